@@ -1,0 +1,138 @@
+/* Declaring benchmarks. A benchmark has axes; each combination of their values is a case; and a case has
+ * buffers, a reference, and variants that are checked against it and then timed. See docs/benchmarks.md. */
+#ifndef RIDGE_BENCH_H
+#define RIDGE_BENCH_H
+
+#include <ridge/context.h>
+
+typedef struct ridge_case ridge_case;
+
+/* Values are separated by commas. The harness itself acts on two names: "cache" (warm, cold) and "threads"
+ * (a number, or all). */
+typedef struct ridge_axis {
+    const char *name;
+    const char *values;
+    const char *quick_values; /* When no suite is named; NULL for the same as `values`. */
+    const char *full_values;  /* With --full; likewise. */
+} ridge_axis;
+
+typedef struct ridge_benchmark {
+    size_t struct_size;
+    const char *suite;
+    const char *name;
+    const ridge_axis *axes; /* Up to one whose name is NULL. */
+    /* Describes one case through the functions below, and does no real work. A case with no variants is left
+     * out; RIDGE_UNAVAILABLE skips it, with the message as the reason. */
+    ridge_status (*declare)(ridge_case *bench_case);
+} ridge_benchmark;
+
+#define RIDGE_BENCHMARK(suite, name, axes, declare)                                                          \
+    { sizeof(ridge_benchmark), suite, name, axes, declare }
+
+/* What a callback is given. Later releases may add fields at the end. */
+typedef struct ridge_call {
+    ridge_case *bench_case;
+    /* A variant gets the case's device, with device pointers. All else gets the host and host pointers. */
+    ridge_context *context;
+    void *data;          /* The variant's own, or else the method's. */
+    int64_t set;         /* Which set of inputs these are. */
+    void *const *inputs; /* In the order declared. Only `fill` may write them. */
+    void *const *outputs;
+    int64_t first, count; /* For `reference_slice`. */
+    int64_t repeats;      /* For a self-timed variant. */
+    double *figures;      /* Where a self-timed variant or `check` answers. */
+} ridge_call;
+
+typedef ridge_status (*ridge_callback)(const ridge_call *call);
+
+/* How a case gets its inputs and its right answers. It has exactly one of the last three callbacks. */
+typedef struct ridge_method {
+    size_t struct_size;
+    void *data;
+    int64_t input_sets; /* Calls take them in turn. At least 2. */
+    /* An element passes within absolute + relative * |expected|. Both are 0 for an exact operation. */
+    double absolute_tolerance, relative_tolerance;
+    const char *baseline; /* The variant that speed-ups refer to, or NULL. */
+    ridge_callback fill;  /* Writes one set of inputs, and the constants along with set 0. */
+    ridge_callback reference;
+    /* For one exact output too large to keep twice: writes `count` of its elements, from `first` on, at
+     * outputs[0]. Several threads call it at once, with no context. */
+    ridge_callback reference_slice;
+    /* Judges the outputs itself, and puts their error in figures[0], to be held to absolute_tolerance. */
+    ridge_callback check;
+} ridge_method;
+
+#define RIDGE_METHOD_INIT                                                                                    \
+    { sizeof(ridge_method), NULL, 2, 0, 0, NULL, NULL, NULL, NULL, NULL }
+
+/* What one call does, from which come its rates and its ceiling. Any field may be 0. */
+typedef struct ridge_work {
+    size_t struct_size;
+    double bytes;         /* Read plus written, counting only what the result needs. */
+    double bytes_written; /* Of those. */
+    double line_bytes;    /* Counting whole cache lines. */
+    double random_bytes;  /* Of `bytes`, those read in pieces from unpredictable places, */
+    double random_piece;  /* and the size of a piece. */
+    double flops;
+    double items; /* For a time per item. */
+    const char *item_name;
+    int64_t own_memory; /* Device memory that variants allocate themselves, for deciding if the case fits. */
+} ridge_work;
+
+#define RIDGE_WORK_INIT                                                                                      \
+    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0 }
+
+typedef struct ridge_variant {
+    size_t struct_size;
+    const char *name;
+    ridge_callback run;
+    void *data;
+    ridge_callback prepare; /* Once, untimed, with set 0. RIDGE_UNAVAILABLE skips the variant. */
+    ridge_callback release; /* Once, if `prepare` was called. */
+    /* In place of `run`: the command, ending in NULL, of a process that times itself (docs/benchmarks.md). */
+    const char *const *worker;
+    int32_t threads; /* 0 for the case's. */
+    bool peer;       /* Another library. It runs only with --peers. */
+    bool on_request; /* It runs only as the baseline. */
+
+    /* `run` does the work `repeats` times and puts the seconds in figures[0]. If it has parts, each of which
+     * gets a row of its own, their seconds follow. */
+    bool self_timed;
+    int64_t parts;
+    const double *part_bytes;
+    /* For a variant with memory of its own: `poison` spoils it before a checked run, and `fetch` brings the
+     * results to the outputs after one. */
+    ridge_callback poison, fetch;
+} ridge_variant;
+
+#define RIDGE_VARIANT_INIT                                                                                   \
+    { sizeof(ridge_variant), NULL, NULL, NULL, NULL, NULL, NULL, 0, false, false, false, 0, NULL, NULL, NULL }
+
+/* A mistake in any of the calls below is remembered, and fails the case when `declare` returns. */
+
+/* This case's value on an axis. */
+RIDGE_API const char *ridge_case_text(ridge_case *bench_case, const char *axis);
+RIDGE_API int64_t ridge_case_integer(ridge_case *bench_case, const char *axis, int64_t low, int64_t high);
+/* The value's position in `choices`, such as "read,write,copy". */
+RIDGE_API int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices);
+
+/* The context that variants will get. */
+RIDGE_API ridge_context *ridge_case_context(ridge_case *bench_case);
+/* Zeroed host memory that lasts as long as the case; NULL if there is none. */
+RIDGE_API void *ridge_case_allocate(ridge_case *bench_case, int64_t bytes);
+
+/* An input has a copy for each set, and a constant has one for all. Both appear in a call's `inputs`. */
+RIDGE_API void ridge_case_input(ridge_case *bench_case, int64_t bytes);
+RIDGE_API void ridge_case_constant(ridge_case *bench_case, int64_t bytes);
+RIDGE_API void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count);
+
+RIDGE_API void ridge_case_method(ridge_case *bench_case, const ridge_method *method);
+RIDGE_API void ridge_case_variant(ridge_case *bench_case, const ridge_variant *variant);
+/* `fill` may call this again, where the work depends on the inputs. */
+RIDGE_API void ridge_case_work(ridge_case *bench_case, const ridge_work *work);
+
+/* For callbacks: sets the message and returns `status`. */
+RIDGE_API ridge_status ridge_fail(ridge_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

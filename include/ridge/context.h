@@ -1,0 +1,57 @@
+/* A context is where work runs: a device, its threads, scratch memory and a cancel flag.
+ *
+ * One thread uses a context at a time; give each calling thread its own, and none waits for another.
+ * Operators also take NULL for a context, which means the CPU, on the calling thread. */
+#ifndef RIDGE_CONTEXT_H
+#define RIDGE_CONTEXT_H
+
+#include <ridge/base.h>
+
+typedef struct ridge_context ridge_context;
+
+/* Where the arrays given to an operator live. On `cpu` and `reference` the two are the same. */
+typedef enum ridge_pointers {
+    /* In host memory. A GPU call copies them in and out, and returns when the result is there. */
+    RIDGE_HOST_POINTERS = 0,
+    /* In the device's memory. A GPU call is queued on the stream; ridge_synchronize waits for it. */
+    RIDGE_DEVICE_POINTERS = 1
+} ridge_pointers;
+
+typedef struct ridge_context_options {
+    size_t struct_size;
+    const char *device; /* "cpu", "reference", "cuda[:N]" or "opencl[:N]". */
+    int32_t threads;    /* At most this many; 0 is the least of cores, affinity mask and cgroup quota. */
+    ridge_pointers pointers;
+    void *stream; /* The caller's CUstream or in-order cl_command_queue, or NULL for one of Ridge's own. */
+} ridge_context_options;
+
+#define RIDGE_CONTEXT_OPTIONS_INIT                                                                           \
+    { sizeof(ridge_context_options), "cpu", 0, RIDGE_HOST_POINTERS, NULL }
+
+/* NULL options are the defaults. A device that is missing is RIDGE_UNAVAILABLE, never another device. */
+RIDGE_API ridge_status ridge_context_create(const ridge_context_options *options, ridge_context **context);
+RIDGE_API void ridge_context_destroy(ridge_context *context);
+
+/* The device's full name, such as "cuda:0". */
+RIDGE_API const char *ridge_context_device(const ridge_context *context);
+RIDGE_API int32_t ridge_context_threads(const ridge_context *context);
+/* The CUstream or cl_command_queue that calls are queued on; NULL on the host. */
+RIDGE_API void *ridge_context_stream(const ridge_context *context);
+
+/* Makes the running call, or else the next one, return RIDGE_CANCELLED.
+ * Any thread may call this, and so may a signal handler. */
+RIDGE_API void ridge_cancel(ridge_context *context);
+
+/* Waits for the queued calls, and returns the first error that they met, such as a bad index. */
+RIDGE_API ridge_status ridge_synchronize(ridge_context *context);
+
+/* Memory on the context's device, zeroed on the host only. Large host blocks ask for huge pages.
+ * A device address supports pointer arithmetic, on OpenCL too, but the host cannot read through it. */
+RIDGE_API ridge_status ridge_allocate(ridge_context *context, int64_t bytes, void **address);
+RIDGE_API void ridge_release(ridge_context *context, void *address);
+
+/* Copies between the host and the device, after the calls already queued. Both return when done. */
+RIDGE_API ridge_status ridge_upload(ridge_context *context, void *address, const void *host, int64_t bytes);
+RIDGE_API ridge_status ridge_download(ridge_context *context, void *host, const void *address, int64_t bytes);
+
+#endif

@@ -1,0 +1,10 @@
+#ifndef RIDGE_RIDGE_H
+#define RIDGE_RIDGE_H
+
+#include <ridge/base.h>
+#include <ridge/bench.h>
+#include <ridge/context.h>
+#include <ridge/embedding.h>
+#include <ridge/table_file.h>
+
+#endif

@@ -1,0 +1,24 @@
+/* Embedding tables in a safetensors file, as `ridge quantize` writes them. See docs/formats.md. */
+#ifndef RIDGE_TABLE_FILE_H
+#define RIDGE_TABLE_FILE_H
+
+#include <ridge/embedding.h>
+
+/* Mapped, not copied. Threads may share it. */
+typedef struct ridge_table_file ridge_table_file;
+
+RIDGE_API ridge_status ridge_table_file_open(const char *path, ridge_table_file **file);
+RIDGE_API void ridge_table_file_close(ridge_table_file *file);
+
+/* The tables' names, sorted; NULL past the last. */
+RIDGE_API const char *ridge_table_file_name(const ridge_table_file *file, int64_t index);
+
+/* Fills in a layout that started as RIDGE_EMBEDDING_LAYOUT_INIT. Its pointers last until the file closes. */
+RIDGE_API ridge_status ridge_table_file_layout(const ridge_table_file *file, const char *name,
+                                               ridge_embedding_layout *layout);
+
+/* Replaces `path` only once all of it is written. */
+RIDGE_API ridge_status ridge_table_file_save(const char *path, const char *const *names,
+                                             const ridge_embedding_layout *const *layouts, int64_t count);
+
+#endif

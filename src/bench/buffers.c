@@ -1,0 +1,163 @@
+#include "bench/buffers.h"
+
+#include "core/limits.h"
+#include "core/text.h"
+#include "device/cpu/host.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Room for stacks, libraries and page tables, and the share of free memory that a case leaves alone. */
+static const double reserve_bytes = 32e6;
+static const double usable_share = 0.97;
+
+static double input_bytes(const ridge_case *self) {
+    double bytes = 0;
+    for (int i = 0; i < self->input_count; i++) {
+        bytes += (double)self->inputs[i].bytes * (double)(self->inputs[i].constant ? 1 : self->method.input_sets);
+    }
+    return bytes;
+}
+
+static double output_bytes(const ridge_case *self) {
+    double bytes = 0;
+    for (int i = 0; i < self->output_count; i++) {
+        bytes += (double)self->outputs[i].bytes;
+    }
+    return bytes;
+}
+
+double buffers_working_set(const ridge_case *self) {
+    return input_bytes(self) + output_bytes(self) + (double)self->work.own_memory;
+}
+
+static ridge_status check_fit(double needed, int64_t available, const char *where) {
+    if (needed + reserve_bytes > usable_share * (double)available) {
+        return fail(RIDGE_UNAVAILABLE, "it needs %s of %s, and %s is available",
+                    format_bytes(needed + reserve_bytes).text, where, format_bytes((double)available).text);
+    }
+    return RIDGE_OK;
+}
+
+ridge_status buffers_check_fit(const ridge_case *self) {
+    device *target = self->context->device;
+    double on_device = buffers_working_set(self);
+    if (self->cold && !target->flush_buffer) {
+        on_device += 2 * (double)target->info.cache_bytes;
+    }
+    double on_host = self->method.reference ? output_bytes(self) * (double)self->method.input_sets : 0;
+    if (!device_is_host(target)) {
+        int64_t free_bytes = 0;
+        TRY(target->backend->free_memory(target, &free_bytes));
+        TRY(check_fit(on_device, free_bytes, "device memory"));
+        on_host += input_bytes(self) + (self->method.reference_slice ? 0 : output_bytes(self));
+    }
+    return check_fit(on_host + (target->info.is_processor ? on_device : 0), available_memory(), "memory");
+}
+
+typedef struct {
+    void *start;
+    size_t bytes;
+} page_range;
+
+static void make_writable(void *resource) {
+    const page_range *range = resource;
+    mprotect(range->start, range->bytes, PROT_READ | PROT_WRITE);
+}
+
+static int64_t page_size(void) {
+    return sysconf(_SC_PAGESIZE);
+}
+
+/* Inputs have pages to themselves, so that they can be protected. */
+static ridge_status allocate_input(ridge_case *self, int64_t bytes, void **input) {
+    uint8_t *block = arena_allocate(&self->scope, round_up(bytes, page_size()) + page_size(), 1);
+    TRY(allocated(block));
+    *input = block + -(uintptr_t)block % (uintptr_t)page_size();
+    return RIDGE_OK;
+}
+
+/* A variant that writes to its input would spoil the other variants' checks. This way it crashes instead. */
+static ridge_status protect_input(ridge_case *self, void *input, int64_t bytes) {
+    page_range *range = arena_allocate(&self->scope, 1, sizeof *range);
+    TRY(allocated(range));
+    /* Rounding to a huge page where there is one keeps the last one from being split. */
+    int64_t unit = (uintptr_t)input % HUGE_PAGE == 0 && bytes >= HUGE_PAGE ? HUGE_PAGE : page_size();
+    *range = (page_range){input, (size_t)round_up(bytes, unit)};
+    TRY(arena_defer(&self->scope, make_writable, range));
+    return mprotect(range->start, range->bytes, PROT_READ) == 0
+               ? RIDGE_OK
+               : fail(RIDGE_OUT_OF_MEMORY, "cannot protect an input: %m");
+}
+
+static ridge_status publish_input(ridge_case *self, int64_t set, int index) {
+    void *host = self->host_inputs[set][index];
+    int64_t bytes = self->inputs[index].bytes;
+    void **address = &self->device_inputs[set][index];
+    TRY(protect_input(self, host, bytes));
+    if (device_is_host(self->context->device)) {
+        *address = host;
+        return RIDGE_OK;
+    }
+    TRY(device_allocate_in(self->context->device, &self->scope, bytes, address));
+    return ridge_upload(self->context, *address, host, bytes);
+}
+
+static ridge_status create_input_set(ridge_case *self, int64_t set) {
+    for (int i = 0; i < self->input_count; i++) {
+        self->host_inputs[set][i] = self->host_inputs[0][i];
+        self->device_inputs[set][i] = self->device_inputs[0][i];
+        if (set == 0 || !self->inputs[i].constant) {
+            TRY(allocate_input(self, self->inputs[i].bytes, &self->host_inputs[set][i]));
+        }
+    }
+    if (self->method.fill) {
+        ridge_call call = host_call(self, set);
+        TRY_IN(self->method.fill(&call), "filling the inputs");
+    }
+    for (int i = 0; i < self->input_count; i++) {
+        TRY(set == 0 || !self->inputs[i].constant ? publish_input(self, set, i) : RIDGE_OK);
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status create_output(ridge_case *self, int index) {
+    device *target = self->context->device;
+    int64_t bytes = self->outputs[index].bytes;
+    void *guarded = NULL;
+    TRY(device_allocate_in(target, &self->scope, bytes + 2 * (int64_t)GUARD_BYTES, &guarded));
+    self->device_outputs[index] = (uint8_t *)guarded + GUARD_BYTES;
+    if (device_is_host(target)) {
+        self->host_outputs[index] = self->device_outputs[index];
+    } else if (!self->method.reference_slice) {
+        self->host_outputs[index] = arena_allocate(&self->scope, bytes, 1);
+        TRY(allocated(self->host_outputs[index]));
+    }
+    return RIDGE_OK;
+}
+
+ridge_status buffers_create(ridge_case *self) {
+    for (int i = 0; i < self->output_count; i++) {
+        TRY(create_output(self, i));
+    }
+    for (int64_t set = 0; set < self->method.input_sets; set++) {
+        case_beat(self, NULL);
+        TRY(create_input_set(self, set));
+    }
+    return RIDGE_OK;
+}
+
+ridge_status buffers_evict(ridge_case *self, int64_t set) {
+    /* Going over a large buffer reaches what the harness cannot name, such as a variant's own index. Naming
+     * the lines is certain where that is only likely. */
+    TRY(device_flush_cache(self->context->device));
+    if (device_is_host(self->context->device)) {
+        for (int i = 0; i < self->input_count; i++) {
+            host_evict(self->host_inputs[set][i], self->inputs[i].bytes);
+        }
+        for (int i = 0; i < self->output_count; i++) {
+            host_evict(self->host_outputs[i], self->outputs[i].bytes);
+        }
+    }
+    return RIDGE_OK;
+}

@@ -1,0 +1,19 @@
+/* A case's inputs and outputs, on the host and on its device. */
+#pragma once
+
+#include "bench/case.h"
+
+/* Before and after each output. */
+enum { GUARD_BYTES = 4096 };
+
+/* RIDGE_UNAVAILABLE, with the sizes, if the case does not fit in the memory that is free. */
+ridge_status buffers_check_fit(const ridge_case *self);
+
+/* Allocates the buffers, fills the inputs, makes them read-only and uploads them. */
+ridge_status buffers_create(ridge_case *self);
+
+/* Leaves nothing that a call will touch in any cache. */
+ridge_status buffers_evict(ridge_case *self, int64_t set);
+
+/* The bytes that calls touch as they go round the input sets. */
+double buffers_working_set(const ridge_case *self);

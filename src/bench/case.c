@@ -1,0 +1,185 @@
+#include "bench/case.h"
+
+#include "bench/worker.h"
+#include "core/json.h"
+#include "core/tensor.h"
+#include "core/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+ridge_status ridge_fail(ridge_status status, const char *format, ...) {
+    char text[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return fail(status, "%s", text);
+}
+
+/* Keeps the first mistake, and returns whether `status` is fine. */
+static bool note(ridge_case *self, ridge_status status) {
+    if (status != RIDGE_OK && self->mistake == RIDGE_OK) {
+        self->mistake = status;
+        snprintf(self->mistake_message, sizeof self->mistake_message, "%s", ridge_last_error());
+    }
+    return status == RIDGE_OK;
+}
+
+const char *ridge_case_text(ridge_case *bench_case, const char *axis) {
+    if (!json_object_get(bench_case->params, axis)) {
+        note(bench_case, fail(RIDGE_INVALID_ARGUMENT, "there is no axis '%s'", axis));
+    }
+    return json_text_at(bench_case->params, axis);
+}
+
+int64_t ridge_case_integer(ridge_case *bench_case, const char *axis, int64_t low, int64_t high) {
+    int64_t value = 0;
+    return note(bench_case, parse_integer(ridge_case_text(bench_case, axis), axis, low, high, &value)) ? value
+                                                                                                       : low;
+}
+
+int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices) {
+    int position = 0;
+    return note(bench_case, parse_choice(ridge_case_text(bench_case, axis), axis, choices, &position)) ? position
+                                                                                                       : 0;
+}
+
+ridge_context *ridge_case_context(ridge_case *bench_case) {
+    return bench_case->context;
+}
+
+void *ridge_case_allocate(ridge_case *bench_case, int64_t bytes) {
+    void *block = arena_allocate(&bench_case->scope, bytes, 1);
+    note(bench_case, allocated(block));
+    return block;
+}
+
+static ridge_status check_room(int count, int limit, const char *what) {
+    return count < limit ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "a case can have at most %d %s", limit, what);
+}
+
+static void add_input(ridge_case *self, int64_t bytes, bool constant) {
+    if (note(self, check_room(self->input_count, MAX_BUFFERS, "inputs")) &&
+        note(self, require_count(bytes, "an input's size"))) {
+        self->inputs[self->input_count++] = (case_input){bytes, constant};
+    }
+}
+
+void ridge_case_input(ridge_case *bench_case, int64_t bytes) {
+    add_input(bench_case, bytes, false);
+}
+
+void ridge_case_constant(ridge_case *bench_case, int64_t bytes) {
+    add_input(bench_case, bytes, true);
+}
+
+void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count) {
+    int64_t bytes = 0;
+    if (dtype_size(dtype) == 0 || count < 0 || !checked_multiply(count, dtype_size(dtype), &bytes)) {
+        note(bench_case, fail(RIDGE_INVALID_ARGUMENT, "an output cannot be %" PRId64 " elements of %s", count,
+                              dtype_name(dtype)));
+    } else if (note(bench_case, check_room(bench_case->output_count, MAX_BUFFERS, "outputs"))) {
+        bench_case->outputs[bench_case->output_count++] = (case_output){dtype, count, bytes};
+    }
+}
+
+void ridge_case_method(ridge_case *bench_case, const ridge_method *method) {
+    note(bench_case, adopt_struct(&bench_case->method, sizeof bench_case->method, method, "method"));
+}
+
+void ridge_case_work(ridge_case *bench_case, const ridge_work *work) {
+    note(bench_case, adopt_struct(&bench_case->work, sizeof bench_case->work, work, "work"));
+}
+
+static ridge_status add_variant(ridge_case *self, const ridge_variant *given) {
+    ridge_variant spec = RIDGE_VARIANT_INIT;
+    TRY(check_room(self->variant_count, MAX_VARIANTS, "variants"));
+    TRY(adopt_struct(&spec, sizeof spec, given, "variant"));
+    TRY(require(spec.name, "a variant's name"));
+    if (!spec.run == !spec.worker) {
+        return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' needs either `run` or `worker`", spec.name);
+    }
+    if (spec.parts < 0 || (spec.parts > 0 && !(spec.self_timed && spec.part_bytes))) {
+        return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' has parts, so it must be self-timed and have part_bytes",
+                    spec.name);
+    }
+    for (int i = 0; i < self->variant_count; i++) {
+        if (strcmp(self->variants[i].spec.name, spec.name) == 0) {
+            return fail(RIDGE_INVALID_ARGUMENT, "two variants are called '%s'", spec.name);
+        }
+    }
+    spec.name = arena_format(&self->scope, "%s", spec.name);
+    TRY(allocated(spec.name));
+    TRY(spec.worker ? worker_adapt(&self->scope, &spec) : RIDGE_OK);
+    self->variants[self->variant_count++] = (case_variant){.spec = spec};
+    return RIDGE_OK;
+}
+
+void ridge_case_variant(ridge_case *bench_case, const ridge_variant *variant) {
+    note(bench_case, add_variant(bench_case, variant));
+}
+
+static ridge_status check_method(const ridge_case *self) {
+    const ridge_method *method = &self->method;
+    if (!!method->reference + !!method->reference_slice + !!method->check != 1) {
+        return fail(RIDGE_INVALID_ARGUMENT, "a case needs one of reference, reference_slice and check: "
+                                            "nothing is timed unchecked");
+    }
+    if (method->input_sets < 2 || method->input_sets > MAX_INPUT_SETS) {
+        return fail(RIDGE_INVALID_ARGUMENT, "input_sets is %" PRId64 "; it must be from 2 to %d",
+                    method->input_sets, MAX_INPUT_SETS);
+    }
+    if (self->output_count == 0) {
+        return fail(RIDGE_INVALID_ARGUMENT, "a case needs an output to check");
+    }
+    if (method->reference_slice &&
+        (self->output_count != 1 || method->absolute_tolerance != 0 || method->relative_tolerance != 0)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "reference_slice is for one output, with no tolerance");
+    }
+    return RIDGE_OK;
+}
+
+ridge_status case_declare(ridge_case *self, const ridge_benchmark *benchmark) {
+    self->method = (ridge_method)RIDGE_METHOD_INIT;
+    self->work = (ridge_work)RIDGE_WORK_INIT;
+    ridge_status status = benchmark->declare(self);
+    if (self->mistake != RIDGE_OK) {
+        return fail(self->mistake, "%s", self->mistake_message);
+    }
+    TRY(status);
+    return self->variant_count ? check_method(self) : RIDGE_OK;
+}
+
+ridge_call host_call(ridge_case *self, int64_t set) {
+    return (ridge_call){.bench_case = self,
+                        .context = self->host,
+                        .data = self->method.data,
+                        .set = set,
+                        .inputs = self->host_inputs[set],
+                        .outputs = self->host_outputs};
+}
+
+ridge_call variant_call(ridge_case *self, const case_variant *variant, int64_t set) {
+    return (ridge_call){.bench_case = self,
+                        .context = variant->context,
+                        .data = variant->spec.data ? variant->spec.data : self->method.data,
+                        .set = set,
+                        .inputs = self->device_inputs[set],
+                        .outputs = self->device_outputs,
+                        .repeats = 1,
+                        .figures = variant->figures};
+}
+
+void retire_variant(case_variant *variant, row_status status) {
+    variant->status = status;
+    snprintf(variant->reason, sizeof variant->reason, "%s", ridge_last_error());
+}
+
+bool variant_survives(case_variant *variant, ridge_status status) {
+    if (status != RIDGE_OK) {
+        retire_variant(variant, ROW_ERROR);
+    }
+    return variant->status == ROW_OK;
+}

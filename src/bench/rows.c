@@ -1,0 +1,193 @@
+#include "bench/rows.h"
+
+#include "bench/sampling.h"
+#include "core/json.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Differences smaller than this count as the same speed. */
+static const double verdict_threshold = 0.03;
+/* A part is slow if it is this far below the median part in the first half of the rounds, and again in the
+ * second. Healthy chunks of an H100 and of a server's DRAM differ by under 5%. */
+static const double slow_part_share = 0.85;
+
+static const char *const status_names[] = {"ok", "wrong", "skipped", "error"};
+
+/* Null for what was not measured, and for what JSON cannot hold. */
+static json_t *figure(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *positive_figure(double value) {
+    return figure(value > 0 ? value : NAN);
+}
+
+/* Whole numbers among the axis values become JSON numbers. */
+static json_t *typed_params(const json_t *params) {
+    json_t *typed = json_object();
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)params, axis, value) {
+        json_t *parsed = json_loads(json_string_value(value), JSON_DECODE_ANY, NULL);
+        json_object_set(typed, axis, json_is_integer(parsed) ? parsed : value);
+        json_decref(parsed);
+    }
+    return typed;
+}
+
+json_t *row_without_figures(const json_t *job, const char *variant, row_status status, const char *reason) {
+    static const char *const figures[] = {
+        "max_error", "tolerance",   "median_s", "interval_s",       "samples_s", "bytes",   "flops",
+        "gb_per_s",  "gflop_per_s", "ceiling",  "ceiling_fraction", "baseline",  "speedup", "speedup_interval"};
+    json_t *row = json_pack("{s:s, s:s, s:s, s:o, s:o, s:s, s:I, s:s, s:s, s:o}", "suite", json_text_at(job, "suite"),
+                            "benchmark", json_text_at(job, "benchmark"), "case", json_text_at(job, "case"), "params",
+                            typed_params(json_object_get(job, "params")), "variant", json_any_text(variant), "device",
+                            json_text_at(job, "device"), "threads", (json_int_t)json_integer_at(job, "threads"),
+                            "cache", json_text_at(job, "cache"), "status", status_names[status], "reason",
+                            status == ROW_OK ? json_null() : json_any_text(reason));
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        json_object_set_new(row, figures[i], json_null());
+    }
+    return row;
+}
+
+static json_t *interval(estimate value) {
+    return json_pack("[oo]", figure(value.low), figure(value.high));
+}
+
+static void add_times(json_t *row, const ridge_case *self, const case_variant *variant, int64_t part) {
+    estimate time = estimate_time(self, variant, part);
+    json_t *samples = json_array();
+    for (int round = 0; round < self->rounds; round++) {
+        json_array_append_new(samples, figure(samples_of(variant, part)[round]));
+    }
+    double bytes = part ? variant->spec.part_bytes[part - 1] : self->work.bytes;
+    json_object_set_new(row, "median_s", figure(time.median));
+    json_object_set_new(row, "interval_s", interval(time));
+    json_object_set_new(row, "samples_s", samples);
+    json_object_set_new(row, "calls_per_sample", json_integer(2 * variant->batch));
+    json_object_set_new(row, "bytes", positive_figure(bytes));
+    json_object_set_new(row, "gb_per_s", positive_figure(bytes / time.median / 1e9));
+}
+
+static void add_rates(json_t *row, const ridge_work *work) {
+    double seconds = json_number_at(row, "median_s");
+    json_object_set_new(row, "flops", positive_figure(work->flops));
+    json_object_set_new(row, "gflop_per_s", positive_figure(work->flops / seconds / 1e9));
+    if (work->line_bytes > 0) {
+        json_object_set_new(row, "line_bytes", figure(work->line_bytes));
+        json_object_set_new(row, "line_gb_per_s", figure(work->line_bytes / seconds / 1e9));
+    }
+    if (work->items > 0) {
+        json_object_set_new(row, "item", json_any_text(work->item_name ? work->item_name : "item"));
+        json_object_set_new(row, "items", figure(work->items));
+        json_object_set_new(row, "ns_per_item", figure(seconds / work->items * 1e9));
+    }
+}
+
+static const case_variant *best_peer(const ridge_case *self) {
+    const case_variant *best = NULL;
+    for (const case_variant *peer = self->variants; peer < self->variants + self->variant_count; peer++) {
+        if (peer->spec.peer && peer->status == ROW_OK && (!best || estimate_speedup(self, peer, best).median > 1)) {
+            best = peer;
+        }
+    }
+    return best;
+}
+
+static void add_speedups(json_t *row, const ridge_case *self, const case_variant *variant) {
+    const case_variant *baseline = self->baseline;
+    if (baseline && baseline->status == ROW_OK) {
+        estimate speedup = estimate_speedup(self, variant, baseline);
+        json_object_set_new(row, "baseline", json_any_text(baseline->spec.name));
+        json_object_set_new(row, "speedup", figure(speedup.median));
+        json_object_set_new(row, "speedup_interval", interval(speedup));
+        if (variant != baseline) {
+            json_object_set_new(row, "verdict", json_string(verdict_name(judge_speedup(speedup, verdict_threshold))));
+        }
+    }
+    const case_variant *peer = best_peer(self);
+    if (peer && !variant->spec.peer) {
+        estimate speedup = estimate_speedup(self, variant, peer);
+        json_object_set_new(row, "best_peer", json_any_text(peer->spec.name));
+        json_object_set_new(row, "best_peer_speedup", figure(speedup.median));
+        json_object_set_new(row, "best_peer_speedup_interval", interval(speedup));
+    }
+}
+
+/* Clears `slow[part]` for the parts that kept up with the median part from round `first` to `end`. */
+static void clear_healthy_parts(const case_variant *variant, int first, int end, double *rates, bool *slow) {
+    int64_t parts = variant->spec.parts;
+    for (int64_t part = 0; part < parts; part++) {
+        double times[MAX_ROUNDS];
+        memcpy(times, samples_of(variant, part + 1) + first, (size_t)(end - first) * sizeof *times);
+        rates[part] = variant->spec.part_bytes[part] / estimate_median(times, end - first).median;
+        rates[parts + part] = rates[part];
+    }
+    double typical = estimate_median(rates + parts, (int)parts).median;
+    for (int64_t part = 0; part < parts; part++) {
+        slow[part] &= rates[part] < slow_part_share * typical;
+    }
+}
+
+static json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant) {
+    json_t *row = row_without_figures(job, variant->spec.name, variant->status, variant->reason);
+    if (variant->spec.threads) {
+        json_object_set_new(row, "threads", json_integer(variant->spec.threads));
+    }
+    if (variant->status == ROW_OK || variant->status == ROW_WRONG) {
+        json_object_set_new(row, "max_error", figure(variant->max_error));
+        json_object_set_new(row, "tolerance", figure(self->method.absolute_tolerance));
+        json_object_set_new(row, "relative_tolerance", figure(self->method.relative_tolerance));
+    }
+    json_object_set_new(row, "peer", json_boolean(variant->spec.peer));
+    return row;
+}
+
+static ridge_status append_row(json_t *rows, json_t *row) {
+    return json_array_append_new(rows, row) == 0 ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+}
+
+static ridge_status append_part_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
+                                     json_t *rows, arena *scope) {
+    int64_t parts = variant->spec.parts;
+    double *rates = arena_allocate(scope, 2 * parts, sizeof *rates);
+    bool *slow = arena_allocate(scope, parts, sizeof *slow);
+    TRY(allocated(rates && slow ? slow : NULL));
+    memset(slow, true, (size_t)parts);
+    clear_healthy_parts(variant, 0, self->rounds / 2, rates, slow);
+    clear_healthy_parts(variant, self->rounds / 2, self->rounds, rates, slow);
+    for (int64_t part = 0; part < parts; part++) {
+        json_t *row = variant_row(self, job, variant);
+        json_object_set_new(row, "chunk", json_integer(part));
+        json_object_set_new(row, "slow", json_boolean(slow[part]));
+        add_times(row, self, variant, part + 1);
+        TRY(append_row(rows, row));
+    }
+    return RIDGE_OK;
+}
+
+ridge_status append_case_rows(const ridge_case *self, const json_t *job, json_t *rows) {
+    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
+        json_t *row = variant_row(self, job, variant);
+        if (variant->status == ROW_OK) {
+            add_times(row, self, variant, 0);
+            add_rates(row, &self->work);
+            add_speedups(row, self, variant);
+        }
+        TRY(append_row(rows, row));
+        if (variant->status == ROW_OK && variant->spec.parts > 0) {
+            arena scope = {0};
+            ridge_status status = append_part_rows(self, job, variant, rows, &scope);
+            arena_release(&scope);
+            TRY(status);
+        }
+    }
+    return RIDGE_OK;
+}
+
+bool row_has_failed(const json_t *row) {
+    const char *status = json_text_at(row, "status");
+    return strcmp(status, status_names[ROW_WRONG]) == 0 || strcmp(status, status_names[ROW_ERROR]) == 0;
+}

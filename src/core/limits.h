@@ -1,0 +1,14 @@
+/* How much of the machine this process may use, cgroups (v1 and v2) included. */
+#pragma once
+
+#include "core/base.h"
+
+/* Bytes that can still be touched without swapping or meeting the cgroup's limit. */
+int64_t available_memory(void);
+
+/* The least of the physical cores, the affinity mask and the cgroup's quota. */
+int32_t default_threads(void);
+
+/* The limits as read from the /proc and /sys under `root`; INT64_MAX where there is none. */
+int64_t available_memory_under(const char *root);
+int64_t quota_threads_under(const char *root);

@@ -1,0 +1,112 @@
+#include "core/memory.h"
+
+#include "core/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Stands just before each block. */
+typedef struct {
+    void *base;
+    size_t mapped_bytes; /* 0 for a block from the heap. */
+} block_header;
+
+static void *finish_block(uint8_t *block, void *base, size_t mapped_bytes) {
+    ((block_header *)block)[-1] = (block_header){base, mapped_bytes};
+    return block;
+}
+
+static void *allocate_from_heap(int64_t bytes) {
+    void *base = NULL;
+    if (posix_memalign(&base, CACHE_LINE, (size_t)bytes + CACHE_LINE) != 0) {
+        return NULL;
+    }
+    return finish_block(memset((uint8_t *)base + CACHE_LINE, 0, (size_t)bytes), base, 0);
+}
+
+static void *allocate_huge_pages(int64_t bytes) {
+    size_t whole_pages = (size_t)round_up(bytes, HUGE_PAGE);
+    size_t mapped_bytes = whole_pages + HUGE_PAGE;
+    uint8_t *base = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) {
+        return NULL;
+    }
+    uint8_t *block = base + HUGE_PAGE - (uintptr_t)base % HUGE_PAGE;
+    madvise(block, whole_pages, MADV_HUGEPAGE); /* Advice only: without it the block is just slower. */
+    return finish_block(block, base, mapped_bytes);
+}
+
+void *memory_allocate(int64_t bytes) {
+    void *block = NULL;
+    if (bytes >= 0 && bytes < INT64_MAX / 2) {
+        block = bytes < HUGE_PAGE / 4 ? allocate_from_heap(bytes) : allocate_huge_pages(bytes);
+    }
+    if (!block) {
+        set_message("cannot allocate %" PRId64 " bytes", bytes);
+    }
+    return block;
+}
+
+void memory_release(void *block) {
+    if (!block) {
+        return;
+    }
+    block_header header = ((block_header *)block)[-1];
+    if (header.mapped_bytes) {
+        munmap(header.base, header.mapped_bytes);
+    } else {
+        free(header.base);
+    }
+}
+
+typedef struct arena_entry {
+    struct arena_entry *previous;
+    void (*release)(void *);
+    void *resource;
+} arena_entry;
+
+ridge_status arena_defer(arena *scope, void (*release)(void *), void *resource) {
+    arena_entry *entry = malloc(sizeof *entry);
+    if (!entry) {
+        release(resource);
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
+    *entry = (arena_entry){scope->last, release, resource};
+    scope->last = entry;
+    return RIDGE_OK;
+}
+
+void *arena_allocate(arena *scope, int64_t count, int64_t size) {
+    int64_t bytes = 0;
+    if (!checked_multiply(count, size, &bytes)) {
+        set_message("cannot allocate %" PRId64 " elements of %" PRId64 " bytes", count, size);
+        return NULL;
+    }
+    void *block = memory_allocate(bytes);
+    return block && arena_defer(scope, memory_release, block) == RIDGE_OK ? block : NULL;
+}
+
+char *arena_format(arena *scope, const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        set_message("out of memory");
+        return NULL;
+    }
+    return arena_defer(scope, free, text) == RIDGE_OK ? text : NULL;
+}
+
+void arena_release(arena *scope) {
+    while (scope->last) {
+        arena_entry *entry = scope->last;
+        scope->last = entry->previous;
+        entry->release(entry->resource);
+        free(entry);
+    }
+}

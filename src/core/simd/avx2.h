@@ -1,0 +1,82 @@
+/* The vector vocabulary that kernels are written in, on AVX2. Its siblings have the same names. */
+#pragma once
+
+#include "core/base.h"
+
+#include <immintrin.h>
+
+enum { SIMD_LANES = 8 };
+typedef __m256 simd_f32;
+
+static ALWAYS_INLINE simd_f32 simd_broadcast(float value) {
+    return _mm256_set1_ps(value);
+}
+
+static ALWAYS_INLINE simd_f32 simd_load(const void *floats) {
+    return _mm256_loadu_ps(floats);
+}
+
+static ALWAYS_INLINE void simd_store(void *floats, simd_f32 value) {
+    _mm256_storeu_ps(floats, value);
+}
+
+static ALWAYS_INLINE __m256i first_lanes(int count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+/* These two touch only the first `count` floats; the other lanes load as zero. */
+static ALWAYS_INLINE simd_f32 simd_load_first(const void *floats, int count) {
+    return _mm256_maskload_ps(floats, first_lanes(count));
+}
+
+static ALWAYS_INLINE void simd_store_first(void *floats, simd_f32 value, int count) {
+    _mm256_maskstore_ps(floats, first_lanes(count), value);
+}
+
+static ALWAYS_INLINE simd_f32 simd_load_halves(const void *halves) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(halves));
+}
+
+static ALWAYS_INLINE simd_f32 simd_add(simd_f32 a, simd_f32 b) {
+    return _mm256_add_ps(a, b);
+}
+
+static ALWAYS_INLINE simd_f32 simd_subtract(simd_f32 a, simd_f32 b) {
+    return _mm256_sub_ps(a, b);
+}
+
+static ALWAYS_INLINE simd_f32 simd_multiply(simd_f32 a, simd_f32 b) {
+    return _mm256_mul_ps(a, b);
+}
+
+/* a * b + c, rounded once. */
+static ALWAYS_INLINE simd_f32 simd_fma(simd_f32 a, simd_f32 b, simd_f32 c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+/* Minima and maxima are unspecified for NaN, and for the sign of a zero. */
+static ALWAYS_INLINE simd_f32 simd_min(simd_f32 a, simd_f32 b) {
+    return _mm256_min_ps(a, b);
+}
+
+static ALWAYS_INLINE simd_f32 simd_max(simd_f32 a, simd_f32 b) {
+    return _mm256_max_ps(a, b);
+}
+
+static ALWAYS_INLINE float simd_reduce_min(simd_f32 value) {
+    __m128 four = _mm_min_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps(value, 1));
+    __m128 two = _mm_min_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_min_ss(two, _mm_movehdup_ps(two)));
+}
+
+static ALWAYS_INLINE float simd_reduce_max(simd_f32 value) {
+    __m128 four = _mm_max_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps(value, 1));
+    __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
+}
+
+static ALWAYS_INLINE float simd_reduce_add(simd_f32 value) {
+    __m128 four = _mm_add_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps(value, 1));
+    __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
+}

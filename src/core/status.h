@@ -1,0 +1,46 @@
+/* Failing with a message: `return fail(RIDGE_INVALID_ARGUMENT, "bits is %d", bits);` */
+#pragma once
+
+#include "core/base.h"
+
+#include <inttypes.h>
+
+enum { MESSAGE_SIZE = 2048 };
+
+void set_message(const char *format, ...) PRINTF_LIKE(1);
+/* Puts "prefix: " before the current message. */
+void prefix_message(const char *format, ...) PRINTF_LIKE(1);
+
+/* A macro, so that compilers and analysers see which status comes back. */
+#define fail(status, ...) (set_message(__VA_ARGS__), (status))
+
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        ridge_status tried = (call);                                                                         \
+        if (tried != RIDGE_OK) {                                                                             \
+            return tried;                                                                                    \
+        }                                                                                                    \
+    } while (0)
+
+/* As TRY, and says where the failure happened: a file, a table, an argument. */
+#define TRY_IN(call, ...)                                                                                    \
+    do {                                                                                                     \
+        ridge_status tried = (call);                                                                         \
+        if (tried != RIDGE_OK) {                                                                             \
+            prefix_message(__VA_ARGS__);                                                                     \
+            return tried;                                                                                    \
+        }                                                                                                    \
+    } while (0)
+
+static inline ridge_status require(const void *pointer, const char *name) {
+    return pointer ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "%s is NULL", name);
+}
+
+static inline ridge_status require_count(int64_t value, const char *name) {
+    return value >= 0 ? RIDGE_OK
+                      : fail(RIDGE_INVALID_ARGUMENT, "%s is %" PRId64 "; it cannot be negative", name, value);
+}
+
+/* Copies a caller's struct, which starts with `struct_size`, over `defaults`, so that a program built
+ * against a shorter struct gets the defaults for the fields added since. */
+ridge_status adopt_struct(void *defaults, size_t size, const void *given, const char *name);

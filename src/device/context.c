@@ -1,0 +1,186 @@
+#include "device/context.h"
+
+#include "core/limits.h"
+#include "core/status.h"
+#include "device/cpu/host.h"
+
+ridge_status ridge_context_create(const ridge_context_options *options, ridge_context **context) {
+    TRY(require(context, "context"));
+    *context = NULL;
+    ridge_context_options chosen = RIDGE_CONTEXT_OPTIONS_INIT;
+    if (options) {
+        TRY(adopt_struct(&chosen, sizeof chosen, options, "options"));
+    }
+    if (chosen.threads < 0 || chosen.threads > MAX_THREADS) {
+        return fail(RIDGE_INVALID_ARGUMENT, "threads is %d; it must be from 1 to %d, or 0 for the default",
+                    chosen.threads, MAX_THREADS);
+    }
+    if (chosen.pointers != RIDGE_HOST_POINTERS && chosen.pointers != RIDGE_DEVICE_POINTERS) {
+        return fail(RIDGE_INVALID_ARGUMENT, "pointers is %d, which is no ridge_pointers", chosen.pointers);
+    }
+    device *opened = NULL;
+    TRY(device_open(chosen.device ? chosen.device : "cpu", chosen.stream, &opened));
+    *context = memory_allocate(sizeof **context);
+    if (!*context) {
+        device_drop(opened);
+        return RIDGE_OUT_OF_MEMORY;
+    }
+    (*context)->device = opened;
+    (*context)->pointers = chosen.pointers;
+    (*context)->pool.threads = chosen.threads ? chosen.threads : default_threads();
+    return RIDGE_OK;
+}
+
+void ridge_context_destroy(ridge_context *context) {
+    if (!context) {
+        return;
+    }
+    thread_pool_stop(&context->pool);
+    ridge_release(context, context->scratch);
+    ridge_release(context, context->fault_record);
+    device_drop(context->device);
+    memory_release(context);
+}
+
+ridge_context *context_or_local(ridge_context *context, ridge_context *local) {
+    if (context) {
+        return context;
+    }
+    *local = (ridge_context){.device = shared_cpu_device(), .pool.threads = 1};
+    return local;
+}
+
+void context_finish_local(ridge_context *context, ridge_context *local) {
+    if (context == local) {
+        memory_release(local->scratch);
+    }
+}
+
+static device *device_of(const ridge_context *context) {
+    return context ? context->device : shared_cpu_device();
+}
+
+const char *ridge_context_device(const ridge_context *context) {
+    return device_of(context)->info.name;
+}
+
+int32_t ridge_context_threads(const ridge_context *context) {
+    return context ? context->pool.threads : 1;
+}
+
+void *ridge_context_stream(const ridge_context *context) {
+    return device_of(context)->stream;
+}
+
+void ridge_cancel(ridge_context *context) {
+    if (context) {
+        atomic_store(&context->pool.cancelled, true);
+    }
+}
+
+ridge_status context_scratch(ridge_context *context, int64_t bytes, void **scratch) {
+    if (bytes > context->scratch_bytes) {
+        ridge_release(context, context->scratch);
+        context->scratch = NULL;
+        context->scratch_bytes = 0;
+        TRY(ridge_allocate(context, bytes, &context->scratch));
+        context->scratch_bytes = bytes;
+    }
+    *scratch = context->scratch;
+    return RIDGE_OK;
+}
+
+static ridge_status clear_fault_record(ridge_context *context) {
+    device *gpu = context->device;
+    return gpu->backend->fill(gpu, context->fault_record, 0, FAULT_WORDS * sizeof(int64_t));
+}
+
+ridge_status context_fault_record(ridge_context *context, fault_explainer explain, void **record) {
+    if (!context->fault_record) {
+        TRY(ridge_allocate(context, FAULT_WORDS * sizeof(int64_t), &context->fault_record));
+        TRY(clear_fault_record(context));
+    }
+    if (context->explain_fault && context->explain_fault != explain) {
+        TRY(ridge_synchronize(context));
+    }
+    context->explain_fault = explain;
+    *record = context->fault_record;
+    return RIDGE_OK;
+}
+
+ridge_status ridge_synchronize(ridge_context *context) {
+    device *gpu = device_of(context);
+    if (!context || device_is_host(gpu)) {
+        return RIDGE_OK;
+    }
+    fault_explainer explain = context->explain_fault;
+    if (!explain) {
+        return gpu->backend->wait(gpu, NULL);
+    }
+    context->explain_fault = NULL;
+    int64_t record[FAULT_WORDS];
+    TRY(ridge_download(context, record, context->fault_record, sizeof record));
+    if (record[0] == 0) {
+        return RIDGE_OK;
+    }
+    TRY(clear_fault_record(context));
+    return explain(record);
+}
+
+ridge_status ridge_allocate(ridge_context *context, int64_t bytes, void **address) {
+    TRY(require(address, "address"));
+    *address = NULL;
+    TRY(require_count(bytes, "bytes"));
+    device *owner = device_of(context);
+    return owner->backend->allocate(owner, max_i64(bytes, 1), address);
+}
+
+void ridge_release(ridge_context *context, void *address) {
+    device *owner = device_of(context);
+    if (address) {
+        owner->backend->release(owner, address);
+    }
+}
+
+static ridge_status check_transfer(const void *address, const void *host, int64_t bytes) {
+    TRY(require_count(bytes, "bytes"));
+    TRY(require(address, "address"));
+    return require(host, "host");
+}
+
+ridge_status ridge_upload(ridge_context *context, void *address, const void *host, int64_t bytes) {
+    if (bytes == 0) {
+        return RIDGE_OK;
+    }
+    TRY(check_transfer(address, host, bytes));
+    device *owner = device_of(context);
+    return owner->backend->upload(owner, address, host, bytes);
+}
+
+ridge_status ridge_download(ridge_context *context, void *host, const void *address, int64_t bytes) {
+    if (bytes == 0) {
+        return RIDGE_OK;
+    }
+    TRY(check_transfer(address, host, bytes));
+    device *owner = device_of(context);
+    return owner->backend->download(owner, host, address, bytes);
+}
+
+typedef struct {
+    device *owner;
+    void *address;
+} owned_buffer;
+
+static void release_owned(void *resource) {
+    const owned_buffer *buffer = resource;
+    buffer->owner->backend->release(buffer->owner, buffer->address);
+}
+
+ridge_status device_allocate_in(device *owner, arena *scope, int64_t bytes, void **address) {
+    owned_buffer *buffer = arena_allocate(scope, 1, sizeof *buffer);
+    TRY(allocated(buffer));
+    buffer->owner = owner;
+    TRY(owner->backend->allocate(owner, max_i64(bytes, 1), &buffer->address));
+    *address = buffer->address;
+    return arena_defer(scope, release_owned, buffer);
+}

@@ -1,0 +1,45 @@
+/* The inside of a context, for operators. */
+#pragma once
+
+#include "core/memory.h"
+#include "core/threads.h"
+#include "device/device.h"
+
+#include <ridge/context.h>
+
+/* Queued kernels report bad input by writing a record on the device; ridge_synchronize reads it.
+ * The first word is 0 until a kernel claims the record. */
+enum { FAULT_WORDS = 8 };
+typedef ridge_status (*fault_explainer)(const int64_t record[FAULT_WORDS]);
+
+struct ridge_context {
+    device *device;
+    ridge_pointers pointers;
+    thread_pool pool;
+    void *scratch;
+    int64_t scratch_bytes;
+    void *fault_record;
+    fault_explainer explain_fault; /* Set while a queued kernel may have written the record. */
+};
+
+/* Operators take NULL for the CPU on the calling thread:
+ *
+ *     ridge_context local;
+ *     context = context_or_local(context, &local);
+ *     ...
+ *     context_finish_local(context, &local);    (needed only after context_scratch) */
+ridge_context *context_or_local(ridge_context *context, ridge_context *local);
+void context_finish_local(ridge_context *context, ridge_context *local);
+
+static inline device_kind context_kind(const ridge_context *context) {
+    return context ? context->device->backend->kind : DEVICE_CPU;
+}
+
+/* Device memory that stays with the context. Its contents last until the next request. */
+ridge_status context_scratch(ridge_context *context, int64_t bytes, void **scratch);
+
+/* The record that a kernel about to be queued may write, and how to put it into words. */
+ridge_status context_fault_record(ridge_context *context, fault_explainer explain, void **record);
+
+/* Device memory that is released with `scope`. */
+ridge_status device_allocate_in(device *owner, arena *scope, int64_t bytes, void **address);

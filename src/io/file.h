@@ -1,0 +1,23 @@
+/* Files are read by mapping, and written under a temporary name that replaces the real one at the end. */
+#pragma once
+
+#include "core/memory.h"
+
+typedef struct {
+    const uint8_t *data;
+    int64_t size;
+} mapped_file;
+
+/* The mapping lasts as long as `scope`. */
+ridge_status file_map(const char *path, arena *scope, mapped_file *file);
+
+/* Gives back the memory behind a part of a mapping that will not be needed soon. It stays readable. */
+void file_forget(const void *start, int64_t bytes);
+
+typedef struct output_file output_file;
+
+/* Unless output_commit succeeds first, releasing `scope` leaves `path` as it was.
+ * A path that is a pipe or a device is written directly. */
+ridge_status output_open(const char *path, arena *scope, output_file **file);
+ridge_status output_write(output_file *file, const void *data, int64_t bytes);
+ridge_status output_commit(output_file *file);

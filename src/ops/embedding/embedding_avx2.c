@@ -1,0 +1,74 @@
+#include "core/half.h"
+#include "core/simd/avx2.h"
+#include "ops/embedding/resolve_avx2.h"
+
+/* With the scale, the bias and three constants, eight sums leave three of the sixteen registers free. */
+enum { TILE_VECTORS = 8 };
+
+static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale,
+                                              simd_f32 *bias) {
+    if (bits == 8) {
+        *scale = simd_broadcast(float_from_bits(load_u32(trailer)));
+        *bias = simd_broadcast(float_from_bits(load_u32(trailer + 4)));
+        return;
+    }
+    simd_f32 pairs = _mm256_cvtph_ps(_mm_set1_epi32((int)load_u32(trailer)));
+    *scale = _mm256_moveldup_ps(pairs);
+    *bias = _mm256_movehdup_ps(pairs);
+}
+
+/* Broadcasting from memory takes no arithmetic unit, and a shift by lane then puts each code in place. */
+static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count) {
+    if (bits == 2) {
+        __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(codes)),
+                                            _mm256_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14));
+        /* This permute reads only a lane's two low bits, so it both masks and converts. */
+        return _mm256_permutevar_ps(_mm256_setr_ps(0, 1, 2, 3, 0, 1, 2, 3), shifted);
+    }
+    if (bits == 4) {
+        __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(codes)),
+                                            _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+        return _mm256_cvtepi32_ps(_mm256_and_si256(shifted, _mm256_set1_epi32(15)));
+    }
+    if (bits == 8) {
+        return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)codes)));
+    }
+    /* Float16 has no masked load: whole pairs go by one, and an odd last value by itself. */
+    __m128i pairs = _mm_maskload_epi32((const void *)codes, _mm256_castsi256_si128(first_lanes(count / 2)));
+    uint16_t last;
+    memcpy(&last, codes + 2 * (ptrdiff_t)(count - 1), sizeof last);
+    __m128i at_last = _mm_cmpeq_epi16(_mm_set1_epi16((short)(count - 1)), _mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7));
+    return _mm256_cvtph_ps(_mm_blendv_epi8(pairs, _mm_set1_epi16((short)last), at_last));
+}
+
+static ALWAYS_INLINE simd_f32 to_column_order(int32_t bits, simd_f32 lanes) {
+    return lanes;
+}
+
+static ALWAYS_INLINE simd_f32 from_column_order(int32_t bits, simd_f32 columns) {
+    return columns;
+}
+
+static ALWAYS_INLINE void store_codes(int32_t bits, simd_f32 codes, uint8_t *out) {
+    __m256i rounded = _mm256_cvtps_epi32(codes);
+    __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
+    uint64_t packed = (uint64_t)_mm_cvtsi128_si64(_mm_packus_epi16(words, words));
+    /* Closes the gaps between the bytes' codes in three steps. PEXT would too, but is slow before Zen 3. */
+    if (bits < 8) {
+        packed = (packed | packed >> (8 - bits)) & 0x00ff00ff00ff00ff;
+        packed = (packed | packed >> (16 - 2 * bits)) & 0x0000ffff0000ffff;
+        packed |= packed >> (32 - 4 * bits);
+    }
+    memcpy(out, &packed, (size_t)bits);
+}
+
+#include "ops/embedding/pipeline.h"
+#include "ops/embedding/quantize_kernel.h"
+
+bool embedding_pool_avx2(const bag_run *run) {
+    return pool_bags(run);
+}
+
+int64_t embedding_quantize_avx2(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows) {
+    return quantize_rows(bits, dim, count, weights, rows);
+}

@@ -1,0 +1,17 @@
+/* Saying what is wrong with a query. Kernels only notice that something is. */
+#pragma once
+
+#include "ops/embedding/variants.h"
+
+/* Each returns the first fault in the order of the input, or RIDGE_OK. The arrays are in host memory. */
+ridge_status check_bags(const ridge_embedding_query *query, int64_t bag_total);
+/* The bags must have passed check_bags. */
+ridge_status check_indices(ridge_embedding_table *const *tables, int64_t table_count,
+                           const ridge_embedding_query *query);
+
+/* The wording, which GPUs share. `table` is -1 where there is only one. */
+ridge_status bad_bag_start(int64_t start);
+ridge_status bad_bag(ridge_bag_form form, int64_t bag, int64_t start, int64_t end, int64_t index_count,
+                     int64_t positional_weights);
+ridge_status bad_index(int64_t table, int64_t bag, int64_t position_in_bag, int64_t position, int64_t index,
+                       int64_t limit);

@@ -1,0 +1,99 @@
+/* The first stage of a tuned lookup: indices become the addresses of the rows that survive pruning.
+ * Nothing here branches on whether a row is kept, which no predictor can learn from fresh indices. */
+#pragma once
+
+#include "ops/embedding/variants.h"
+
+enum {
+    /* The most indices resolved at once. */
+    BLOCK = 256,
+    /* Vector code may write this many entries past the survivors. */
+    BLOCK_SLACK = 16,
+    /* Far enough to cover a DRAM miss at about a nanosecond an index. */
+    INDEX_PREFETCH_DISTANCE = 96
+};
+
+/* Up to BLOCK indices of one bag. */
+typedef struct {
+    const ridge_embedding_table *table;
+    const void *indices;
+    int count;
+    int64_t readable;     /* How many indices there are from these on, in this bag or not. */
+    const float *weights; /* Theirs, or NULL. */
+    const uint8_t **rows; /* Where the survivors go. */
+    float *row_weights;
+} index_block;
+
+enum { BAD_INDEX = -1 };
+
+typedef enum { ROUTE_DIRECT, ROUTE_RANKS, ROUTE_MAPPING } index_route;
+
+static inline index_route route_of(const ridge_embedding_table *table) {
+    return table->ranks ? ROUTE_RANKS : table->layout.mapping ? ROUTE_MAPPING : ROUTE_DIRECT;
+}
+
+/* The index is not checked yet, but prefetching any address is harmless. */
+static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, index_route route, int64_t index) {
+    if (route == ROUTE_RANKS) {
+        __builtin_prefetch((const void *)((uintptr_t)table->ranks + (uint64_t)index / 32 * sizeof(rank_word)));
+    } else if (route == ROUTE_MAPPING) {
+        __builtin_prefetch((const void *)((uintptr_t)table->layout.mapping + (uint64_t)index * sizeof(int32_t)));
+    }
+}
+
+static ALWAYS_INLINE uint64_t ranked_row(rank_word word, uint64_t index) {
+    return word.rows_before + (uint32_t)__builtin_popcount(word.kept & ((1U << index % 32) - 1));
+}
+
+/* Returns the number of survivors or BAD_INDEX, and adds the padding indices that it met to `*padded`. */
+static ALWAYS_INLINE int resolve_by_route(const index_block *block, ridge_dtype type, index_route route,
+                                          bool prefetch, int64_t *padded) {
+    const ridge_embedding_table table = *block->table;
+    const index_block given = *block;
+    int64_t prefetchable = prefetch ? given.readable - INDEX_PREFETCH_DISTANCE : 0;
+    int survivors = 0;
+    int padding = 0;
+    for (int i = 0; i < given.count; i++) {
+        if (i < prefetchable) {
+            prefetch_route(&table, route, integer_at(given.indices, type, i + INDEX_PREFETCH_DISTANCE));
+        }
+        uint64_t index = (uint64_t)integer_at(given.indices, type, i);
+        if (index >= (uint64_t)table.index_limit) {
+            return BAD_INDEX;
+        }
+        uint64_t row = index;
+        bool kept = true;
+        if (route == ROUTE_RANKS) {
+            kept = table.ranks[index / 32].kept >> index % 32 & 1;
+            row = ranked_row(table.ranks[index / 32], index);
+        } else if (route == ROUTE_MAPPING) {
+            row = (uint64_t)table.layout.mapping[index];
+            if (row + 1 > (uint64_t)table.layout.row_count) {
+                return BAD_INDEX;
+            }
+            kept = row + 1 != 0;
+        }
+        bool is_padding = index == (uint64_t)table.layout.padding_index;
+        /* A pruned index writes an entry too, which the next one overwrites. */
+        given.rows[survivors] = (const uint8_t *)((uintptr_t)table.layout.rows + row * (uint64_t)table.row_bytes);
+        if (given.weights) {
+            given.row_weights[survivors] = given.weights[i];
+        }
+        survivors += kept & !is_padding;
+        padding += is_padding;
+    }
+    *padded += padding;
+    return survivors;
+}
+
+static ALWAYS_INLINE int resolve_scalar(const index_block *block, ridge_dtype type, bool prefetch,
+                                        int64_t *padded) {
+    switch (route_of(block->table)) {
+    case ROUTE_RANKS:
+        return resolve_by_route(block, type, ROUTE_RANKS, prefetch, padded);
+    case ROUTE_MAPPING:
+        return resolve_by_route(block, type, ROUTE_MAPPING, prefetch, padded);
+    default:
+        return resolve_by_route(block, type, ROUTE_DIRECT, prefetch, padded);
+    }
+}

@@ -1,0 +1,168 @@
+#include "ops/embedding/table.h"
+
+#include "core/status.h"
+
+static bool is_row_width(int32_t bits) {
+    return bits == 2 || bits == 4 || bits == 8 || bits == 16 || bits == 32;
+}
+
+int64_t ridge_embedding_row_bytes(int32_t bits, int64_t dim) {
+    return is_row_width(bits) && dim >= 1 && dim <= MAX_DIM ? code_bytes(bits, dim) + trailer_bytes(bits) : 0;
+}
+
+ridge_status check_row_format(int32_t bits, int64_t dim) {
+    if (!is_row_width(bits)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "bits is %d; it must be 2, 4, 8, 16 (float16) or 32 (float32)", bits);
+    }
+    if (dim < 1 || dim > MAX_DIM) {
+        return fail(RIDGE_INVALID_ARGUMENT, "dim is %" PRId64 "; it must be from 1 to %d", dim, MAX_DIM);
+    }
+    return RIDGE_OK;
+}
+
+static int64_t index_limit(const ridge_embedding_layout *layout) {
+    return layout->mapping ? layout->mapping_count : layout->row_count;
+}
+
+ridge_status adopt_layout(ridge_embedding_layout *layout, const ridge_embedding_layout *given) {
+    *layout = (ridge_embedding_layout)RIDGE_EMBEDDING_LAYOUT_INIT;
+    TRY(adopt_struct(layout, sizeof *layout, given, "layout"));
+    TRY(check_row_format(layout->bits, layout->dim));
+    TRY(require_count(layout->row_count, "row_count"));
+    TRY(require_count(layout->mapping_count, "mapping_count"));
+    TRY(layout->row_count ? require(layout->rows, "rows") : RIDGE_OK);
+    TRY(layout->mapping_count ? require(layout->mapping, "mapping") : RIDGE_OK);
+    int64_t bytes = 0;
+    if (!checked_multiply(layout->row_count, ridge_embedding_row_bytes(layout->bits, layout->dim), &bytes) ||
+        !checked_multiply(layout->mapping_count, sizeof(int32_t), &bytes)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "row_count %" PRId64 " or mapping_count %" PRId64 " is too large",
+                    layout->row_count, layout->mapping_count);
+    }
+    if (layout->padding_index < -1 || layout->padding_index >= index_limit(layout)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "padding_index is %" PRId64 ", but the table has %" PRId64 " rows",
+                    layout->padding_index, index_limit(layout));
+    }
+    return RIDGE_OK;
+}
+
+ridge_embedding_table borrow_table(const ridge_embedding_layout *layout, device *owner) {
+    return (ridge_embedding_table){
+        .layout = *layout,
+        .row_bytes = ridge_embedding_row_bytes(layout->bits, layout->dim),
+        .index_limit = index_limit(layout),
+        .device = owner,
+    };
+}
+
+ridge_status bad_mapping_value(int64_t index, int64_t value, int64_t row_count) {
+    return fail(RIDGE_INVALID_ARGUMENT,
+                "mapping[%" PRId64 "] is %" PRId64 "; it must be -1 or one of the %" PRId64 " stored rows", index,
+                value, row_count);
+}
+
+static ridge_status check_mapping(const int32_t *mapping, int64_t count, int64_t row_count) {
+    for (int64_t index = 0; index < count; index++) {
+        if (mapping[index] < -1 || mapping[index] >= row_count) {
+            return bad_mapping_value(index, mapping[index], row_count);
+        }
+    }
+    return RIDGE_OK;
+}
+
+/* Whether the mapping numbers its kept rows 0, 1, 2, ... within `row_count`, which also makes it valid. */
+static bool build_ranks(const int32_t *mapping, int64_t count, int64_t row_count, rank_word *ranks) {
+    int64_t rows = 0;
+    uint32_t disorder = 0;
+    for (int64_t first = 0; first < count; first += 32) {
+        rank_word word = {.rows_before = (uint32_t)rows};
+        int bits = (int)min_i64(32, count - first);
+        for (int bit = 0; bit < bits; bit++) {
+            /* No branches: which rows are kept cannot be predicted. */
+            uint32_t value = (uint32_t)mapping[first + bit];
+            uint32_t kept = ~value >> 31;
+            disorder |= value ^ ((uint32_t)rows | (kept - 1));
+            word.kept |= kept << bit;
+            rows += kept;
+        }
+        ranks[first / 32] = word;
+    }
+    return disorder == 0 && rows <= row_count;
+}
+
+/* Points `*address` at a copy on the table's device of what it points at now. */
+static ridge_status move_to_device(ridge_embedding_table *table, const void **address, int64_t bytes) {
+    void *copy = NULL;
+    TRY(device_allocate_in(table->device, &table->scope, bytes, &copy));
+    TRY(bytes ? table->device->backend->upload(table->device, copy, *address, bytes) : RIDGE_OK);
+    *address = copy;
+    return RIDGE_OK;
+}
+
+static ridge_status index_mapping(ridge_context *context, ridge_embedding_table *table, arena *temporary) {
+    ridge_embedding_layout *layout = &table->layout;
+    bool on_host = device_is_host(table->device);
+    bool given_on_device = !on_host && context->pointers == RIDGE_DEVICE_POINTERS;
+    int64_t mapping_bytes = layout->mapping_count * (int64_t)sizeof(int32_t);
+    const int32_t *mapping = layout->mapping;
+    if (given_on_device) {
+        int32_t *copy = arena_allocate(temporary, mapping_bytes, 1);
+        TRY(allocated(copy));
+        TRY(ridge_download(context, copy, mapping, mapping_bytes));
+        mapping = copy;
+    }
+    int64_t words = divide_up(layout->mapping_count, 32);
+    rank_word *ranks = arena_allocate(on_host ? &table->scope : temporary, words, sizeof *ranks);
+    TRY(allocated(ranks));
+    if (!build_ranks(mapping, layout->mapping_count, layout->row_count, ranks)) {
+        TRY(check_mapping(mapping, layout->mapping_count, layout->row_count));
+        return on_host || given_on_device ? RIDGE_OK
+                                          : move_to_device(table, (const void **)&layout->mapping, mapping_bytes);
+    }
+    table->ranks = ranks;
+    if (on_host) {
+        return RIDGE_OK;
+    }
+    layout->mapping = NULL;
+    return move_to_device(table, (const void **)&table->ranks, words * (int64_t)sizeof *ranks);
+}
+
+static ridge_status prepare_table(ridge_context *context, ridge_embedding_table *table) {
+    if (table->layout.mapping) {
+        arena temporary = {0};
+        ridge_status status = index_mapping(context, table, &temporary);
+        arena_release(&temporary);
+        TRY(status);
+    }
+    if (device_is_host(table->device) || context->pointers == RIDGE_DEVICE_POINTERS) {
+        return RIDGE_OK;
+    }
+    return move_to_device(table, &table->layout.rows, table->layout.row_count * table->row_bytes);
+}
+
+ridge_status ridge_embedding_table_create(ridge_context *context, const ridge_embedding_layout *layout,
+                                          ridge_embedding_table **table) {
+    TRY(require(table, "table"));
+    *table = NULL;
+    ridge_embedding_layout checked;
+    TRY(adopt_layout(&checked, layout));
+    ridge_context local;
+    context = context_or_local(context, &local);
+    ridge_embedding_table *made = memory_allocate(sizeof *made);
+    TRY(allocated(made));
+    *made = borrow_table(&checked, device_retain(context->device));
+    ridge_status status = prepare_table(context, made);
+    if (status == RIDGE_OK) {
+        *table = made;
+    } else {
+        ridge_embedding_table_destroy(made);
+    }
+    return status;
+}
+
+void ridge_embedding_table_destroy(ridge_embedding_table *table) {
+    if (table) {
+        arena_release(&table->scope);
+        device_drop(table->device);
+        memory_release(table);
+    }
+}

@@ -1,0 +1,45 @@
+/* The inside of a table. */
+#pragma once
+
+#include "device/context.h"
+
+#include <ridge/embedding.h>
+
+/* Keeps every offset within a row in 32 bits. */
+enum { MAX_DIM = 1 << 24 };
+
+/* The rank bitmap stands in for a mapping that keeps its rows in order, in a sixteenth of the space, so
+ * that it stays in cache where the mapping cannot. Index i is kept if bit i % 32 of word i / 32 is set, and
+ * its row is then `rows_before` plus the number of set bits below that one. */
+typedef struct {
+    uint32_t kept;
+    uint32_t rows_before;
+} rank_word;
+
+struct ridge_embedding_table {
+    ridge_embedding_layout layout; /* Its pointers are addresses on `device`, as is `ranks`. */
+    int64_t row_bytes;
+    int64_t index_limit;
+    const rank_word *ranks; /* NULL if the table is not pruned, or its mapping reorders rows. */
+    device *device;
+    arena scope;
+};
+
+static inline int64_t code_bytes(int32_t bits, int64_t dim) {
+    return (dim * bits + 7) / 8;
+}
+
+/* The scale and the bias, which follow the codes. */
+static inline int64_t trailer_bytes(int32_t bits) {
+    return bits < 8 ? 4 : bits == 8 ? 8 : 0;
+}
+
+ridge_status check_row_format(int32_t bits, int64_t dim);
+
+/* Copies and checks a caller's layout, without reading through its pointers. */
+ridge_status adopt_layout(ridge_embedding_layout *layout, const ridge_embedding_layout *given);
+
+/* A table over a checked layout's own memory, with no rank bitmap. It needs no destroying. */
+ridge_embedding_table borrow_table(const ridge_embedding_layout *layout, device *owner);
+
+ridge_status bad_mapping_value(int64_t index, int64_t value, int64_t row_count);
