@@ -24,8 +24,9 @@ RIDGE_API ridge_status ridge_embedding_keep_by_norm(ridge_context *context, int6
 
 /* Moves the rows whose `keep` is not 0 to the front of `rows`, in order, and writes `row_count` mapping
  * values: each row's new number, or -1. */
-RIDGE_API ridge_status ridge_embedding_prune(int32_t bits, int64_t dim, int64_t row_count, const uint8_t *keep,
-                                             void *rows, int32_t *mapping, int64_t *kept_count);
+RIDGE_API ridge_status ridge_embedding_prune(int32_t bits, int64_t dim, int64_t row_count,
+                                             const uint8_t *keep, void *rows, int32_t *mapping,
+                                             int64_t *kept_count);
 
 /* ---- Tables ---- */
 
@@ -97,9 +98,9 @@ RIDGE_API ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embe
  * may be NULL. With no table to hold an index of the mapping, pruned lookups are slower this way. */
 RIDGE_API ridge_status ridge_embedding_bag(int32_t bits, int64_t dim, const void *rows, int64_t row_count,
                                            const int32_t *mapping, int64_t mapping_count,
-                                           const int64_t *indices, int64_t index_count, const int64_t *offsets,
-                                           int64_t bag_count, const float *weights, ridge_pooling pooling,
-                                           float *output);
+                                           const int64_t *indices, int64_t index_count,
+                                           const int64_t *offsets, int64_t bag_count, const float *weights,
+                                           ridge_pooling pooling, float *output);
 
 /* The names of the variants that run on the context's device, best first; NULL past the last. */
 RIDGE_API const char *ridge_embedding_variant(const ridge_context *context, int64_t index);

@@ -14,7 +14,8 @@ static const double usable_share = 0.97;
 static double input_bytes(const ridge_case *self) {
     double bytes = 0;
     for (int i = 0; i < self->input_count; i++) {
-        bytes += (double)self->inputs[i].bytes * (double)(self->inputs[i].constant ? 1 : self->method.input_sets);
+        bytes +=
+            (double)self->inputs[i].bytes * (double)(self->inputs[i].constant ? 1 : self->method.input_sets);
     }
     return bytes;
 }

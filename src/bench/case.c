@@ -42,8 +42,9 @@ int64_t ridge_case_integer(ridge_case *bench_case, const char *axis, int64_t low
 
 int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices) {
     int position = 0;
-    return note(bench_case, parse_choice(ridge_case_text(bench_case, axis), axis, choices, &position)) ? position
-                                                                                                       : 0;
+    return note(bench_case, parse_choice(ridge_case_text(bench_case, axis), axis, choices, &position))
+               ? position
+               : 0;
 }
 
 ridge_context *ridge_case_context(ridge_case *bench_case) {
@@ -57,7 +58,8 @@ void *ridge_case_allocate(ridge_case *bench_case, int64_t bytes) {
 }
 
 static ridge_status check_room(int count, int limit, const char *what) {
-    return count < limit ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "a case can have at most %d %s", limit, what);
+    return count < limit ? RIDGE_OK
+                         : fail(RIDGE_INVALID_ARGUMENT, "a case can have at most %d %s", limit, what);
 }
 
 static void add_input(ridge_case *self, int64_t bytes, bool constant) {
@@ -102,8 +104,8 @@ static ridge_status add_variant(ridge_case *self, const ridge_variant *given) {
         return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' needs either `run` or `worker`", spec.name);
     }
     if (spec.parts < 0 || (spec.parts > 0 && !(spec.self_timed && spec.part_bytes))) {
-        return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' has parts, so it must be self-timed and have part_bytes",
-                    spec.name);
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "variant '%s' has parts, so it must be self-timed and have part_bytes", spec.name);
     }
     for (int i = 0; i < self->variant_count; i++) {
         if (strcmp(self->variants[i].spec.name, spec.name) == 0) {

@@ -31,7 +31,8 @@ typedef struct {
 static void digest_task(void *argument, int64_t task) {
     digest_job *job = argument;
     int64_t offset = task * TASK_BYTES;
-    atomic_fetch_add(&job->digest, digest_of(job->data + offset, offset, min_i64(TASK_BYTES, job->bytes - offset)));
+    atomic_fetch_add(&job->digest,
+                     digest_of(job->data + offset, offset, min_i64(TASK_BYTES, job->bytes - offset)));
 }
 
 ridge_status digest_on_device(ridge_context *context, ridge_context *host, const void *address, int64_t bytes,

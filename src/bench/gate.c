@@ -81,7 +81,8 @@ static ridge_status compute_expected(ridge_case *self, int64_t set) {
 ridge_status gate_prepare(ridge_case *self) {
     for (int64_t set = 0; set < self->method.input_sets && !self->method.check; set++) {
         case_beat(self, NULL);
-        TRY_IN(self->method.reference ? compute_expected(self, set) : digest_expected(self, set), "the reference");
+        TRY_IN(self->method.reference ? compute_expected(self, set) : digest_expected(self, set),
+               "the reference");
     }
     return RIDGE_OK;
 }
@@ -123,8 +124,8 @@ static bool compare(const ridge_case *self, case_variant *variant, comparison ra
         if (passed && fails && is_all(element, size, poison)) {
             set_message("output %d, element %" PRId64 " was never written", range.output, range.first + i);
         } else if (passed && fails) {
-            set_message("output %d, element %" PRId64 " is %.9g, not %.9g", range.output, range.first + i, actual,
-                        expected);
+            set_message("output %d, element %" PRId64 " is %.9g, not %.9g", range.output, range.first + i,
+                        actual, expected);
         }
         passed &= !fails;
     }
@@ -166,12 +167,14 @@ static ridge_status judge_outputs(ridge_case *self, case_variant *variant, int64
                                   bool *right) {
     if (self->method.reference_slice) {
         uint64_t digest = 0;
-        TRY(digest_on_device(self->context, self->host, self->device_outputs[0], self->outputs[0].bytes, &digest));
+        TRY(digest_on_device(self->context, self->host, self->device_outputs[0], self->outputs[0].bytes,
+                             &digest));
         *right = digest == self->expected_digests[set];
         return *right ? RIDGE_OK : find_wrong_slice(self, variant, set, poison);
     }
     for (int i = 0; i < self->output_count && !device_is_host(self->context->device); i++) {
-        TRY(ridge_download(self->context, self->host_outputs[i], self->device_outputs[i], self->outputs[i].bytes));
+        TRY(ridge_download(self->context, self->host_outputs[i], self->device_outputs[i],
+                           self->outputs[i].bytes));
     }
     if (self->method.check) {
         return judge_by_check(self, variant, set, right);
@@ -237,7 +240,8 @@ static ridge_status run_checked(ridge_case *self, case_variant *variant, int64_t
     TRY(target->backend->synchronize(target));
     TRY(ridge_synchronize(variant->context));
     case_beat(self, NULL);
-    return judge(self, variant, set, poison_bytes[pass], pass == BEFORE_TIMING ? "before timing" : "after timing");
+    return judge(self, variant, set, poison_bytes[pass],
+                 pass == BEFORE_TIMING ? "before timing" : "after timing");
 }
 
 void gate_variant(ridge_case *self, case_variant *variant, gate_pass pass) {
@@ -260,7 +264,8 @@ void gate_glance(ridge_case *self, case_variant *variant, int64_t set) {
                  device_is_host(self->context->device);
     bool right = true;
     if (cheap) {
-        variant_survives(variant, judge(self, variant, set, poison_bytes[BEFORE_TIMING], "while being timed"));
+        variant_survives(variant,
+                         judge(self, variant, set, poison_bytes[BEFORE_TIMING], "while being timed"));
     } else if (variant_survives(variant, judge_guards(self, &right)) && !right) {
         prefix_message("while being timed");
         retire_variant(variant, ROW_WRONG);

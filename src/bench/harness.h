@@ -37,7 +37,8 @@ typedef struct {
 /* The jobs that the options select, each with the names of its "variants". They live in `scope`. */
 ridge_status bench_list(const bench_options *options, arena *scope, json_t **jobs);
 
-/* The results document (docs/formats.md). After an interruption it has the rows so far, and is not complete. */
+/* The results document (docs/formats.md). After an interruption it has the rows so far, and is not complete.
+ */
 ridge_status bench_run(const bench_options *options, arena *scope, json_t **results);
 
 /* The child's side. Returns when the supervisor hangs up. */

@@ -24,8 +24,8 @@ json_t *describe_machine(void) {
     strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
     return json_pack("{s:o, s:s, s:o, s:s, s:o, s:i, s:i, s:[III], s:I, s:s, s:s, s:f, s:[]}", "host",
                      json_any_text(system.nodename), "date", date, "system",
-                     json_sprintf("%s %s", system.sysname, system.release), "architecture", system.machine, "cpu",
-                     json_any_text(cpu->model), "cores", cpu->cores, "usable_cores", default_threads(),
+                     json_sprintf("%s %s", system.sysname, system.release), "architecture", system.machine,
+                     "cpu", json_any_text(cpu->model), "cores", cpu->cores, "usable_cores", default_threads(),
                      "cache_bytes", (json_int_t)cpu->l1_bytes, (json_int_t)cpu->l2_bytes,
                      (json_int_t)cpu->l3_bytes, "available_memory_bytes", (json_int_t)available_memory(),
                      "compiler", COMPILER, "ridge_version", RIDGE_VERSION, "load", load, "devices");
@@ -33,7 +33,8 @@ json_t *describe_machine(void) {
 
 json_t *describe_device(const device *described) {
     const device_info *info = &described->info;
-    return json_pack("{s:s, s:o, s:o, s:i, s:I, s:I}", "name", info->name, "model", json_any_text(info->model),
-                     "driver", json_any_text(info->driver), "processors", info->processors, "memory_bytes",
-                     (json_int_t)info->memory_bytes, "cache_bytes", (json_int_t)info->cache_bytes);
+    return json_pack("{s:s, s:o, s:o, s:i, s:I, s:I}", "name", info->name, "model",
+                     json_any_text(info->model), "driver", json_any_text(info->driver), "processors",
+                     info->processors, "memory_bytes", (json_int_t)info->memory_bytes, "cache_bytes",
+                     (json_int_t)info->cache_bytes);
 }

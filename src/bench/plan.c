@@ -134,7 +134,8 @@ static ridge_status resolve_axis(planner *plan, const ridge_axis *declared, reso
     return RIDGE_OK;
 }
 
-static ridge_status resolve_axes(planner *plan, const ridge_benchmark *benchmark, resolved_axis *axes, int *count) {
+static ridge_status resolve_axes(planner *plan, const ridge_benchmark *benchmark, resolved_axis *axes,
+                                 int *count) {
     ridge_axis added[] = {{.name = "cache"}, {.name = "threads"}};
     for (const ridge_axis *axis = benchmark->axes; axis && axis->name; axis++) {
         if (*count == MAX_AXES - (int)COUNT_OF(added)) {
@@ -189,10 +190,11 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
         TRY(parse_integer(json_text_at(params, "threads"), "threads", 1, MAX_THREADS, &threads));
     }
     const char *cache = json_object_get(params, "cache") ? json_text_at(params, "cache") : "warm";
-    json_t *job = json_pack("{s:i, s:s, s:s, s:s, s:O, s:s, s:i, s:s, s:b, s:s*, s:f, s:{}}", "number", number,
-                            "suite", benchmark->suite, "benchmark", benchmark->name, "case", name, "params", params,
-                            "device", device, "threads", (int)threads, "cache", cache, "peers", options->peers,
-                            "baseline", options->baseline, "seconds", options->seconds, "failed");
+    json_t *job =
+        json_pack("{s:i, s:s, s:s, s:s, s:O, s:s, s:i, s:s, s:b, s:s*, s:f, s:{}}", "number", number, "suite",
+                  benchmark->suite, "benchmark", benchmark->name, "case", name, "params", params, "device",
+                  device, "threads", (int)threads, "cache", cache, "peers", options->peers, "baseline",
+                  options->baseline, "seconds", options->seconds, "failed");
     return json_array_append_new(plan->jobs, job) == 0
                ? RIDGE_OK
                : fail(RIDGE_INVALID_ARGUMENT, "%s: names and values must be UTF-8", name);
@@ -206,7 +208,8 @@ static ridge_status add_jobs(planner *plan, int number, const char *device) {
     int choices[MAX_AXES] = {0};
     for (int turning = 0; turning >= 0;) {
         if (++plan->cases > MAX_CASES) {
-            return fail(RIDGE_INVALID_ARGUMENT, "the axes make more than %d cases, which is the limit", MAX_CASES);
+            return fail(RIDGE_INVALID_ARGUMENT, "the axes make more than %d cases, which is the limit",
+                        MAX_CASES);
         }
         TRY(add_job(plan, number, device, axes, axis_count, choices));
         /* An odometer, with the last axis turning fastest. */

@@ -13,7 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int spawn(const char *program, const char *const *arguments, int channel, int shared, process *started) {
+static int spawn(const char *program, const char *const *arguments, int channel, int shared,
+                 process *started) {
     /* Copies above the targets, so that moving one into place cannot close the other. */
     int high_channel = fcntl(channel, F_DUPFD_CLOEXEC, SHARED_DESCRIPTOR + 1);
     int high_shared = fcntl(shared, F_DUPFD_CLOEXEC, SHARED_DESCRIPTOR + 1);

@@ -20,7 +20,8 @@ typedef struct {
 ridge_status process_start(const char *program, const char *const *arguments, int shared, bool leads_group,
                            process *started);
 
-/* Gives it `patience` seconds to leave by itself, then kills it. Says how it ended: "crashed with SIGSEGV". */
+/* Gives it `patience` seconds to leave by itself, then kills it. Says how it ended: "crashed with SIGSEGV".
+ */
 short_text process_stop(process *running, double patience);
 
 ridge_status channel_write(FILE *stream, const void *data, int64_t bytes);

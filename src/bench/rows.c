@@ -38,14 +38,16 @@ static json_t *typed_params(const json_t *params) {
 
 json_t *row_without_figures(const json_t *job, const char *variant, row_status status, const char *reason) {
     static const char *const figures[] = {
-        "max_error", "tolerance",   "median_s", "interval_s",       "samples_s", "bytes",   "flops",
-        "gb_per_s",  "gflop_per_s", "ceiling",  "ceiling_fraction", "baseline",  "speedup", "speedup_interval"};
-    json_t *row = json_pack("{s:s, s:s, s:s, s:o, s:o, s:s, s:I, s:s, s:s, s:o}", "suite", json_text_at(job, "suite"),
-                            "benchmark", json_text_at(job, "benchmark"), "case", json_text_at(job, "case"), "params",
-                            typed_params(json_object_get(job, "params")), "variant", json_any_text(variant), "device",
-                            json_text_at(job, "device"), "threads", (json_int_t)json_integer_at(job, "threads"),
-                            "cache", json_text_at(job, "cache"), "status", status_names[status], "reason",
-                            status == ROW_OK ? json_null() : json_any_text(reason));
+        "max_error", "tolerance",       "median_s",    "interval_s", "samples_s",        "bytes",
+        "flops",     "gb_per_s",        "gflop_per_s", "ceiling",    "ceiling_fraction", "baseline",
+        "speedup",   "speedup_interval"};
+    json_t *row =
+        json_pack("{s:s, s:s, s:s, s:o, s:o, s:s, s:I, s:s, s:s, s:o}", "suite", json_text_at(job, "suite"),
+                  "benchmark", json_text_at(job, "benchmark"), "case", json_text_at(job, "case"), "params",
+                  typed_params(json_object_get(job, "params")), "variant", json_any_text(variant), "device",
+                  json_text_at(job, "device"), "threads", (json_int_t)json_integer_at(job, "threads"),
+                  "cache", json_text_at(job, "cache"), "status", status_names[status], "reason",
+                  status == ROW_OK ? json_null() : json_any_text(reason));
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         json_object_set_new(row, figures[i], json_null());
     }
@@ -89,7 +91,8 @@ static void add_rates(json_t *row, const ridge_work *work) {
 static const case_variant *best_peer(const ridge_case *self) {
     const case_variant *best = NULL;
     for (const case_variant *peer = self->variants; peer < self->variants + self->variant_count; peer++) {
-        if (peer->spec.peer && peer->status == ROW_OK && (!best || estimate_speedup(self, peer, best).median > 1)) {
+        if (peer->spec.peer && peer->status == ROW_OK &&
+            (!best || estimate_speedup(self, peer, best).median > 1)) {
             best = peer;
         }
     }
@@ -104,7 +107,8 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
         json_object_set_new(row, "speedup", figure(speedup.median));
         json_object_set_new(row, "speedup_interval", interval(speedup));
         if (variant != baseline) {
-            json_object_set_new(row, "verdict", json_string(verdict_name(judge_speedup(speedup, verdict_threshold))));
+            json_object_set_new(row, "verdict",
+                                json_string(verdict_name(judge_speedup(speedup, verdict_threshold))));
         }
     }
     const case_variant *peer = best_peer(self);
@@ -169,7 +173,8 @@ static ridge_status append_part_rows(const ridge_case *self, const json_t *job, 
 }
 
 ridge_status append_case_rows(const ridge_case *self, const json_t *job, json_t *rows) {
-    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
+    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count;
+         variant++) {
         json_t *row = variant_row(self, job, variant);
         if (variant->status == ROW_OK) {
             add_times(row, self, variant, 0);

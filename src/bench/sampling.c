@@ -133,7 +133,8 @@ static void run_round(sampler *state) {
         case_variant *variant = &self->variants[min_i64(step, 2 * self->variant_count - 1 - step)];
         if (time_and_glance(state, variant)) {
             for (int64_t part = 0; part <= variant->spec.parts; part++) {
-                samples_of(variant, part)[self->rounds] += variant->figures[part] / (double)(2 * variant->batch);
+                samples_of(variant, part)[self->rounds] +=
+                    variant->figures[part] / (double)(2 * variant->batch);
             }
         }
     }
@@ -164,7 +165,8 @@ static bool is_tight(const ridge_case *self, const case_variant *variant) {
 static bool needs_another_round(const ridge_case *self, double spent, double seconds) {
     int running = 0;
     bool tight = self->rounds >= MIN_ROUNDS_IF_TIGHT;
-    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
+    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count;
+         variant++) {
         if (variant->status == ROW_OK) {
             running++;
             tight = tight && is_tight(self, variant);

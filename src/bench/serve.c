@@ -65,7 +65,8 @@ static void select_variants(ridge_case *self, const json_t *job) {
     for (int i = 0; i < self->variant_count; i++) {
         const ridge_variant *spec = &self->variants[i].spec;
         bool is_wanted = strcmp(spec->name, wanted) == 0;
-        if ((spec->on_request && !is_wanted) || (spec->peer && !json_is_true(json_object_get(job, "peers")))) {
+        if ((spec->on_request && !is_wanted) ||
+            (spec->peer && !json_is_true(json_object_get(job, "peers")))) {
             continue;
         }
         self->variants[kept++] = self->variants[i];
@@ -103,7 +104,8 @@ static ridge_status prepare_variant(server *self, const json_t *job, ridge_case 
     if (spec->threads) {
         TRY(context_for(self, json_text_at(job, "device"), spec->threads, &variant->context));
     }
-    variant->samples = arena_allocate(&bench_case->scope, (spec->parts + 1) * (MAX_ROUNDS + 1), sizeof(double));
+    variant->samples =
+        arena_allocate(&bench_case->scope, (spec->parts + 1) * (MAX_ROUNDS + 1), sizeof(double));
     TRY(allocated(variant->samples));
     variant->figures = samples_of(variant, spec->parts + 1);
     if (!spec->prepare) {
@@ -118,7 +120,8 @@ static ridge_status prepare_variant(server *self, const json_t *job, ridge_case 
 static void measure_variants(server *self, const json_t *job, ridge_case *bench_case) {
     case_variant *end = bench_case->variants + bench_case->variant_count;
     for (case_variant *variant = bench_case->variants; variant < end; variant++) {
-        ridge_status status = variant->status == ROW_OK ? prepare_variant(self, job, bench_case, variant) : RIDGE_OK;
+        ridge_status status =
+            variant->status == ROW_OK ? prepare_variant(self, job, bench_case, variant) : RIDGE_OK;
         if (status != RIDGE_OK) {
             retire_variant(variant, row_status_of(status));
         }

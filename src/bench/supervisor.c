@@ -40,9 +40,10 @@ static ridge_status start_supervising(const bench_options *options, arena *scope
     TRY(allocated(self));
     *self = (supervisor){options, scope, .pulse_descriptor = memfd_create("heartbeat", MFD_CLOEXEC)};
     TRY(arena_defer(scope, stop_supervising, self));
-    void *pulse = ftruncate(self->pulse_descriptor, sizeof *self->pulse) == 0
-                      ? mmap(NULL, sizeof *self->pulse, PROT_READ | PROT_WRITE, MAP_SHARED, self->pulse_descriptor, 0)
-                      : MAP_FAILED;
+    void *pulse =
+        ftruncate(self->pulse_descriptor, sizeof *self->pulse) == 0
+            ? mmap(NULL, sizeof *self->pulse, PROT_READ | PROT_WRITE, MAP_SHARED, self->pulse_descriptor, 0)
+            : MAP_FAILED;
     if (pulse == MAP_FAILED) {
         return fail(RIDGE_OUT_OF_MEMORY, "cannot share memory with a child: %m");
     }
@@ -100,7 +101,8 @@ static ridge_status describe_devices(supervisor *self, json_t *described, text_l
     TRY(allocated(names->items));
     for (int i = 0; i < given->count; i++) {
         json_t *reply = NULL;
-        TRY(ask(self, json_pack("{s:s, s:o}", "do", "describe", "device", json_any_text(given->items[i])), &reply));
+        TRY(ask(self, json_pack("{s:s, s:o}", "do", "describe", "device", json_any_text(given->items[i])),
+                &reply));
         json_t *description = json_object_get(reply, "device");
         bool repeated = false;
         for (size_t known = 0; known < json_array_size(described); known++) {
@@ -128,7 +130,8 @@ static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
             }
         }
     }
-    return fail(RIDGE_INVALID_ARGUMENT, "--baseline %s: no case has that variant; the first has %s", baseline, names);
+    return fail(RIDGE_INVALID_ARGUMENT, "--baseline %s: no case has that variant; the first has %s", baseline,
+                names);
 }
 
 /* Has every job declared once before any is run, so that a bad --set is refused at once. */
@@ -155,7 +158,8 @@ static ridge_status list_jobs(supervisor *self, json_t *devices, json_t **jobs) 
     }
     if (json_array_size(*jobs) == 0) {
         return fail(RIDGE_INVALID_ARGUMENT, "no case matches%s%s; --list without --filter shows them all",
-                    options.filters.count ? " --filter " : "", options.filters.count ? options.filters.items[0] : "");
+                    options.filters.count ? " --filter " : "",
+                    options.filters.count ? options.filters.items[0] : "");
     }
     return options.baseline ? check_baseline(options.baseline, *jobs) : RIDGE_OK;
 }
@@ -194,9 +198,10 @@ static ridge_status run_job(supervisor *self, json_t *job, json_t *rows) {
     if (status == RIDGE_CANCELLED) {
         return status;
     }
-    json_t *new_rows = status == RIDGE_OK ? json_incref(json_object_get(reply, "rows"))
-                                          : json_pack("[o]", row_without_figures(job, "", row_status_of(status),
-                                                                                 ridge_last_error()));
+    json_t *new_rows =
+        status == RIDGE_OK
+            ? json_incref(json_object_get(reply, "rows"))
+            : json_pack("[o]", row_without_figures(job, "", row_status_of(status), ridge_last_error()));
     TRY(allocated(arena_json(self->scope, new_rows)));
     json_array_extend(rows, new_rows);
     if (has_failed_row(new_rows)) {
@@ -212,7 +217,8 @@ static ridge_status run_jobs(supervisor *self, json_t *results) {
     self->total = (int64_t)json_array_size(jobs);
     for (; self->done < self->total; self->done++) {
         json_t *job = json_array_get(jobs, (size_t)self->done);
-        self->current = arena_format(self->scope, "%s/%s", json_text_at(job, "suite"), json_text_at(job, "case"));
+        self->current =
+            arena_format(self->scope, "%s/%s", json_text_at(job, "suite"), json_text_at(job, "case"));
         TRY(run_job(self, job, json_object_get(results, "results")));
     }
     return RIDGE_OK;

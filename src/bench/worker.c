@@ -12,8 +12,9 @@ typedef struct {
 
 /* A closed channel is better explained by how the worker ended. */
 static ridge_status explain(worker *self, ridge_status status) {
-    return status == RIDGE_IO_ERROR ? fail(RIDGE_DEVICE_ERROR, "the worker %s", process_stop(&self->running, 1).text)
-                                    : status;
+    return status == RIDGE_IO_ERROR
+               ? fail(RIDGE_DEVICE_ERROR, "the worker %s", process_stop(&self->running, 1).text)
+               : status;
 }
 
 static ridge_status send_request(worker *self, json_t *request) {
@@ -50,9 +51,10 @@ static ridge_status prepare_set(const ridge_call *call) {
     for (int i = 0; i < bench_case->output_count; i++) {
         json_array_append_new(outputs, json_integer(bench_case->outputs[i].bytes));
     }
-    TRY(send_request(self, json_pack("{s:s, s:I, s:O, s:i, s:o, s:o}", "do", "prepare", "set", (json_int_t)call->set,
-                                     "params", bench_case->params, "threads", ridge_context_threads(call->context),
-                                     "inputs", inputs, "outputs", outputs)));
+    TRY(send_request(self,
+                     json_pack("{s:s, s:I, s:O, s:i, s:o, s:o}", "do", "prepare", "set",
+                               (json_int_t)call->set, "params", bench_case->params, "threads",
+                               ridge_context_threads(call->context), "inputs", inputs, "outputs", outputs)));
     for (int i = 0; i < input_count; i++) {
         TRY(explain(self, channel_write(self->running.stream, bench_case->host_inputs[call->set][i],
                                         bench_case->inputs[i].bytes)));
@@ -71,8 +73,8 @@ static ridge_status start(const ridge_call *call) {
 }
 
 static ridge_status run(const ridge_call *call) {
-    TRY(send_request(call->data, json_pack("{s:s, s:I, s:I}", "do", "run", "set", (json_int_t)call->set, "repeats",
-                                           (json_int_t)call->repeats)));
+    TRY(send_request(call->data, json_pack("{s:s, s:I, s:I}", "do", "run", "set", (json_int_t)call->set,
+                                           "repeats", (json_int_t)call->repeats)));
     return receive_reply(call->data, call->figures);
 }
 
@@ -81,7 +83,8 @@ static ridge_status fetch(const ridge_call *call) {
     TRY(send_request(self, json_pack("{s:s}", "do", "fetch")));
     TRY(receive_reply(self, NULL));
     for (int i = 0; i < call->bench_case->output_count; i++) {
-        TRY(explain(self, channel_read(self->running.stream, call->outputs[i], call->bench_case->outputs[i].bytes)));
+        TRY(explain(
+            self, channel_read(self->running.stream, call->outputs[i], call->bench_case->outputs[i].bytes)));
     }
     return RIDGE_OK;
 }

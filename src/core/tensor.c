@@ -9,11 +9,11 @@ static const struct {
     const char *name;
     int64_t size;
 } dtypes[] = {
-    [DTYPE_OPAQUE] = {"unknown", 0},    [RIDGE_BOOL] = {"bool", 1},       [RIDGE_INT8] = {"int8", 1},
-    [RIDGE_INT16] = {"int16", 2},       [RIDGE_INT32] = {"int32", 4},     [RIDGE_INT64] = {"int64", 8},
-    [RIDGE_UINT8] = {"uint8", 1},       [RIDGE_UINT16] = {"uint16", 2},   [RIDGE_UINT32] = {"uint32", 4},
-    [RIDGE_UINT64] = {"uint64", 8},     [RIDGE_FLOAT16] = {"float16", 2}, [RIDGE_BFLOAT16] = {"bfloat16", 2},
-    [RIDGE_FLOAT32] = {"float32", 4},   [RIDGE_FLOAT64] = {"float64", 8},
+    [DTYPE_OPAQUE] = {"unknown", 0},  [RIDGE_BOOL] = {"bool", 1},       [RIDGE_INT8] = {"int8", 1},
+    [RIDGE_INT16] = {"int16", 2},     [RIDGE_INT32] = {"int32", 4},     [RIDGE_INT64] = {"int64", 8},
+    [RIDGE_UINT8] = {"uint8", 1},     [RIDGE_UINT16] = {"uint16", 2},   [RIDGE_UINT32] = {"uint32", 4},
+    [RIDGE_UINT64] = {"uint64", 8},   [RIDGE_FLOAT16] = {"float16", 2}, [RIDGE_BFLOAT16] = {"bfloat16", 2},
+    [RIDGE_FLOAT32] = {"float32", 4}, [RIDGE_FLOAT64] = {"float64", 8},
 };
 
 int64_t dtype_size(ridge_dtype dtype) {
@@ -65,15 +65,16 @@ shape_text format_shape(const tensor *array) {
     shape_text result = {"("};
     size_t used = 1;
     for (int axis = 0; axis < array->rank; axis++) {
-        used += (size_t)snprintf(result.text + used, sizeof result.text - used, "%s%" PRId64, axis ? ", " : "",
-                                 array->shape[axis]);
+        used += (size_t)snprintf(result.text + used, sizeof result.text - used, "%s%" PRId64,
+                                 axis ? ", " : "", array->shape[axis]);
     }
     snprintf(result.text + used, sizeof result.text - used, array->rank == 1 ? ",)" : ")");
     return result;
 }
 
 bool tensor_is_plain(const tensor *array, ridge_dtype dtype) {
-    if (array->dtype != dtype || array->big_endian || (uintptr_t)array->data % (uintptr_t)array->element_size) {
+    if (array->dtype != dtype || array->big_endian ||
+        (uintptr_t)array->data % (uintptr_t)array->element_size) {
         return false;
     }
     int64_t stride = array->element_size;
@@ -178,7 +179,8 @@ static ridge_status convert_to_integers(const tensor *array, element_run run, ri
     for (int64_t i = 0; i < run.count; i++) {
         uint64_t bits = load_bits(run.start + i * run.stride, array->element_size, array->big_endian);
         int64_t value = integer_from_bits(array->dtype, bits);
-        if ((array->dtype == RIDGE_UINT64 && value < 0) || (dtype == RIDGE_INT32 && value != (int32_t)value)) {
+        if ((array->dtype == RIDGE_UINT64 && value < 0) ||
+            (dtype == RIDGE_INT32 && value != (int32_t)value)) {
             return fail(RIDGE_INVALID_ARGUMENT, "position %" PRId64 " holds %.0f, which does not fit %s",
                         run.position + i, number_from_bits(array->dtype, bits), dtype_name(dtype));
         }

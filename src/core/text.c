@@ -49,8 +49,9 @@ ridge_status parse_integer(const char *text, const char *name, int64_t low, int6
     errno = 0;
     *value = strtoll(text, &end, 10);
     if (end == text || *end || errno || *value < low || *value > high) {
-        return fail(RIDGE_INVALID_ARGUMENT, "%s is '%s'; it must be a whole number from %" PRId64 " to %" PRId64,
-                    name, text, low, high);
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "%s is '%s'; it must be a whole number from %" PRId64 " to %" PRId64, name, text, low,
+                    high);
     }
     return RIDGE_OK;
 }

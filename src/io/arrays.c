@@ -24,8 +24,8 @@ static ridge_status explain_other_format(mapped_file file) {
     if (starts_with(file, "version https://git-lfs")) {
         return fail(RIDGE_BAD_FILE, "it is a Git LFS pointer, not the data; fetch it with 'git lfs pull'");
     }
-    return fail(RIDGE_BAD_FILE, "it is neither .npy nor safetensors (judged by its first bytes, of %" PRId64 ")",
-                file.size);
+    return fail(RIDGE_BAD_FILE,
+                "it is neither .npy nor safetensors (judged by its first bytes, of %" PRId64 ")", file.size);
 }
 
 static ridge_status parse_npy_as_set(mapped_file file, arena *scope, tensor_set *set) {
@@ -55,7 +55,8 @@ ridge_status read_array(const char *path, arena *scope, tensor *array) {
     bool is_npy = false;
     TRY(read_tensor_set(path, scope, &set, &is_npy));
     if (set.count != 1) {
-        return fail(RIDGE_BAD_FILE, "%s holds %" PRId64 " tensors, where one array is needed", path, set.count);
+        return fail(RIDGE_BAD_FILE, "%s holds %" PRId64 " tensors, where one array is needed", path,
+                    set.count);
     }
     *array = set.tensors->array;
     if (!is_npy && array->dtype == DTYPE_OPAQUE) {

@@ -23,7 +23,8 @@ static ridge_status map_descriptor(int descriptor, const char *path, arena *scop
     }
     if (!S_ISREG(status.st_mode)) {
         return fail(RIDGE_IO_ERROR, "%s is %s", path,
-                    S_ISDIR(status.st_mode) ? "a directory" : "a pipe or a device; save its data to a file first");
+                    S_ISDIR(status.st_mode) ? "a directory"
+                                            : "a pipe or a device; save its data to a file first");
     }
     if (status.st_size == 0) {
         return fail(RIDGE_BAD_FILE, "%s is empty", path);

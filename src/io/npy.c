@@ -55,14 +55,16 @@ static ridge_status parse_string(cursor *text, char *out, size_t size) {
 
 static ridge_status parse_type(cursor *text, tensor *array) {
     if (accept(text, "[")) {
-        return fail(RIDGE_BAD_FILE, "it holds a structured array; save one field: np.save(path, array[name])");
+        return fail(RIDGE_BAD_FILE,
+                    "it holds a structured array; save one field: np.save(path, array[name])");
     }
     char descr[sizeof array->type_name];
     TRY(parse_string(text, descr, sizeof descr));
     const char *code = descr + strspn(descr, "<>|=");
     if (code[0] == 'O') {
-        return fail(RIDGE_BAD_FILE, "it holds pickled Python objects, which Ridge never loads; convert it with "
-                                    "np.save(new_path, np.array(np.load(path, allow_pickle=True).tolist()))");
+        return fail(RIDGE_BAD_FILE,
+                    "it holds pickled Python objects, which Ridge never loads; convert it with "
+                    "np.save(new_path, np.array(np.load(path, allow_pickle=True).tolist()))");
     }
     for (size_t i = 0; i < COUNT_OF(type_codes); i++) {
         if (strcmp(code, type_codes[i].code) == 0) {
@@ -166,7 +168,8 @@ ridge_status npy_parse(mapped_file file, tensor *array) {
     TRY(tensor_lay_out(array, column_major, &bytes));
     if (bytes > file.size - data_at) {
         return fail(RIDGE_BAD_FILE,
-                    "it is truncated: %s of shape %s takes %" PRId64 " bytes, and %" PRId64 " follow the header",
+                    "it is truncated: %s of shape %s takes %" PRId64 " bytes, and %" PRId64
+                    " follow the header",
                     array->type_name, format_shape(array).text, bytes, file.size - data_at);
     }
     return RIDGE_OK;

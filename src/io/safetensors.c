@@ -11,9 +11,9 @@ enum { LENGTH_BYTES = 8, HEADER_LIMIT = 100000000 /* The format's own. */ };
 static const char metadata_key[] = "__metadata__";
 
 static const char *const type_names[] = {
-    [RIDGE_BOOL] = "BOOL",  [RIDGE_INT8] = "I8",     [RIDGE_INT16] = "I16",     [RIDGE_INT32] = "I32",
-    [RIDGE_INT64] = "I64",  [RIDGE_UINT8] = "U8",    [RIDGE_UINT16] = "U16",    [RIDGE_UINT32] = "U32",
-    [RIDGE_UINT64] = "U64", [RIDGE_FLOAT16] = "F16", [RIDGE_BFLOAT16] = "BF16", [RIDGE_FLOAT32] = "F32",
+    [RIDGE_BOOL] = "BOOL",   [RIDGE_INT8] = "I8",     [RIDGE_INT16] = "I16",     [RIDGE_INT32] = "I32",
+    [RIDGE_INT64] = "I64",   [RIDGE_UINT8] = "U8",    [RIDGE_UINT16] = "U16",    [RIDGE_UINT32] = "U32",
+    [RIDGE_UINT64] = "U64",  [RIDGE_FLOAT16] = "F16", [RIDGE_BFLOAT16] = "BF16", [RIDGE_FLOAT32] = "F32",
     [RIDGE_FLOAT64] = "F64",
 };
 
@@ -40,8 +40,8 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, tensor *array)
     json_t *shape = NULL;
     json_int_t begin = 0, end = 0;
     json_error_t error;
-    if (json_unpack_ex(entry, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape, "data_offsets",
-                       &begin, &end) != 0) {
+    if (json_unpack_ex(entry, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape,
+                       "data_offsets", &begin, &end) != 0) {
         return fail(RIDGE_BAD_FILE, "its entry is damaged: %s", error.text);
     }
     if (!json_is_array(shape) || begin < 0 || end < begin) {
@@ -49,8 +49,8 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, tensor *array)
     }
     if (end > data.size) {
         return fail(RIDGE_BAD_FILE,
-                    "the file is truncated: the tensor ends at byte %lld of the data, which has %" PRId64, end,
-                    data.size);
+                    "the file is truncated: the tensor ends at byte %lld of the data, which has %" PRId64,
+                    end, data.size);
     }
     set_type(array, type, json_array_size(shape));
     array->data = data.data + begin;
@@ -84,8 +84,8 @@ ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set) 
                     file.size, LENGTH_BYTES + header_bytes);
     }
     json_error_t error;
-    json_t *header =
-        json_loadb((const char *)file.data + LENGTH_BYTES, (size_t)header_bytes, JSON_REJECT_DUPLICATES, &error);
+    json_t *header = json_loadb((const char *)file.data + LENGTH_BYTES, (size_t)header_bytes,
+                                JSON_REJECT_DUPLICATES, &error);
     if (!header) {
         return fail(RIDGE_BAD_FILE, "its header is damaged at byte %d: %s", LENGTH_BYTES + error.position,
                     error.text);
@@ -128,8 +128,8 @@ static ridge_status describe_tensor(json_t *header, const named_tensor *named, i
     json_int_t begin = *offset;
     *offset += tensor_count(array) * array->element_size;
     failures += json_object_set_new(header, named->name,
-                                    json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[array->dtype], "shape",
-                                              shape, "data_offsets", begin, (json_int_t)*offset));
+                                    json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[array->dtype],
+                                              "shape", shape, "data_offsets", begin, (json_int_t)*offset));
     return failures ? fail(RIDGE_INVALID_ARGUMENT, "cannot store '%s': names must be UTF-8", named->name)
                     : RIDGE_OK;
 }

@@ -26,7 +26,7 @@ static ridge_status read_setting(ridge_table_file *file, const tensor_set *set, 
         return fail(RIDGE_BAD_FILE, "the metadata lacks '%s'", key);
     }
     return parse_integer(json_text_at(set->metadata, key), key, low, INT64_MAX, value) ? RIDGE_BAD_FILE
-                                                                                        : RIDGE_OK;
+                                                                                       : RIDGE_OK;
 }
 
 static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, table_entry *table) {
@@ -37,10 +37,12 @@ static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, 
         return RIDGE_OK;
     }
     if (mapping->rank != 1) {
-        return fail(RIDGE_BAD_FILE, "its mapping has the shape %s, and must be a list", format_shape(mapping).text);
+        return fail(RIDGE_BAD_FILE, "its mapping has the shape %s, and must be a list",
+                    format_shape(mapping).text);
     }
     table->layout.mapping_count = mapping->shape[0];
-    TRY_IN(tensor_as(mapping, RIDGE_INT32, &file->scope, (const void **)&table->layout.mapping), "its mapping");
+    TRY_IN(tensor_as(mapping, RIDGE_INT32, &file->scope, (const void **)&table->layout.mapping),
+           "its mapping");
     return RIDGE_OK;
 }
 
@@ -74,7 +76,8 @@ static ridge_status read_table(ridge_table_file *file, const tensor_set *set, co
 
 static ridge_status read_tables(ridge_table_file *file, const tensor_set *set) {
     if (!json_object_get(set->metadata, version_key)) {
-        return fail(RIDGE_BAD_FILE, "it is not a table file (its metadata has no %s); 'ridge quantize' makes one",
+        return fail(RIDGE_BAD_FILE,
+                    "it is not a table file (its metadata has no %s); 'ridge quantize' makes one",
                     version_key);
     }
     int64_t version = 0;
@@ -181,8 +184,8 @@ static ridge_status write_header(output_file *file, const table_entry *tables, i
     }
     for (const table_entry *table = tables; table < tables + count; table++) {
         const ridge_embedding_layout *layout = &table->layout;
-        next->array =
-            (tensor){.rank = 2, .shape = {layout->row_count, ridge_embedding_row_bytes(layout->bits, layout->dim)}};
+        next->array = (tensor){
+            .rank = 2, .shape = {layout->row_count, ridge_embedding_row_bytes(layout->bits, layout->dim)}};
         TRY(name_tensor(next++, scope, table->name, rows_suffix, RIDGE_UINT8));
         TRY(write_setting(metadata, scope, table->name, "bits", layout->bits));
         TRY(write_setting(metadata, scope, table->name, "dim", layout->dim));

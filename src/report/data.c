@@ -54,7 +54,8 @@ static const struct {
     const char *heading, *field;
     int element;
 } csv_columns[] = {
-#define FIELD(name) {name, name, WHOLE_VALUE}
+#define FIELD(name)                                                                                          \
+    { name, name, WHOLE_VALUE }
     FIELD("suite"),
     FIELD("case"),
     FIELD("variant"),

@@ -86,7 +86,8 @@ static int lay_out(const grid *table, text_style style, column_layout *columns) 
 }
 
 /* The heading, if `row` is NULL. */
-static void write_row(FILE *out, text_style style, const column_layout *columns, int count, const json_t *row) {
+static void write_row(FILE *out, text_style style, const column_layout *columns, int count,
+                      const json_t *row) {
     int owed = 0; /* Spaces are written only before text, so no line ends in them. */
     for (int i = 0; i < count; i++) {
         const json_t *cell = json_object_get(row, columns[i].name);

@@ -45,8 +45,8 @@ static PRINTF_LIKE(3) void write_line(page to, tint colour, const char *format, 
 static void write_machine(page to, const json_t *machine) {
     write_line(to, TINT_NONE, "Ridge %s, built by %s, on %s: %s, %" PRId64 " usable cores, load %.2f",
                json_text_at(machine, "ridge_version"), json_text_at(machine, "compiler"),
-               json_text_at(machine, "host"), json_text_at(machine, "cpu"), json_integer_at(machine, "usable_cores"),
-               json_number_at(machine, "load"));
+               json_text_at(machine, "host"), json_text_at(machine, "cpu"),
+               json_integer_at(machine, "usable_cores"), json_number_at(machine, "load"));
     size_t number = 0;
     json_t *device = NULL;
     json_array_foreach(json_object_get(machine, "devices"), number, device) {
@@ -100,11 +100,14 @@ static void set_times(grid *table, const json_t *row) {
 
 static void set_speedups(grid *table, const json_t *row) {
     const char *verdict = json_text_at(row, "verdict");
-    tint colour = strcmp(verdict, "faster") == 0 ? TINT_GOOD : strcmp(verdict, "slower") == 0 ? TINT_WARNING : TINT_DIM;
+    tint colour = strcmp(verdict, "faster") == 0   ? TINT_GOOD
+                  : strcmp(verdict, "slower") == 0 ? TINT_WARNING
+                                                   : TINT_DIM;
     grid_add_column(table, "speed-up", ALIGN_RIGHT);
     grid_add_column(table, "95% interval", ALIGN_LEFT);
     if (verdict[0]) {
-        grid_set(table, "speed-up", ALIGN_RIGHT, colour, "%sx", format_figure(json_number_at(row, "speedup")).text);
+        grid_set(table, "speed-up", ALIGN_RIGHT, colour, "%sx",
+                 format_figure(json_number_at(row, "speedup")).text);
         grid_set(table, "95% interval", ALIGN_LEFT, TINT_DIM, "%s-%s",
                  format_figure(bound_of(row, "speedup_interval", 0)).text,
                  format_figure(bound_of(row, "speedup_interval", 1)).text);
@@ -163,7 +166,10 @@ static ridge_status write_table(page to, row_group group) {
             set_params(&table, row);
         }
         grid_set(&table, "variant", ALIGN_LEFT, TINT_NONE, "%s", json_text_at(row, "variant"));
-        grid_set(&table, "check", ALIGN_LEFT, ok ? TINT_GOOD : strcmp(status, "skipped") == 0 ? TINT_DIM : TINT_BAD,
+        grid_set(&table, "check", ALIGN_LEFT,
+                 ok                               ? TINT_GOOD
+                 : strcmp(status, "skipped") == 0 ? TINT_DIM
+                                                  : TINT_BAD,
                  "%s", status);
         if (ok) {
             set_times(&table, row);
@@ -202,7 +208,8 @@ static void write_notes(page to, row_group group) {
 
 static bool summarised_together(const json_t *a, const json_t *b) {
     return same_field(a, b, "variant") && same_field(a, b, "baseline") && same_field(a, b, "cache") &&
-           same_field(a, b, "threads") && json_object_get(b, "verdict") && !json_is_true(json_object_get(b, "peer"));
+           same_field(a, b, "threads") && json_object_get(b, "verdict") &&
+           !json_is_true(json_object_get(b, "peer"));
 }
 
 static void write_summary_of(page to, row_group group, const json_t *first) {
@@ -231,17 +238,18 @@ static void write_summary_of(page to, row_group group, const json_t *first) {
         snprintf(against_peers, sizeof against_peers, ", %.2fx the best peer", exp(peer_log_sum / count));
     }
     int64_t threads = json_integer_at(first, "threads");
-    write_line(to, TINT_BOLD, "%s, %s, %" PRId64 " thread%s: %sx %s (least %sx)%s; geometric mean of %d cases",
+    write_line(to, TINT_BOLD,
+               "%s, %s, %" PRId64 " thread%s: %sx %s (least %sx)%s; geometric mean of %d cases",
                json_text_at(first, "variant"), json_text_at(first, "cache"), threads, threads == 1 ? "" : "s",
-               format_figure(exp(log_sum / count)).text, json_text_at(first, "baseline"), format_figure(least).text,
-               against_peers, count);
+               format_figure(exp(log_sum / count)).text, json_text_at(first, "baseline"),
+               format_figure(least).text, against_peers, count);
 }
 
 static ridge_status write_group(page to, row_group group) {
     const json_t *first = json_array_get(group.rows, group.first);
     char title[MESSAGE_SIZE];
-    snprintf(title, sizeof title, "%s/%s on %s", json_text_at(first, "suite"), json_text_at(first, "benchmark"),
-             json_text_at(first, "device"));
+    snprintf(title, sizeof title, "%s/%s on %s", json_text_at(first, "suite"),
+             json_text_at(first, "benchmark"), json_text_at(first, "device"));
     fputs(to.style == STYLE_MARKDOWN ? "\n### " : "\n", to.out);
     write_text(to.out, to.style, TINT_BOLD, title);
     fputs(to.style == STYLE_MARKDOWN ? "\n\n" : "\n", to.out);

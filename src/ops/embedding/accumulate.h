@@ -128,7 +128,8 @@ static ALWAYS_INLINE void accumulate_as(int32_t bits, const row_source *source, 
     }
 }
 
-static __attribute__((noinline)) void accumulate(int32_t bits, const row_source *source, const segment *part) {
+static __attribute__((noinline)) void accumulate(int32_t bits, const row_source *source,
+                                                 const segment *part) {
     switch (bits) {
     case 2:
         accumulate_as(2, source, part);

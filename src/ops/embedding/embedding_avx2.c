@@ -37,7 +37,8 @@ static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int
     __m128i pairs = _mm_maskload_epi32((const void *)codes, _mm256_castsi256_si128(first_lanes(count / 2)));
     uint16_t last;
     memcpy(&last, codes + 2 * (ptrdiff_t)(count - 1), sizeof last);
-    __m128i at_last = _mm_cmpeq_epi16(_mm_set1_epi16((short)(count - 1)), _mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7));
+    __m128i at_last =
+        _mm_cmpeq_epi16(_mm_set1_epi16((short)(count - 1)), _mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7));
     return _mm256_cvtph_ps(_mm_blendv_epi8(pairs, _mm_set1_epi16((short)last), at_last));
 }
 
@@ -69,6 +70,7 @@ bool embedding_pool_avx2(const bag_run *run) {
     return pool_bags(run);
 }
 
-int64_t embedding_quantize_avx2(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows) {
+int64_t embedding_quantize_avx2(int32_t bits, int64_t dim, int64_t count, const float *weights,
+                                uint8_t *rows) {
     return quantize_rows(bits, dim, count, weights, rows);
 }

@@ -32,7 +32,8 @@ static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int
                                      _mm512_setr_ps(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
     }
     if (bits == 8) {
-        __m128i bytes = count > 8 ? _mm_loadu_si128((const void *)codes) : _mm_loadl_epi64((const void *)codes);
+        __m128i bytes =
+            count > 8 ? _mm_loadu_si128((const void *)codes) : _mm_loadl_epi64((const void *)codes);
         return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(bytes));
     }
     return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first_lanes(count), codes));

@@ -11,8 +11,9 @@ static ALWAYS_INLINE int resolve_block(const index_block *block, ridge_dtype typ
 
 static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale,
                                               simd_f32 *bias) {
-    float32x2_t pair = bits == 8 ? vreinterpret_f32_u8(vld1_u8(trailer))
-                                 : vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u32(vdup_n_u32(load_u32(trailer)))));
+    float32x2_t pair = bits == 8
+                           ? vreinterpret_f32_u8(vld1_u8(trailer))
+                           : vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u32(vdup_n_u32(load_u32(trailer)))));
     *scale = vdupq_lane_f32(pair, 0);
     *bias = vdupq_lane_f32(pair, 1);
 }
@@ -50,6 +51,7 @@ bool embedding_pool_neon(const bag_run *run) {
     return pool_bags(run);
 }
 
-int64_t embedding_quantize_neon(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows) {
+int64_t embedding_quantize_neon(int32_t bits, int64_t dim, int64_t count, const float *weights,
+                                uint8_t *rows) {
     return quantize_rows(bits, dim, count, weights, rows);
 }

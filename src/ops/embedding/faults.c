@@ -13,7 +13,8 @@ ridge_status bad_bag(ridge_bag_form form, int64_t bag, int64_t start, int64_t en
     int64_t length = (int64_t)((uint64_t)end - (uint64_t)start);
     if (end >= start && end <= index_count && positional_weights && length > positional_weights) {
         return fail(RIDGE_INVALID_ARGUMENT,
-                    "bag %" PRId64 " has %" PRId64 " indices, but there are only %" PRId64 " positional weights",
+                    "bag %" PRId64 " has %" PRId64 " indices, but there are only %" PRId64
+                    " positional weights",
                     bag, length, positional_weights);
     }
     if (form == RIDGE_BAG_LENGTHS && length < 0) {
@@ -28,8 +29,8 @@ ridge_status bad_bag(ridge_bag_form form, int64_t bag, int64_t start, int64_t en
     }
     if (end < start) {
         return fail(RIDGE_INVALID_ARGUMENT,
-                    "offsets[%" PRId64 "] is %" PRId64 ", so bag %" PRId64 " would end before its start at %" PRId64
-                    "; offsets cannot decrease",
+                    "offsets[%" PRId64 "] is %" PRId64 ", so bag %" PRId64
+                    " would end before its start at %" PRId64 "; offsets cannot decrease",
                     bag + 1, end, bag, start);
     }
     return fail(RIDGE_INVALID_ARGUMENT,

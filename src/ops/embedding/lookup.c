@@ -53,7 +53,8 @@ static ridge_status check_tables(const ridge_context *context, ridge_embedding_t
         }
         if (!can_reach(context->device, tables[i]->device)) {
             return fail(RIDGE_INVALID_ARGUMENT,
-                        "tables[%" PRId64 "] was made by a context on %s, and this context on %s cannot reach it",
+                        "tables[%" PRId64
+                        "] was made by a context on %s, and this context on %s cannot reach it",
                         i, tables[i]->device->info.name, context->device->info.name);
         }
         *width += tables[i]->layout.dim;

@@ -64,7 +64,8 @@ static ALWAYS_INLINE bool resolve_segment(row_queue *queue, ridge_dtype type) {
     int64_t first_weight = query->positional_weights ? queue->position - queue->bag_start : queue->position;
     const index_block block = {
         .table = run->table,
-        .indices = (const void *)((uintptr_t)query->indices + (size_t)queue->position * (type == RIDGE_INT32 ? 4 : 8)),
+        .indices = (const void *)((uintptr_t)query->indices +
+                                  (size_t)queue->position * (type == RIDGE_INT32 ? 4 : 8)),
         .count = (int)min_i64(queue->bag_end - queue->position, BLOCK),
         .readable = run->end_index - queue->position,
         .weights = query->weights ? query->weights + first_weight : NULL,

@@ -103,8 +103,8 @@ ridge_status map_kept_rows(const uint8_t *keep, int64_t row_count, int32_t *mapp
     return RIDGE_OK;
 }
 
-ridge_status ridge_embedding_prune(int32_t bits, int64_t dim, int64_t row_count, const uint8_t *keep, void *rows,
-                                   int32_t *mapping, int64_t *kept_count) {
+ridge_status ridge_embedding_prune(int32_t bits, int64_t dim, int64_t row_count, const uint8_t *keep,
+                                   void *rows, int32_t *mapping, int64_t *kept_count) {
     TRY(row_count > 0 ? require(rows, "rows") : RIDGE_OK);
     TRY(check_rows(bits, dim, row_count, rows, keep, "keep"));
     TRY(row_count > 0 ? require(mapping, "mapping") : RIDGE_OK);

@@ -36,7 +36,8 @@ ridge_status check_row_is_finite(const float *values, int64_t dim, int64_t row) 
     return RIDGE_OK;
 }
 
-static int64_t store_as_floats(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows) {
+static int64_t store_as_floats(int32_t bits, int64_t dim, int64_t count, const float *weights,
+                               uint8_t *rows) {
     for (int64_t i = 0; i < count * dim; i++) {
         uint16_t half = half_from_float(weights[i]);
         if (!isfinite(bits == 16 ? float_from_half(half) : weights[i])) {
@@ -74,7 +75,8 @@ static ridge_status explain_refusal(const row_job *job, int64_t first_row) {
         high = fmaxf(high, values[column]);
     }
     return fail(RIDGE_INVALID_ARGUMENT, "row %" PRId64 " spans %g to %g, which overflows %s", first_row + row,
-                low, high, job->bits == 8 ? "its float32 scale" : "float16; 8 bits has a float32 scale and bias");
+                low, high,
+                job->bits == 8 ? "its float32 scale" : "float16; 8 bits has a float32 scale and bias");
 }
 
 ridge_status quantize_slice(ridge_context *context, int32_t bits, int64_t dim, int64_t first_row,
@@ -83,7 +85,8 @@ ridge_status quantize_slice(ridge_context *context, int32_t bits, int64_t dim, i
     ridge_context local;
     context = context_or_local(context, &local);
     device_kind kind = context_kind(context) == DEVICE_REFERENCE ? DEVICE_REFERENCE : DEVICE_CPU;
-    row_job job = {variant_at(&embedding_variants, kind, 0), bits, dim, row_count, (float *)weights, rows, false};
+    row_job job = {
+        variant_at(&embedding_variants, kind, 0), bits, dim, row_count, (float *)weights, rows, false};
     TRY(parallel_for(&context->pool, divide_up(row_count, rows_per_task(dim)), quantize_task, &job));
     return job.refused ? explain_refusal(&job, first_row) : RIDGE_OK;
 }
@@ -98,7 +101,8 @@ static ALWAYS_INLINE void dequantize_codes(int32_t bits, int64_t dim, const uint
     for (int64_t column = 0; column < dim; column++) {
         float code = load_element(bits, row, column);
         /* What a bag of this one row gives. A float16 times a small code is exact, so it needs no fma. */
-        values[column] = bits == 8 ? fmaf(affine.scale, code, affine.bias) : affine.scale * code + affine.bias;
+        values[column] =
+            bits == 8 ? fmaf(affine.scale, code, affine.bias) : affine.scale * code + affine.bias;
     }
 }
 

@@ -33,11 +33,14 @@ static inline index_route route_of(const ridge_embedding_table *table) {
 }
 
 /* The index is not checked yet, but prefetching any address is harmless. */
-static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, index_route route, int64_t index) {
+static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, index_route route,
+                                         int64_t index) {
     if (route == ROUTE_RANKS) {
-        __builtin_prefetch((const void *)((uintptr_t)table->ranks + (uint64_t)index / 32 * sizeof(rank_word)));
+        __builtin_prefetch(
+            (const void *)((uintptr_t)table->ranks + (uint64_t)index / 32 * sizeof(rank_word)));
     } else if (route == ROUTE_MAPPING) {
-        __builtin_prefetch((const void *)((uintptr_t)table->layout.mapping + (uint64_t)index * sizeof(int32_t)));
+        __builtin_prefetch(
+            (const void *)((uintptr_t)table->layout.mapping + (uint64_t)index * sizeof(int32_t)));
     }
 }
 
@@ -75,7 +78,8 @@ static ALWAYS_INLINE int resolve_by_route(const index_block *block, ridge_dtype 
         }
         bool is_padding = index == (uint64_t)table.layout.padding_index;
         /* A pruned index writes an entry too, which the next one overwrites. */
-        given.rows[survivors] = (const uint8_t *)((uintptr_t)table.layout.rows + row * (uint64_t)table.row_bytes);
+        given.rows[survivors] =
+            (const uint8_t *)((uintptr_t)table.layout.rows + row * (uint64_t)table.row_bytes);
         if (given.weights) {
             given.row_weights[survivors] = given.weights[i];
         }

@@ -7,15 +7,18 @@
 #include <immintrin.h>
 
 /* For each mask of eight lanes, the numbers of its set lanes in order, four bits each. */
-#define LANE_IF_SET(mask, lane) (((mask) >> (lane)&1U) * (lane) << 4 * __builtin_popcount((mask) & ((1U << (lane)) - 1)))
+#define LANE_IF_SET(mask, lane)                                                                              \
+    (((mask) >> (lane)&1U) * (lane) << 4 * __builtin_popcount((mask) & ((1U << (lane)) - 1)))
 #define SET_LANES(mask)                                                                                      \
     (LANE_IF_SET(mask, 1) | LANE_IF_SET(mask, 2) | LANE_IF_SET(mask, 3) | LANE_IF_SET(mask, 4) |             \
      LANE_IF_SET(mask, 5) | LANE_IF_SET(mask, 6) | LANE_IF_SET(mask, 7))
 #define SET_LANES_4(mask) SET_LANES(mask), SET_LANES((mask) + 1), SET_LANES((mask) + 2), SET_LANES((mask) + 3)
-#define SET_LANES_16(mask) SET_LANES_4(mask), SET_LANES_4((mask) + 4), SET_LANES_4((mask) + 8), SET_LANES_4((mask) + 12)
+#define SET_LANES_16(mask)                                                                                   \
+    SET_LANES_4(mask), SET_LANES_4((mask) + 4), SET_LANES_4((mask) + 8), SET_LANES_4((mask) + 12)
 #define SET_LANES_64(mask)                                                                                   \
     SET_LANES_16(mask), SET_LANES_16((mask) + 16), SET_LANES_16((mask) + 32), SET_LANES_16((mask) + 48)
-static const uint32_t set_lanes[256] = {SET_LANES_64(0), SET_LANES_64(64), SET_LANES_64(128), SET_LANES_64(192)};
+static const uint32_t set_lanes[256] = {SET_LANES_64(0), SET_LANES_64(64), SET_LANES_64(128),
+                                        SET_LANES_64(192)};
 
 static ALWAYS_INLINE __m256i lanes_below(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
@@ -26,13 +29,15 @@ static ALWAYS_INLINE __m256i load_indices(const void *indices, ridge_dtype type,
                                           __m256i *high) {
     const int *words = (const int *)indices + (type == RIDGE_INT32 ? first : 2 * first);
     if (type == RIDGE_INT32) {
-        return count == 8 ? _mm256_loadu_si256((const void *)words) : _mm256_maskload_epi32(words, lanes_below(count));
+        return count == 8 ? _mm256_loadu_si256((const void *)words)
+                          : _mm256_maskload_epi32(words, lanes_below(count));
     }
     __m256 front = count == 8 ? _mm256_loadu_ps((const void *)words)
                               : _mm256_maskload_ps((const void *)words, lanes_below(2 * count));
     __m256 back = count == 8 ? _mm256_loadu_ps((const void *)(words + 8))
                              : _mm256_maskload_ps((const void *)(words + 8), lanes_below(2 * count - 8));
-    *high = _mm256_or_si256(*high, _mm256_castps_si256(_mm256_shuffle_ps(front, back, _MM_SHUFFLE(3, 1, 3, 1))));
+    *high =
+        _mm256_or_si256(*high, _mm256_castps_si256(_mm256_shuffle_ps(front, back, _MM_SHUFFLE(3, 1, 3, 1))));
     __m256i low = _mm256_castps_si256(_mm256_shuffle_ps(front, back, _MM_SHUFFLE(2, 0, 2, 0)));
     return _mm256_permute4x64_epi64(low, _MM_SHUFFLE(3, 1, 2, 0));
 }
@@ -53,11 +58,13 @@ static ALWAYS_INLINE void sift(sieve *state, const index_block *block, ridge_dty
     __m256i words = _mm256_i32gather_epi32((const int *)state->ranks, _mm256_srli_epi32(indices, 5), 8);
     __m256i keep_in_sign = _mm256_sllv_epi32(words, _mm256_andnot_si256(indices, _mm256_set1_epi32(31)));
     unsigned present = (1U << count) - 1;
-    unsigned padding = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(indices, state->padding_index)));
+    unsigned padding =
+        _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(indices, state->padding_index)));
     unsigned kept = _mm256_movemask_ps(_mm256_castsi256_ps(keep_in_sign)) & ~padding & present;
-    __m256i order =
-        _mm256_srlv_epi32(_mm256_set1_epi32((int)set_lanes[kept]), _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
-    _mm256_storeu_si256((void *)(kept_indices + state->survivors), _mm256_permutevar8x32_epi32(indices, order));
+    __m256i order = _mm256_srlv_epi32(_mm256_set1_epi32((int)set_lanes[kept]),
+                                      _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+    _mm256_storeu_si256((void *)(kept_indices + state->survivors),
+                        _mm256_permutevar8x32_epi32(indices, order));
     if (block->weights) {
         __m256 weights = count == 8 ? _mm256_loadu_ps(block->weights + first)
                                     : _mm256_maskload_ps(block->weights + first, lanes_below(count));

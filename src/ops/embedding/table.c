@@ -12,7 +12,8 @@ int64_t ridge_embedding_row_bytes(int32_t bits, int64_t dim) {
 
 ridge_status check_row_format(int32_t bits, int64_t dim) {
     if (!is_row_width(bits)) {
-        return fail(RIDGE_INVALID_ARGUMENT, "bits is %d; it must be 2, 4, 8, 16 (float16) or 32 (float32)", bits);
+        return fail(RIDGE_INVALID_ARGUMENT, "bits is %d; it must be 2, 4, 8, 16 (float16) or 32 (float32)",
+                    bits);
     }
     if (dim < 1 || dim > MAX_DIM) {
         return fail(RIDGE_INVALID_ARGUMENT, "dim is %" PRId64 "; it must be from 1 to %d", dim, MAX_DIM);
@@ -39,8 +40,9 @@ ridge_status adopt_layout(ridge_embedding_layout *layout, const ridge_embedding_
                     layout->row_count, layout->mapping_count);
     }
     if (layout->padding_index < -1 || layout->padding_index >= index_limit(layout)) {
-        return fail(RIDGE_INVALID_ARGUMENT, "padding_index is %" PRId64 ", but the table has %" PRId64 " rows",
-                    layout->padding_index, index_limit(layout));
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "padding_index is %" PRId64 ", but the table has %" PRId64 " rows", layout->padding_index,
+                    index_limit(layout));
     }
     return RIDGE_OK;
 }
@@ -56,8 +58,8 @@ ridge_embedding_table borrow_table(const ridge_embedding_layout *layout, device 
 
 ridge_status bad_mapping_value(int64_t index, int64_t value, int64_t row_count) {
     return fail(RIDGE_INVALID_ARGUMENT,
-                "mapping[%" PRId64 "] is %" PRId64 "; it must be -1 or one of the %" PRId64 " stored rows", index,
-                value, row_count);
+                "mapping[%" PRId64 "] is %" PRId64 "; it must be -1 or one of the %" PRId64 " stored rows",
+                index, value, row_count);
 }
 
 static ridge_status check_mapping(const int32_t *mapping, int64_t count, int64_t row_count) {
@@ -115,8 +117,9 @@ static ridge_status index_mapping(ridge_context *context, ridge_embedding_table 
     TRY(allocated(ranks));
     if (!build_ranks(mapping, layout->mapping_count, layout->row_count, ranks)) {
         TRY(check_mapping(mapping, layout->mapping_count, layout->row_count));
-        return on_host || given_on_device ? RIDGE_OK
-                                          : move_to_device(table, (const void **)&layout->mapping, mapping_bytes);
+        return on_host || given_on_device
+                   ? RIDGE_OK
+                   : move_to_device(table, (const void **)&layout->mapping, mapping_bytes);
     }
     table->ranks = ranks;
     if (on_host) {

@@ -11,7 +11,10 @@ static const embedding_variant variants[] = {
     {{"neon-noprefetch", DEVICE_CPU, CPU_NEON}, embedding_pool_neon, false, embedding_quantize_neon},
 #endif
     {{"portable", DEVICE_CPU, CPU_ANY}, embedding_pool_portable, true, embedding_quantize_portable},
-    {{"portable-noprefetch", DEVICE_CPU, CPU_ANY}, embedding_pool_portable, false, embedding_quantize_portable},
+    {{"portable-noprefetch", DEVICE_CPU, CPU_ANY},
+     embedding_pool_portable,
+     false,
+     embedding_quantize_portable},
     {{"reference", DEVICE_HOST, CPU_ANY}, embedding_pool_reference, false, embedding_quantize_reference},
 };
 

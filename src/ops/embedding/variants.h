@@ -31,9 +31,12 @@ bool embedding_pool_neon(const bag_run *run);
 bool embedding_pool_portable(const bag_run *run);
 bool embedding_pool_reference(const bag_run *run);
 
-int64_t embedding_quantize_avx512(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows);
-int64_t embedding_quantize_avx2(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows);
-int64_t embedding_quantize_neon(int32_t bits, int64_t dim, int64_t count, const float *weights, uint8_t *rows);
+int64_t embedding_quantize_avx512(int32_t bits, int64_t dim, int64_t count, const float *weights,
+                                  uint8_t *rows);
+int64_t embedding_quantize_avx2(int32_t bits, int64_t dim, int64_t count, const float *weights,
+                                uint8_t *rows);
+int64_t embedding_quantize_neon(int32_t bits, int64_t dim, int64_t count, const float *weights,
+                                uint8_t *rows);
 int64_t embedding_quantize_portable(int32_t bits, int64_t dim, int64_t count, const float *weights,
                                     uint8_t *rows);
 int64_t embedding_quantize_reference(int32_t bits, int64_t dim, int64_t count, const float *weights,
