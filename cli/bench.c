@@ -1,0 +1,20 @@
+#include "cli/bench_driver.h"
+
+#include "suites/suites.h"
+
+static const char doc[] =
+    "Checks each variant of each case against its reference, then times the ones that are right. The suites "
+    "are "
+    "embedding, matmul, repeat, memory and kernels. With no suite named, all run at quick sizes.\v"
+    "Examples:\n"
+    "  ridge bench\n"
+    "  ridge bench embedding --list\n"
+    "  ridge bench embedding --filter serving --set bits=4 --set dim=48,96\n"
+    "  ridge bench matmul --peers --threads 1 --format markdown -o results.json\n"
+    "\nExits 1 if a variant was wrong or failed.";
+
+static ridge_status bench(invocation *call) {
+    return bench_main(call, builtin_benchmarks(), doc);
+}
+
+const command bench_command = {"bench", "Check and time the built-in suites", bench};

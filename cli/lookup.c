@@ -1,0 +1,249 @@
+#include "cli/command.h"
+
+#include "core/text.h"
+#include "io/arrays.h"
+
+#include <ridge/table_file.h>
+#include <string.h>
+
+typedef struct {
+    arena *scope;
+    ridge_context_options context;
+    const char *file, *indices, *offsets, *lengths, *weights, *output;
+    const char **tables;
+    int table_count;
+    bool include_last_offset, positional;
+    int64_t padding_index;
+    int pooling;
+} request;
+
+enum { OPTION_OFFSETS = 0x100, OPTION_LAST_OFFSET, OPTION_LENGTHS, OPTION_POSITIONAL, OPTION_PADDING };
+
+static const struct argp_option flags[] = {
+    {"table", 'T', "NAME", 0,
+     "The table, if the file has several. If repeated, the bags are shared out among the tables in order, "
+     "and "
+     "their results stand side by side"},
+    {"indices", 'i', "I.npy", 0, "The rows to add up. If 2-D, each of its rows is a bag"},
+    {"offsets", OPTION_OFFSETS, "O.npy", 0, "Where each bag starts"},
+    {"include-last-offset", OPTION_LAST_OFFSET, 0, 0, "The offsets end with the number of indices"},
+    {"lengths", OPTION_LENGTHS, "L.npy", 0, "Or how long each bag is"},
+    {"weights", 'w', "W.npy", 0, "A weight for each index"},
+    {"positional", OPTION_POSITIONAL, 0, 0, "The weights are for the positions in a bag instead"},
+    {"padding-index", OPTION_PADDING, "N", 0, "Skip this index, and do not count it in a mean"},
+    {"mode", 'm', "sum|mean", 0, "How to pool a bag (default: sum)"},
+    {"output", 'o', "OUT.npy", 0, "Where to write the float32 result, a row for each bag"},
+    {0}};
+
+static const char doc[] = "Pools bags of rows from tables that 'ridge quantize' made.\v"
+                          "Examples:\n"
+                          "  ridge lookup table.safetensors --indices i.npy --offsets o.npy -o out.npy\n"
+                          "  ridge lookup tables.safetensors --table user --table item \\\n"
+                          "      --indices i.npy --lengths l.npy --mode mean -o out.npy";
+
+static ridge_status check_flags(const request *given) {
+    if (given->offsets && given->lengths) {
+        return fail(RIDGE_INVALID_ARGUMENT, "give --offsets or --lengths, not both");
+    }
+    if (given->include_last_offset && !given->offsets) {
+        return fail(RIDGE_INVALID_ARGUMENT, "--include-last-offset needs --offsets");
+    }
+    return given->positional && !given->weights ? fail(RIDGE_INVALID_ARGUMENT, "--positional needs --weights")
+                                                : RIDGE_OK;
+}
+
+static error_t parse_flag(int key, char *text, struct argp_state *state) {
+    request *given = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &given->context;
+        given->tables = arena_allocate(given->scope, state->argc, sizeof *given->tables);
+        return given->tables ? 0 : ENOMEM;
+    case ARGP_KEY_ARG:
+        given->file = text;
+        return state->arg_num == 0 ? 0 : ARGP_ERR_UNKNOWN;
+    case 'T':
+        given->tables[given->table_count++] = text;
+        return 0;
+    case 'i':
+        given->indices = text;
+        return 0;
+    case OPTION_OFFSETS:
+        given->offsets = text;
+        return 0;
+    case OPTION_LAST_OFFSET:
+        given->include_last_offset = true;
+        return 0;
+    case OPTION_LENGTHS:
+        given->lengths = text;
+        return 0;
+    case 'w':
+        given->weights = text;
+        return 0;
+    case OPTION_POSITIONAL:
+        given->positional = true;
+        return 0;
+    case OPTION_PADDING:
+        return usage_check(state,
+                           parse_integer(text, "--padding-index", 0, INT64_MAX, &given->padding_index));
+    case 'm':
+        return usage_check(state, parse_choice(text, "--mode", "sum,mean", &given->pooling));
+    case 'o':
+        given->output = text;
+        return 0;
+    case ARGP_KEY_END:
+        usage_require(state, given->file, "the table file");
+        usage_require(state, given->indices, "--indices");
+        usage_require(state, given->output, "-o OUT.npy");
+        return usage_check(state, check_flags(given));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static void close_file(void *file) {
+    ridge_table_file_close(file);
+}
+
+static void destroy_table(void *table) {
+    ridge_embedding_table_destroy(table);
+}
+
+static ridge_status choose_only_table(request *given, const ridge_table_file *file) {
+    char names[1024] = "";
+    int64_t count = 0;
+    for (; ridge_table_file_name(file, count); count++) {
+        append_to_list(names, sizeof names, ridge_table_file_name(file, count));
+    }
+    if (count != 1) {
+        return fail(RIDGE_INVALID_ARGUMENT, "%s has %" PRId64 " tables; choose with --table: %s", given->file,
+                    count, names);
+    }
+    given->tables[given->table_count++] = ridge_table_file_name(file, 0);
+    return RIDGE_OK;
+}
+
+static ridge_status open_tables(request *given, ridge_context *context, ridge_embedding_table **tables,
+                                int64_t *width) {
+    ridge_table_file *file = NULL;
+    TRY(ridge_table_file_open(given->file, &file));
+    TRY(arena_defer(given->scope, close_file, file));
+    TRY(given->table_count == 0 ? choose_only_table(given, file) : RIDGE_OK);
+    for (int i = 0; i < given->table_count; i++) {
+        ridge_embedding_layout layout = RIDGE_EMBEDDING_LAYOUT_INIT;
+        TRY(ridge_table_file_layout(file, given->tables[i], &layout));
+        layout.padding_index = given->padding_index >= 0 ? given->padding_index : layout.padding_index;
+        TRY_IN(ridge_embedding_table_create(context, &layout, &tables[i]), "%s: table '%s'", given->file,
+               given->tables[i]);
+        TRY(arena_defer(given->scope, destroy_table, tables[i]));
+        *width += layout.dim;
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status read_integers(const char *path, int max_rank, arena *scope, tensor *array,
+                                  const void **values, ridge_dtype *type) {
+    TRY(read_array(path, scope, array));
+    /* numpy makes an empty list float64. */
+    if ((!dtype_is_integer(array->dtype) && tensor_count(array) > 0) || array->rank > max_rank) {
+        return fail(RIDGE_INVALID_ARGUMENT, "%s holds %s of shape %s, and must be a list of integers", path,
+                    array->type_name, format_shape(array).text);
+    }
+    *type = array->dtype == RIDGE_INT32 ? RIDGE_INT32 : RIDGE_INT64;
+    TRY_IN(tensor_count(array) ? tensor_as(array, *type, scope, values) : RIDGE_OK, "%s", path);
+    return RIDGE_OK;
+}
+
+static ridge_status bags_from_rows(const request *given, const tensor *indices,
+                                   ridge_embedding_query *query) {
+    if (indices->rank != 2) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "%s has the shape %s, so --offsets or --lengths must cut it into bags", given->indices,
+                    format_shape(indices).text);
+    }
+    int64_t *lengths = arena_allocate(given->scope, indices->shape[0], sizeof *lengths);
+    TRY(allocated(lengths));
+    for (int64_t bag = 0; bag < indices->shape[0]; bag++) {
+        lengths[bag] = indices->shape[1];
+    }
+    query->bags = lengths;
+    query->bag_form = RIDGE_BAG_LENGTHS;
+    query->batch_size = indices->shape[0];
+    return RIDGE_OK;
+}
+
+/* Leaves the number of bags over all tables in batch_size. */
+static ridge_status read_bags(const request *given, ridge_embedding_query *query) {
+    const char *path = given->offsets ? given->offsets : given->lengths;
+    tensor indices, bags;
+    TRY(read_integers(given->indices, path ? 1 : 2, given->scope, &indices, &query->indices,
+                      &query->index_type));
+    query->index_count = tensor_count(&indices);
+    if (!path) {
+        return bags_from_rows(given, &indices, query);
+    }
+    TRY(read_integers(path, 1, given->scope, &bags, &query->bags, &query->bag_type));
+    query->bag_form = given->lengths               ? RIDGE_BAG_LENGTHS
+                      : given->include_last_offset ? RIDGE_BAG_OFFSETS_WITH_END
+                                                   : RIDGE_BAG_OFFSETS;
+    query->batch_size = tensor_count(&bags) - given->include_last_offset;
+    return query->batch_size >= 0 ? RIDGE_OK
+                                  : fail(RIDGE_INVALID_ARGUMENT,
+                                         "%s is empty, and --include-last-offset needs one offset", path);
+}
+
+static ridge_status read_weights(const request *given, ridge_embedding_query *query) {
+    tensor weights;
+    TRY(read_array(given->weights, given->scope, &weights));
+    int64_t count = tensor_count(&weights);
+    if (count != query->index_count && (!given->positional || count == 0)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "%s has %" PRId64 " weights for %" PRId64 " indices",
+                    given->weights, count, query->index_count);
+    }
+    query->positional_weights = given->positional ? count : 0;
+    TRY_IN(tensor_as(&weights, RIDGE_FLOAT32, given->scope, (const void **)&query->weights), "%s",
+           given->weights);
+    return RIDGE_OK;
+}
+
+static ridge_status read_query(const request *given, ridge_embedding_query *query) {
+    TRY(read_bags(given, query));
+    if (query->batch_size % given->table_count != 0) {
+        return fail(RIDGE_INVALID_ARGUMENT, "%" PRId64 " bags cannot be shared equally among %d tables",
+                    query->batch_size, given->table_count);
+    }
+    query->batch_size /= given->table_count;
+    query->pooling = (ridge_pooling)given->pooling;
+    return given->weights ? read_weights(given, query) : RIDGE_OK;
+}
+
+static ridge_status lookup(invocation *call) {
+    const struct argp_child children[] = {{&context_parser}, {0}};
+    const struct argp parser = {
+        flags, parse_flag, "TABLES.safetensors --indices I.npy --offsets O.npy -o OUT.npy", doc, children};
+    request given = {&call->scope, RIDGE_CONTEXT_OPTIONS_INIT, .padding_index = -1};
+    TRY(parse_arguments(call, &parser, &given));
+    ridge_context *context = NULL;
+    TRY(open_context(call, &given.context, &context));
+    ridge_embedding_table **tables = arena_allocate(&call->scope, given.table_count + 1, sizeof(void *));
+    TRY(allocated(tables));
+    tensor result = {.rank = 2};
+    TRY(open_tables(&given, context, tables, &result.shape[1]));
+    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
+    TRY(read_query(&given, &query));
+
+    int64_t bytes = 0;
+    result.shape[0] = query.batch_size;
+    tensor_set_dtype(&result, RIDGE_FLOAT32);
+    TRY(tensor_lay_out(&result, false, &bytes));
+    query.output = arena_allocate(&call->scope, bytes, 1);
+    TRY(allocated(query.output));
+    result.data = (const uint8_t *)query.output;
+    output_file *file = NULL;
+    TRY(output_open(given.output, &call->scope, &file));
+    TRY(ridge_embedding_lookup(context, tables, given.table_count, &query));
+    TRY(write_array(file, &result));
+    return output_commit(file);
+}
+
+const command lookup_command = {"lookup", "Pool bags of rows from quantized tables", lookup};

@@ -1,0 +1,297 @@
+#include "cli/command.h"
+
+#include "core/text.h"
+#include "device/context.h"
+#include "io/arrays.h"
+#include "io/quantize_file.h"
+#include "report/grid.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+/* One --table. */
+typedef struct {
+    const char *pattern;
+    int32_t bits; /* 0 for the command's. */
+    double prune; /* Negative for the command's. */
+    bool used;
+} table_rule;
+
+typedef struct {
+    arena *scope;
+    ridge_context_options context;
+    const char **inputs;
+    table_rule *rules;
+    int input_count, rule_count;
+    int32_t bits;
+    double prune;
+    const char *masks, *output;
+} request;
+
+static const struct argp_option flags[] = {
+    {"bits", 'b', "2|4|8", 0, "Bits for each weight"},
+    {"table", 'T', "GLOB[:bits=B,prune=F]", 0,
+     "Take the 2-D tensors whose names match, with settings of their own; may be repeated, and the last "
+     "match wins"},
+    {"keep", 'k', "MASKS", 0,
+     "Keep the rows whose mask is 1: a .npy file, or safetensors named as the tables are"},
+    {"prune", 'p', "FRACTION", 0, "Drop this share of the rows, those of least norm"},
+    {"output", 'o', "TABLES.safetensors", 0, "Where to write"},
+    {0}};
+
+static const char doc[] =
+    "Quantizes embedding tables from .npy and safetensors files, to the bytes that PyTorch would make.\v"
+    "Examples:\n"
+    "  ridge quantize weights.npy --bits 4 --prune 0.7 -o table.safetensors\n"
+    "  ridge quantize model.safetensors --bits 4 --table 'sparse.*' \\\n"
+    "      --table 'sparse.user.weight:bits=2,prune=0.5' -o tables.safetensors";
+
+static ridge_status parse_bits(const char *text, int32_t *bits) {
+    int position = 0;
+    TRY(parse_choice(text, "bits", "2,4,8", &position));
+    *bits = 2 << position;
+    return RIDGE_OK;
+}
+
+static ridge_status parse_rule(const char *text, arena *scope, table_rule *rule) {
+    char *pattern = arena_format(scope, "%s", text);
+    TRY(allocated(pattern));
+    *rule = (table_rule){.pattern = pattern, .prune = -1};
+    /* A name may have a colon of its own, as TensorFlow's do. */
+    char *settings = strrchr(pattern, ':');
+    if (!settings || !strchr(settings, '=')) {
+        return RIDGE_OK;
+    }
+    for (*settings++ = '\0'; settings;) {
+        char *value = strsep(&settings, ",");
+        const char *key = strsep(&value, "=");
+        int which = 0;
+        TRY_IN(parse_choice(key, "a setting", "bits,prune", &which), "--table %s", text);
+        TRY_IN(which == 0 ? parse_bits(value ? value : "", &rule->bits)
+                          : parse_number(value ? value : "", "prune", 0, 1, &rule->prune),
+               "--table %s", text);
+    }
+    return RIDGE_OK;
+}
+
+static error_t parse_flag(int key, char *text, struct argp_state *state) {
+    request *given = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &given->context;
+        given->inputs = arena_allocate(given->scope, state->argc, sizeof *given->inputs);
+        given->rules = arena_allocate(given->scope, state->argc, sizeof *given->rules);
+        return given->inputs && given->rules ? 0 : ENOMEM;
+    case ARGP_KEY_ARG:
+        given->inputs[given->input_count++] = text;
+        return 0;
+    case 'b':
+        return usage_check(state, parse_bits(text, &given->bits));
+    case 'T':
+        return usage_check(state, parse_rule(text, given->scope, &given->rules[given->rule_count++]));
+    case 'k':
+        given->masks = text;
+        return 0;
+    case 'p':
+        return usage_check(state, parse_number(text, "--prune", 0, 1, &given->prune));
+    case 'o':
+        given->output = text;
+        return 0;
+    case ARGP_KEY_END:
+        usage_require(state, given->inputs[0], "a file of weights");
+        usage_require(state, given->output, "-o TABLES.safetensors");
+        return usage_check(state, given->masks && given->prune > 0
+                                      ? fail(RIDGE_INVALID_ARGUMENT, "give --keep or --prune, not both")
+                                      : RIDGE_OK);
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static bool can_be_table(const tensor *array) {
+    return array->rank == 2 && dtype_is_float(array->dtype);
+}
+
+static const char *stem_of(const char *path, arena *scope) {
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return arena_format(scope, "%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+/* Every input's tensors, in the order of the files. */
+static ridge_status read_inputs(const request *given, tensor_set *all) {
+    tensor_set *sets = arena_allocate(given->scope, given->input_count, sizeof *sets);
+    TRY(allocated(sets));
+    int64_t total = 0;
+    for (int i = 0; i < given->input_count; i++) {
+        bool is_npy = false;
+        TRY(read_tensor_set(given->inputs[i], given->scope, &sets[i], &is_npy));
+        named_tensor *only = sets[i].tensors;
+        if (is_npy && !can_be_table(&only->array)) {
+            return fail(RIDGE_INVALID_ARGUMENT,
+                        "%s holds %s of shape %s; weights are floats, rows by columns", given->inputs[i],
+                        only->array.type_name, format_shape(&only->array).text);
+        }
+        if (is_npy && given->input_count > 1) {
+            only->name = stem_of(given->inputs[i], given->scope);
+            TRY(allocated(only->name));
+        }
+        total += sets[i].count;
+    }
+    *all = (tensor_set){arena_allocate(given->scope, total, sizeof *all->tensors)};
+    TRY(allocated(all->tensors));
+    for (const tensor_set *set = sets; set < sets + given->input_count; all->count += set->count, set++) {
+        memcpy(all->tensors + all->count, set->tensors, (size_t)set->count * sizeof *all->tensors);
+    }
+    return RIDGE_OK;
+}
+
+/* On standard error, ahead of the message. */
+static void list_candidates(const tensor_set *all) {
+    grid table = {0};
+    for (const named_tensor *named = all->tensors; named < all->tensors + all->count; named++) {
+        if (can_be_table(&named->array)) {
+            grid_add_row(&table);
+            grid_set(&table, "2-D tensor", ALIGN_LEFT, TINT_NONE, "%s", named->name);
+            grid_set(&table, "shape", ALIGN_LEFT, TINT_NONE, "%s", format_shape(&named->array).text);
+            grid_set(&table, "type", ALIGN_LEFT, TINT_NONE, "%s", named->array.type_name);
+        }
+    }
+    grid_write(&table, STYLE_PLAIN, stderr);
+}
+
+static bool apply_rules(const request *given, table_recipe *table) {
+    bool taken = given->rule_count == 0;
+    for (table_rule *rule = given->rules; rule < given->rules + given->rule_count; rule++) {
+        if (strcmp(rule->pattern, table->name) == 0 || fnmatch(rule->pattern, table->name, 0) == 0) {
+            taken = rule->used = true;
+            table->bits = rule->bits ? rule->bits : table->bits;
+            table->prune_fraction = rule->prune >= 0 ? rule->prune : table->prune_fraction;
+        }
+    }
+    return taken;
+}
+
+static ridge_status check_selection(const request *given, const table_recipe *tables, int64_t count) {
+    for (const table_rule *rule = given->rules; rule < given->rules + given->rule_count; rule++) {
+        if (!rule->used) {
+            return fail(RIDGE_INVALID_ARGUMENT, "--table %s matches no 2-D tensor of floats", rule->pattern);
+        }
+    }
+    if (count == 0) {
+        return fail(RIDGE_INVALID_ARGUMENT, "%s has no 2-D tensor of floats", given->inputs[0]);
+    }
+    if (count > 1 && given->rule_count == 0) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "there are %" PRId64
+                    " 2-D tensors; choose with --table NAME, or take all with --table '*'",
+                    count);
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status select_tables(const request *given, const tensor_set *all, table_recipe *tables,
+                                  int64_t *count) {
+    for (const named_tensor *named = all->tensors; named < all->tensors + all->count; named++) {
+        table_recipe *table = &tables[*count];
+        *table = (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune};
+        *count += can_be_table(&named->array) && apply_rules(given, table);
+    }
+    ridge_status status = check_selection(given, tables, *count);
+    if (status != RIDGE_OK) {
+        list_candidates(all);
+        return status;
+    }
+    for (const table_recipe *table = tables; table < tables + *count; table++) {
+        if (table->bits == 0) {
+            return fail(RIDGE_INVALID_ARGUMENT, "--bits is missing for table '%s'", table->name);
+        }
+        for (const table_recipe *other = tables; other < table; other++) {
+            if (strcmp(other->name, table->name) == 0) {
+                return fail(RIDGE_INVALID_ARGUMENT, "two files have a table called '%s'", table->name);
+            }
+        }
+    }
+    return RIDGE_OK;
+}
+
+/* A table with a prune= of its own takes no mask. */
+static ridge_status attach_masks(const request *given, table_recipe *tables, int64_t count) {
+    tensor_set masks;
+    bool is_npy = false;
+    TRY(read_tensor_set(given->masks, given->scope, &masks, &is_npy));
+    if (is_npy && count > 1) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "%s has one mask for %" PRId64 " tables; use safetensors, with their names", given->masks,
+                    count);
+    }
+    for (table_recipe *table = tables; table < tables + count; table++) {
+        if (table->prune_fraction >= 0) {
+            continue;
+        }
+        table->mask = is_npy ? &masks.tensors[0].array : tensor_set_find(&masks, table->name);
+        if (!table->mask) {
+            return fail(RIDGE_INVALID_ARGUMENT,
+                        "%s has no mask called '%s'; to keep that table whole, add --table '%s:prune=0'",
+                        given->masks, table->name, table->name);
+        }
+    }
+    return RIDGE_OK;
+}
+
+static void set_errors(grid *summary, const char *rms, const char *largest, error_total total,
+                       int64_t elements) {
+    if (elements > 0) {
+        grid_set(summary, rms, ALIGN_RIGHT, TINT_NONE, "%.4g", sqrt(total.sum_of_squares / (double)elements));
+        grid_set(summary, largest, ALIGN_RIGHT, TINT_NONE, "%.4g", total.largest);
+    }
+}
+
+static ridge_status print_summary(const table_recipe *tables, int64_t count) {
+    grid summary = {0};
+    for (const table_recipe *table = tables; table < tables + count; table++) {
+        int64_t rows = table->weights->shape[0], dim = table->weights->shape[1];
+        grid_add_row(&summary);
+        grid_set(&summary, "table", ALIGN_LEFT, TINT_NONE, "%s", table->name);
+        grid_set(&summary, "bits", ALIGN_RIGHT, TINT_NONE, "%d", table->bits);
+        grid_set(&summary, "dim", ALIGN_RIGHT, TINT_NONE, "%" PRId64, dim);
+        grid_set(&summary, "rows", ALIGN_RIGHT, TINT_NONE, "%" PRId64, rows);
+        grid_set(&summary, "kept", ALIGN_RIGHT, TINT_NONE, "%" PRId64, table->kept_rows);
+        grid_set(&summary, "bytes before", ALIGN_RIGHT, TINT_NONE, "%" PRId64,
+                 rows * dim * table->weights->element_size);
+        grid_set(&summary, "bytes after", ALIGN_RIGHT, TINT_NONE, "%" PRId64, table->bytes);
+        set_errors(&summary, "quantizing RMS", "quantizing max", table->quantizing, table->kept_rows * dim);
+        set_errors(&summary, "pruning RMS", "pruning max", table->pruning, (rows - table->kept_rows) * dim);
+    }
+    return grid_write(&summary, wants_colour(STDOUT_FILENO) ? STYLE_COLOUR : STYLE_PLAIN, stdout);
+}
+
+static ridge_status quantize(invocation *call) {
+    const struct argp_child children[] = {{&context_parser}, {0}};
+    const struct argp parser = {flags, parse_flag, "WEIGHTS... --bits B -o TABLES.safetensors", doc,
+                                children};
+    request given = {&call->scope, RIDGE_CONTEXT_OPTIONS_INIT};
+    TRY(parse_arguments(call, &parser, &given));
+    ridge_context *context = NULL;
+    TRY(open_context(call, &given.context, &context));
+    if (!device_is_host(context->device)) {
+        return fail(RIDGE_UNAVAILABLE, "quantizing runs on cpu and reference, not on %s",
+                    given.context.device);
+    }
+    tensor_set all;
+    TRY(read_inputs(&given, &all));
+    table_recipe *tables = arena_allocate(&call->scope, all.count, sizeof *tables);
+    TRY(allocated(tables));
+    int64_t count = 0;
+    TRY(select_tables(&given, &all, tables, &count));
+    TRY(given.masks ? attach_masks(&given, tables, count) : RIDGE_OK);
+    output_file *file = NULL;
+    TRY(output_open(given.output, &call->scope, &file));
+    TRY(quantize_to_file(context, tables, count, file));
+    TRY(output_commit(file));
+    return print_summary(tables, count);
+}
+
+const command quantize_command = {"quantize", "Quantize and prune embedding tables", quantize};

@@ -1,0 +1,28 @@
+/* Quantizing arrays of weights into a table file, a slice at a time. Whatever their size, this holds one
+ * slice and, for a table that is pruned, five bytes a row. */
+#pragma once
+
+#include "core/tensor.h"
+#include "io/file.h"
+
+#include <ridge/context.h>
+
+/* Over the elements that a step changed. */
+typedef struct {
+    double sum_of_squares, largest;
+} error_total;
+
+typedef struct {
+    const char *name;
+    const tensor *weights; /* Rows by columns, of any float type, in a mapped file. */
+    int32_t bits;
+    double prune_fraction; /* Of the rows, by least norm; 0 for none. */
+    const tensor *mask;    /* Or else one 0 or 1 a row; NULL for none. */
+
+    /* What became of it. */
+    int64_t kept_rows, bytes;
+    error_total quantizing, pruning;
+} table_recipe;
+
+/* Writes all of `file`, which is then ready to commit. */
+ridge_status quantize_to_file(ridge_context *context, table_recipe *tables, int64_t count, output_file *file);

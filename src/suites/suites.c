@@ -1,0 +1,25 @@
+#include "suites/suites.h"
+
+#include "core/base.h"
+
+#include <assert.h>
+
+extern const ridge_benchmark embedding_suite[];
+
+static const ridge_benchmark *const suites[] = {
+    embedding_suite,
+};
+
+enum { MAX_BENCHMARKS = 64 };
+
+const ridge_benchmark *const *builtin_benchmarks(void) {
+    static const ridge_benchmark *all[MAX_BENCHMARKS + 1];
+    int count = 0;
+    for (size_t i = 0; i < COUNT_OF(suites); i++) {
+        for (const ridge_benchmark *benchmark = suites[i]; benchmark->name; benchmark++) {
+            assert(count < MAX_BENCHMARKS);
+            all[count++] = benchmark;
+        }
+    }
+    return all;
+}

@@ -1,0 +1,44 @@
+"""What the tests of the command share."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RIDGE_BUILD", SOURCE / "build"))
+PEERS = os.environ.get("RIDGE_PEERS", "")
+ALL = "RIDGE_TEST_ALL" in os.environ
+
+
+class CommandTest(unittest.TestCase):
+    """Runs each test in an empty folder of its own."""
+
+    program = BUILD / "ridge"
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(folder.name)
+
+    def ridge(self, *arguments, status=0, **options):
+        command = [self.program, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
+        self.assertEqual(done.returncode, status, f"{command}\n{done.stdout}{done.stderr}")
+        return done
+
+    def refuses(self, *arguments, saying):
+        """The command exits 2 with these words, prints no result, and leaves no file behind."""
+        before = sorted(os.listdir())
+        done = self.ridge(*arguments, status=2)
+        self.assertIn(saying, done.stderr)
+        self.assertEqual(done.stdout, "")
+        self.assertEqual(sorted(os.listdir()), before)
+
+    def bench(self, *arguments, status=0, **options):
+        """The rows of a run that spends almost no time on timing."""
+        done = self.ridge("bench", *arguments, "--seconds", 0.001, "--format", "json", status=status, **options)
+        return json.loads(done.stdout)["results"]
