@@ -77,10 +77,13 @@ typedef struct ridge_work {
     double items; /* For a time per item. */
     const char *item_name;
     int64_t own_memory; /* Device memory that variants allocate themselves, for deciding if the case fits. */
+    /* The bytes that calls keep coming back to, which choose the ceiling. 0 has it worked out from the rest.
+     */
+    int64_t working_set;
 } ridge_work;
 
 #define RIDGE_WORK_INIT                                                                                      \
-    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0 }
+    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0, 0 }
 
 typedef struct ridge_variant {
     size_t struct_size;

@@ -64,8 +64,7 @@ static ridge_status time_calls(sampler *state, const case_variant *variant, int6
     return ridge_synchronize(variant->context);
 }
 
-/* A pool's workers spin for a while after a call, on cores that the next variant's pool needs. */
-static void let_other_threads_sleep(void) {
+void let_other_threads_sleep(void) {
     enum { STEP_MICROSECONDS = 2000, MAX_STEPS = 250, QUIET_STEPS = 3 };
     for (int step = 0, quiet = 0; step < MAX_STEPS && quiet < QUIET_STEPS; step++) {
         /* The kernel accounts for running threads only at its ticks, hence several quiet steps. */

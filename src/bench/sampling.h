@@ -8,6 +8,9 @@
  * `seconds`. A round runs them in order and then in reverse (ABBA), so that drift hits all alike. */
 void sample_variants(ridge_case *self, double seconds);
 
+/* A pool's workers spin for a while after a call, on cores that whatever is timed next needs. */
+void let_other_threads_sleep(void);
+
 /* Part 0 is the whole. */
 static inline double *samples_of(const case_variant *variant, int64_t part) {
     return variant->samples + part * MAX_ROUNDS;
