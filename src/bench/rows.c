@@ -1,5 +1,6 @@
 #include "bench/rows.h"
 
+#include "bench/buffers.h"
 #include "bench/sampling.h"
 #include "core/json.h"
 
@@ -88,6 +89,46 @@ static void add_rates(json_t *row, const ridge_work *work) {
     }
 }
 
+static ceiling_demand demand_of(const ridge_case *self) {
+    const ridge_work *work = &self->work;
+    if (self->cold || work->working_set > 0) {
+        double stated = self->cold ? INFINITY : (double)work->working_set;
+        return (ceiling_demand){*work, stated, stated};
+    }
+    /* Calls may touch far less than the buffers hold, as a few lookups in a large table do. */
+    double sets = (double)self->method.input_sets;
+    double working_set = fmin(buffers_working_set(self), fmax(work->bytes, work->line_bytes) * sets);
+    /* What is read at random is taken to be the largest input. */
+    double table = (double)work->own_memory;
+    for (const case_input *input = self->inputs; input < self->inputs + self->input_count; input++) {
+        table = fmax(table, (double)input->bytes * (input->constant ? 1 : sets));
+    }
+    return (ceiling_demand){*work, working_set, fmin(working_set, table)};
+}
+
+static ridge_status find_ceiling(const ridge_case *self, rate_store *rates, const case_variant *variant,
+                                 ceiling *found) {
+    ceiling_demand demand = demand_of(self);
+    case_beat(self, NULL);
+    return ceiling_find(rates, variant->context, &demand, estimate_time(self, variant, 0).median, found);
+}
+
+/* `share` is how much of the case's work the row stands for. */
+static void add_ceiling(json_t *row, const ridge_work *work, const ceiling *found, double share) {
+    double seconds = json_number_at(row, "median_s") / share;
+    if (!found->name) {
+        return;
+    }
+    json_object_set_new(row, "ceiling", json_string(found->name));
+    json_object_set_new(row, "ceiling_fraction", figure(found->seconds / seconds));
+    json_object_set_new(row, "suspect", json_boolean(ceiling_is_suspect(found, seconds)));
+    json_object_set_new(row, "ceiling_gflop_per_s", figure(found->flops_per_second / 1e9));
+    if (found->memory_name) {
+        json_object_set_new(row, "memory_ceiling", json_string(found->memory_name));
+        json_object_set_new(row, "ceiling_gb_per_s", figure(work->bytes / found->memory_seconds / 1e9));
+    }
+}
+
 static const case_variant *best_peer(const ridge_case *self) {
     const case_variant *best = NULL;
     for (const case_variant *peer = self->variants; peer < self->variants + self->variant_count; peer++) {
@@ -154,7 +195,7 @@ static ridge_status append_row(json_t *rows, json_t *row) {
 }
 
 static ridge_status append_part_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
-                                     json_t *rows, arena *scope) {
+                                     const ceiling *found, json_t *rows, arena *scope) {
     int64_t parts = variant->spec.parts;
     double *rates = arena_allocate(scope, 2 * parts, sizeof *rates);
     bool *slow = arena_allocate(scope, parts, sizeof *slow);
@@ -167,24 +208,45 @@ static ridge_status append_part_rows(const ridge_case *self, const json_t *job, 
         json_object_set_new(row, "chunk", json_integer(part));
         json_object_set_new(row, "slow", json_boolean(slow[part]));
         add_times(row, self, variant, part + 1);
+        add_ceiling(row, &self->work, found, variant->spec.part_bytes[part] / self->work.bytes);
         TRY(append_row(rows, row));
     }
     return RIDGE_OK;
 }
 
-ridge_status append_case_rows(const ridge_case *self, const json_t *job, json_t *rows) {
+/* A fast variant may have the rates measured again. Done first, that gives all the rows the same ones. */
+static void settle_rates(const ridge_case *self, rate_store *rates) {
+    rates_begin_case(rates);
+    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count;
+         variant++) {
+        ceiling found;
+        if (variant->status == ROW_OK && find_ceiling(self, rates, variant, &found) != RIDGE_OK) {
+            return; /* It fails again for the row, which then says why. */
+        }
+    }
+}
+
+ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_store *rates, json_t *rows) {
+    settle_rates(self, rates);
     for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count;
          variant++) {
         json_t *row = variant_row(self, job, variant);
+        ceiling found = {0};
         if (variant->status == ROW_OK) {
             add_times(row, self, variant, 0);
             add_rates(row, &self->work);
             add_speedups(row, self, variant);
+            if (find_ceiling(self, rates, variant, &found) != RIDGE_OK) {
+                found = (ceiling){0};
+                prefix_message("no ceiling could be measured");
+                json_object_set_new(row, "reason", json_any_text(ridge_last_error()));
+            }
+            add_ceiling(row, &self->work, &found, 1);
         }
         TRY(append_row(rows, row));
         if (variant->status == ROW_OK && variant->spec.parts > 0) {
             arena scope = {0};
-            ridge_status status = append_part_rows(self, job, variant, rows, &scope);
+            ridge_status status = append_part_rows(self, job, variant, &found, rows, &scope);
             arena_release(&scope);
             TRY(status);
         }

@@ -29,6 +29,7 @@ typedef struct {
     const ridge_benchmark *const *benchmarks;
     heartbeat *pulse;
     open_context *contexts;
+    rate_store rates;
 } server;
 
 static void destroy_context(void *context) {
@@ -166,7 +167,7 @@ static ridge_status run_job(server *self, const json_t *job, ridge_case *bench_c
     if (status == RIDGE_OK) {
         measure_variants(self, job, bench_case);
     }
-    return append_case_rows(bench_case, job, rows);
+    return append_case_rows(bench_case, job, &self->rates, rows);
 }
 
 static ridge_status list_job(server *self, const json_t *job, ridge_case *bench_case, json_t *reply) {
@@ -222,6 +223,7 @@ ridge_status bench_serve(const ridge_benchmark *const *benchmarks) {
     /* A crash is an ordinary result here, and a case's memory would make an enormous core file. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     serve_requests(&self, channel);
+    arena_release(&self.rates.scope);
     arena_release(&self.scope);
     fclose(channel);
     return RIDGE_OK;

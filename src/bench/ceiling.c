@@ -1,0 +1,157 @@
+#include "bench/ceiling.h"
+
+#include "core/limits.h"
+#include "core/status.h"
+
+#include <math.h>
+
+/* Above the first fraction of its ceiling a row has the rates measured again, and above the second it is
+ * suspect. The gap is for a shared machine's drift between the row and its ceiling. */
+static const double doubtful_fraction = 1.02, suspect_fraction = 1.2;
+/* Reads or writes that are a smaller share of the bytes are not worth measuring a rate for. */
+static const double negligible_share = 0.05;
+
+enum {
+    /* Memory this many times the last cache is past its help. */
+    CACHES_IN_DRAM = 4,
+    /* A GPU needs more, for a launch to last long beside its start and its tail. */
+    CACHES_IN_GPU_DRAM = 16,
+    LEAST_DRAM_BYTES = 64 << 20,
+    LEAST_BYTES_PER_THREAD = 16 << 10,
+    LARGEST_PIECE = 4096
+};
+
+typedef struct {
+    rate_store *store;
+    ridge_context *context;
+    ridge_memory_info info;
+    bool doubt;
+} gauge;
+
+static int64_t last_cache(const ridge_memory_info *info) {
+    return max_i64(info->cache_bytes[1], info->cache_bytes[2]);
+}
+
+/* The size to measure at. Sizes are rounded down, which can only raise a rate, to 2 or 3 times a power of
+ * two for each thread, so that cases share their measurements. */
+static int64_t size_to_measure(const gauge *self, double bytes) {
+    const ridge_memory_info *info = &self->info;
+    int64_t dram = max_i64(CACHES_IN_DRAM * last_cache(info), LEAST_DRAM_BYTES);
+    if (bytes >= (double)dram) {
+        dram = info->is_host_memory ? dram : max_i64(dram, CACHES_IN_GPU_DRAM * last_cache(info));
+        bytes = (double)min_i64(dram, info->largest_allocation);
+    }
+    bytes = fmin(bytes, (double)info->free_bytes / 2);
+    /* Less than half of a GPU's L2 would lie mostly in its multiprocessors' L1s, which no launch inherits. */
+    int64_t threads = info->is_host_memory ? info->processors : 1;
+    int64_t least = info->is_host_memory ? LEAST_BYTES_PER_THREAD : round_up(last_cache(info) / 4, 1 << 20);
+    int64_t each = max_i64((int64_t)bytes / threads, max_i64(least, LEAST_BYTES_PER_THREAD));
+    int dropped_bits = 62 - __builtin_clzll((uint64_t)each);
+    return (each >> dropped_bits << dropped_bits) * threads;
+}
+
+static const char *level_name(const ridge_memory_info *info, int64_t bytes) {
+    static const char *const names[] = {"L1", "L2", "L3"};
+    for (size_t level = 0; level < COUNT_OF(names); level++) {
+        if (bytes <= info->cache_bytes[level]) {
+            return names[level];
+        }
+    }
+    return "DRAM";
+}
+
+static ridge_status rate_of(const gauge *self, rate_key key, double *per_second) {
+    return rates_get(self->store, self->context, key, self->doubt, per_second);
+}
+
+static ridge_status time_to_stream(const gauge *self, const ridge_work *work, int64_t size, double *seconds) {
+    double written = fmin(fmax(work->bytes_written, 0), work->bytes);
+    double read = work->bytes - written;
+    const double amounts[] = {[RIDGE_PROBE_READ] = read,
+                              [RIDGE_PROBE_WRITE] = written,
+                              [RIDGE_PROBE_COPY] = 2 * fmin(read, written)};
+    bool mixed = fmin(read, written) >= negligible_share * work->bytes;
+    double best_rate = 0;
+    *seconds = 0;
+    for (ridge_probe_test test = RIDGE_PROBE_READ; test <= RIDGE_PROBE_COPY; test++) {
+        double rate = 0;
+        if (mixed || amounts[test] > work->bytes / 2) {
+            TRY(rate_of(self, (rate_key){test, size}, &rate));
+            *seconds = fmax(*seconds, amounts[test] / rate);
+            best_rate = fmax(best_rate, rate);
+        }
+    }
+    /* Reads and writes share one path, whose width is at least the best of the three rates. */
+    *seconds = fmax(*seconds, mixed ? work->bytes / best_rate : 0);
+    return RIDGE_OK;
+}
+
+static ridge_status time_to_gather(const gauge *self, const ceiling_demand *demand, double *seconds) {
+    const ridge_work *work = &demand->work;
+    int64_t size = size_to_measure(self, demand->random_set);
+    /* In a core's own caches, and for pieces of pages, a random place is as near as the next one. */
+    bool is_near = self->info.is_host_memory && size <= self->info.cache_bytes[1];
+    *seconds = 0;
+    if (!(work->random_bytes > 0 && work->random_piece >= 1) || work->random_piece > LARGEST_PIECE ||
+        is_near) {
+        return RIDGE_OK;
+    }
+    int32_t piece = work->random_piece < 4 ? 1 : (int32_t)work->random_piece / 4 * 4;
+    double rate = 0;
+    TRY(rate_of(self, (rate_key){RIDGE_PROBE_READ, size, piece}, &rate));
+    *seconds = work->random_bytes / work->random_piece * piece / rate;
+    return RIDGE_OK;
+}
+
+static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ceiling *found) {
+    *found = (ceiling){0};
+    if (demand->work.bytes > 0) {
+        int64_t size = size_to_measure(self, demand->working_set);
+        double streaming = 0, gathering = 0;
+        TRY(time_to_stream(self, &demand->work, size, &streaming));
+        TRY(time_to_gather(self, demand, &gathering));
+        found->name = found->memory_name = gathering > streaming ? "random" : level_name(&self->info, size);
+        found->seconds = found->memory_seconds = fmax(streaming, gathering);
+    }
+    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, &found->flops_per_second));
+    if (demand->work.flops / found->flops_per_second > found->seconds) {
+        found->name = "arithmetic";
+        found->seconds = demand->work.flops / found->flops_per_second;
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status find_with(rate_store *store, ridge_context *context, const ceiling_demand *demand,
+                              double seconds, ceiling *found) {
+    gauge self = {store, context, RIDGE_MEMORY_INFO_INIT, false};
+    TRY(ridge_memory_describe(context, &self.info));
+    TRY(work_out(&self, demand, found));
+    self.doubt = true;
+    for (int attempt = 0; attempt < 2 && found->seconds > doubtful_fraction * seconds; attempt++) {
+        TRY(work_out(&self, demand, found));
+    }
+    return RIDGE_OK;
+}
+
+ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceiling_demand *demand,
+                          double seconds, ceiling *found) {
+    *found = (ceiling){0};
+    if (!(demand->work.bytes > 0 || demand->work.flops > 0)) {
+        return RIDGE_OK;
+    }
+    if (!context->device->info.is_processor) {
+        return find_with(store, context, demand, seconds, found);
+    }
+    /* Whatever runs on the processor, be it the plain loops or OpenCL, is held to the processor's best. */
+    ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
+    options.threads = device_is_host(context->device) ? ridge_context_threads(context) : default_threads();
+    ridge_context *cpu = NULL;
+    TRY(ridge_context_create(&options, &cpu));
+    ridge_status status = find_with(store, cpu, demand, seconds, found);
+    ridge_context_destroy(cpu);
+    return status;
+}
+
+bool ceiling_is_suspect(const ceiling *found, double seconds) {
+    return found->seconds > suspect_fraction * seconds;
+}

@@ -1,0 +1,114 @@
+#include "bench/ceiling_rates.h"
+
+#include "bench/sampling.h"
+#include "core/clock.h"
+#include "ops/memory/probe.h"
+
+#include <math.h>
+#include <string.h>
+
+/* As long as the harness's own timings, so that a row and its ceiling meet interrupts alike. */
+static const double timing_seconds = 1e-3;
+/* A rate lasts a hundred times as long as it took to measure, so that keeping it fresh costs a run 1%. */
+static const double lifetime_per_cost = 100;
+static const double least_lifetime = 2, greatest_lifetime = 30;
+
+enum { MORE_TIMINGS_OF_FASTEST = 2, MAX_TIMES_IN_A_CASE = 2 };
+
+/* Raises `rate` to what `variant` reaches. Timings that turn out too short serve as the warm-up. */
+static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t *launches,
+                                known_rate *rate) {
+    double seconds[2] = {0};
+    for (bool long_enough = false; !long_enough;) {
+        TRY(ridge_probe_run(probe, variant, *launches, seconds));
+        long_enough = seconds[0] >= timing_seconds / 2;
+        if (!long_enough) {
+            *launches *= (int64_t)fmin(ceil(timing_seconds / seconds[0]), 1000);
+        }
+    }
+    double per_second = (double)ridge_probe_amount(probe, 0) * (double)*launches / seconds[0];
+    if (per_second > rate->per_second) {
+        rate->per_second = per_second;
+        rate->variant = variant;
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status find_best(ridge_probe *probe, known_rate *rate) {
+    TRY(ridge_probe_reset(probe, 0));
+    /* Where the cache matters, one launch finds there what the previous variant left. */
+    bool cached = rate->key.bytes <= probe->context->device->info.cache_bytes;
+    int64_t launches = cached ? 2 : 1;
+    const char *settled = rate->variant;
+    for (int64_t index = 0; ridge_probe_variant(probe, index); index++) {
+        const char *variant = ridge_probe_variant(probe, index);
+        if (settled && !cached ? variant == settled : probe_is_contender(probe, variant)) {
+            TRY(try_variant(probe, variant, &launches, rate));
+        }
+    }
+    for (int timing = 0; timing < MORE_TIMINGS_OF_FASTEST; timing++) {
+        TRY(try_variant(probe, rate->variant, &launches, rate));
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status measure(ridge_context *context, known_rate *rate) {
+    ridge_probe_options options = RIDGE_PROBE_OPTIONS_INIT;
+    options.test = rate->key.test;
+    options.chunks = &(ridge_range){0, rate->key.bytes};
+    options.chunk_count = 1;
+    options.random = rate->key.piece != 0;
+    options.element_bytes = rate->key.piece;
+    ridge_probe *probe = NULL;
+    TRY(ridge_probe_create(context, &options, &probe));
+    ridge_status status = find_best(probe, rate);
+    ridge_probe_destroy(probe);
+    return status;
+}
+
+static known_rate *find_rate(rate_store *store, const ridge_context *context, rate_key key) {
+    known_rate *rate = store->rates;
+    for (; rate; rate = rate->next) {
+        if (strcmp(rate->device, ridge_context_device(context)) == 0 &&
+            rate->threads == ridge_context_threads(context) && rate->key.test == key.test &&
+            rate->key.bytes == key.bytes && rate->key.piece == key.piece) {
+            return rate;
+        }
+    }
+    rate = arena_allocate(&store->scope, 1, sizeof *rate);
+    if (rate) {
+        *rate = (known_rate){.next = store->rates, .threads = ridge_context_threads(context), .key = key};
+        memcpy(rate->device, context->device->info.name, sizeof rate->device);
+        store->rates = rate;
+    }
+    return rate;
+}
+
+void rates_begin_case(rate_store *store) {
+    store->machine_is_quiet = false;
+    for (known_rate *rate = store->rates; rate; rate = rate->next) {
+        double lifetime =
+            fmin(fmax(lifetime_per_cost * rate->cost_seconds, least_lifetime), greatest_lifetime);
+        rate->per_second = now_seconds() - rate->measured_at > lifetime ? 0 : rate->per_second;
+        rate->times_this_case = 0;
+    }
+}
+
+ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, bool doubt,
+                       double *per_second) {
+    known_rate *rate = find_rate(store, context, key);
+    TRY(allocated(rate));
+    if (rate->per_second == 0 || (doubt && rate->times_this_case < MAX_TIMES_IN_A_CASE)) {
+        if (!store->machine_is_quiet && device_is_host(context->device)) {
+            let_other_threads_sleep();
+            store->machine_is_quiet = true;
+        }
+        double started = now_seconds();
+        TRY(measure(context, rate));
+        rate->measured_at = now_seconds();
+        rate->cost_seconds = rate->measured_at - started;
+        rate->times_this_case++;
+    }
+    *per_second = rate->per_second;
+    return RIDGE_OK;
+}

@@ -1,0 +1,22 @@
+#include "core/simd/avx512.h"
+
+/* Two units with a latency of four need eight. */
+enum { FMA_CHAINS = 12 };
+
+static ALWAYS_INLINE simd_f32 fma_step(simd_f32 chain, simd_f32 one) {
+    return simd_fma(chain, one, one);
+}
+
+static ALWAYS_INLINE void store_past_cache(void *target, simd_f32 value) {
+    _mm512_stream_ps(target, value);
+}
+
+static ALWAYS_INLINE void finish_stores_past_cache(void) {
+    _mm_sfence();
+}
+
+#include "ops/memory/kernels.h"
+
+uint32_t probe_kernel_avx512(const probe_slice *slice, probe_style style, int64_t launches) {
+    return run_slice(slice, style, launches);
+}
