@@ -1,0 +1,190 @@
+/* Repeat on the CPU. The nest is cut in two: its inner loops make a tile, which is consecutive in the output,
+ * and its outer loops walk over the tiles.
+ *
+ * A tile is made by one spread for each of its repeating loops, innermost first. Only the last writes to the
+ * output. The others stay in two small buffers on the stack, and since each at least doubles the data, they
+ * add up to less than the last. So short rows cost no more than long ones, and the output is written once. */
+#include "ops/repeat/strided_copy.h"
+#include "ops/repeat/variants.h"
+
+enum {
+    /* What a tile's last spread reads, so that it stays in L1. */
+    STAGE_BYTES = 16 << 10,
+    /* A piece of a long run of the source, which stays in L2 while it is copied to its places. */
+    RUN_BYTES = 64 << 10,
+    /* The most output in a tile, so that threads have enough of them to share. */
+    TILE_BYTES = 256 << 10,
+    /* About 10 us of work, several times what handing out a task costs. */
+    BYTES_PER_THREAD = 256 << 10,
+    /* Under a millisecond of work, so that a cancel is quick and stealing evens out the threads. */
+    TASK_BYTES = 4 << 20,
+    TINY_BYTES = 256
+};
+
+typedef struct {
+    const repeat_layout *layout;
+    loop_nest nest;
+    bool dense_source;
+    repeat_strategy strategy;
+    spread_kernel spread;
+    bool streaming;
+
+    /* A tile is the loops below `cut`, and `piece` iterations of that one. */
+    int cut;
+    int64_t piece;
+    /* The loops over tiles, in the order of the walk. The one at `piece_level` counts the pieces. */
+    repeat_loop walk[MAX_LOOPS];
+    int walk_depth, piece_level;
+    int64_t tiles, tasks;
+} tiling;
+
+/* Room for a spread's input, with what kernels may read on both sides. */
+typedef struct {
+    _Alignas(CACHE_LINE) uint8_t bytes[SPREAD_OVERREAD + STAGE_BYTES + SPREAD_OVERREAD];
+} stage;
+
+static void choose_cut(tiling *plan) {
+    bool stages = plan->strategy != REPEAT_BY_BROADCAST;
+    int64_t staged_bytes = 1; /* What the last spread of the loops so far reads. */
+    for (plan->cut = 0;; plan->cut++) {
+        repeat_loop loop = plan->nest.loops[plan->cut];
+        int64_t limit = TILE_BYTES / loop.output_stride;
+        if (stages && plan->cut == 0) {
+            limit = RUN_BYTES;
+        } else if (stages && loop_repeats(loop)) {
+            limit = loop.output_stride <= STAGE_BYTES ? limit : 1;
+        } else if (stages) {
+            limit = min_i64(limit, STAGE_BYTES / staged_bytes);
+        }
+        if (loop.extent > limit) {
+            /* A whole number of lines where there is a choice, so that tiles keep the output's alignment. */
+            plan->piece = limit >= CACHE_LINE ? limit & -CACHE_LINE : max_i64(limit, 1);
+            return;
+        }
+        if (plan->cut == plan->nest.depth - 1) {
+            plan->piece = loop.extent;
+            return;
+        }
+        staged_bytes = loop_repeats(loop) ? loop.output_stride : staged_bytes * loop.extent;
+    }
+}
+
+static void add_to_walk(tiling *plan, int level) {
+    repeat_loop loop = plan->nest.loops[level];
+    if (level == plan->cut) {
+        plan->piece_level = plan->walk_depth;
+        loop = (repeat_loop){divide_up(loop.extent, plan->piece), loop.source_stride * plan->piece,
+                             loop.output_stride * plan->piece};
+    }
+    plan->walk[plan->walk_depth++] = loop;
+    plan->tiles *= loop.extent;
+}
+
+/* This is all that sets going by source apart from going by output: the repeating loops turn fastest. */
+static void order_walk(tiling *plan) {
+    bool repeats_first = plan->strategy == REPEAT_BY_SOURCE;
+    plan->walk_depth = 0;
+    plan->tiles = 1;
+    for (int level = plan->cut; level < plan->nest.depth; level++) {
+        if (repeats_first && loop_repeats(plan->nest.loops[level])) {
+            add_to_walk(plan, level);
+        }
+    }
+    for (int level = plan->cut; level < plan->nest.depth; level++) {
+        if (!repeats_first || !loop_repeats(plan->nest.loops[level])) {
+            add_to_walk(plan, level);
+        }
+    }
+}
+
+static void describe_tile(const tiling *plan, int64_t iterations, loop_nest *tile) {
+    nest_start(tile, plan->cut == 0 ? iterations : plan->nest.loops[0].extent);
+    for (int level = 1; level <= plan->cut; level++) {
+        repeat_loop loop = plan->nest.loops[level];
+        nest_wrap(tile, level == plan->cut ? iterations : loop.extent, loop.source_stride);
+    }
+}
+
+/* Does all of a tile's work but the last spread, which it returns. */
+static spread stage_tile(const tiling *plan, const loop_nest *tile, int64_t source_offset, stage stages[2]) {
+    loop_nest reads;
+    nest_without_repeats(&reads, tile);
+    int64_t bytes = nest_output_bytes(&reads);
+    spread next = {plan->layout->source + source_offset, 1, bytes, 1};
+    bool may_overread = plan->dense_source && source_offset >= SPREAD_OVERREAD &&
+                        source_offset + bytes + SPREAD_OVERREAD <= plan->layout->highest;
+    int used = 0;
+    if (tile->depth > 1 && !may_overread) {
+        uint8_t *gathered = stages[used++].bytes + SPREAD_OVERREAD;
+        strided_copy(&reads, next.source, gathered);
+        next.source = gathered;
+    }
+    for (const repeat_loop *loop = tile->loops; loop < tile->loops + tile->depth; loop++) {
+        if (!loop_repeats(*loop)) {
+            continue;
+        }
+        if (next.count > 1) {
+            uint8_t *result = stages[used++ % 2].bytes + SPREAD_OVERREAD;
+            plan->spread(&next, result, false);
+            next.source = result;
+        }
+        next = (spread){next.source, bytes / loop->output_stride, loop->output_stride, loop->extent};
+        bytes *= loop->extent;
+    }
+    return next;
+}
+
+static void write_tiles(void *argument, int64_t task) {
+    const tiling *plan = argument;
+    int64_t first = split_point(plan->tiles, plan->tasks, task);
+    int64_t end = split_point(plan->tiles, plan->tasks, task + 1);
+    loop_counter at;
+    counter_start(&at, plan->walk, plan->walk_depth, first);
+    stage stages[2];
+    loop_nest tile;
+    spread last = {0};
+    int64_t staged_offset = 0;
+    int64_t staged_iterations = 0;
+    for (int64_t index = first; index < end; index++, counter_advance(&at)) {
+        uint8_t *output = plan->layout->output + at.output_offset;
+        int64_t done = at.positions[plan->piece_level] * plan->piece;
+        int64_t iterations = min_i64(plan->piece, plan->nest.loops[plan->cut].extent - done);
+        if (plan->strategy == REPEAT_BY_BROADCAST) {
+            describe_tile(plan, iterations, &tile);
+            strided_copy(&tile, plan->layout->source + at.source_offset, output);
+            continue;
+        }
+        if (at.source_offset != staged_offset || iterations != staged_iterations) {
+            describe_tile(plan, iterations, &tile);
+            last = stage_tile(plan, &tile, at.source_offset, stages);
+            staged_offset = at.source_offset;
+            staged_iterations = iterations;
+        }
+        plan->spread(&last, output, plan->streaming);
+    }
+    if (plan->streaming) {
+        finish_streaming();
+    }
+}
+
+ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant,
+                           const repeat_layout *layout) {
+    int64_t bytes = layout->output_bytes;
+    tiling plan;
+    loop_nest reads;
+    plan.layout = layout;
+    nest_from_layout(&plan.nest, layout);
+    nest_without_repeats(&reads, &plan.nest);
+    plan.dense_source = reads.depth == 1;
+    plan.spread = variant->spread ? variant->spread : best_spread_kernel();
+    plan.streaming = bytes > cpu_describe()->l3_bytes / 2;
+    plan.strategy = variant->strategy;
+    if (plan.strategy == REPEAT_AUTO) {
+        plan.strategy = bytes <= TINY_BYTES ? REPEAT_BY_BROADCAST : REPEAT_BY_SOURCE;
+    }
+    choose_cut(&plan);
+    order_walk(&plan);
+    int64_t threads = threads_for(&context->pool, bytes, BYTES_PER_THREAD);
+    plan.tasks = min_i64(plan.tiles, round_up(divide_up(bytes, TASK_BYTES), threads));
+    return parallel_for(&context->pool, plan.tasks, write_tiles, &plan);
+}

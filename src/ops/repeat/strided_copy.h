@@ -1,0 +1,6 @@
+#pragma once
+
+#include "ops/repeat/nest.h"
+
+/* Runs the nest as it stands, with ordinary stores, and touches no byte outside its elements. */
+void strided_copy(const loop_nest *nest, const uint8_t *source, uint8_t *output);
