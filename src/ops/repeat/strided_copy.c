@@ -8,7 +8,7 @@ typedef struct {
 } plane;
 
 /* Moves from `width` to 2 * `width` bytes, as two pieces that may overlap; with a `width` of 0, any number. */
-static ALWAYS_INLINE void move_unit(uint8_t *restrict to, const uint8_t *restrict from, int64_t bytes,
+static ALWAYS_INLINE void move_unit(uint8_t *to, const uint8_t *from, int64_t bytes,
                                     int64_t width) {
     if (width == 0 || width == bytes) {
         memcpy(to, from, (size_t)bytes);
@@ -18,19 +18,32 @@ static ALWAYS_INLINE void move_unit(uint8_t *restrict to, const uint8_t *restric
     }
 }
 
-static ALWAYS_INLINE void copy_units(plane loops, const uint8_t *restrict source, uint8_t *restrict output,
-                                     int64_t bytes, int64_t width) {
+/* `bytes` is 1, 2, 4 or 8. */
+static ALWAYS_INLINE void fill_units(uint8_t *to, const uint8_t *from, int64_t bytes, int64_t count) {
+    uint64_t unit = 0;
+    memcpy(&unit, from, (size_t)bytes);
+    uint64_t word = unit * (UINT64_MAX / (UINT64_MAX >> (64 - 8 * bytes)));
+    const uint64_t pattern[2] = {word, word};
+    const uint8_t *end = to + count * bytes;
+    for (; end - to >= (ptrdiff_t)sizeof pattern; to += sizeof pattern) {
+        memcpy(to, pattern, sizeof pattern);
+    }
+    for (; to < end; to += bytes) {
+        memcpy(to, &unit, (size_t)bytes);
+    }
+}
+
+static ALWAYS_INLINE void copy_units(plane loops, const uint8_t *source, uint8_t *output, int64_t bytes,
+                                     int64_t width) {
     for (int64_t row = 0; row < loops.rows.extent; row++) {
         const uint8_t *from = source + row * loops.rows.source_stride;
         uint8_t *to = output + row * loops.rows.output_stride;
-        if (loop_repeats(loops.columns)) { /* On its own, so that the compiler vectorises it. */
-            for (int64_t column = 0; column < loops.columns.extent; column++) {
-                move_unit(to + column * bytes, from, bytes, width);
-            }
-        } else {
-            for (int64_t column = 0; column < loops.columns.extent; column++) {
-                move_unit(to + column * bytes, from + column * loops.columns.source_stride, bytes, width);
-            }
+        if (width > 0 && width <= 8 && width == bytes && loop_repeats(loops.columns)) {
+            fill_units(to, from, width, loops.columns.extent);
+            continue;
+        }
+        for (int64_t column = 0; column < loops.columns.extent; column++) {
+            move_unit(to + column * bytes, from + column * loops.columns.source_stride, bytes, width);
         }
     }
 }
