@@ -7,12 +7,14 @@ extern const command bench_command;
 extern const command devices_command;
 extern const command lookup_command;
 extern const command quantize_command;
+extern const command repeat_command;
 
 static const command *const commands[] = {
     &devices_command,
     &bench_command,
     &quantize_command,
     &lookup_command,
+    &repeat_command,
 };
 
 static void print_help(FILE *out) {

@@ -13,15 +13,15 @@ typedef struct ridge_repeat_problem {
     size_t struct_size;
     const void *source;   /* The element at position 0 of every axis. */
     int64_t element_size; /* In bytes. Elements are only moved, so they need no type and no alignment. */
-    int32_t rank;         /* The lengths of `shape` and `strides`, of `inner` and of `outer`; each may be 0. */
+    int32_t rank; /* The lengths of `shape` and `strides`, of `inner` and of `outer`; each may be 0. */
     int32_t inner_rank;
     int32_t outer_rank;
     const int64_t *shape;
     const int64_t *strides; /* In bytes, and of any sign; NULL for a dense row-major source. */
     const int64_t *inner;   /* How often each element is repeated in place. */
     const int64_t *outer;   /* How often the whole axis is repeated. */
-    void *output;           /* Dense and row-major. It must lie outside the addresses that the source spans. */
-    const char *variant;    /* One of ridge_repeat_variant's names, or NULL for "auto". */
+    void *output;        /* Dense and row-major. It must lie outside the addresses that the source spans. */
+    const char *variant; /* One of ridge_repeat_variant's names, or NULL for "auto". */
 } ridge_repeat_problem;
 
 #define RIDGE_REPEAT_PROBLEM_INIT                                                                            \

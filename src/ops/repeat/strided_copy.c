@@ -7,9 +7,9 @@ typedef struct {
     repeat_loop rows, columns;
 } plane;
 
-/* Moves from `width` to 2 * `width` bytes, as two pieces that may overlap; with a `width` of 0, any number. */
-static ALWAYS_INLINE void move_unit(uint8_t *to, const uint8_t *from, int64_t bytes,
-                                    int64_t width) {
+/* Moves from `width` to 2 * `width` bytes, as two pieces that may overlap; with a `width` of 0, any number.
+ */
+static ALWAYS_INLINE void move_unit(uint8_t *to, const uint8_t *from, int64_t bytes, int64_t width) {
     if (width == 0 || width == bytes) {
         memcpy(to, from, (size_t)bytes);
     } else {

@@ -1,0 +1,137 @@
+#include "cli/command.h"
+
+#include "core/limits.h"
+#include "core/text.h"
+#include "io/arrays.h"
+
+#include <ctype.h>
+#include <ridge/repeat.h>
+#include <string.h>
+
+typedef struct {
+    int64_t values[RIDGE_REPEAT_MAX_RANK];
+    int32_t length;
+} count_list;
+
+typedef struct {
+    ridge_context_options context;
+    const char *source_path, *output_path, *variant;
+    count_list inner, outer;
+} repeat_arguments;
+
+enum { OPTION_INNER = 256, OPTION_OUTER, OPTION_VARIANT };
+
+static const struct argp_option options[] = {
+    {"inner", OPTION_INNER, "N,N...", 0, "Repeat each element this often along each axis (numpy.repeat)"},
+    {"outer", OPTION_OUTER, "N,N...", 0, "Repeat each whole axis this often (numpy.tile)"},
+    {"output", 'o', "Y.npy", 0, "Where to write the result"},
+    {"variant", OPTION_VARIANT, "NAME", 0, "auto (the default), source, output, broadcast, avx2..."},
+    {0}};
+
+static char *trim_end(char *text) {
+    for (size_t length = strlen(text); length > 0 && isspace((unsigned char)text[length - 1]); length--) {
+        text[length - 1] = '\0';
+    }
+    return text;
+}
+
+static ridge_status parse_counts(char *text, const char *name, count_list *counts) {
+    for (counts->length = 0; text; counts->length++) {
+        if (counts->length == RIDGE_REPEAT_MAX_RANK) {
+            return fail(RIDGE_INVALID_ARGUMENT, "%s has more than %d counts, which is the limit", name,
+                        RIDGE_REPEAT_MAX_RANK);
+        }
+        TRY(parse_integer(trim_end(strsep(&text, ",")), name, 0, INT64_MAX, &counts->values[counts->length]));
+    }
+    return RIDGE_OK;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state) {
+    repeat_arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->context;
+        return 0;
+    case OPTION_INNER:
+        return usage_check(state, parse_counts(text, "--inner", &arguments->inner));
+    case OPTION_OUTER:
+        return usage_check(state, parse_counts(text, "--outer", &arguments->outer));
+    case OPTION_VARIANT:
+        arguments->variant = text;
+        return 0;
+    case 'o':
+        arguments->output_path = text;
+        return 0;
+    case ARGP_KEY_ARG:
+        if (arguments->source_path) {
+            return ARGP_ERR_UNKNOWN;
+        }
+        arguments->source_path = text;
+        return 0;
+    case ARGP_KEY_END:
+        usage_require(state, arguments->source_path, "X.npy");
+        usage_require(state, arguments->output_path, "-o Y.npy");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    options, parse_option, "X.npy -o Y.npy",
+    "Repeats an array along its axes. The result has the same element type.\v"
+    "Counts are in the order of the shape. A short list, or a short shape, is padded with ones on the "
+    "left.\n\n"
+    "Examples:\n"
+    "  ridge repeat image.npy --inner 2,2,1 -o twice_the_size.npy\n"
+    "  ridge repeat x.npy --inner 2,1 --outer 1,3 -o y.npy",
+    (const struct argp_child[]){{&context_parser}, {0}}};
+
+/* Gives `result`, which has the source's type, its shape and memory. */
+static ridge_status allocate_result(invocation *call, ridge_repeat_problem *problem, tensor *result) {
+    int64_t bytes = 0;
+    TRY(ridge_repeat_shape(problem, &result->rank, result->shape, NULL));
+    TRY(tensor_lay_out(result, false, &bytes));
+    /* The system would promise more than it has, and end the process once that is touched. */
+    int64_t available = available_memory();
+    if (bytes > available) {
+        return fail(RIDGE_OUT_OF_MEMORY,
+                    "the output, %s of shape %s, needs %" PRId64 " bytes (%s), and %s of memory is available",
+                    result->type_name, format_shape(result).text, bytes, format_bytes((double)bytes).text,
+                    format_bytes((double)available).text);
+    }
+    problem->output = arena_allocate(&call->scope, bytes, 1);
+    result->data = problem->output;
+    return allocated(problem->output);
+}
+
+static ridge_status run(invocation *call) {
+    repeat_arguments arguments = {.context = RIDGE_CONTEXT_OPTIONS_INIT};
+    tensor source;
+    TRY(parse_arguments(call, &parser, &arguments));
+    TRY(read_array(arguments.source_path, &call->scope, &source));
+
+    ridge_repeat_problem problem = RIDGE_REPEAT_PROBLEM_INIT;
+    problem.source = source.data;
+    problem.element_size = source.element_size;
+    problem.rank = source.rank;
+    problem.shape = source.shape;
+    problem.strides = source.strides;
+    problem.inner = arguments.inner.values;
+    problem.inner_rank = arguments.inner.length;
+    problem.outer = arguments.outer.values;
+    problem.outer_rank = arguments.outer.length;
+    problem.variant = arguments.variant;
+
+    tensor result = source;
+    ridge_context *context = NULL;
+    output_file *file = NULL;
+    TRY(allocate_result(call, &problem, &result));
+    TRY(open_context(call, &arguments.context, &context));
+    TRY(output_open(arguments.output_path, &call->scope, &file));
+    TRY(ridge_repeat(context, &problem));
+    TRY(write_array(file, &result));
+    return interrupted ? fail(RIDGE_CANCELLED, "interrupted") : output_commit(file);
+}
+
+const command repeat_command = {"repeat", "Repeat an array's elements and axes", run};
