@@ -1,0 +1,27 @@
+/* What the kernels share. An instruction set's file includes its vector vocabulary, and defines TILE_VECTORS,
+ * multiply_add and transpose_square, before it includes any kernel. */
+#pragma once
+
+#include "core/base.h"
+
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+
+/* For offsets. */
+#define LANES ((int64_t)SIMD_LANES)
+
+/* Masks are slow on some processors, so whole vectors go without. */
+static ALWAYS_INLINE simd_f32 load_lanes(const float *floats, int count) {
+    return __builtin_expect(count == SIMD_LANES, 1) ? simd_load(floats) : simd_load_first(floats, count);
+}
+
+static ALWAYS_INLINE void store_lanes(float *floats, simd_f32 value, int count) {
+    if (__builtin_expect(count == SIMD_LANES, 1)) {
+        simd_store(floats, value);
+    } else {
+        simd_store_first(floats, value, count);
+    }
+}
+
+static ALWAYS_INLINE void prefetch_to_l2(const float *address) {
+    __builtin_prefetch(address, 0, 2);
+}

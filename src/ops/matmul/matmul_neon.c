@@ -1,0 +1,25 @@
+#include "core/simd/neon.h"
+
+/* 24 sums, 4 vectors of B and a broadcast take 29 of the 32 registers. */
+enum { TILE_VECTORS = 4 };
+
+static ALWAYS_INLINE simd_f32 multiply_add(simd_f32 a, simd_f32 b, simd_f32 c) {
+    return simd_fma(a, b, c);
+}
+
+static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
+    float32x4x2_t even = vzipq_f32(rows[0], rows[2]);
+    float32x4x2_t odd = vzipq_f32(rows[1], rows[3]);
+    rows[0] = vzip1q_f32(even.val[0], odd.val[0]);
+    rows[1] = vzip2q_f32(even.val[0], odd.val[0]);
+    rows[2] = vzip1q_f32(even.val[1], odd.val[1]);
+    rows[3] = vzip2q_f32(even.val[1], odd.val[1]);
+}
+
+#include "ops/matmul/lanes.h"
+
+#include "ops/matmul/tiles.h"
+#include "ops/matmul/transpose.h"
+#include "ops/matmul/vectors.h"
+
+const matmul_kernels matmul_kernels_neon = {SIMD_LANES, PANEL_WIDTH, multiply_tiles, multiply_row, multiply_dots, transpose};

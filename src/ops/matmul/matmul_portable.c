@@ -1,0 +1,25 @@
+#include "core/simd/portable.h"
+
+/* For 16 registers. */
+enum { TILE_VECTORS = 2 };
+
+/* Rounded twice: the processors that run this have no fused multiply-add, and emulating one is slow. */
+static ALWAYS_INLINE simd_f32 multiply_add(simd_f32 a, simd_f32 b, simd_f32 c) {
+    return simd_add(simd_multiply(a, b), c);
+}
+
+static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
+    const simd_f32 first = rows[0], second = rows[1], third = rows[2], fourth = rows[3];
+    UNROLL
+    for (int i = 0; i < SIMD_LANES; i++) {
+        rows[i] = (simd_f32){first[i], second[i], third[i], fourth[i]};
+    }
+}
+
+#include "ops/matmul/lanes.h"
+
+#include "ops/matmul/tiles.h"
+#include "ops/matmul/transpose.h"
+#include "ops/matmul/vectors.h"
+
+const matmul_kernels matmul_kernels_portable = {SIMD_LANES, PANEL_WIDTH, multiply_tiles, multiply_row, multiply_dots, transpose};

@@ -1,0 +1,182 @@
+#include "ops/matmul/plan.h"
+
+enum {
+    LINE_FLOATS = CACHE_LINE / sizeof(float),
+    /* Multiplications of whole vectors that take about 2 us, several times what handing out a task costs. */
+    WORK_PER_THREAD = 12 << 10,
+    /* Reading a vector from beyond L1 takes as long as multiplying this many. */
+    READ_COST = 8,
+    /* Bounds the scratch memory for a transposed A or C. Each task packs B anew, which costs 1% at this. */
+    MAX_TASK_SIDE = 2048,
+    FEW_ROWS = 48
+};
+
+/* A batch that shares its B, and whose A and C follow on without a gap, is one tall product. */
+static void merge_batch(ridge_matmul_problem *problem) {
+    if (problem->stride_b == 0 && !problem->transpose_a && problem->stride_a == problem->m * problem->lda &&
+        problem->stride_c == problem->m * problem->ldc) {
+        problem->m *= problem->batch_count;
+        problem->batch_count = 1;
+    }
+}
+
+/* Whether to transpose the thin matrix and the result, and so spare the large matrix. */
+static bool is_better_transposed(const matmul_kernels *kernels, const ridge_matmul_problem *problem) {
+    int64_t thin = min_i64(problem->m, problem->n);
+    int64_t wide = max_i64(problem->m, problem->n);
+    bool large_is_transposed = problem->m < problem->n ? problem->transpose_b : problem->transpose_a;
+    return large_is_transposed && !problem->packed_b && thin <= 4 * (int64_t)kernels->lanes &&
+           2 * thin * (problem->k + wide) < wide * problem->k;
+}
+
+static void transpose_problem(matmul_plan *plan) {
+    const ridge_matmul_problem given = plan->problem;
+    ridge_matmul_problem *problem = &plan->problem;
+    problem->m = given.n;
+    problem->n = given.m;
+    problem->a = given.b;
+    problem->b = given.a;
+    problem->lda = given.ldb;
+    problem->ldb = given.lda;
+    problem->stride_a = given.stride_b;
+    problem->stride_b = given.stride_a;
+    problem->transpose_a = !given.transpose_b;
+    problem->transpose_b = !given.transpose_a;
+    /* A contiguous vector is its own transpose. */
+    plan->transpose_c = given.m > 1 && given.ldc > 1;
+    if (!plan->transpose_c) {
+        problem->ldc = problem->n;
+    }
+}
+
+static void choose_method(matmul_plan *plan) {
+    ridge_matmul_problem *problem = &plan->problem;
+    if (problem->transpose_a && problem->lda == 1) {
+        problem->transpose_a = false;
+        problem->lda = problem->k;
+    }
+    plan->method = BY_TILES;
+    if (problem->packed_b) {
+        return;
+    }
+    if (suits_dots(plan->kernels, problem->n, problem->k)) {
+        plan->method = BY_DOTS;
+        if (!problem->transpose_b && problem->ldb == 1) {
+            problem->transpose_b = true;
+            problem->ldb = problem->k;
+        }
+    } else if (problem->m == 1 && !problem->transpose_b && problem->n > plan->kernels->panel_width) {
+        plan->method = BY_ROW;
+    }
+}
+
+/* The size of equal pieces of `total`, none much larger than `limit`. */
+static int64_t even_piece(int64_t total, int64_t limit, int64_t unit) {
+    return total <= limit ? total : round_up(divide_up(total, divide_up(total, max_i64(limit, unit))), unit);
+}
+
+static void choose_tile_blocks(matmul_plan *plan) {
+    const ridge_matmul_problem *problem = &plan->problem;
+    const cpu_description *cpu = cpu_describe();
+    const int64_t l1 = cpu->l1_bytes / (int64_t)sizeof(float), l2 = cpu->l2_bytes / (int64_t)sizeof(float);
+    const int64_t width = plan->kernels->panel_width;
+    const int64_t b_floats = problem->k * problem->n;
+    const bool in_place = !problem->transpose_b && !problem->packed_b;
+    plan->prefetch_b = b_floats > l2 / 2 && !problem->transpose_b;
+    plan->copy_b = in_place && problem->m > TILE_ROWS && b_floats > l1 / 2 &&
+                   problem->ldb != panel_width_for(plan->kernels, problem->n);
+    if (problem->m <= FEW_ROWS && in_place && plan->prefetch_b) {
+        plan->block_depth = even_piece(problem->k, 32, LINE_FLOATS);
+        plan->block_columns = 64;
+        return;
+    }
+    int64_t block_floats = l2 / 2;
+    int64_t columns = min_i64(round_up(problem->n, plan->kernels->lanes), 256);
+    plan->block_depth = even_piece(problem->k, block_floats / columns, LINE_FLOATS);
+    plan->block_columns = max_i64(block_floats / plan->block_depth / width, 1) * width;
+    plan->prefetch_a_and_c = problem->m * (problem->k + problem->n) + b_floats > l2;
+}
+
+static void choose_blocks(matmul_plan *plan) {
+    const ridge_matmul_problem *problem = &plan->problem;
+    const cpu_description *cpu = cpu_describe();
+    switch (plan->method) {
+    case BY_TILES:
+        choose_tile_blocks(plan);
+        break;
+    case BY_ROW: /* The row of C stays in L1. */
+        plan->block_depth = min_i64(problem->k, 1024);
+        plan->block_columns = round_up(cpu->l1_bytes / 2 / (int64_t)sizeof(float), plan->kernels->panel_width);
+        break;
+    case BY_DOTS: /* The columns of B stay in L2. */
+        plan->block_depth =
+            even_piece(problem->k, cpu->l2_bytes / 4 / (int64_t)sizeof(float) / problem->n, LINE_FLOATS);
+        plan->block_columns = plan->kernels->panel_width;
+        break;
+    }
+    if (problem->transpose_a) {
+        plan->block_depth = even_piece(problem->k, min_i64(plan->block_depth, 512), LINE_FLOATS);
+    }
+}
+
+static int32_t choose_threads(const thread_pool *pool, const matmul_plan *plan) {
+    const ridge_matmul_problem *problem = &plan->problem;
+    double m = (double)problem->m, n = (double)problem->n;
+    double work = (m * n + READ_COST * (m + n)) * (double)problem->k * (double)problem->batch_count /
+                  plan->kernels->lanes;
+    return work >= (double)pool->threads * WORK_PER_THREAD ? pool->threads
+                                                           : threads_for(pool, (int64_t)work, WORK_PER_THREAD);
+}
+
+/* Cuts each result into at most `parts` rectangles, so that the largest takes the least time. */
+static void choose_grid(matmul_plan *plan, int64_t parts) {
+    const int64_t width = plan->kernels->panel_width;
+    const int64_t strips = divide_up(plan->problem.m, TILE_ROWS);
+    const int64_t panel_count = divide_up(plan->problem.n, width);
+    int64_t least = INT64_MAX;
+    for (int64_t across = 1; across <= min_i64(parts, panel_count); across++) {
+        int64_t down = min_i64(parts / across, strips);
+        int64_t rows = divide_up(strips, down) * TILE_ROWS;
+        int64_t columns = min_i64(divide_up(panel_count, across) * width, plan->problem.n);
+        int64_t cost = rows * columns + READ_COST * (rows + 2 * columns);
+        if (cost < least) {
+            least = cost;
+            plan->row_parts = down;
+            plan->column_parts = across;
+        }
+    }
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+    return b == 0 ? a : greatest_common_divisor(b, a % b);
+}
+
+static void choose_tasks(const thread_pool *pool, matmul_plan *plan) {
+    enum { TASKS_PER_THREAD = 8 };
+    const ridge_matmul_problem *problem = &plan->problem;
+    plan->threads = pool->threads > 1 ? choose_threads(pool, plan) : 1;
+    plan->batch_parts = plan->row_parts = plan->column_parts = 1;
+    if (plan->threads > 1) {
+        plan->batch_parts = min_i64(problem->batch_count, (int64_t)plan->threads * TASKS_PER_THREAD);
+        choose_grid(plan, plan->threads / greatest_common_divisor(plan->threads, plan->batch_parts));
+    }
+    if (problem->m > MAX_TASK_SIDE) {
+        plan->row_parts *= divide_up(problem->m, plan->row_parts * MAX_TASK_SIDE);
+    }
+    if (problem->n > MAX_TASK_SIDE && plan->transpose_c) {
+        plan->column_parts *= divide_up(problem->n, plan->column_parts * MAX_TASK_SIDE);
+    }
+    plan->threads = (int32_t)min_i64(plan->threads, plan->batch_parts * plan->row_parts * plan->column_parts);
+}
+
+void matmul_plan_for(const thread_pool *pool, const matmul_kernels *kernels,
+                     const ridge_matmul_problem *problem, matmul_plan *plan) {
+    *plan = (matmul_plan){.kernels = kernels, .problem = *problem};
+    merge_batch(&plan->problem);
+    if (is_better_transposed(kernels, &plan->problem)) {
+        transpose_problem(plan);
+    }
+    choose_method(plan);
+    choose_blocks(plan);
+    choose_tasks(pool, plan);
+}

@@ -1,0 +1,113 @@
+/* Kernels for products with a vector, or nearly: they use each element of the large matrix so few times that
+ * all that counts is to read it in long runs. Include after lanes.h. */
+#pragma once
+
+#include "ops/matmul/kernels.h"
+
+enum { SWEPT_ROWS = 8, DOT_ROWS = 4, DOT_COLUMNS = TILE_VECTORS };
+
+/* ---- One row of A: C is a weighted sum of the rows of B, several of which are swept side by side. ---- */
+
+static ALWAYS_INLINE void sweep_vector(int rows, const simd_f32 *weights, const float *b, int64_t ldb,
+                                       float alpha, float beta, float *c, int lanes) {
+    simd_f32 sum = simd_broadcast(0);
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        sum = multiply_add(weights[row], load_lanes(b + row * ldb, lanes), sum);
+    }
+    simd_f32 kept = beta == 0 ? simd_broadcast(0) : simd_multiply(simd_broadcast(beta), load_lanes(c, lanes));
+    store_lanes(c, multiply_add(simd_broadcast(alpha), sum, kept), lanes);
+}
+
+static ALWAYS_INLINE void sweep_rows(int rows, const matmul_block *block, int64_t first) {
+    const int64_t ldb = block->b.row_stride, columns = block->columns;
+    const float alpha = block->alpha, beta = first == 0 ? block->beta : 1;
+    const float *b = block->b.data + first * ldb;
+    float *c = block->c;
+    simd_f32 weights[SWEPT_ROWS];
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        weights[row] = simd_broadcast(block->a[first + row]);
+    }
+    int64_t column = 0;
+    for (; column + SIMD_LANES <= columns; column += SIMD_LANES) {
+        sweep_vector(rows, weights, b + column, ldb, alpha, beta, c + column, SIMD_LANES);
+    }
+    if (column < columns) {
+        sweep_vector(rows, weights, b + column, ldb, alpha, beta, c + column, (int)(columns - column));
+    }
+}
+
+static void multiply_row(const matmul_block *block) {
+    int64_t row = 0;
+    for (; row + SWEPT_ROWS <= block->depth; row += SWEPT_ROWS) {
+        sweep_rows(SWEPT_ROWS, block, row);
+    }
+    for (; row < block->depth; row++) {
+        sweep_rows(1, block, row);
+    }
+}
+
+/* ---- Few columns of B: each element of C is a dot product, with the lanes along the depth. ---- */
+
+typedef simd_f32 dot_sums[DOT_ROWS][DOT_COLUMNS];
+
+static ALWAYS_INLINE void add_dot_step(int rows, int columns, const float *a, int64_t lda, const float *b,
+                                       int64_t ldb, int lanes, dot_sums sums) {
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        simd_f32 left = load_lanes(a + row * lda, lanes);
+        UNROLL
+        for (int column = 0; column < columns; column++) {
+            sums[row][column] = multiply_add(left, load_lanes(b + column * ldb, lanes), sums[row][column]);
+        }
+    }
+}
+
+static ALWAYS_INLINE void multiply_dot_tile(int rows, int columns, const matmul_block *block,
+                                            int64_t first_row, int64_t first_column) {
+    const int64_t lda = block->lda, ldb = block->b.row_stride, depth = block->depth;
+    const float *a = block->a + first_row * lda;
+    const float *b = block->b.data + first_column * ldb;
+    dot_sums sums;
+    UNROLL
+    for (int i = 0; i < rows * columns; i++) {
+        sums[i / columns][i % columns] = simd_broadcast(0);
+    }
+    int64_t step = 0;
+    for (; step + SIMD_LANES <= depth; step += SIMD_LANES) {
+        add_dot_step(rows, columns, a + step, lda, b + step, ldb, SIMD_LANES, sums);
+    }
+    if (step < depth) {
+        add_dot_step(rows, columns, a + step, lda, b + step, ldb, (int)(depth - step), sums);
+    }
+    UNROLL
+    for (int i = 0; i < rows * columns; i++) {
+        float *c = block->c + (first_row + i / columns) * block->ldc + first_column + i % columns;
+        float product = block->alpha * simd_reduce_add(sums[i / columns][i % columns]);
+        *c = block->beta == 0 ? product : product + block->beta * *c;
+    }
+}
+
+static ALWAYS_INLINE void multiply_dot_rows(int rows, const matmul_block *block, int64_t row) {
+    int64_t column = 0;
+    for (; column + DOT_COLUMNS <= block->columns; column += DOT_COLUMNS) {
+        multiply_dot_tile(rows, DOT_COLUMNS, block, row, column);
+    }
+    for (; DOT_COLUMNS > 2 && column + 2 <= block->columns; column += 2) {
+        multiply_dot_tile(rows, 2, block, row, column);
+    }
+    if (column < block->columns) {
+        multiply_dot_tile(rows, 1, block, row, column);
+    }
+}
+
+static void multiply_dots(const matmul_block *block) {
+    int64_t row = 0;
+    for (; row + DOT_ROWS <= block->rows; row += DOT_ROWS) {
+        multiply_dot_rows(DOT_ROWS, block, row);
+    }
+    for (; row < block->rows; row++) {
+        multiply_dot_rows(1, block, row);
+    }
+}
