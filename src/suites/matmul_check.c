@@ -1,0 +1,94 @@
+/* Both tolerances come from one model. A float32 sum of k terms with random signs rounds k times, each time by
+ * at most 2^-24 of a partial sum, and so is off by about 0.3 * 2^-24 * sqrt(k) times the terms' Euclidean norm.
+ * The worst case is larger by a factor of k, and would let a missing term pass. */
+#include "suites/matmul_check.h"
+
+#include "core/memory.h"
+#include "core/random.h"
+#include "core/status.h"
+
+#include <math.h>
+
+/* Over 25 times the typical error, for the unluckiest of many elements. TF32 is still far outside it. */
+static const double tolerance_factor = 8 * 0x1p-24;
+/* The reference does this many in about 20 ms. */
+static const double max_reference_products = 1 << 24;
+
+static ridge_status fill(const ridge_call *call) {
+    const ridge_matmul_problem *shape = call->data;
+    const int64_t counts[] = {[INPUT_A] = shape->m * shape->k, [INPUT_B] = shape->k * shape->n};
+    uint64_t seed = mix64((uint64_t)call->set + 1);
+    for (size_t input = 0; input < COUNT_OF(counts); input++) {
+        float *values = call->inputs[input];
+        for (int64_t i = 0; i < counts[input]; i++) {
+            values[i] = random_between(&seed, -1, 1);
+        }
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status reference(const ridge_call *call) {
+    ridge_matmul_problem problem = matmul_of_call(call->data, call);
+    problem.variant = "reference";
+    return ridge_matmul(call->context, &problem);
+}
+
+/* A sum, and the sum of the squares of its terms. */
+typedef struct {
+    double sum, squares;
+} weighed;
+
+/* out += op(matrix) in, where op(matrix) is dense and has `rows` and `columns`. */
+static void project(const float *matrix, bool transposed, int64_t rows, int64_t columns, const weighed *in,
+                    weighed *out) {
+    for (int64_t i = 0; i < (transposed ? columns : rows); i++) {
+        for (int64_t j = 0; j < (transposed ? rows : columns); j++) {
+            double element = *matrix++;
+            weighed factor = in[transposed ? i : j];
+            weighed *total = &out[transposed ? j : i];
+            total->sum += element * factor.sum;
+            total->squares += element * element * factor.squares;
+        }
+    }
+}
+
+/* Compares C x with A (B x) for a random x, in time that is only quadratic. No weight is near 0, so any one
+ * wrong element shows. The error of each row is relative to the norm of all its terms. */
+static ridge_status check_projection(const ridge_call *call) {
+    const ridge_matmul_problem problem = matmul_of_call(call->data, call);
+    const int64_t m = problem.m, n = problem.n, k = problem.k;
+    weighed *x = memory_allocate((n + k + 2 * m) * (int64_t)sizeof *x);
+    TRY(allocated(x));
+    weighed *b_x = x + n, *expected = b_x + k, *actual = expected + m;
+    uint64_t seed = ~(uint64_t)call->set;
+    for (int64_t i = 0; i < n; i++) {
+        double weight = random_between(&seed, 0.5F, 1);
+        x[i] = (weighed){random_below(&seed, 2) ? weight : -weight, weight * weight};
+    }
+    project(problem.b, problem.transpose_b, k, n, x, b_x);
+    project(problem.a, problem.transpose_a, m, k, b_x, expected);
+    project(problem.c, false, m, n, x, actual);
+    double worst = 0;
+    for (int64_t i = 0; i < m && !isnan(worst); i++) {
+        double difference = fabs(actual[i].sum - expected[i].sum);
+        double error = difference == 0 ? 0 : difference / sqrt(expected[i].squares);
+        worst = error <= worst ? worst : error;
+    }
+    memory_release(x);
+    call->figures[0] = worst;
+    return RIDGE_OK;
+}
+
+ridge_method matmul_method_for(ridge_matmul_problem *shape) {
+    ridge_method method = RIDGE_METHOD_INIT;
+    method.data = shape;
+    method.fill = fill;
+    method.absolute_tolerance = tolerance_factor * sqrt((double)shape->k);
+    if (matmul_products(shape) <= max_reference_products) {
+        method.reference = reference;
+        method.absolute_tolerance *= sqrt((double)shape->k) / 3; /* The norm of k products of inputs. */
+    } else {
+        method.check = check_projection;
+    }
+    return method;
+}

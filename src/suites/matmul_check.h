@@ -1,0 +1,22 @@
+/* The inputs of the matmul suite, and how its results are judged. */
+#pragma once
+
+#include <ridge/bench.h>
+#include <ridge/matmul.h>
+
+enum { INPUT_A, INPUT_B };
+
+/* `shape` is one dense product. It must last as long as the case. */
+ridge_method matmul_method_for(ridge_matmul_problem *shape);
+
+static inline ridge_matmul_problem matmul_of_call(const ridge_matmul_problem *shape, const ridge_call *call) {
+    ridge_matmul_problem problem = *shape;
+    problem.a = call->inputs[INPUT_A];
+    problem.b = call->inputs[INPUT_B];
+    problem.c = call->outputs[0];
+    return problem;
+}
+
+static inline double matmul_products(const ridge_matmul_problem *shape) {
+    return (double)shape->m * (double)shape->n * (double)shape->k;
+}

@@ -1,0 +1,404 @@
+/* Every variant on every device, against a loop of the test's own. Inputs are small whole numbers, whose sums
+ * are exact in any order, so results must match to the bit. Each array ends at an unreadable page, and the gaps
+ * between its rows hold NaN. */
+#include "support/devices.h"
+#include "support/testing.h"
+
+#include "core/random.h"
+#include "ops/matmul/plan.h"
+#include "ops/matmul/problem.h"
+#include "suites/matmul_check.h"
+
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct {
+    float *data;
+    int64_t count;
+    uint8_t *pages;
+    size_t page_bytes;
+} fenced;
+
+static fenced make_matrices(stored_matrices stored, bool whole_numbers, uint64_t *seed) {
+    int64_t page = sysconf(_SC_PAGESIZE);
+    fenced array = {.count = span_of(stored)};
+    int64_t usable = round_up(array.count * (int64_t)sizeof(float), page);
+    array.page_bytes = (size_t)(usable + page);
+    array.pages = mmap(NULL, array.page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(array.pages != MAP_FAILED);
+    assert_int_equal(mprotect(array.pages + usable, (size_t)page, PROT_NONE), 0);
+    array.data = (float *)(array.pages + usable) - array.count;
+    memset(array.data, 0xff, (size_t)array.count * sizeof(float));
+    for (int64_t row = 0; row < stored.count * stored.rows && array.count; row++) {
+        float *values = array.data + row / stored.rows * stored.stride + row % stored.rows * stored.leading;
+        for (int64_t column = 0; column < stored.columns; column++) {
+            values[column] = whole_numbers ? (float)(random_below(seed, 9) - 4) : random_between(seed, -1, 1);
+        }
+    }
+    return array;
+}
+
+typedef struct {
+    ridge_matmul_problem problem;
+    fenced a, b, c;
+    float *before, *expected;
+} trial;
+
+static void multiply_plainly(const ridge_matmul_problem *p, float *results) {
+    const int64_t a_step = p->transpose_a ? p->lda : 1, b_step = p->transpose_b ? 1 : p->ldb;
+    for (int64_t element = 0; element < p->batch_count * p->m * p->n; element++) {
+        int64_t batch = element / p->n / p->m, i = element / p->n % p->m, j = element % p->n;
+        int64_t a = batch * p->stride_a + (p->transpose_a ? i : i * p->lda);
+        int64_t b = batch * p->stride_b + (p->transpose_b ? j * p->ldb : j);
+        float sum = 0;
+        for (int64_t step = 0; step < p->k && p->alpha != 0; step++) {
+            sum += p->a[a + step * a_step] * p->b[b + step * b_step];
+        }
+        float *c = results + batch * p->stride_c + i * p->ldc + j;
+        *c = p->alpha * sum + (p->beta == 0 ? 0 : p->beta * *c);
+    }
+}
+
+static float *copy_of(const fenced *array) {
+    float *copy = malloc((size_t)array->count * sizeof(float) + 1);
+    assert_non_null(copy);
+    return memcpy(copy, array->data, (size_t)array->count * sizeof(float));
+}
+
+static trial start_trial(ridge_matmul_problem problem, bool whole_numbers, uint64_t *seed) {
+    trial self = {problem};
+    self.a = make_matrices(stored_a(&problem), whole_numbers, seed);
+    self.b = make_matrices(stored_b(&problem), whole_numbers, seed);
+    self.c = make_matrices(stored_c(&problem), whole_numbers, seed);
+    /* What must not be read is NaN. */
+    memset(self.a.data, 0xff, problem.alpha == 0 ? (size_t)self.a.count * sizeof(float) : 0);
+    memset(self.c.data, 0xff, problem.beta == 0 ? (size_t)self.c.count * sizeof(float) : 0);
+    self.problem.a = self.a.data;
+    self.problem.b = self.b.data;
+    self.problem.c = self.c.data;
+    self.before = copy_of(&self.c);
+    self.expected = copy_of(&self.c);
+    if (whole_numbers) {
+        multiply_plainly(&self.problem, self.expected);
+    }
+    return self;
+}
+
+static void end_trial(trial *self) {
+    munmap(self->a.pages, self->a.page_bytes);
+    munmap(self->b.pages, self->b.page_bytes);
+    munmap(self->c.pages, self->c.page_bytes);
+    free(self->before);
+    free(self->expected);
+}
+
+static void reset_result(trial *self) {
+    memcpy(self->c.data, self->before, (size_t)self->c.count * sizeof(float));
+}
+
+/* Also puts C back as it was. */
+static void expect_result(trial *self, const char *where, const char *how) {
+    const ridge_matmul_problem *p = &self->problem;
+    for (int64_t i = 0; i < self->c.count; i++) {
+        float actual = self->c.data[i], expected = self->expected[i];
+        if (actual != expected && !(isnan(actual) && isnan(expected))) {
+            fail_msg("%s, %s%s: %" PRId64 " of %" PRId64 "x%" PRId64 "x%" PRId64
+                     ", transposes %d%d, alpha %g, beta %g: c[%" PRId64 "] is %g, not %g",
+                     where, p->variant, how, p->batch_count, p->m, p->n, p->k, p->transpose_a, p->transpose_b,
+                     p->alpha, p->beta, i, actual, expected);
+        }
+    }
+    reset_result(self);
+}
+
+static ridge_matmul_problem dense_problem(int64_t m, int64_t n, int64_t k, int transposes) {
+    ridge_matmul_problem problem = RIDGE_MATMUL_PROBLEM_INIT;
+    problem.m = m;
+    problem.n = n;
+    problem.k = k;
+    problem.transpose_a = transposes & 2;
+    problem.transpose_b = transposes & 1;
+    problem.lda = stored_a(&problem).columns;
+    problem.ldb = stored_b(&problem).columns;
+    problem.ldc = n;
+    return problem;
+}
+
+static int64_t random_side(uint64_t *seed, int64_t limit) {
+    int64_t near_a_tile = (INT64_C(8) << random_below(seed, 5)) + random_below(seed, 3) - 1;
+    const int64_t sides[] = {1, 1 + random_below(seed, 9), near_a_tile, 1 + random_below(seed, 70),
+                             random_below(seed, limit)};
+    return min_i64(limit, sides[random_below(seed, COUNT_OF(sides))]);
+}
+
+static int64_t random_gap(uint64_t *seed) {
+    return random_below(seed, 2) ? 0 : random_below(seed, 20);
+}
+
+static ridge_matmul_problem random_problem(uint64_t *seed, int64_t limit) {
+    static const float alphas[] = {1, 1, 1, 1, -1, 0.5F, 3, 0}, betas[] = {0, 0, 1, -0.5F};
+    int64_t m = random_side(seed, limit), n = random_side(seed, limit), k = random_side(seed, limit);
+    ridge_matmul_problem problem = dense_problem(m, n, k, (int)random_below(seed, 4));
+    problem.alpha = alphas[random_below(seed, COUNT_OF(alphas))];
+    problem.beta = betas[random_below(seed, COUNT_OF(betas))];
+    problem.lda += random_gap(seed);
+    problem.ldb += random_gap(seed);
+    problem.ldc += random_gap(seed);
+    if (random_below(seed, 3) == 0) {
+        problem.batch_count = random_below(seed, m * n * k < 1000 ? 40 : 5);
+        problem.stride_a = random_below(seed, 4) ? stored_a(&problem).rows * problem.lda + random_gap(seed) : 0;
+        problem.stride_b = random_below(seed, 2) ? stored_b(&problem).rows * problem.ldb + random_gap(seed) : 0;
+        problem.stride_c = m * problem.ldc + random_gap(seed);
+        if (random_below(seed, 4) == 0 && problem.batch_count > 0) {
+            problem.stride_c = problem.ldc; /* Side by side. */
+            problem.ldc *= problem.batch_count;
+        }
+    }
+    return problem;
+}
+
+static void try_every_variant(ridge_context *context, trial *self) {
+    const char *where = ridge_context_device(context);
+    for (int i = 0; (self->problem.variant = ridge_matmul_variant(context, i)); i++) {
+        assert_ok(ridge_matmul(context, &self->problem));
+        expect_result(self, where, "");
+        if (self->problem.stride_b == 0 && self->problem.batch_count > 0) {
+            ridge_matmul_problem with_packed = self->problem;
+            ridge_matmul_packed *packed = NULL;
+            assert_ok(ridge_matmul_pack(context, &self->problem, &packed));
+            with_packed.packed_b = packed;
+            with_packed.b = NULL;
+            with_packed.variant = NULL;
+            assert_ok(ridge_matmul(context, &with_packed));
+            ridge_matmul_packed_destroy(packed);
+            expect_result(self, where, ", packed");
+        }
+    }
+}
+
+static void random_problems_are_exact(void **state) {
+    for (int index = 0; test_device(index); index++) {
+        ridge_context *context = test_context(test_device(index), 2);
+        int count = (context_kind(context) == DEVICE_CPU ? 1500 : 150) * (testing_all() ? 10 : 1);
+        uint64_t seed = 1;
+        for (int i = 0; i < count; i++) {
+            trial self = start_trial(random_problem(&seed, 200), true, &seed);
+            try_every_variant(context, &self);
+            end_trial(&self);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+static void every_size_of_tile_is_exact(void **state) {
+    uint64_t seed = 2;
+    for (int64_t m = 1; m <= 17; m++) {
+        for (int64_t n = 1; n <= 68; n++) {
+            trial self = start_trial(dense_problem(m, n, 9, 0), true, &seed);
+            try_every_variant(NULL, &self);
+            end_trial(&self);
+        }
+    }
+}
+
+/* The planner cuts only large problems, and by this machine's caches. Here small ones get every kind of cut. */
+static void any_blocks_and_tasks_are_exact(void **state) {
+    ridge_context *context = test_context("cpu", 2);
+    uint64_t seed = 3;
+    for (int i = 0; i < 1500; i++) {
+        trial self = start_trial(random_problem(&seed, 200), true, &seed);
+        const matmul_variant *variant = NULL;
+        bool has_work = self.a.count > 0 && self.c.count > 0 && self.problem.alpha != 0;
+        for (int v = 0; has_work && (variant = variant_at(&matmul_variants, DEVICE_CPU, v))->kernels; v++) {
+            matmul_plan plan;
+            int64_t width = variant->kernels->panel_width;
+            self.problem.variant = variant->header.name;
+            matmul_plan_for(&context->pool, variant->kernels, &self.problem, &plan);
+            plan.block_depth = 1 + random_below(&seed, plan.problem.k);
+            plan.block_columns = width * (1 + random_below(&seed, 3));
+            plan.copy_b = random_below(&seed, 2);
+            plan.prefetch_b = random_below(&seed, 2);
+            plan.prefetch_a_and_c = random_below(&seed, 2);
+            plan.row_parts = 1 + random_below(&seed, divide_up(plan.problem.m, TILE_ROWS));
+            plan.column_parts = 1 + random_below(&seed, divide_up(plan.problem.n, width));
+            plan.batch_parts = 1 + random_below(&seed, plan.problem.batch_count);
+            plan.threads = 1 + (int32_t)random_below(&seed, 3);
+            assert_ok(matmul_run_plan(context, &plan));
+            expect_result(&self, "cpu", ", with random cuts");
+        }
+        end_trial(&self);
+    }
+    ridge_context_destroy(context);
+}
+
+static const int64_t large_shapes[][3] = {{140, 270, 300}, {1, 7001, 130}, {2100, 1, 500}, {17, 1030, 530},
+                                          {2101, 13, 330}, {3, 5, 70001},  {50, 2100, 90}};
+
+static void large_problems_are_exact(void **state) {
+    for (int index = 0; test_device(index); index++) {
+        ridge_context *context = test_context(test_device(index), 2);
+        uint64_t seed = 4;
+        for (size_t i = 0; i < 4 * COUNT_OF(large_shapes) && context_kind(context) != DEVICE_REFERENCE; i++) {
+            const int64_t *sides = large_shapes[i / 4];
+            ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
+            problem.beta = (float)(i % 3);
+            trial self = start_trial(problem, true, &seed);
+            try_every_variant(context, &self);
+            end_trial(&self);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+static void threads_do_not_change_a_bit(void **state) {
+    ridge_context *contexts[] = {test_context("cpu", 2), test_context("cpu", 6)};
+    uint64_t seed = 5;
+    for (size_t i = 0; i < 4 * COUNT_OF(large_shapes); i++) {
+        const int64_t *sides = large_shapes[i / 4];
+        ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
+        problem.alpha = 0.3F;
+        problem.beta = 0.7F;
+        trial self = start_trial(problem, false, &seed);
+        for (int v = 0; ridge_matmul_variant(NULL, v + 1); v++) {
+            self.problem.variant = ridge_matmul_variant(NULL, v);
+            assert_ok(ridge_matmul(NULL, &self.problem));
+            memcpy(self.expected, self.c.data, (size_t)self.c.count * sizeof(float));
+            reset_result(&self);
+            for (size_t j = 0; j < COUNT_OF(contexts); j++) {
+                assert_ok(ridge_matmul(contexts[j], &self.problem));
+                expect_result(&self, "cpu", ", with more threads");
+            }
+        }
+        end_trial(&self);
+    }
+    ridge_context_destroy(contexts[0]);
+    ridge_context_destroy(contexts[1]);
+}
+
+static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
+    for (int index = 0; test_device(index); index++) {
+        ridge_context *context = test_context(test_device(index), 1);
+        uint64_t seed = 6;
+        for (int i = 0; i < 40; i++) {
+            int64_t m = 1 + random_below(&seed, i % 2 ? 3 : 70), n = 1 + random_below(&seed, 70);
+            trial self = start_trial(dense_problem(m, n, 1 + random_below(&seed, 99), i / 2), true, &seed);
+            self.a.data[random_below(&seed, self.a.count)] = i % 3 ? INFINITY : NAN;
+            self.b.data[random_below(&seed, self.b.count)] = -INFINITY;
+            multiply_plainly(&self.problem, self.expected);
+            try_every_variant(context, &self);
+            end_trial(&self);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+static void offsets_pass_32_bits(void **state) {
+    const int64_t far = (INT64_C(1) << 32) + 8;
+    const size_t bytes = (size_t)(far + 8) * sizeof(float);
+    float *rows = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_true(rows != MAP_FAILED);
+    memcpy(rows, (float[]){1, 2, 5, 6}, 4 * sizeof(float));
+    memcpy(rows + far, (float[]){3, 4, 7, 8}, 4 * sizeof(float));
+    assert_ok(ridge_sgemm(false, false, 2, 2, 2, 1, rows, far, rows + 2, far, 0, rows + 4, far));
+    assert_ok(ridge_sgemm(true, true, 2, 2, 2, 1, rows, far, rows + 2, far, 0, rows + 6, far));
+    assert_memory_equal(rows + 4, ((float[]){19, 22, 23, 31}), 4 * sizeof(float));
+    assert_memory_equal(rows + far + 4, ((float[]){43, 50, 34, 46}), 4 * sizeof(float));
+    munmap(rows, bytes);
+}
+
+#define assert_refused(field, value, status, text)                                                           \
+    do {                                                                                                     \
+        ridge_matmul_problem changed = problem;                                                              \
+        changed.field = (value);                                                                             \
+        assert_fails(ridge_matmul(NULL, &changed), status, text);                                            \
+    } while (0)
+
+static void bad_problems_are_refused(void **state) {
+    float a[8] = {0}, b[12] = {0}, c[6] = {7};
+    ridge_matmul_problem problem = dense_problem(2, 3, 4, 0);
+    problem.a = a;
+    problem.b = b;
+    problem.c = c;
+    assert_fails(ridge_matmul(NULL, NULL), RIDGE_INVALID_ARGUMENT, "problem is NULL");
+    assert_refused(struct_size, 0, RIDGE_INVALID_ARGUMENT, "struct_size");
+    assert_refused(m, -1, RIDGE_INVALID_ARGUMENT, "m is -1");
+    assert_refused(n, -2, RIDGE_INVALID_ARGUMENT, "n is -2");
+    assert_refused(k, -3, RIDGE_INVALID_ARGUMENT, "k is -3");
+    assert_refused(batch_count, -4, RIDGE_INVALID_ARGUMENT, "batch_count is -4");
+    assert_refused(lda, 3, RIDGE_INVALID_ARGUMENT, "lda is 3, less than the 4");
+    assert_refused(transpose_b, true, RIDGE_INVALID_ARGUMENT, "ldb is 3, less than the 4");
+    assert_refused(ldc, -3, RIDGE_INVALID_ARGUMENT, "ldc is -3");
+    assert_refused(stride_b, -1, RIDGE_INVALID_ARGUMENT, "stride_b is -1");
+    assert_refused(batch_count, 2, RIDGE_INVALID_ARGUMENT, "would overlap");
+    assert_refused(m, INT64_MAX, RIDGE_INVALID_ARGUMENT, "a is too large");
+    assert_refused(ldb, INT64_MAX / 4, RIDGE_INVALID_ARGUMENT, "b is too large");
+    assert_refused(a, NULL, RIDGE_INVALID_ARGUMENT, "a is NULL");
+    assert_refused(c, b, RIDGE_INVALID_ARGUMENT, "same array as b");
+    assert_refused(variant, "fast", RIDGE_UNAVAILABLE, "no variant 'fast'");
+
+    ridge_matmul_packed *packed = NULL;
+    assert_ok(ridge_matmul_pack(NULL, &problem, &packed));
+    problem.packed_b = packed;
+    assert_refused(k, 2, RIDGE_INVALID_ARGUMENT, "packed_b is 4 x 3, but k is 2");
+    assert_refused(variant, "reference", RIDGE_INVALID_ARGUMENT, "not 'reference'");
+    ridge_matmul_packed_destroy(packed);
+    problem.b = NULL;
+    assert_fails(ridge_matmul_pack(NULL, &problem, &packed), RIDGE_INVALID_ARGUMENT, "b is NULL");
+    assert_null(packed);
+    assert_true(c[0] == 7);
+    assert_ok(ridge_sgemm(false, false, 2, 3, 0, 1, NULL, 0, NULL, 0, 2, c, 0));
+    assert_true(c[0] == 14);
+}
+
+static void a_cancel_stops_one_call(void **state) {
+    ridge_context *context = test_context("cpu", 2);
+    uint64_t seed = 7;
+    trial self = start_trial(dense_problem(100, 100, 100, 0), true, &seed);
+    ridge_cancel(context);
+    assert_fails(ridge_matmul(context, &self.problem), RIDGE_CANCELLED, "cancelled");
+    try_every_variant(context, &self);
+    end_trial(&self);
+    ridge_context_destroy(context);
+}
+
+static void the_suites_projection_finds_one_wrong_element(void **state) {
+    uint64_t seed = 8;
+    for (int transposes = 0; transposes < 4; transposes++) {
+        trial self = start_trial(dense_problem(70, 130, 2000, transposes), false, &seed);
+        ridge_method method = matmul_method_for(&self.problem);
+        double error = 0;
+        const ridge_call call = {.data = method.data,
+                                 .inputs = (void *[]){self.a.data, self.b.data},
+                                 .outputs = (void *[]){self.c.data},
+                                 .figures = &error};
+        assert_ok(ridge_matmul(NULL, &self.problem));
+        assert_ok(method.check(&call));
+        assert_true(error > 0 && error < method.absolute_tolerance / 4);
+        float *element = &self.c.data[random_below(&seed, self.c.count)];
+        *element += 0.02F;
+        assert_ok(method.check(&call));
+        assert_true(error > method.absolute_tolerance);
+        *element = NAN;
+        assert_ok(method.check(&call));
+        assert_true(isnan(error));
+        end_trial(&self);
+    }
+}
+
+int main(int count, char **arguments) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_problems_are_exact),
+        cmocka_unit_test(every_size_of_tile_is_exact),
+        cmocka_unit_test(any_blocks_and_tasks_are_exact),
+        cmocka_unit_test(large_problems_are_exact),
+        cmocka_unit_test(threads_do_not_change_a_bit),
+        cmocka_unit_test(nan_and_infinity_reach_only_their_rows_and_columns),
+        cmocka_unit_test(offsets_pass_32_bits),
+        cmocka_unit_test(bad_problems_are_refused),
+        cmocka_unit_test(a_cancel_stops_one_call),
+        cmocka_unit_test(the_suites_projection_finds_one_wrong_element),
+    };
+    cmocka_set_test_filter(count > 1 ? arguments[1] : NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
