@@ -6,6 +6,7 @@
 extern const command bench_command;
 extern const command devices_command;
 extern const command lookup_command;
+extern const command matmul_command;
 extern const command quantize_command;
 
 static const command *const commands[] = {
@@ -13,6 +14,7 @@ static const command *const commands[] = {
     &bench_command,
     &quantize_command,
     &lookup_command,
+    &matmul_command,
 };
 
 static void print_help(FILE *out) {

@@ -24,11 +24,19 @@ typedef struct {
     bool has_beta;
 } request;
 
-enum { OPTION_TRANSPOSE_A = 0x100, OPTION_TRANSPOSE_B, OPTION_ALPHA, OPTION_BETA, OPTION_ADD, OPTION_VARIANT };
+enum {
+    OPTION_TRANSPOSE_A = 0x100,
+    OPTION_TRANSPOSE_B,
+    OPTION_ALPHA,
+    OPTION_BETA,
+    OPTION_ADD,
+    OPTION_VARIANT
+};
 
 static const struct argp_option flags[] = {
     {"transpose-a", OPTION_TRANSPOSE_A, 0, 0, "Swap the last two axes of A"},
-    {"transpose-b", OPTION_TRANSPOSE_B, 0, 0, "Swap the last two axes of B, as for a PyTorch layer's weights"},
+    {"transpose-b", OPTION_TRANSPOSE_B, 0, 0,
+     "Swap the last two axes of B, as for a PyTorch layer's weights"},
     {"alpha", OPTION_ALPHA, "X", 0, "Scale the product (default: 1)"},
     {"add", OPTION_ADD, "D.npy", 0, "Add this array, which has the shape of the result"},
     {"beta", OPTION_BETA, "X", 0, "Scale what is added (default: 1)"},
@@ -168,7 +176,8 @@ static ridge_status read_addend(const char *path, const tensor *result, arena *s
 }
 
 /* A matrix in Fortran order is the transpose of one in C order, and needs no copy. */
-static ridge_status load_operand(const operand *self, arena *scope, const float **elements, bool *transposed) {
+static ridge_status load_operand(const operand *self, arena *scope, const float **elements,
+                                 bool *transposed) {
     tensor array = self->array;
     *transposed = self->transposed;
     if (array.rank == 2 && array.strides[0] < array.strides[1]) {

@@ -1,6 +1,6 @@
 /* Every variant on every device, against a loop of the test's own. Inputs are small whole numbers, whose sums
- * are exact in any order, so results must match to the bit. Each array ends at an unreadable page, and the gaps
- * between its rows hold NaN. */
+ * are exact in any order, so results must match to the bit. Each array ends at an unreadable page, and the
+ * gaps between its rows hold NaN. */
 #include "support/devices.h"
 #include "support/testing.h"
 
@@ -147,8 +147,10 @@ static ridge_matmul_problem random_problem(uint64_t *seed, int64_t limit) {
     problem.ldc += random_gap(seed);
     if (random_below(seed, 3) == 0) {
         problem.batch_count = random_below(seed, m * n * k < 1000 ? 40 : 5);
-        problem.stride_a = random_below(seed, 4) ? stored_a(&problem).rows * problem.lda + random_gap(seed) : 0;
-        problem.stride_b = random_below(seed, 2) ? stored_b(&problem).rows * problem.ldb + random_gap(seed) : 0;
+        problem.stride_a =
+            random_below(seed, 4) ? stored_a(&problem).rows * problem.lda + random_gap(seed) : 0;
+        problem.stride_b =
+            random_below(seed, 2) ? stored_b(&problem).rows * problem.ldb + random_gap(seed) : 0;
         problem.stride_c = m * problem.ldc + random_gap(seed);
         if (random_below(seed, 4) == 0 && problem.batch_count > 0) {
             problem.stride_c = problem.ldc; /* Side by side. */
@@ -202,7 +204,8 @@ static void every_size_of_tile_is_exact(void **state) {
     }
 }
 
-/* The planner cuts only large problems, and by this machine's caches. Here small ones get every kind of cut. */
+/* The planner cuts only large problems, and by this machine's caches. Here small ones get every kind of cut.
+ */
 static void any_blocks_and_tasks_are_exact(void **state) {
     ridge_context *context = test_context("cpu", 2);
     uint64_t seed = 3;
@@ -296,7 +299,8 @@ static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
 static void offsets_pass_32_bits(void **state) {
     const int64_t far = (INT64_C(1) << 32) + 8;
     const size_t bytes = (size_t)(far + 8) * sizeof(float);
-    float *rows = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    float *rows =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(rows != MAP_FAILED);
     memcpy(rows, (float[]){1, 2, 5, 6}, 4 * sizeof(float));
     memcpy(rows + far, (float[]){3, 4, 7, 8}, 4 * sizeof(float));

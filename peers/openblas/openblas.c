@@ -21,11 +21,13 @@ static const char *multiply(void *state, const ridge_matmul_problem *problem) {
     const int lda = (int)problem->lda, ldb = (int)problem->ldb, ldc = (int)problem->ldc;
     const bool transpose_a = problem->transpose_a, transpose_b = problem->transpose_b;
     if (m == 1) {
-        cblas_sgemv(CblasRowMajor, flag(!transpose_b), transpose_b ? n : k, transpose_b ? k : n, problem->alpha,
-                    problem->b, ldb, problem->a, transpose_a ? lda : 1, problem->beta, problem->c, 1);
+        cblas_sgemv(CblasRowMajor, flag(!transpose_b), transpose_b ? n : k, transpose_b ? k : n,
+                    problem->alpha, problem->b, ldb, problem->a, transpose_a ? lda : 1, problem->beta,
+                    problem->c, 1);
     } else if (n == 1) {
-        cblas_sgemv(CblasRowMajor, flag(transpose_a), transpose_a ? k : m, transpose_a ? m : k, problem->alpha,
-                    problem->a, lda, problem->b, transpose_b ? 1 : ldb, problem->beta, problem->c, ldc);
+        cblas_sgemv(CblasRowMajor, flag(transpose_a), transpose_a ? k : m, transpose_a ? m : k,
+                    problem->alpha, problem->a, lda, problem->b, transpose_b ? 1 : ldb, problem->beta,
+                    problem->c, ldc);
     } else {
         cblas_sgemm(CblasRowMajor, flag(transpose_a), flag(transpose_b), m, n, k, problem->alpha, problem->a,
                     lda, problem->b, ldb, problem->beta, problem->c, ldc);

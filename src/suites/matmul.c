@@ -1,8 +1,10 @@
-/* Matrix multiply: squares, the shapes on which libraries are compared, odd sizes, and those of real models. */
+/* Matrix multiply: squares, the shapes on which libraries are compared, odd sizes, and those of real models.
+ */
 #include "suites/matmul_check.h"
 #include "suites/matmul_peer.h"
 #include "suites/suites.h"
 
+#include "core/memory.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -41,7 +43,8 @@ static ridge_status run(const ridge_call *call) {
 static ridge_status run_packed(const ridge_call *call) {
     contender *self = call->data;
     ridge_matmul_problem problem = matmul_of_call(&self->shape, call);
-    TRY(self->packed[call->set] ? RIDGE_OK : ridge_matmul_pack(call->context, &problem, &self->packed[call->set]));
+    TRY(self->packed[call->set] ? RIDGE_OK
+                                : ridge_matmul_pack(call->context, &problem, &self->packed[call->set]));
     problem.packed_b = self->packed[call->set];
     return ridge_matmul(call->context, &problem);
 }
@@ -64,8 +67,8 @@ static ridge_status prepare_peer(const ridge_call *call) {
     contender *self = call->data;
     const matmul_peer *plugin = NULL;
     TRY(plugin_load(self->library->name, PEERS_CURE, (const void **)&plugin));
-    const char *failure =
-        plugin->create(ridge_context_threads(call->context), ridge_context_stream(call->context), &self->peer_state);
+    const char *failure = plugin->create(ridge_context_threads(call->context),
+                                         ridge_context_stream(call->context), &self->peer_state);
     self->plugin = failure ? NULL : plugin;
     return failure ? fail(RIDGE_UNAVAILABLE, "%s: %s", self->library->name, failure) : RIDGE_OK;
 }
@@ -98,12 +101,14 @@ static bool is_slow(const char *name) {
     return strcmp(name, "reference") == 0 || strcmp(name, "portable") == 0 || strcmp(name, "naive") == 0;
 }
 
-static ridge_status add_own_variants(ridge_case *bench_case, ridge_matmul_problem shape, const char **baseline) {
+static ridge_status add_own_variants(ridge_case *bench_case, ridge_matmul_problem shape,
+                                     const char **baseline) {
     const ridge_context *context = ridge_case_context(bench_case);
     for (int64_t i = 0; (shape.variant = ridge_matmul_variant(context, i)); i++) {
         bool on_request = i > 0 && is_slow(shape.variant) && matmul_products(&shape) > max_slow_products;
         *baseline = on_request ? *baseline : shape.variant;
-        TRY(add_variant(bench_case, (ridge_variant){.name = shape.variant, .run = run, .on_request = on_request},
+        TRY(add_variant(bench_case,
+                        (ridge_variant){.name = shape.variant, .run = run, .on_request = on_request},
                         (contender){shape}));
     }
     return RIDGE_OK;
@@ -120,8 +125,11 @@ static ridge_status add_packed_variant(ridge_case *bench_case, ridge_matmul_prob
 static ridge_status add_peers(ridge_case *bench_case, ridge_matmul_problem shape) {
     const char *device = ridge_context_device(ridge_case_context(bench_case));
     for (const peer_library *peer = peers; peer < peers + COUNT_OF(peers); peer++) {
-        ridge_variant variant = {
-            .name = peer->name, .prepare = prepare_peer, .run = run_peer, .release = release_peer, .peer = true};
+        ridge_variant variant = {.name = peer->name,
+                                 .prepare = prepare_peer,
+                                 .run = run_peer,
+                                 .release = release_peer,
+                                 .peer = true};
         if (strncmp(device, peer->device, strlen(peer->device)) == 0) {
             TRY(add_variant(bench_case, variant, (contender){shape, .library = peer}));
         }
@@ -172,7 +180,8 @@ static ridge_status parse_shape(const char *shape, int64_t sides[3]) {
         TRY_IN(parse_integer(strsep(&rest, "x"), "a side", 1, MAX_SIDE, &sides[count++]), "shape %s", shape);
     }
     if (!fits || rest || count == 2) {
-        return fail(RIDGE_INVALID_ARGUMENT, "shape is '%s'; it must be MxNxK, or one number for a cube", shape);
+        return fail(RIDGE_INVALID_ARGUMENT, "shape is '%s'; it must be MxNxK, or one number for a cube",
+                    shape);
     }
     for (; count < 3; count++) {
         sides[count] = sides[0];
@@ -222,11 +231,11 @@ static const ridge_axis odd_axes[] = {
 };
 
 /* Tokens or samples x outputs x inputs: Llama 2 7B's projection for 1 and 8 tokens, BERT base's two
- * feed-forward layers, DLRM's top layer, and ResNet-50's first and last 3x3 convolutions. PyTorch keeps weights
- * as `nt`. */
+ * feed-forward layers, DLRM's top layer, and ResNet-50's first and last 3x3 convolutions. PyTorch keeps
+ * weights as `nt`. */
 static const ridge_axis model_axes[] = {
-    {"shape",
-     "1x4096x4096,8x4096x4096,128x3072x768,128x768x3072,256x1024x479,3136x64x576,49x512x4608", "128x3072x768"},
+    {"shape", "1x4096x4096,8x4096x4096,128x3072x768,128x768x3072,256x1024x479,3136x64x576,49x512x4608",
+     "128x3072x768"},
     {"layout", "nn,nt", "nt"},
     {"threads", "1,all", "all"},
     {0},

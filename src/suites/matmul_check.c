@@ -1,6 +1,6 @@
-/* Both tolerances come from one model. A float32 sum of k terms with random signs rounds k times, each time by
- * at most 2^-24 of a partial sum, and so is off by about 0.3 * 2^-24 * sqrt(k) times the terms' Euclidean norm.
- * The worst case is larger by a factor of k, and would let a missing term pass. */
+/* Both tolerances come from one model. A float32 sum of k terms with random signs rounds k times, each time
+ * by at most 2^-24 of a partial sum, and so is off by about 0.3 * 2^-24 * sqrt(k) times the terms' Euclidean
+ * norm. The worst case is larger by a factor of k, and would let a missing term pass. */
 #include "suites/matmul_check.h"
 
 #include "core/memory.h"

@@ -5,9 +5,11 @@
 #include <assert.h>
 
 extern const ridge_benchmark embedding_suite[];
+extern const ridge_benchmark matmul_suite[];
 
 static const ridge_benchmark *const suites[] = {
     embedding_suite,
+    matmul_suite,
 };
 
 enum { MAX_BENCHMARKS = 64 };

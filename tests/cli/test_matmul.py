@@ -71,7 +71,13 @@ class Matmul(CommandTest):
         self.assert_same(np.load("a.npy"), a @ a)
 
     def test_refusals(self):
-        for name, shape in {"a": (3, 4), "b": (5, 6), "two": (2, 4, 4), "three": (3, 4, 4), "number": ()}.items():
+        for name, shape in {
+            "a": (3, 4),
+            "b": (5, 6),
+            "two": (2, 4, 4),
+            "three": (3, 4, 4),
+            "number": (),
+        }.items():
             np.save(name, np.ones(shape, np.float32))
         np.save("complex", np.ones((4, 4), np.complex64))
         np.save("tall", np.ones((1 << 28, 0), np.float32))
@@ -96,7 +102,9 @@ class Matmul(CommandTest):
 class Suite(CommandTest):
     def test_small_and_large_shapes_pass_their_checks(self):
         shapes = "shape=1,7x9x1,1x70x300,300x200x290"
-        rows = self.bench("matmul", "--filter", "models", "--set", shapes, "--set", "layout=nn,tt", "--threads", 1)
+        rows = self.bench(
+            "matmul", "--filter", "models", "--set", shapes, "--set", "layout=nn,tt", "--threads", 1
+        )
         self.assertEqual({row["status"] for row in rows}, {"ok"})
         self.assertEqual(len({row["case"] for row in rows}), 8)
         self.assertTrue(any(row["variant"].endswith("-packed") for row in rows))

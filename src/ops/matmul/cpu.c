@@ -1,4 +1,5 @@
-/* Carries out a plan: shares its tasks among threads, and brings each block into the layout of the kernels. */
+/* Carries out a plan: shares its tasks among threads, and brings each block into the layout of the kernels.
+ */
 #include "ops/matmul/plan.h"
 
 #include "core/status.h"
@@ -60,10 +61,12 @@ static void place_panels_of_b(const matmul_plan *plan, const float *b, float *sc
         int64_t columns = min_i64(width, block->columns - column);
         float *panel = scratch + column * block->depth;
         if (columns < width) {
-            /* What was left in the padding could be denormal, which is slow even in lanes that nobody reads. */
+            /* What was left in the padding could be denormal, which is slow even in lanes that nobody reads.
+             */
             memset(panel, 0, (size_t)(width * block->depth) * sizeof(float));
         }
-        plan->kernels->transpose(b + column * problem->ldb, problem->ldb, columns, block->depth, panel, width);
+        plan->kernels->transpose(b + column * problem->ldb, problem->ldb, columns, block->depth, panel,
+                                 width);
     }
     block->b = (panels){scratch, width, block->depth * width};
     block->b_is_padded = true;
@@ -85,7 +88,8 @@ static const float *block_to_prefetch(const matmul_plan *plan, const matmul_task
 }
 
 /* Multiplies one slice of the depth, which starts at `step`. */
-static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int64_t step, matmul_block *block) {
+static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int64_t step,
+                           matmul_block *block) {
     const ridge_matmul_problem *problem = &plan->problem;
     const matmul_kernels *kernels = plan->kernels;
     int64_t block_columns = plan->block_columns;
@@ -101,7 +105,8 @@ static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int
         switch (plan->method) {
         case BY_TILES:
             place_panels_of_b(plan, b, task->b_scratch, block);
-            block->next_b = plan->prefetch_b ? block_to_prefetch(plan, task, step, column, block_columns) : NULL;
+            block->next_b =
+                plan->prefetch_b ? block_to_prefetch(plan, task, step, column, block_columns) : NULL;
             kernels->multiply_tiles(block);
             break;
         case BY_ROW:
@@ -131,7 +136,8 @@ static void multiply_task(const matmul_job *job, const matmul_task *task) {
         .prefetch_a_and_c = plan->prefetch_a_and_c,
     };
     if (plan->transpose_c && problem->beta != 0) {
-        plan->kernels->transpose(task->c, problem->ldc, task->columns, task->rows, task->c_scratch, block.ldc);
+        plan->kernels->transpose(task->c, problem->ldc, task->columns, task->rows, task->c_scratch,
+                                 block.ldc);
     }
     for (int64_t step = 0; step < problem->k && !is_cancelled(job); step += plan->block_depth) {
         block.depth = min_i64(plan->block_depth, problem->k - step);
@@ -144,7 +150,8 @@ static void multiply_task(const matmul_job *job, const matmul_task *task) {
         multiply_slice(plan, task, step, &block);
     }
     if (plan->transpose_c) {
-        plan->kernels->transpose(task->c_scratch, block.ldc, task->rows, task->columns, task->c, problem->ldc);
+        plan->kernels->transpose(task->c_scratch, block.ldc, task->rows, task->columns, task->c,
+                                 problem->ldc);
     }
 }
 
@@ -179,7 +186,8 @@ static void run_task(const matmul_job *job, int64_t thread, int64_t index) {
         task.c_scratch = task.a_scratch + job->a_floats;
     }
     int64_t end = part_start(problem->batch_count, 1, plan->batch_parts, group + 1);
-    for (int64_t batch = part_start(problem->batch_count, 1, plan->batch_parts, group); batch < end; batch++) {
+    for (int64_t batch = part_start(problem->batch_count, 1, plan->batch_parts, group); batch < end;
+         batch++) {
         task.a = problem->a + batch * problem->stride_a + (problem->transpose_a ? row : row * problem->lda);
         task.b = problem->b + batch * problem->stride_b + offset_in_b(problem, 0, column);
         task.c = problem->c + batch * problem->stride_c +

@@ -1,7 +1,7 @@
 /* What an instruction set supplies. Kernels see one block of a product, on one thread.
  *
- * A tile is the part of C that fits in registers; a strip is the rows of A that one tile needs, and a panel is
- * its columns of B. How a kernel sums an element depends on the block's depth alone, so cutting C among
+ * A tile is the part of C that fits in registers; a strip is the rows of A that one tile needs, and a panel
+ * is its columns of B. How a kernel sums an element depends on the block's depth alone, so cutting C among
  * threads in another way never changes a bit. */
 #pragma once
 

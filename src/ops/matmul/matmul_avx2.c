@@ -34,4 +34,5 @@ static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
 #include "ops/matmul/transpose.h"
 #include "ops/matmul/vectors.h"
 
-const matmul_kernels matmul_kernels_avx2 = {SIMD_LANES, PANEL_WIDTH, multiply_tiles, multiply_row, multiply_dots, transpose};
+const matmul_kernels matmul_kernels_avx2 = {SIMD_LANES,   PANEL_WIDTH,   multiply_tiles,
+                                            multiply_row, multiply_dots, transpose};

@@ -7,7 +7,8 @@ static ALWAYS_INLINE simd_f32 multiply_add(simd_f32 a, simd_f32 b, simd_f32 c) {
     return simd_fma(a, b, c);
 }
 
-/* Interleaving row i with row i + 8 rotates the eight bits of (row, column) by one, so four rounds swap them. */
+/* Interleaving row i with row i + 8 rotates the eight bits of (row, column) by one, so four rounds swap them.
+ */
 static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
     const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     const __m512i high = _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
@@ -31,4 +32,5 @@ static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
 #include "ops/matmul/transpose.h"
 #include "ops/matmul/vectors.h"
 
-const matmul_kernels matmul_kernels_avx512 = {SIMD_LANES, PANEL_WIDTH, multiply_tiles, multiply_row, multiply_dots, transpose};
+const matmul_kernels matmul_kernels_avx512 = {SIMD_LANES,   PANEL_WIDTH,   multiply_tiles,
+                                              multiply_row, multiply_dots, transpose};

@@ -106,7 +106,8 @@ static void choose_blocks(matmul_plan *plan) {
         break;
     case BY_ROW: /* The row of C stays in L1. */
         plan->block_depth = min_i64(problem->k, 1024);
-        plan->block_columns = round_up(cpu->l1_bytes / 2 / (int64_t)sizeof(float), plan->kernels->panel_width);
+        plan->block_columns =
+            round_up(cpu->l1_bytes / 2 / (int64_t)sizeof(float), plan->kernels->panel_width);
         break;
     case BY_DOTS: /* The columns of B stay in L2. */
         plan->block_depth =
@@ -124,8 +125,9 @@ static int32_t choose_threads(const thread_pool *pool, const matmul_plan *plan) 
     double m = (double)problem->m, n = (double)problem->n;
     double work = (m * n + READ_COST * (m + n)) * (double)problem->k * (double)problem->batch_count /
                   plan->kernels->lanes;
-    return work >= (double)pool->threads * WORK_PER_THREAD ? pool->threads
-                                                           : threads_for(pool, (int64_t)work, WORK_PER_THREAD);
+    return work >= (double)pool->threads * WORK_PER_THREAD
+               ? pool->threads
+               : threads_for(pool, (int64_t)work, WORK_PER_THREAD);
 }
 
 /* Cuts each result into at most `parts` rectangles, so that the largest takes the least time. */

@@ -118,11 +118,13 @@ static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int las
     const float alpha = self->block->alpha, beta = self->block->beta;
     const int64_t ldc = self->block->ldc;
     float *c = self->c;
-    UNROLL
-    for (int row = 0; row < shape.rows; row++) {
+    if (alpha != 1) {
         UNROLL
-        for (int v = 0; v < shape.vectors && alpha != 1; v++) {
-            sums[row][v] = simd_multiply(sums[row][v], simd_broadcast(alpha));
+        for (int row = 0; row < shape.rows; row++) {
+            UNROLL
+            for (int v = 0; v < shape.vectors; v++) {
+                sums[row][v] = simd_multiply(sums[row][v], simd_broadcast(alpha));
+            }
         }
     }
     /* All loads come before any store: where rows are 4 KiB apart, a load after a store would seem to the
@@ -166,16 +168,19 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
 
 /* One function for each shape, so that each has all the registers to itself. */
 #define FOR_EACH_HEIGHT(X, vectors, careful)                                                                 \
-    X(1, vectors, careful) X(2, vectors, careful) X(3, vectors, careful) X(4, vectors, careful)              \
-    X(5, vectors, careful) X(6, vectors, careful) X(7, vectors, careful) X(8, vectors, careful)
+    X(1, vectors, careful)                                                                                   \
+    X(2, vectors, careful)                                                                                   \
+    X(3, vectors, careful) X(4, vectors, careful) X(5, vectors, careful) X(6, vectors, careful)              \
+        X(7, vectors, careful) X(8, vectors, careful)
 #define FOR_EACH_SIZE(X, careful)                                                                            \
-    FOR_EACH_HEIGHT(X, 1, careful) FOR_EACH_HEIGHT(X, 2, careful)                                            \
-    FOR_EACH_HEIGHT(X, 3, careful) FOR_EACH_HEIGHT(X, 4, careful)
+    FOR_EACH_HEIGHT(X, 1, careful)                                                                           \
+    FOR_EACH_HEIGHT(X, 2, careful) FOR_EACH_HEIGHT(X, 3, careful) FOR_EACH_HEIGHT(X, 4, careful)
 #define DEFINE_TILE(rows, vectors, careful)                                                                  \
     static void tile_##rows##x##vectors##_##careful(const tile *self) {                                      \
         multiply_tile((tile_shape){rows, vectors, careful}, self);                                           \
     }
-#define LIST_TILE(rows, vectors, careful) [careful][(vectors)-1][(rows)-1] = tile_##rows##x##vectors##_##careful,
+#define LIST_TILE(rows, vectors, careful)                                                                    \
+    [careful][(vectors)-1][(rows)-1] = tile_##rows##x##vectors##_##careful,
 
 FOR_EACH_SIZE(DEFINE_TILE, 0)
 FOR_EACH_SIZE(DEFINE_TILE, 1)
@@ -226,7 +231,8 @@ static void multiply_tiles(const matmul_block *block) {
             next.b_copy = copy ? copy + panel * block->depth * width : NULL;
             next.c = block->c + row * block->ldc + panel * PANEL_WIDTH;
             if (prefetches) {
-                next.next_b = block->next_b + panel * block->b.panel_stride + prefetched * block->b.row_stride;
+                next.next_b =
+                    block->next_b + panel * block->b.panel_stride + prefetched * block->b.row_stride;
             }
             bool careful = copy || (!padded && next.last_lanes < SIMD_LANES);
             tile_functions[careful][vectors - 1][rows - 1](&next);
