@@ -8,6 +8,7 @@ extern const command devices_command;
 extern const command lookup_command;
 extern const command matmul_command;
 extern const command quantize_command;
+extern const command repeat_command;
 
 static const command *const commands[] = {
     &devices_command,
@@ -15,6 +16,7 @@ static const command *const commands[] = {
     &quantize_command,
     &lookup_command,
     &matmul_command,
+    &repeat_command,
 };
 
 static void print_help(FILE *out) {

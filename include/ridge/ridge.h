@@ -6,6 +6,7 @@
 #include <ridge/context.h>
 #include <ridge/embedding.h>
 #include <ridge/matmul.h>
+#include <ridge/repeat.h>
 #include <ridge/table_file.h>
 
 #endif

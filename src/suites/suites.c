@@ -10,6 +10,11 @@ extern const ridge_benchmark matmul_suite[];
 static const ridge_benchmark *const suites[] = {
     embedding_suite,
     matmul_suite,
+extern const ridge_benchmark repeat_suite[];
+
+static const ridge_benchmark *const suites[] = {
+    embedding_suite,
+    repeat_suite,
 };
 
 enum { MAX_BENCHMARKS = 64 };
