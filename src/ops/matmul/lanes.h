@@ -25,3 +25,10 @@ static ALWAYS_INLINE void store_lanes(float *floats, simd_f32 value, int count) 
 static ALWAYS_INLINE void prefetch_to_l2(const float *address) {
     __builtin_prefetch(address, 0, 2);
 }
+
+/* Hides where a pointer came from. Otherwise gcc gives each address of an unrolled loop a register of its
+ * own, and runs out of them. */
+static ALWAYS_INLINE const void *opaque(const void *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}

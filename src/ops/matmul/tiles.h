@@ -22,7 +22,8 @@ typedef struct {
     int last_lanes;      /* Of the last vector of each row. */
     float *b_copy;       /* Or NULL. */
     int64_t copy_stride; /* Between the rows of that. */
-    const float *next_a; /* The next strip, or NULL. */
+    int64_t prefetching_steps;
+    int64_t next_strip; /* How far on in A to prefetch, or 0. */
     /* Rows of a later panel to prefetch, and how many of them in every UNROLLED_STEPS steps. */
     const float *next_b;
     int64_t next_b_rows, next_b_pace;
@@ -46,20 +47,19 @@ static ALWAYS_INLINE void prefetch_panel_row(const float *row, int vectors) {
     }
 }
 
-static ALWAYS_INLINE void add_step(tile_shape shape, const tile *self, const float *a, int64_t lda,
-                                   const float *b, float *copy, tile_sums sums) {
+static ALWAYS_INLINE void add_step(tile_shape shape, const float *const *a, int step, const float *b,
+                                   int last_lanes, float *copy, tile_sums sums) {
     simd_f32 right[TILE_VECTORS];
     UNROLL
     for (int v = 0; v < shape.vectors; v++) {
-        bool partial = shape.careful && v == shape.vectors - 1;
-        right[v] = load_lanes(b + v * LANES, partial ? self->last_lanes : SIMD_LANES);
-        if (shape.careful && copy) {
+        right[v] = load_lanes(b + v * LANES, v == shape.vectors - 1 ? last_lanes : SIMD_LANES);
+        if (copy) {
             simd_store(copy + v * LANES, right[v]);
         }
     }
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        simd_f32 left = simd_broadcast(a[row * lda]);
+        simd_f32 left = simd_broadcast(a[row][step]);
         UNROLL
         for (int v = 0; v < shape.vectors; v++) {
             sums[row][v] = multiply_add(left, right[v], sums[row][v]);
@@ -67,50 +67,64 @@ static ALWAYS_INLINE void add_step(tile_shape shape, const tile *self, const flo
     }
 }
 
+static ALWAYS_INLINE void advance_strip(tile_shape shape, const float **a, int steps) {
+    UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        a[row] = opaque(a[row] + steps);
+    }
+}
+
 /* A few lines at a time: a burst would fill the miss buffers, and stall the loads that feed the sums. */
-static ALWAYS_INLINE void prefetch_a_and_c(tile_shape shape, const tile *self, int64_t step) {
+static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, const float *const *a,
+                                            int64_t step) {
     const matmul_block *block = self->block;
-    if (step % LINE_FLOATS == 0) {
+    const int64_t turn = step / UNROLLED_STEPS;
+    if (self->next_strip && step % LINE_FLOATS == 0) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
-            prefetch_to_l2(self->next_a + row * block->lda + step);
+            prefetch_to_l2(a[row] + self->next_strip);
         }
     }
-    if (step < (int64_t)shape.rows * UNROLLED_STEPS) {
-        const float *c = self->c + step / UNROLLED_STEPS * block->ldc;
+    if (turn < shape.rows && block->prefetch_a_and_c) {
+        const float *c = self->c + turn * block->ldc;
         prefetch_panel_row(c, shape.vectors);
         prefetch_to_l2(c + shape.vectors * LANES - 1);
+    }
+    const int64_t end = min_i64((turn + 1) * self->next_b_pace, self->next_b_rows);
+    for (int64_t row = turn * self->next_b_pace; row < end; row++) {
+        prefetch_panel_row(self->next_b + row * block->b.row_stride, TILE_VECTORS);
     }
 }
 
 static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums sums) {
-    const int64_t depth = self->block->depth, lda = self->block->lda;
+    const int64_t depth = self->block->depth, b_stride = self->b_stride;
+    const float *a[NARROW_TILE_ROWS];
+    UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        a[row] = row == 0 ? self->a : a[row - 1] + self->block->lda;
+    }
     const float *b = self->b;
-    const float *next_b = self->next_b;
-    int64_t next_b_rows = self->next_b_rows;
     int64_t step = 0;
     for (; step + UNROLLED_STEPS <= depth && !shape.careful; step += UNROLLED_STEPS) {
-        if (self->next_a) {
-            prefetch_a_and_c(shape, self, step);
-        }
-        for (int64_t i = 0; next_b_rows > 0 && i < self->next_b_pace; i++, next_b_rows--) {
-            prefetch_panel_row(next_b, TILE_VECTORS);
-            next_b += self->block->b.row_stride;
+        if (__builtin_expect(step < self->prefetching_steps, 0)) {
+            prefetch_for_step(shape, opaque(self), a, step);
         }
         UNROLL
         for (int i = 0; i < UNROLLED_STEPS; i++) {
-            add_step(shape, self, self->a + step + i, lda, b, NULL, sums);
-            b += self->b_stride;
+            add_step(shape, a, i, b, SIMD_LANES, NULL, sums);
+            b += b_stride;
         }
+        advance_strip(shape, a, UNROLLED_STEPS);
     }
-    float *copy = self->b_copy;
-    for (; step < depth; step++) {
-        if (shape.careful && copy && step + COPY_PREFETCH_ROWS < depth) {
-            prefetch_panel_row(b + COPY_PREFETCH_ROWS * self->b_stride, shape.vectors);
+    const int last_lanes = shape.careful ? self->last_lanes : SIMD_LANES;
+    const int64_t copy_stride = self->copy_stride;
+    float *copy = shape.careful ? self->b_copy : NULL;
+    for (int i = 0; i < depth - step; i++) {
+        if (copy && i + COPY_PREFETCH_ROWS < depth) {
+            prefetch_panel_row(b + COPY_PREFETCH_ROWS * b_stride, shape.vectors);
         }
-        add_step(shape, self, self->a + step, lda, b, copy, sums);
-        b += self->b_stride;
-        copy = copy ? copy + self->copy_stride : NULL;
+        add_step(shape, a, i, b, last_lanes, copy ? copy + i * copy_stride : NULL, sums);
+        b += b_stride;
     }
 }
 
@@ -170,8 +184,9 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
 #define FOR_EACH_HEIGHT(X, vectors, careful)                                                                 \
     X(1, vectors, careful)                                                                                   \
     X(2, vectors, careful)                                                                                   \
-    X(3, vectors, careful) X(4, vectors, careful) X(5, vectors, careful) X(6, vectors, careful)              \
-        X(7, vectors, careful) X(8, vectors, careful)
+    X(3, vectors, careful)                                                                                   \
+    X(4, vectors, careful) X(5, vectors, careful) X(6, vectors, careful) X(7, vectors, careful)              \
+        X(8, vectors, careful)
 #define FOR_EACH_SIZE(X, careful)                                                                            \
     FOR_EACH_HEIGHT(X, 1, careful)                                                                           \
     FOR_EACH_HEIGHT(X, 2, careful) FOR_EACH_HEIGHT(X, 3, careful) FOR_EACH_HEIGHT(X, 4, careful)
@@ -217,9 +232,7 @@ static void multiply_tiles(const matmul_block *block) {
     for (int64_t row = 0; row < block->rows;) {
         int64_t rows = strip_height(block->rows - row, max_rows);
         next.a = block->a + row * block->lda;
-        if (block->prefetch_a_and_c) {
-            next.next_a = row + rows < block->rows ? next.a + rows * block->lda : next.a;
-        }
+
         next.b_stride = b.row_stride;
         bool prefetches = row >= first_prefetching_row && !copy;
         next.next_b_rows = prefetches ? min_i64(share, block->depth - prefetched) : 0;
@@ -234,6 +247,11 @@ static void multiply_tiles(const matmul_block *block) {
                 next.next_b =
                     block->next_b + panel * block->b.panel_stride + prefetched * block->b.row_stride;
             }
+            bool prefetches_a = block->prefetch_a_and_c && panel == 0 && row + rows < block->rows;
+            next.next_strip = prefetches_a ? rows * block->lda : 0;
+            next.prefetching_steps = prefetches_a || next.next_b_rows
+                                         ? block->depth
+                                         : block->prefetch_a_and_c * rows * UNROLLED_STEPS;
             bool careful = copy || (!padded && next.last_lanes < SIMD_LANES);
             tile_functions[careful][vectors - 1][rows - 1](&next);
         }
