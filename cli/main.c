@@ -6,6 +6,7 @@
 extern const command bench_command;
 extern const command devices_command;
 extern const command lookup_command;
+extern const command matmul_command;
 extern const command quantize_command;
 extern const command repeat_command;
 

@@ -5,6 +5,7 @@
 #include <ridge/bench.h>
 #include <ridge/context.h>
 #include <ridge/embedding.h>
+#include <ridge/matmul.h>
 #include <ridge/memory.h>
 #include <ridge/repeat.h>
 #include <ridge/table_file.h>

@@ -5,10 +5,12 @@
 #include <assert.h>
 
 extern const ridge_benchmark embedding_suite[];
+extern const ridge_benchmark matmul_suite[];
 extern const ridge_benchmark repeat_suite[];
 
 static const ridge_benchmark *const suites[] = {
     embedding_suite,
+    matmul_suite,
     repeat_suite,
 };
 

@@ -32,3 +32,13 @@ static ALWAYS_INLINE const void *opaque(const void *pointer) {
     __asm__("" : "+r"(pointer));
     return pointer;
 }
+
+/* Keeps the sum in its register. Given the choice, gcc overwrites a factor instead, and ends up spilling. */
+static ALWAYS_INLINE simd_f32 multiply_add_in_place(simd_f32 a, simd_f32 b, simd_f32 sum) {
+#if defined(__FMA__) && !defined(RIDGE_EMULATE_AVX512)
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return multiply_add(a, b, sum);
+#endif
+}

@@ -3,10 +3,8 @@
 /* 12 sums, 2 vectors of B and a broadcast take 15 of the 16 registers. */
 enum { TILE_VECTORS = 2 };
 
-/* Keeps the sum in its register. Given the choice, gcc overwrites a factor instead, and ends up spilling. */
 static ALWAYS_INLINE simd_f32 multiply_add(simd_f32 a, simd_f32 b, simd_f32 c) {
-    __asm__("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
-    return c;
+    return simd_fma(a, b, c);
 }
 
 /* Transposes the four quarters, each within its half of four vectors, and then swaps two of them. */

@@ -4,11 +4,7 @@
 enum { TILE_VECTORS = 4 };
 
 static ALWAYS_INLINE simd_f32 multiply_add(simd_f32 a, simd_f32 b, simd_f32 c) {
-    c = simd_fma(a, b, c);
-#ifndef RIDGE_EMULATE_AVX512
-    __asm__ volatile("" : "+v"(c)); /* Otherwise gcc reorders the steps of a tile, and ends up spilling. */
-#endif
-    return c;
+    return simd_fma(a, b, c);
 }
 
 /* Interleaving row i with row i + 8 rotates the eight bits of (row, column) by one, so four rounds swap them.

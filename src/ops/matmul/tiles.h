@@ -62,7 +62,9 @@ static ALWAYS_INLINE void add_step(tile_shape shape, const float *const *a, int 
         simd_f32 left = simd_broadcast(a[row][step]);
         UNROLL
         for (int v = 0; v < shape.vectors; v++) {
-            sums[row][v] = multiply_add(left, right[v], sums[row][v]);
+            /* A broadcast that is used once may become part of the multiplication. */
+            sums[row][v] = shape.vectors == 1 ? multiply_add(left, right[v], sums[row][v])
+                                              : multiply_add_in_place(left, right[v], sums[row][v]);
         }
     }
 }
@@ -185,8 +187,8 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
     X(1, vectors, careful)                                                                                   \
     X(2, vectors, careful)                                                                                   \
     X(3, vectors, careful)                                                                                   \
-    X(4, vectors, careful) X(5, vectors, careful) X(6, vectors, careful) X(7, vectors, careful)              \
-        X(8, vectors, careful)
+    X(4, vectors, careful)                                                                                   \
+    X(5, vectors, careful) X(6, vectors, careful) X(7, vectors, careful) X(8, vectors, careful)
 #define FOR_EACH_SIZE(X, careful)                                                                            \
     FOR_EACH_HEIGHT(X, 1, careful)                                                                           \
     FOR_EACH_HEIGHT(X, 2, careful) FOR_EACH_HEIGHT(X, 3, careful) FOR_EACH_HEIGHT(X, 4, careful)
