@@ -11,7 +11,7 @@ extern const command quantize_command;
 extern const command repeat_command;
 
 static const command *const commands[] = {
-    &devices_command, &bench_command, &quantize_command, &lookup_command, &repeat_command,
+    &devices_command, &bench_command, &quantize_command, &lookup_command, &matmul_command, &repeat_command,
 };
 
 static void print_help(FILE *out) {
