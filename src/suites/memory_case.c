@@ -14,8 +14,9 @@ ridge_status memory_case_create(ridge_case *bench_case, memory_case **created) {
     if (!self) {
         return RIDGE_OUT_OF_MEMORY;
     }
-    *self = (memory_case){RIDGE_MEMORY_INFO_INIT, RIDGE_PROBE_OPTIONS_INIT, .launches = 1};
-    self->on_gpu = ridge_context_stream(ridge_case_context(bench_case)) != NULL;
+    *self = (memory_case){.device = RIDGE_MEMORY_INFO_INIT, .options = RIDGE_PROBE_OPTIONS_INIT, .launches = 1};
+    const char *device = ridge_context_device(ridge_case_context(bench_case));
+    self->on_gpu = strcmp(device, "cpu") != 0 && strcmp(device, "reference") != 0;
     return ridge_memory_describe(ridge_case_context(bench_case), &self->device);
 }
 
