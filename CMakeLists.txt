@@ -19,9 +19,15 @@ foreach(name cpuinfo hwloc jansson png pthreadpool)
 endforeach()
 list(APPEND ridge_dependencies Threads::Threads m ${CMAKE_DL_LIBS})
 
+find_path(RIDGE_OPENCL_HEADERS CL/cl.h)
+if(NOT RIDGE_OPENCL_HEADERS)
+    set(left_out src/device/opencl)
+    add_compile_definitions(RIDGE_WITHOUT_OPENCL)
+endif()
+
 # The library. The command and the tests link the static one, in which they can also reach the inside.
 ridge_find_parts(src plugin_folders)
-ridge_find_sources(src library_sources EXCLUDE src/suites ${plugin_folders})
+ridge_find_sources(src library_sources EXCLUDE src/suites ${plugin_folders} ${left_out})
 add_library(ridge_objects OBJECT ${library_sources})
 add_library(ridge SHARED $<TARGET_OBJECTS:ridge_objects>)
 add_library(ridge_static STATIC $<TARGET_OBJECTS:ridge_objects>)

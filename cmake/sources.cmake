@@ -10,12 +10,12 @@ function(ridge_find_parts folder result)
 endfunction()
 
 # Makes a C file in which the text of NAME.EXT is `const char NAME_EXT[]`.
-function(ridge_embed path result)
-    cmake_path(GET path FILENAME name)
+function(ridge_embed embedded result)
+    cmake_path(GET embedded FILENAME name)
     string(MAKE_C_IDENTIFIER ${name} symbol)
     set(${result} ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
     configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.c.in ${${result}} @ONLY)
-    set_source_files_properties(${${result}} PROPERTIES OBJECT_DEPENDS ${path})
+    set_source_files_properties(${${result}} PROPERTIES OBJECT_DEPENDS ${embedded})
     return(PROPAGATE ${result})
 endfunction()
 

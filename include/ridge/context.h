@@ -54,4 +54,10 @@ RIDGE_API void ridge_release(ridge_context *context, void *address);
 RIDGE_API ridge_status ridge_upload(ridge_context *context, void *address, const void *host, int64_t bytes);
 RIDGE_API ridge_status ridge_download(ridge_context *context, void *host, const void *address, int64_t bytes);
 
+/* OpenCL only. The first gives a caller's cl_mem an address, and holds a reference until ridge_release.
+ * The second finds the cl_mem behind an address, and the offset in it. */
+RIDGE_API ridge_status ridge_opencl_address(ridge_context *context, void *buffer, void **address);
+RIDGE_API ridge_status ridge_opencl_buffer(ridge_context *context, const void *address, void **buffer,
+                                           int64_t *offset);
+
 #endif

@@ -166,6 +166,30 @@ ridge_status ridge_download(ridge_context *context, void *host, const void *addr
     return owner->backend->download(owner, host, address, bytes);
 }
 
+static ridge_status require_opencl(const device *owner) {
+    return owner->backend->kind == DEVICE_OPENCL
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT, "the context is on %s, which is no OpenCL device",
+                      owner->info.name);
+}
+
+ridge_status ridge_opencl_address(ridge_context *context, void *buffer, void **address) {
+    device *owner = device_of(context);
+    TRY(require_opencl(owner));
+    TRY(require(buffer, "buffer"));
+    TRY(require(address, "address"));
+    return owner->backend->import(owner, buffer, address);
+}
+
+ridge_status ridge_opencl_buffer(ridge_context *context, const void *address, void **buffer,
+                                 int64_t *offset) {
+    device *owner = device_of(context);
+    TRY(require_opencl(owner));
+    TRY(require(buffer, "buffer"));
+    TRY(require(offset, "offset"));
+    return owner->backend->locate(owner, address, buffer, offset);
+}
+
 typedef struct {
     device *owner;
     void *address;

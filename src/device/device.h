@@ -14,6 +14,7 @@ typedef struct {
     char name[24]; /* As --device spells it. */
     char model[128];
     char driver[128];
+    char uuid[40], pci_address[24]; /* Empty where the driver does not say. */
     int64_t memory_bytes;
     int64_t largest_allocation;
     int64_t cache_bytes; /* The last level. */
@@ -28,7 +29,8 @@ typedef struct device {
     device_info info;
     void *stream;
     atomic_int references;
-    struct cached_program *programs;
+    const void *memory_domain; /* Devices with the same one can use each other's memory. */
+    struct cached_kernel *kernels;
     void *flush_buffer;
 } device;
 
@@ -41,7 +43,7 @@ typedef struct {
 #define BUFFER_ARGUMENT(address) ((kernel_argument){(address), 0})
 #define VALUE_ARGUMENT(variable) ((kernel_argument){&(variable), sizeof(variable)})
 
-enum { MAX_KERNEL_ARGUMENTS = 16 };
+enum { MAX_KERNEL_ARGUMENTS = 64 };
 
 typedef struct {
     void *kernel;
@@ -75,7 +77,9 @@ typedef struct device_backend {
 
     /* The rest is NULL on the host. */
     ridge_status (*wait)(device *self, void *stream);
+    /* Between the driver's handles and addresses; NULL where they are the same. */
     ridge_status (*import)(device *self, void *handle, void **address);
+    ridge_status (*locate)(device *self, const void *address, void **handle, int64_t *offset);
     ridge_status (*allocate_pinned)(device *self, int64_t bytes, void **host);
     void (*release_pinned)(device *self, void *host);
 
@@ -112,6 +116,11 @@ static inline bool device_is_host(const device *self) {
 ridge_status device_kernel(device *self, const char *source, const char *defines, const char *name,
                            void **kernel);
 void device_release_programs(device *self);
+
+/* For backends. */
+ridge_status device_check_launch(const device *self, const kernel_launch *launch, int64_t max_across,
+                                 int64_t max_down);
+void device_set_uuid(device_info *info, const uint8_t bytes[16]);
 
 /* Pushes everything out of the device's caches, by going over a buffer larger than they are. */
 ridge_status device_flush_cache(device *self);

@@ -7,7 +7,24 @@
 #include <stdio.h>
 #include <string.h>
 
-static const device_backend *const backends[] = {&cpu_backend, &reference_backend};
+extern const device_backend cuda_backend;
+extern const device_backend opencl_backend;
+
+#ifdef RIDGE_WITHOUT_OPENCL
+static ridge_status refuse_opencl(int *count) {
+    return fail(RIDGE_UNAVAILABLE,
+                "Ridge was built without OpenCL; install opencl-c-headers and build it again");
+}
+
+const device_backend opencl_backend = {"opencl", DEVICE_OPENCL, true, refuse_opencl};
+#endif
+
+static const device_backend *const backends[] = {
+    &cpu_backend,
+    &reference_backend,
+    &cuda_backend,
+    &opencl_backend,
+};
 
 const device_backend *device_backend_at(size_t index) {
     return index < COUNT_OF(backends) ? backends[index] : NULL;
@@ -60,6 +77,30 @@ void device_drop(device *self) {
         if (self->flush_buffer) {
             self->backend->release(self, self->flush_buffer);
         }
+        device_release_programs(self);
         self->backend->close(self);
+    }
+}
+
+ridge_status device_check_launch(const device *self, const kernel_launch *launch, int64_t max_across,
+                                 int64_t max_down) {
+    if (launch->blocks[0] < 1 || launch->blocks[0] > max_across || launch->blocks[1] < 0 ||
+        launch->blocks[1] > max_down || launch->block_threads < 1 ||
+        launch->block_threads > self->info.max_block_threads) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "%s cannot launch %" PRId64 " x %" PRId64 " blocks of %d threads; its limits are %" PRId64
+                    " x %" PRId64 " and %d",
+                    self->info.name, launch->blocks[0], max_i64(launch->blocks[1], 1), launch->block_threads,
+                    max_across, max_down, self->info.max_block_threads);
+    }
+    return launch->argument_count <= MAX_KERNEL_ARGUMENTS
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT, "a kernel can have at most %d arguments", MAX_KERNEL_ARGUMENTS);
+}
+
+void device_set_uuid(device_info *info, const uint8_t bytes[16]) {
+    char *next = info->uuid;
+    for (int i = 0; i < 16; i++) {
+        next += snprintf(next, sizeof "-00", i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", bytes[i]);
     }
 }

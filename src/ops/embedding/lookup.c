@@ -3,8 +3,6 @@
 
 #include "core/status.h"
 
-#include <string.h>
-
 enum {
     /* Indices and bags that take about 10 us together, several times what handing out a task costs. */
     WORK_PER_THREAD = 4096,
@@ -34,13 +32,6 @@ static ridge_status check_width(ridge_dtype type, const char *name) {
     return RIDGE_OK;
 }
 
-static bool can_reach(const device *user, const device *owner) {
-    if (device_is_host(user) || device_is_host(owner)) {
-        return device_is_host(user) && device_is_host(owner);
-    }
-    return user == owner || (user->info.flat_addresses && strcmp(user->info.name, owner->info.name) == 0);
-}
-
 static ridge_status check_tables(const ridge_context *context, ridge_embedding_table *const *tables,
                                  int64_t table_count, int64_t *width) {
     if (table_count < 1 || table_count > INT32_MAX) {
@@ -51,7 +42,7 @@ static ridge_status check_tables(const ridge_context *context, ridge_embedding_t
         if (!tables[i]) {
             return fail(RIDGE_INVALID_ARGUMENT, "tables[%" PRId64 "] is NULL", i);
         }
-        if (!can_reach(context->device, tables[i]->device)) {
+        if (tables[i]->device->memory_domain != context->device->memory_domain) {
             return fail(RIDGE_INVALID_ARGUMENT,
                         "tables[%" PRId64
                         "] was made by a context on %s, and this context on %s cannot reach it",

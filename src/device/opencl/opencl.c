@@ -1,0 +1,457 @@
+/* The device contract on OpenCL 1.2. A device has one OpenCL context for the whole process, so that what one
+ * Ridge context made, another can use; a caller's queue brings its own. */
+#include "device/device.h"
+
+#include "core/limits.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "device/opencl/addresses.h"
+
+#include <CL/cl_ext.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+extern const char prelude_cl[];
+
+enum { MAX_STREAMS = 1024 };
+
+typedef struct {
+    device base;
+    cl_device_id id;
+    cl_context context;
+    bool divides_exactly;
+    cl_command_queue streams[MAX_STREAMS]; /* Besides its own; OpenCL cannot wait for a whole device. */
+    int stream_count;
+} opencl_device;
+
+static opencl_device *inside(device *self) {
+    return (opencl_device *)self;
+}
+
+static cl_command_queue queue_of(const device *self, void *stream) {
+    return stream ? stream : self->stream;
+}
+
+static ridge_status count_devices(int *count) {
+    TRY(opencl_load());
+    *count = cl.device_count;
+    return RIDGE_OK;
+}
+
+#define ASK(id, what, answer) cl.GetDeviceInfo(id, what, sizeof(answer), &(answer), NULL)
+
+/* Where the driver has the extensions. */
+static void describe_identity(cl_device_id id, device_info *info) {
+    uint8_t uuid[CL_UUID_SIZE_KHR];
+    cl_device_pci_bus_info_khr bus;
+    if (ASK(id, CL_DEVICE_UUID_KHR, uuid) == CL_SUCCESS) {
+        device_set_uuid(info, uuid);
+    }
+    if (ASK(id, CL_DEVICE_PCI_BUS_INFO_KHR, bus) == CL_SUCCESS) {
+        snprintf(info->pci_address, sizeof info->pci_address, "%04X:%02X:%02X.%X", bus.pci_domain,
+                 bus.pci_bus, bus.pci_device, bus.pci_function);
+    }
+}
+
+static ridge_status describe(opencl_device *self) {
+    static const char doing[] = "asking about the device";
+    device_info *info = &self->base.info;
+    char model[1024], platform_name[1024], version[1024];
+    cl_platform_id platform = NULL;
+    cl_device_type type = 0;
+    cl_device_fp_config arithmetic = 0;
+    size_t block_threads = 0;
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_NAME, model), doing));
+    TRY(opencl_check(ASK(self->id, CL_DRIVER_VERSION, version), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_PLATFORM, platform), doing));
+    TRY(opencl_check(
+        cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name, platform_name, NULL), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_TYPE, type), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_SINGLE_FP_CONFIG, arithmetic), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_GLOBAL_MEM_SIZE, info->memory_bytes), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, info->largest_allocation), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, info->cache_bytes), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_MAX_COMPUTE_UNITS, info->processors), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, block_threads), doing));
+    snprintf(info->model, sizeof info->model, "%s", model);
+    snprintf(info->driver, sizeof info->driver, "%s %s", platform_name, version);
+    info->max_block_threads = (int32_t)min_i64((int64_t)block_threads, 1024);
+    info->is_processor = type & CL_DEVICE_TYPE_CPU;
+    /* GPUs' drivers report a first-level cache or none. Assuming more than they have errs on the cold side.
+     */
+    info->cache_bytes = max_i64(info->cache_bytes, info->is_processor ? 1 << 20 : 64 << 20);
+    self->divides_exactly = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    describe_identity(self->id, info);
+    return RIDGE_OK;
+}
+
+static ridge_status make_queue(const opencl_device *self, void **queue) {
+    cl_int result = CL_SUCCESS;
+    *queue = cl.CreateCommandQueue(self->context, self->id, CL_QUEUE_PROFILING_ENABLE, &result);
+    return opencl_check(result, "making a queue");
+}
+
+static ridge_status join_shared_context(opencl_device *self, int ordinal) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static cl_context contexts[MAX_OPENCL_DEVICES];
+    cl_int result = CL_SUCCESS;
+    pthread_mutex_lock(&lock);
+    if (!contexts[ordinal]) {
+        contexts[ordinal] = cl.CreateContext(NULL, 1, &self->id, NULL, NULL, &result);
+    }
+    self->context = contexts[ordinal];
+    pthread_mutex_unlock(&lock);
+    TRY(opencl_check(result, "making a context"));
+    return make_queue(self, &self->base.stream);
+}
+
+static ridge_status adopt_queue(opencl_device *self, cl_command_queue queue) {
+    static const char doing[] = "looking at the queue";
+    cl_device_id owner = NULL;
+    cl_command_queue_properties properties = 0;
+    TRY(opencl_check(cl.GetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof owner, &owner, NULL), doing));
+    TRY(opencl_check(
+        cl.GetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof self->context, &self->context, NULL), doing));
+    TRY(opencl_check(cl.GetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL),
+                     doing));
+    if (owner != self->id) {
+        return fail(RIDGE_INVALID_ARGUMENT, "the queue belongs to another device");
+    }
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+        return fail(RIDGE_INVALID_ARGUMENT, "the queue is out-of-order, and Ridge needs an in-order one");
+    }
+    self->base.stream = queue;
+    return opencl_check(cl.RetainCommandQueue(queue), doing);
+}
+
+static ridge_status open_device(int ordinal, void *stream, device **opened) {
+    opencl_device *self = memory_allocate(sizeof *self);
+    TRY(allocated(self));
+    self->id = cl.devices[ordinal];
+    ridge_status status = describe(self);
+    if (status == RIDGE_OK) {
+        status = stream ? adopt_queue(self, stream) : join_shared_context(self, ordinal);
+    }
+    if (status != RIDGE_OK) {
+        memory_release(self);
+        return status;
+    }
+    self->base.memory_domain = self->context;
+    *opened = &self->base;
+    return RIDGE_OK;
+}
+
+static void close_device(device *self) {
+    cl.Finish(self->stream);
+    cl.ReleaseCommandQueue(self->stream);
+    memory_release(self);
+}
+
+/* OpenCL cannot say what other programs hold. */
+static ridge_status free_memory(device *self, int64_t *bytes) {
+    *bytes = max_i64(self->info.memory_bytes - address_bytes_in_use(inside(self)->context), 0);
+    *bytes = self->info.is_processor ? min_i64(*bytes, available_memory()) : *bytes;
+    return RIDGE_OK;
+}
+
+/* Takes over the caller's reference to the buffer, even on failure. */
+static ridge_status keep_buffer(buffer_record record, void **address) {
+    ridge_status status = address_assign(record, address);
+    if (status != RIDGE_OK) {
+        cl.ReleaseMemObject(record.buffer);
+    }
+    return status;
+}
+
+static ridge_status create_buffer(device *self, cl_mem_flags flags, int64_t bytes, buffer_record *record) {
+    if (bytes > self->info.largest_allocation) {
+        return fail(RIDGE_OUT_OF_MEMORY, "cannot allocate %s on %s, whose largest buffer is %s",
+                    format_bytes((double)bytes).text, self->info.name,
+                    format_bytes((double)self->info.largest_allocation).text);
+    }
+    cl_int result = CL_SUCCESS;
+    cl_context context = inside(self)->context;
+    *record = (buffer_record){cl.CreateBuffer(context, flags, (size_t)bytes, NULL, &result), context, bytes};
+    return opencl_check(result, "allocating device memory");
+}
+
+static ridge_status allocate(device *self, int64_t bytes, void **address) {
+    buffer_record record;
+    TRY(create_buffer(self, CL_MEM_READ_WRITE, bytes, &record));
+    return keep_buffer(record, address);
+}
+
+static void release(device *self, void *address) {
+    cl_mem buffer = address_forget(address);
+    if (buffer) {
+        cl.ReleaseMemObject(buffer);
+    }
+}
+
+static ridge_status import(device *self, void *handle, void **address) {
+    static const char doing[] = "looking at the buffer";
+    buffer_record record = {handle};
+    TRY(opencl_check(cl.GetMemObjectInfo(handle, CL_MEM_SIZE, sizeof record.bytes, &record.bytes, NULL),
+                     doing));
+    TRY(opencl_check(
+        cl.GetMemObjectInfo(handle, CL_MEM_CONTEXT, sizeof record.context, &record.context, NULL), doing));
+    if (record.context != inside(self)->context) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "the buffer belongs to another OpenCL context than the queue does");
+    }
+    TRY(opencl_check(cl.RetainMemObject(handle), doing));
+    return keep_buffer(record, address);
+}
+
+static ridge_status locate(device *self, const void *address, void **handle, int64_t *offset) {
+    size_t found = 0;
+    TRY(address_resolve(inside(self)->context, address, 0, (cl_mem *)handle, &found));
+    *offset = (int64_t)found;
+    return RIDGE_OK;
+}
+
+/* Drivers pin a buffer that they allocate on the host, and transfer at full speed from its mapping. */
+static ridge_status allocate_pinned(device *self, int64_t bytes, void **host) {
+    buffer_record record;
+    TRY(create_buffer(self, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, &record));
+    cl_int result = CL_SUCCESS;
+    record.mapped = cl.EnqueueMapBuffer(self->stream, record.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                        (size_t)bytes, 0, NULL, NULL, &result);
+    if (result != CL_SUCCESS) {
+        cl.ReleaseMemObject(record.buffer);
+        return opencl_check(result, "mapping pinned memory");
+    }
+    void *address = NULL;
+    TRY(keep_buffer(record, &address));
+    *host = record.mapped;
+    return RIDGE_OK;
+}
+
+static void release_pinned(device *self, void *host) {
+    cl_mem buffer = host ? address_forget_mapped(host) : NULL;
+    if (buffer) {
+        cl.EnqueueUnmapMemObject(self->stream, buffer, host, 0, NULL, NULL);
+        cl.Finish(self->stream);
+        cl.ReleaseMemObject(buffer);
+    }
+}
+
+static ridge_status wait_for_stream(device *self, void *stream) {
+    return opencl_check(cl.Finish(queue_of(self, stream)), "waiting for the device");
+}
+
+static ridge_status synchronize(device *self) {
+    for (int i = 0; i < inside(self)->stream_count; i++) {
+        TRY(wait_for_stream(self, inside(self)->streams[i]));
+    }
+    return wait_for_stream(self, NULL);
+}
+
+static ridge_status upload(device *self, void *address, const void *host, int64_t bytes) {
+    cl_mem buffer = NULL;
+    size_t offset = 0;
+    TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
+    TRY(opencl_check(
+        cl.EnqueueWriteBuffer(self->stream, buffer, CL_TRUE, offset, (size_t)bytes, host, 0, NULL, NULL),
+        "copying to the device"));
+    /* A blocking write promises only that `host` may be reused. */
+    return wait_for_stream(self, NULL);
+}
+
+static ridge_status download(device *self, void *host, const void *address, int64_t bytes) {
+    cl_mem buffer = NULL;
+    size_t offset = 0;
+    TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
+    return opencl_check(
+        cl.EnqueueReadBuffer(self->stream, buffer, CL_TRUE, offset, (size_t)bytes, host, 0, NULL, NULL),
+        "copying from the device");
+}
+
+static ridge_status copy(device *self, void *to, const void *from, int64_t bytes) {
+    cl_mem source = NULL, target = NULL;
+    size_t source_offset = 0, target_offset = 0;
+    TRY(address_resolve(inside(self)->context, from, bytes, &source, &source_offset));
+    TRY(address_resolve(inside(self)->context, to, bytes, &target, &target_offset));
+    return opencl_check(cl.EnqueueCopyBuffer(self->stream, source, target, source_offset, target_offset,
+                                             (size_t)bytes, 0, NULL, NULL),
+                        "copying on the device");
+}
+
+static ridge_status fill(device *self, void *address, uint8_t value, int64_t bytes) {
+    cl_mem buffer = NULL;
+    size_t offset = 0;
+    TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
+    /* Drivers store a pattern at a time, so give the widest that divides the range. */
+    uint8_t pattern[16];
+    size_t width = (size_t)1 << __builtin_ctzll(offset | (size_t)bytes | sizeof pattern);
+    memset(pattern, value, sizeof pattern);
+    return opencl_check(
+        cl.EnqueueFillBuffer(self->stream, buffer, pattern, width, offset, (size_t)bytes, 0, NULL, NULL),
+        "filling device memory");
+}
+
+static ridge_status explain_build(const opencl_device *self, cl_program program, arena *scope) {
+    size_t size = 0;
+    cl.GetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = arena_allocate(scope, (int64_t)size + 1, 1);
+    TRY(allocated(log));
+    cl.GetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    return fail(RIDGE_DEVICE_ERROR, "the build failed:\n%s", log);
+}
+
+static ridge_status compile(const opencl_device *self, cl_program program, const char *defines,
+                            arena *scope) {
+    /* Without -w, some drivers print a count of warnings on the caller's standard error. */
+    const char *options = arena_format(scope, "-cl-std=CL1.2 -w %s %s", defines ? defines : "",
+                                       self->divides_exactly ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+    TRY(allocated(options));
+    cl_int result = cl.BuildProgram(program, 1, &self->id, options, NULL, NULL);
+    return result == CL_BUILD_PROGRAM_FAILURE ? explain_build(self, program, scope)
+                                              : opencl_check(result, "building a program");
+}
+
+static ridge_status build(device *self, const char *source, const char *defines, void **program) {
+    const char *parts[] = {prelude_cl, "\n#line 1\n", source};
+    cl_int result = CL_SUCCESS;
+    cl_program made =
+        cl.CreateProgramWithSource(inside(self)->context, COUNT_OF(parts), parts, NULL, &result);
+    TRY(opencl_check(result, "making a program"));
+    arena scope = {0};
+    ridge_status status = compile(inside(self), made, defines, &scope);
+    arena_release(&scope);
+    if (status != RIDGE_OK) {
+        cl.ReleaseProgram(made);
+        return status;
+    }
+    *program = made;
+    return RIDGE_OK;
+}
+
+static void release_program(device *self, void *program) {
+    cl.ReleaseProgram(program);
+}
+
+static ridge_status find_kernel(device *self, void *program, const char *name, void **kernel) {
+    cl_int result = CL_SUCCESS;
+    *kernel = cl.CreateKernel(program, name, &result);
+    return opencl_check(result, name);
+}
+
+static void release_kernel(device *self, void *kernel) {
+    cl.ReleaseKernel(kernel);
+}
+
+static ridge_status set_arguments(device *self, const kernel_launch *call) {
+    static const char doing[] = "passing a kernel its arguments";
+    cl_uint position = 0;
+    for (const kernel_argument *given = call->arguments; given < call->arguments + call->argument_count;
+         given++) {
+        if (given->size) {
+            TRY(opencl_check(cl.SetKernelArg(call->kernel, position++, given->size, given->pointer), doing));
+            continue;
+        }
+        cl_mem buffer = NULL;
+        size_t offset = 0;
+        TRY(given->pointer ? address_resolve(inside(self)->context, given->pointer, 0, &buffer, &offset)
+                           : RIDGE_OK);
+        TRY(opencl_check(cl.SetKernelArg(call->kernel, position++, sizeof buffer, &buffer), doing));
+        TRY(opencl_check(cl.SetKernelArg(call->kernel, position++, sizeof offset, &offset), doing));
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status launch(device *self, const kernel_launch *call) {
+    TRY(device_check_launch(self, call, INT32_MAX, INT32_MAX));
+    TRY(set_arguments(self, call));
+    const size_t block[] = {(size_t)call->block_threads, 1};
+    const size_t all[] = {(size_t)call->blocks[0] * block[0], (size_t)max_i64(call->blocks[1], 1)};
+    cl_command_queue queue = queue_of(self, call->stream);
+    TRY(opencl_check(cl.EnqueueNDRangeKernel(queue, call->kernel, 2, NULL, all, block, 0, NULL, NULL),
+                     "launching a kernel"));
+    /* A queue may hold its work back until it is flushed, and streams would then run one after another. */
+    return opencl_check(cl.Flush(queue), "launching a kernel");
+}
+
+static ridge_status create_stream(device *self, void **stream) {
+    opencl_device *own = inside(self);
+    if (own->stream_count == MAX_STREAMS) {
+        return fail(RIDGE_UNAVAILABLE, "a device can have at most %d streams", MAX_STREAMS);
+    }
+    TRY(make_queue(own, stream));
+    own->streams[own->stream_count++] = *stream;
+    return RIDGE_OK;
+}
+
+static void release_stream(device *self, void *stream) {
+    opencl_device *own = inside(self);
+    for (int i = 0; i < own->stream_count; i++) {
+        if (own->streams[i] == stream) {
+            own->streams[i] = own->streams[--own->stream_count];
+            cl.ReleaseCommandQueue(stream);
+            return;
+        }
+    }
+}
+
+static void release_event(device *self, void *event) {
+    if (event) {
+        cl.ReleaseEvent(event);
+    }
+}
+
+static ridge_status mark(device *self, void *stream, void **event) {
+    release_event(self, *event);
+    *event = NULL;
+    TRY(opencl_check(cl.EnqueueMarkerWithWaitList(queue_of(self, stream), 0, NULL, (cl_event *)event),
+                     "recording an event"));
+    return opencl_check(cl.Flush(queue_of(self, stream)), "recording an event");
+}
+
+static ridge_status time_of(cl_event event, cl_ulong *nanoseconds) {
+    TRY(opencl_check(cl.WaitForEvents(1, &event), "waiting for the device"));
+    return opencl_check(
+        cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof *nanoseconds, nanoseconds, NULL),
+        "reading a timer");
+}
+
+static ridge_status elapsed(device *self, void *start, void *stop, double *seconds) {
+    cl_ulong started = 0, stopped = 0;
+    TRY(time_of(start, &started));
+    TRY(time_of(stop, &stopped));
+    *seconds = 1e-9 * (double)(int64_t)(stopped - started);
+    return RIDGE_OK;
+}
+
+const device_backend opencl_backend = {
+    .name = "opencl",
+    .kind = DEVICE_OPENCL,
+    .numbered = true,
+    .count = count_devices,
+    .open = open_device,
+    .close = close_device,
+    .free_memory = free_memory,
+    .allocate = allocate,
+    .release = release,
+    .upload = upload,
+    .download = download,
+    .copy = copy,
+    .fill = fill,
+    .synchronize = synchronize,
+    .wait = wait_for_stream,
+    .import = import,
+    .locate = locate,
+    .allocate_pinned = allocate_pinned,
+    .release_pinned = release_pinned,
+    .build = build,
+    .release_program = release_program,
+    .find_kernel = find_kernel,
+    .release_kernel = release_kernel,
+    .launch = launch,
+    .create_stream = create_stream,
+    .release_stream = release_stream,
+    .mark = mark,
+    .elapsed = elapsed,
+    .release_event = release_event,
+};

@@ -1,0 +1,30 @@
+/* Lets a GPU operator be written for device addresses alone. With host pointers these functions swap each
+ * pointer for a copy on the device; with device pointers they do nothing.
+ *
+ *     staging stage = {context};
+ *     ridge_status status = stage_and_launch(&stage, &problem);
+ *     return staging_finish(&stage, status); */
+#pragma once
+
+#include "device/context.h"
+
+enum { MAX_STAGED_OUTPUTS = 16 };
+
+typedef struct {
+    ridge_context *context;
+    arena scope;
+    struct {
+        void *host, *address;
+        int64_t bytes;
+    } outputs[MAX_STAGED_OUTPUTS];
+    int output_count;
+} staging;
+
+/* A NULL pointer stays NULL. */
+ridge_status stage_input(staging *stage, const void **pointer, int64_t bytes);
+/* `keep_contents` is for an output that the kernel reads, or that has gaps which it does not write. */
+ridge_status stage_output(staging *stage, void **pointer, int64_t bytes, bool keep_contents);
+
+/* With host pointers and no failure so far: waits, and brings back the outputs. Always releases the copies.
+ */
+ridge_status staging_finish(staging *stage, ridge_status status);
