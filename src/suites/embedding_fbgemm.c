@@ -11,10 +11,8 @@ typedef struct {
 } fbgemm_setting;
 
 static const fbgemm_setting settings[] = {
-    {"fbgemm", 16, false},
-    {"fbgemm-prefetch0", 0, false},
-    {"fbgemm-prefetch64", 64, false},
-    {"fbgemm-remap", 16, true},
+    {"fbgemm", 16, false},      {"fbgemm-prefetch0", 0, false}, {"fbgemm-prefetch64", 64, false},
+    {"fbgemm-remap", 16, true}, {"fbgemm-remap64", 64, true},
 };
 
 typedef struct {

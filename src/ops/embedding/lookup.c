@@ -200,10 +200,15 @@ ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_tabl
     if (!variant) {
         return RIDGE_UNAVAILABLE;
     }
+    bool on_host = device_is_host(context->device);
     if (checked.batch_size == 0) {
+        /* With no bags, an offset that the host cannot read is not worth a launch. */
+        bool readable = on_host || context->pointers == RIDGE_HOST_POINTERS;
+        checked.bag_form = readable ? checked.bag_form : RIDGE_BAG_OFFSETS;
         return check_bags(&checked, 0);
     }
-    return lookup_on_host(context, variant, tables, table_count, &checked);
+    return on_host ? lookup_on_host(context, variant, tables, table_count, &checked)
+                   : embedding_lookup_gpu(context, tables, table_count, &checked, width);
 }
 
 ridge_status ridge_embedding_bag(int32_t bits, int64_t dim, const void *rows, int64_t row_count,

@@ -16,6 +16,7 @@ static const embedding_variant variants[] = {
      false,
      embedding_quantize_portable},
     {{"reference", DEVICE_HOST, CPU_ANY}, embedding_pool_reference, false, embedding_quantize_reference},
+    {{"gpu", DEVICE_GPU, CPU_ANY}},
 };
 
 const variant_table embedding_variants = VARIANT_TABLE("embedding lookup", variants);

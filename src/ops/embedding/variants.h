@@ -25,6 +25,10 @@ typedef struct {
 
 extern const variant_table embedding_variants;
 
+/* The one variant of GPUs. The query is checked, and `width` is the sum of the dimensions. */
+ridge_status embedding_lookup_gpu(ridge_context *context, ridge_embedding_table *const *tables,
+                                  int64_t table_count, const ridge_embedding_query *query, int64_t width);
+
 bool embedding_pool_avx512(const bag_run *run);
 bool embedding_pool_avx2(const bag_run *run);
 bool embedding_pool_neon(const bag_run *run);
