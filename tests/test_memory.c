@@ -27,7 +27,8 @@ static ridge_probe *started_probe(ridge_context *context, const ridge_probe_opti
 
 static uint8_t *download_chunk(const ridge_probe *probe, int64_t chunk) {
     uint8_t *bytes = malloc((size_t)probe->chunks[chunk].range.bytes);
-    assert_ok(ridge_download(probe->context, bytes, probe->chunks[chunk].address, probe->chunks[chunk].range.bytes));
+    assert_ok(ridge_download(probe->context, bytes, probe->chunks[chunk].address,
+                             probe->chunks[chunk].range.bytes));
     return bytes;
 }
 
@@ -53,7 +54,8 @@ static void run_and_expect(ridge_probe *probe, const char *variant, int64_t laun
 }
 
 /* Needs nothing of the probe's patterns or positions: only what changed, and to what. */
-static void expect_changes(const ridge_probe *probe, int64_t chunk, const uint8_t *before, const uint8_t *after) {
+static void expect_changes(const ridge_probe *probe, int64_t chunk, const uint8_t *before,
+                           const uint8_t *after) {
     const ridge_probe_options *options = &probe->options;
     int64_t bytes = probe->chunks[chunk].range.bytes;
     int64_t half = options->test == RIDGE_PROBE_COPY ? bytes / 2 : 0;
@@ -97,7 +99,8 @@ static void try_random_layout(ridge_context *context, ridge_probe_options option
     int64_t least = max_i64(options.workers * INT64_C(8192), 2 * (int64_t)options.element_bytes + 128) / 128;
     int64_t spread = device_is_host(context->device) ? 700 : 150;
     for (int64_t i = 0, end = 0; i < options.chunk_count; i++) {
-        chunks[i] = (ridge_range){end + 128 * random_below(state, 3), 128 * (least + random_below(state, spread))};
+        chunks[i] =
+            (ridge_range){end + 128 * random_below(state, 3), 128 * (least + random_below(state, spread))};
         end = chunks[i].offset + chunks[i].bytes;
     }
     options.block_threads = !device_is_host(context->device) && random_below(state, 2) ? 96 : 0;
@@ -108,8 +111,8 @@ static void every_test_mode_and_element_moves_the_right_bytes(void **unused) {
     static const struct {
         bool random;
         int32_t bytes;
-    } elements[] = {{false, 0}, {false, 0}, {false, 0}, {false, 1}, {true, 260}, {true, 1},
-                    {false, 4}, {false, 8}, {false, 16}, {true, 0}, {true, 4},   {true, 8},
+    } elements[] = {{false, 0}, {false, 0}, {false, 0},  {false, 1}, {true, 260}, {true, 1},
+                    {false, 4}, {false, 8}, {false, 16}, {true, 0},  {true, 4},   {true, 8},
                     {true, 16}, {true, 20}, {true, 24},  {true, 12}, {true, 4096}};
     uint64_t state = 1;
     for (int index = 0; test_device(index); index++) {
@@ -155,7 +158,8 @@ static void a_fault_is_found_in_its_chunk(void **unused) {
             if (options.test == RIDGE_PROBE_WRITE) {
                 int64_t faults[COUNT_OF(chunks)];
                 assert_ok(ridge_probe_check(probe, faults));
-                assert_true(faults[0] == 0 && faults[2] == 0 && (options.random ? faults[1] > 1 : faults[1] == 1));
+                assert_true(faults[0] == 0 && faults[2] == 0 &&
+                            (options.random ? faults[1] > 1 : faults[1] == 1));
             } else {
                 run_and_expect(probe, NULL, 2, 1);
             }
@@ -255,7 +259,8 @@ static void chunks_are_spread_over_allocations_that_the_device_allows(void **unu
             ridge_probe_options options = options_for(RIDGE_PROBE_COPY, chunks, COUNT_OF(chunks));
             options.mode = (ridge_probe_mode)mode;
             ridge_probe *probe = started_probe(context, &options, 0);
-            assert_ptr_equal(probe->chunks[0].allocation, probe->chunks[1].allocation);
+            assert_true(mode == RIDGE_PROBE_CONCURRENT ||
+                        probe->chunks[0].allocation == probe->chunks[1].allocation);
             assert_ptr_not_equal(probe->chunks[1].allocation, probe->chunks[2].allocation);
             assert_true(probe->chunks[3].address + 4096 - probe->chunks[3].allocation <= 20000);
             run_and_expect(probe, NULL, 2, -1);
@@ -277,7 +282,8 @@ static void expect_refusal(ridge_probe_options options, const char *text) {
 }
 
 static void bad_options_are_refused(void **unused) {
-    const ridge_range chunks[] = {{0, 256}, {128, 128}, {0, 100}, {INT64_MAX - 127, 256}, {0, INT64_C(1) << 50}};
+    const ridge_range chunks[] = {
+        {0, 256}, {128, 128}, {0, 100}, {INT64_MAX - 127, 256}, {0, INT64_C(1) << 50}};
     expect_refusal(options_for(RIDGE_PROBE_READ, chunks, 0), "there are 0 chunks");
     expect_refusal(options_for(RIDGE_PROBE_READ, NULL, 1), "chunks is NULL");
     expect_refusal(options_for((ridge_probe_test)9, chunks, 1), "test is 9");

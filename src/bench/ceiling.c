@@ -18,6 +18,8 @@ enum {
     CACHES_IN_GPU_DRAM = 16,
     LEAST_DRAM_BYTES = 64 << 20,
     LEAST_BYTES_PER_THREAD = 16 << 10,
+    /* Drivers do not say. Each multiprocessor of a recent GPU holds about this much. */
+    GPU_L1_BYTES = 128 << 10,
     LARGEST_PIECE = 4096
 };
 
@@ -42,10 +44,8 @@ static int64_t size_to_measure(const gauge *self, double bytes) {
         bytes = (double)min_i64(dram, info->largest_allocation);
     }
     bytes = fmin(bytes, (double)info->free_bytes / 2);
-    /* Less than half of a GPU's L2 would lie mostly in its multiprocessors' L1s, which no launch inherits. */
     int64_t threads = info->is_host_memory ? info->processors : 1;
-    int64_t least = info->is_host_memory ? LEAST_BYTES_PER_THREAD : round_up(last_cache(info) / 4, 1 << 20);
-    int64_t each = max_i64((int64_t)bytes / threads, max_i64(least, LEAST_BYTES_PER_THREAD));
+    int64_t each = max_i64((int64_t)bytes / threads, LEAST_BYTES_PER_THREAD);
     int dropped_bits = 62 - __builtin_clzll((uint64_t)each);
     return (each >> dropped_bits << dropped_bits) * threads;
 }
@@ -53,7 +53,7 @@ static int64_t size_to_measure(const gauge *self, double bytes) {
 static const char *level_name(const ridge_memory_info *info, int64_t bytes) {
     static const char *const names[] = {"L1", "L2", "L3"};
     for (size_t level = 0; level < COUNT_OF(names); level++) {
-        if (bytes <= info->cache_bytes[level]) {
+        if (bytes <= (level == 0 && !info->is_host_memory ? GPU_L1_BYTES : info->cache_bytes[level])) {
             return names[level];
         }
     }

@@ -23,7 +23,7 @@ ridge_status parse_size(const char *text, const char *name, int64_t *bytes) {
     static const struct {
         const char *name;
         double bytes;
-    } units[] = {{"", 1},    {"B", 1},        {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
+    } units[] = {{"", 1},      {"B", 1},        {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
                  {"TB", 1e12}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
     char *unit = NULL;
     double number = strtod(text, &unit);
@@ -34,7 +34,8 @@ ridge_status parse_size(const char *text, const char *name, int64_t *bytes) {
         }
     }
     return fail(RIDGE_INVALID_ARGUMENT,
-                "%s is '%s'; it must be a size from 0 to 2^62 bytes, such as 4096, 24KiB or 1.5GB", name, text);
+                "%s is '%s'; it must be a size from 0 to 2^62 bytes, such as 4096, 24KiB or 1.5GB", name,
+                text);
 }
 
 int64_t dram_size(const ridge_memory_info *device) {
@@ -49,7 +50,9 @@ int64_t cache_level_size(const ridge_memory_info *device, int level) {
      * full. Each thread gets whole pages, on both sides of a copy. */
     const int64_t *caches = device->cache_bytes;
     int64_t bytes = level == 2 ? (int64_t)sqrt((double)caches[1] * (double)caches[2]) : caches[level] / 2;
-    return round_down(bytes, (int64_t)device->processors * 8192);
+    /* A large GPU's L2 has two halves, and what both read is held in both. */
+    bytes /= device->is_host_memory ? 1 : 2;
+    return round_down(bytes, (int64_t)(device->is_host_memory ? device->processors : 1) * 8192);
 }
 
 static ridge_status parse_memory(const char *text, const ridge_memory_info *device, int64_t *bytes) {
@@ -143,9 +146,10 @@ ridge_status check_chunks_fit(const memory_case *self) {
         ridge_range chunk = self->options.chunks[i];
         if (chunk.offset + chunk.bytes > self->device.free_bytes) {
             const ridge_range *last = &self->options.chunks[self->options.chunk_count - 1];
-            return fail(RIDGE_INVALID_ARGUMENT, "it needs %s, and %s is free",
-                        format_bytes((double)max_i64(chunk.offset + chunk.bytes, last->offset + last->bytes)).text,
-                        format_bytes((double)self->device.free_bytes).text);
+            return fail(
+                RIDGE_INVALID_ARGUMENT, "it needs %s, and %s is free",
+                format_bytes((double)max_i64(chunk.offset + chunk.bytes, last->offset + last->bytes)).text,
+                format_bytes((double)self->device.free_bytes).text);
         }
         if (chunk.bytes > self->device.largest_allocation) {
             return fail(RIDGE_INVALID_ARGUMENT, "a chunk is %s, and the device allocates at most %s at once",

@@ -54,6 +54,9 @@ static ridge_status plan(ridge_probe *self) {
     if (is_transfer(self->options.test)) {
         return fail(RIDGE_UNAVAILABLE, "only a GPU has transfers");
     }
+    if (self->options.block_threads) {
+        return fail(RIDGE_INVALID_ARGUMENT, "only a GPU has blocks of threads");
+    }
     host_probe *host = self->engine_state = arena_allocate(&self->scope, 1, sizeof *host);
     TRY(allocated(host));
     host->probe = self;

@@ -125,10 +125,9 @@ static ridge_status plan_probe(ridge_probe *self, const ridge_probe_options *giv
         end = options->chunks[i].offset + options->chunks[i].bytes;
     }
     options->chunks = NULL;
-    if (!device_is_host(self->context->device)) {
-        return fail(RIDGE_UNAVAILABLE, "probes do not run on GPUs");
-    }
-    self->engine = &host_engine;
+    self->engine = device_is_host(self->context->device) ? &host_engine
+                   : is_transfer(options->test)          ? &transfer_engine
+                                                         : &gpu_engine;
     return self->engine->plan(self);
 }
 
@@ -196,9 +195,11 @@ static ridge_status allocate_chunks(ridge_probe *self) {
     device *target = self->context->device;
     int64_t largest = target->info.largest_allocation / RIDGE_PROBE_GRAIN * RIDGE_PROBE_GRAIN;
     probe_chunk *next = self->chunks, *end = next + self->options.chunk_count;
+    /* OpenCL lets only one queue at a time write to a buffer. */
+    bool apart = self->options.mode == RIDGE_PROBE_CONCURRENT && !target->info.flat_addresses;
     for (int64_t start = 0; next < end;) {
         probe_chunk *first = next;
-        while (next < end && end_of(next) - start <= largest) {
+        while (next < end && end_of(next) - start <= largest && !(apart && next > first)) {
             next++;
         }
         int64_t bytes = next == end ? end_of(end - 1) - start : min_i64(next->range.offset - start, largest);

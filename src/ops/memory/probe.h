@@ -1,4 +1,4 @@
-/* The inside of a probe. probe.c checks the options and owns the memory; host.c and gpu.c do the rest. */
+/* The inside of a probe. probe.c checks the options and owns the memory; an engine does the rest. */
 #pragma once
 
 #include "core/status.h"
@@ -24,7 +24,7 @@ typedef struct {
     ridge_status (*check)(ridge_probe *self, int64_t *faults);
 } probe_engine;
 
-extern const probe_engine host_engine, gpu_engine;
+extern const probe_engine host_engine, gpu_engine, transfer_engine;
 
 struct ridge_probe {
     arena scope;
@@ -35,6 +35,7 @@ struct ridge_probe {
     probe_chunk *chunks;
     const probe_engine *engine;
     void *engine_state;
+    struct host_side *host_side; /* Of transfers. */
     bool prepared, is_reset;
     uint64_t seed;    /* Mixed, so that any of its bits serve. */
     int64_t launches; /* Since the reset. */
