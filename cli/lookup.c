@@ -22,8 +22,7 @@ enum { OPTION_OFFSETS = 0x100, OPTION_LAST_OFFSET, OPTION_LENGTHS, OPTION_POSITI
 static const struct argp_option flags[] = {
     {"table", 'T', "NAME", 0,
      "The table, if the file has several. If repeated, the bags are shared out among the tables in order, "
-     "and "
-     "their results stand side by side"},
+     "and their results stand side by side"},
     {"indices", 'i', "I.npy", 0, "The rows to add up. If 2-D, each of its rows is a bag"},
     {"offsets", OPTION_OFFSETS, "O.npy", 0, "Where each bag starts"},
     {"include-last-offset", OPTION_LAST_OFFSET, 0, 0, "The offsets end with the number of indices"},
@@ -241,7 +240,9 @@ static ridge_status lookup(invocation *call) {
     result.data = (const uint8_t *)query.output;
     output_file *file = NULL;
     TRY(output_open(given.output, &call->scope, &file));
-    TRY(ridge_embedding_lookup(context, tables, given.table_count, &query));
+    const char *bags = given.offsets ? given.offsets : given.lengths;
+    TRY_IN(ridge_embedding_lookup(context, tables, given.table_count, &query), "%s%s%s", given.indices,
+           bags ? " with " : "", bags ? bags : "");
     TRY(write_array(file, &result));
     return output_commit(file);
 }

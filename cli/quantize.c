@@ -30,6 +30,12 @@ typedef struct {
     const char *masks, *output;
 } request;
 
+/* The tensors that could be tables. */
+typedef struct {
+    table_recipe *tables;
+    int64_t count;
+} candidate_list;
+
 static const struct argp_option flags[] = {
     {"bits", 'b', "2|4|8", 0, "Bits for each weight"},
     {"table", 'T', "GLOB[:bits=B,prune=F]", 0,
@@ -120,8 +126,8 @@ static const char *stem_of(const char *path, arena *scope) {
     return arena_format(scope, "%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
 }
 
-/* Every input's tensors, in the order of the files. */
-static ridge_status read_inputs(const request *given, tensor_set *all) {
+/* In the order of the files. */
+static ridge_status read_inputs(const request *given, candidate_list *all) {
     tensor_set *sets = arena_allocate(given->scope, given->input_count, sizeof *sets);
     TRY(allocated(sets));
     int64_t total = 0;
@@ -140,24 +146,28 @@ static ridge_status read_inputs(const request *given, tensor_set *all) {
         }
         total += sets[i].count;
     }
-    *all = (tensor_set){arena_allocate(given->scope, total, sizeof *all->tensors)};
-    TRY(allocated(all->tensors));
-    for (const tensor_set *set = sets; set < sets + given->input_count; all->count += set->count, set++) {
-        memcpy(all->tensors + all->count, set->tensors, (size_t)set->count * sizeof *all->tensors);
+    *all = (candidate_list){arena_allocate(given->scope, total, sizeof *all->tables)};
+    TRY(allocated(all->tables));
+    for (int i = 0; i < given->input_count; i++) {
+        for (const named_tensor *named = sets[i].tensors; named < sets[i].tensors + sets[i].count; named++) {
+            if (can_be_table(&named->array)) {
+                all->tables[all->count++] =
+                    (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune,
+                                   .source = given->inputs[i]};
+            }
+        }
     }
     return RIDGE_OK;
 }
 
 /* On standard error, ahead of the message. */
-static void list_candidates(const tensor_set *all) {
+static void list_candidates(const candidate_list *all) {
     grid table = {0};
-    for (const named_tensor *named = all->tensors; named < all->tensors + all->count; named++) {
-        if (can_be_table(&named->array)) {
-            grid_add_row(&table);
-            grid_set(&table, "2-D tensor", ALIGN_LEFT, TINT_NONE, "%s", named->name);
-            grid_set(&table, "shape", ALIGN_LEFT, TINT_NONE, "%s", format_shape(&named->array).text);
-            grid_set(&table, "type", ALIGN_LEFT, TINT_NONE, "%s", named->array.type_name);
-        }
+    for (const table_recipe *each = all->tables; each < all->tables + all->count; each++) {
+        grid_add_row(&table);
+        grid_set(&table, "2-D tensor", ALIGN_LEFT, TINT_NONE, "%s", each->name);
+        grid_set(&table, "shape", ALIGN_LEFT, TINT_NONE, "%s", format_shape(each->weights).text);
+        grid_set(&table, "type", ALIGN_LEFT, TINT_NONE, "%s", each->weights->type_name);
     }
     grid_write(&table, STYLE_PLAIN, stderr);
 }
@@ -174,7 +184,7 @@ static bool apply_rules(const request *given, table_recipe *table) {
     return taken;
 }
 
-static ridge_status check_selection(const request *given, const table_recipe *tables, int64_t count) {
+static ridge_status check_selection(const request *given, int64_t count) {
     for (const table_rule *rule = given->rules; rule < given->rules + given->rule_count; rule++) {
         if (!rule->used) {
             return fail(RIDGE_INVALID_ARGUMENT, "--table %s matches no 2-D tensor of floats", rule->pattern);
@@ -192,14 +202,13 @@ static ridge_status check_selection(const request *given, const table_recipe *ta
     return RIDGE_OK;
 }
 
-static ridge_status select_tables(const request *given, const tensor_set *all, table_recipe *tables,
+static ridge_status select_tables(const request *given, const candidate_list *all, table_recipe *tables,
                                   int64_t *count) {
-    for (const named_tensor *named = all->tensors; named < all->tensors + all->count; named++) {
-        table_recipe *table = &tables[*count];
-        *table = (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune};
-        *count += can_be_table(&named->array) && apply_rules(given, table);
+    for (int64_t i = 0; i < all->count; i++) {
+        tables[*count] = all->tables[i];
+        *count += apply_rules(given, &tables[*count]);
     }
-    ridge_status status = check_selection(given, tables, *count);
+    ridge_status status = check_selection(given, *count);
     if (status != RIDGE_OK) {
         list_candidates(all);
         return status;
@@ -231,6 +240,7 @@ static ridge_status attach_masks(const request *given, table_recipe *tables, int
         if (table->prune_fraction >= 0) {
             continue;
         }
+        table->mask_source = given->masks;
         table->mask = is_npy ? &masks.tensors[0].array : tensor_set_find(&masks, table->name);
         if (!table->mask) {
             return fail(RIDGE_INVALID_ARGUMENT,
@@ -280,7 +290,7 @@ static ridge_status quantize(invocation *call) {
         return fail(RIDGE_UNAVAILABLE, "quantizing runs on cpu and reference, not on %s",
                     given.context.device);
     }
-    tensor_set all;
+    candidate_list all;
     TRY(read_inputs(&given, &all));
     table_recipe *tables = arena_allocate(&call->scope, all.count, sizeof *tables);
     TRY(allocated(tables));

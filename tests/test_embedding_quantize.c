@@ -1,5 +1,6 @@
 /* Quantizing on every instruction set, against PyTorch's known bytes and an oracle; and pruning. */
 #include "core/random.h"
+#include "ops/embedding/restore.h"
 #include "ops/embedding/variants.h"
 #include "support/bag_trial.h"
 #include "support/devices.h"
@@ -132,6 +133,13 @@ static void threads_change_nothing(void **state) {
     ridge_context *context = test_context("cpu", 3);
     assert_ok(ridge_embedding_quantize(context, 4, DIM, COUNT, weights, rows));
     assert_memory_equal(rows, oracle_rows(&scope, 4, DIM, COUNT, weights), (size_t)bytes);
+    float *restored = allocate_beside_guard(&scope, sizeof(float[COUNT][DIM]), true);
+    assert_ok(ridge_embedding_dequantize(context, 4, DIM, COUNT, rows, restored));
+    for (int64_t row = 0; row < COUNT; row++) {
+        float alone[DIM];
+        assert_ok(ridge_embedding_dequantize(NULL, 4, DIM, 1, rows + row * (bytes / COUNT), alone));
+        assert_memory_equal(restored + row * DIM, alone, sizeof alone);
+    }
     weights[5999 * DIM] = weights[2000 * DIM + 7] = NAN;
     assert_fails(ridge_embedding_quantize(context, 4, DIM, COUNT, weights, rows), RIDGE_INVALID_ARGUMENT,
                  "row 2000, column 7 is NaN");
@@ -179,13 +187,37 @@ static void dequantizing_gives_bags_of_one(void **state) {
             trial_add_table(&trial, 2 << seed % 5, 1 + (int64_t)seed / 5, COUNT, NOT_PRUNED);
         trial_add_bags(&trial, COUNT, 1, 1, NO_WEIGHTS);
         trial.query.indices = numbers;
-        assert_ok(ridge_embedding_dequantize(NULL, table->bits, table->dim, COUNT, table->rows,
-                                             trial.query.output));
-        for (int64_t i = 0; i < COUNT * table->dim; i++) {
-            trial.query.output[i] += 0; /* A sum turns -0 into 0. */
+        for (int64_t v = 0; variant_at(&restore_variants, DEVICE_CPU, v); v++) {
+            const restore_variant *variant = variant_at(&restore_variants, DEVICE_CPU, v);
+            memset(trial.query.output, 0xff, COUNT * (size_t)table->dim * sizeof(float));
+            variant->dequantize(table->bits, table->dim, COUNT, table->rows, trial.query.output);
+            for (int64_t i = 0; i < COUNT * table->dim; i++) {
+                trial.query.output[i] += 0; /* A sum turns -0 into 0. */
+            }
+            assert_true(trial_is_right(&trial));
         }
-        assert_true(trial_is_right(&trial));
         arena_release(&trial.scope);
+    }
+}
+
+static void errors_are_summed_without_overflow(void **state) {
+    float given[30], stored[30];
+    for (int i = 0; i < 30; i++) {
+        given[i] = (float)(i % 2 ? i : -i) * 0x1p100F;
+        stored[i] = -given[i];
+    }
+    for (int64_t v = 0; variant_at(&restore_variants, DEVICE_CPU, v); v++) {
+        const restore_variant *variant = variant_at(&restore_variants, DEVICE_CPU, v);
+        for (int count = 1; count <= 30; count++) {
+            int squares = (count - 1) * count * (2 * count - 1) / 6;
+            error_total pruned = {0}, changed = {0};
+            variant->add_errors(given, NULL, count, &pruned);
+            variant->add_errors(given, stored, count, &changed);
+            assert_true(pruned.sum_of_squares == squares * 0x1p200 &&
+                        pruned.largest == (count - 1) * 0x1p100);
+            assert_true(changed.sum_of_squares == squares * 0x1p202 &&
+                        changed.largest == (count - 1) * 0x1p101);
+        }
     }
 }
 
@@ -236,6 +268,7 @@ int main(void) {
         cmocka_unit_test(a_row_that_cannot_be_stored_stops_every_variant),
         cmocka_unit_test(refusals_name_the_row),
         cmocka_unit_test(dequantizing_gives_bags_of_one),
+        cmocka_unit_test(errors_are_summed_without_overflow),
         cmocka_unit_test(the_rows_of_least_norm_go_first),
         cmocka_unit_test(pruning_moves_kept_rows_to_the_front),
     };

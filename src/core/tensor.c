@@ -2,6 +2,7 @@
 
 #include "core/half.h"
 #include "core/status.h"
+#include "core/widen.h"
 
 #include <stdio.h>
 
@@ -72,11 +73,7 @@ shape_text format_shape(const tensor *array) {
     return result;
 }
 
-bool tensor_is_plain(const tensor *array, ridge_dtype dtype) {
-    if (array->dtype != dtype || array->big_endian ||
-        (uintptr_t)array->data % (uintptr_t)array->element_size) {
-        return false;
-    }
+static bool is_row_major(const tensor *array) {
     int64_t stride = array->element_size;
     for (int axis = array->rank - 1; axis >= 0; axis--) {
         if (array->shape[axis] > 1 && array->strides[axis] != stride) {
@@ -85,6 +82,11 @@ bool tensor_is_plain(const tensor *array, ridge_dtype dtype) {
         stride *= array->shape[axis];
     }
     return true;
+}
+
+bool tensor_is_plain(const tensor *array, ridge_dtype dtype) {
+    return array->dtype == dtype && !array->big_endian &&
+           (uintptr_t)array->data % (uintptr_t)array->element_size == 0 && is_row_major(array);
 }
 
 static ALWAYS_INLINE uint64_t load_bits(const uint8_t *element, int64_t size, bool big_endian) {
@@ -135,22 +137,60 @@ typedef struct {
     int64_t stride, count, position;
 } element_run;
 
-static ALWAYS_INLINE void floats_from(const tensor *array, element_run run, ridge_dtype dtype, float *out) {
+static ALWAYS_INLINE void floats_from(const tensor *array, element_run run, ridge_dtype dtype,
+                                      float *restrict out) {
     for (int64_t i = 0; i < run.count; i++) {
         uint64_t bits = load_bits(run.start + i * run.stride, dtypes[dtype].size, array->big_endian);
         out[i] = (float)number_from_bits(dtype, bits);
     }
 }
 
+/* The same for elements that are dense and little-endian, in blocks that compilers vectorise. */
+static ALWAYS_INLINE void floats_from_dense(const uint8_t *restrict start, int64_t count, ridge_dtype dtype,
+                                            float *restrict out) {
+    enum { BLOCK = 8 };
+    int64_t i = 0;
+    for (; i + BLOCK <= count; i += BLOCK) {
+        uint16_t upper_halves[BLOCK];
+        double doubles[BLOCK];
+        memcpy(dtype == RIDGE_BFLOAT16 ? (void *)upper_halves : (void *)doubles,
+               start + i * dtypes[dtype].size, BLOCK * (size_t)dtypes[dtype].size);
+        for (int lane = 0; lane < BLOCK; lane++) {
+            out[i + lane] =
+                dtype == RIDGE_BFLOAT16 ? float_from_bfloat16(upper_halves[lane]) : (float)doubles[lane];
+        }
+    }
+    for (; i < count; i++) {
+        out[i] = (float)dtype_load(dtype, start + i * dtypes[dtype].size);
+    }
+}
+
+static bool convert_dense_floats(ridge_dtype dtype, element_run run, float *out) {
+    switch (dtype) {
+    case RIDGE_FLOAT16:
+        widen_halves(run.start, run.count, out);
+        return true;
+    case RIDGE_BFLOAT16:
+        floats_from_dense(run.start, run.count, RIDGE_BFLOAT16, out);
+        return true;
+    case RIDGE_FLOAT32:
+        memcpy(out, run.start, (size_t)run.count * sizeof *out);
+        return true;
+    case RIDGE_FLOAT64:
+        floats_from_dense(run.start, run.count, RIDGE_FLOAT64, out);
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* The types that checkpoints use get loops of their own, since they come by the gigabyte. */
 static void convert_to_floats(const tensor *array, element_run run, float *out) {
+    if (run.stride == array->element_size && !array->big_endian &&
+        convert_dense_floats(array->dtype, run, out)) {
+        return;
+    }
     switch (array->dtype) {
-    case RIDGE_FLOAT16:
-        floats_from(array, run, RIDGE_FLOAT16, out);
-        break;
-    case RIDGE_BFLOAT16:
-        floats_from(array, run, RIDGE_BFLOAT16, out);
-        break;
     case RIDGE_FLOAT32:
         floats_from(array, run, RIDGE_FLOAT32, out);
         break;
@@ -193,8 +233,12 @@ static ridge_status convert_to_integers(const tensor *array, element_run run, ri
     return RIDGE_OK;
 }
 
-/* The elements from `position` to the end of their innermost row, or `limit` of them. */
+/* The elements from `position` on for as long as they are evenly spaced, or `limit` of them. */
 static element_run run_at(const tensor *array, int64_t position, int64_t limit) {
+    if (is_row_major(array)) {
+        return (element_run){array->data + position * array->element_size, array->element_size, limit,
+                             position};
+    }
     element_run run = {.start = array->data, .count = 1, .position = position};
     for (int axis = array->rank - 1; axis >= 0; axis--) {
         int64_t coordinate = position % array->shape[axis];

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -78,9 +79,14 @@ static ridge_status write_failed(const output_file *file) {
 
 /* Not mkstemp, whose files ignore the umask. */
 static ridge_status create_temporary(output_file *file, arena *scope) {
+    /* The longest names leave no room for a suffix. */
+    enum { LONGEST_STEM = NAME_MAX - 32 };
+    int stem_length =
+        (int)strlen(file->target) - (int)max_i64((int64_t)strlen(basename(file->target)) - LONGEST_STEM, 0);
     for (int attempt = 0; file->descriptor < 0; attempt++) {
         file->temporary = NULL;
-        const char *name = arena_format(scope, "%s.%d-%d.tmp", file->target, (int)getpid(), attempt);
+        const char *name =
+            arena_format(scope, "%.*s.%d-%d.tmp", stem_length, file->target, (int)getpid(), attempt);
         TRY(allocated(name));
         file->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file->descriptor < 0 && errno != EEXIST) {

@@ -5,86 +5,114 @@
 #include "ops/embedding/quantize.h"
 
 #include <math.h>
+#include <string.h>
 
-/* A task is about 256 KB of floats, so a slice is 32 MB. */
-enum { TASKS_PER_SLICE = 128, MAPPING_SLICE_ROWS = 1 << 16 };
+enum {
+    /* A task has 2^16 floats or more (rows_per_task). */
+    TASKS_PER_SLICE = 128,
+    SLICE_FLOATS = TASKS_PER_SLICE << 16,
+    /* A task goes through all its steps with this many floats at a time, which stay in L1. */
+    BATCH_FLOATS = 2048,
+    MAPPING_SLICE_ROWS = 1 << 16
+};
 
 typedef struct {
     int64_t first_row, row_count;
-    float *floats; /* Room for the task's rows, and one more. */
+    float *floats; /* Room for three batches: as read, restored, and sorted. */
     uint8_t *rows; /* Where its kept rows go. */
     error_total quantizing, pruning;
     ridge_status status;
 } slice_task;
 
+typedef struct {
+    int64_t first_row, row_count;
+    const float *floats;
+} row_batch;
+
 typedef struct slice_job {
     ridge_context *context;
     table_recipe *table;
-    int64_t dim, row_bytes;
+    int64_t dim, row_bytes, batch_rows;
     const uint8_t *keep; /* NULL if every row is kept. */
     float *norms;
-    ridge_status (*step)(const struct slice_job *job, slice_task *task);
+    ridge_status (*step)(const struct slice_job *job, slice_task *task, row_batch batch);
     slice_task tasks[TASKS_PER_SLICE];
 } slice_job;
 
-static ridge_status load_floats(const slice_job *job, const slice_task *task, const float **floats) {
-    const tensor *weights = job->table->weights;
-    if (tensor_is_plain(weights, RIDGE_FLOAT32)) {
-        *floats = (const float *)weights->data + task->first_row * job->dim;
-        return RIDGE_OK;
-    }
-    *floats = task->floats;
-    return tensor_convert(weights, task->first_row * job->dim, task->row_count * job->dim, RIDGE_FLOAT32,
-                          task->floats);
-}
-
-static ridge_status measure_norms(const slice_job *job, slice_task *task) {
-    const float *floats = NULL;
-    TRY(load_floats(job, task, &floats));
-    return row_norms(NULL, job->dim, task->first_row, task->row_count, floats, job->norms + task->first_row);
-}
-
-/* `stored` is NULL for a row that was pruned. */
-static void add_error(error_total *total, const float *given, const float *stored, int64_t dim) {
-    for (int64_t column = 0; column < dim; column++) {
-        double error = fabs((double)given[column] - (stored ? stored[column] : 0));
-        total->sum_of_squares += error * error;
-        total->largest = error > total->largest ? error : total->largest;
-    }
+static ridge_status measure_norms(const slice_job *job, slice_task *task, row_batch batch) {
+    return row_norms(NULL, job->dim, batch.first_row, batch.row_count, batch.floats,
+                     job->norms + batch.first_row);
 }
 
 static bool is_kept(const slice_job *job, int64_t row) {
     return !job->keep || job->keep[row];
 }
 
-static ridge_status pack_kept_rows(const slice_job *job, slice_task *task) {
-    const float *floats = NULL;
-    TRY(load_floats(job, task, &floats));
+/* Fills `sorted` with the kept rows from the front and the others from the back. Returns how many are kept.
+ */
+static int64_t separate_rows(const slice_job *job, row_batch batch, float *sorted) {
+    int64_t kept = 0;
+    for (int64_t row = 0; row < batch.row_count; row++) {
+        bool keep = is_kept(job, batch.first_row + row);
+        int64_t place = keep ? kept : batch.row_count - 1 - (row - kept);
+        memcpy(sorted + place * job->dim, batch.floats + row * job->dim, (size_t)job->dim * sizeof *sorted);
+        kept += keep;
+    }
+    return kept;
+}
+
+/* Goes a row at a time, to name the first bad one by its number in the whole table. */
+static ridge_status explain_batch(const slice_job *job, row_batch batch, uint8_t *packed) {
+    for (int64_t row = 0; row < batch.row_count; row++) {
+        const float *floats = batch.floats + row * job->dim;
+        int64_t number = batch.first_row + row;
+        TRY(is_kept(job, number) ? quantize_slice(NULL, job->table->bits, job->dim, number, 1, floats, packed)
+                                 : check_row_is_finite(floats, job->dim, number));
+    }
+    return fail(RIDGE_IO_ERROR, "its file changed while it was read");
+}
+
+static ridge_status pack_kept_rows(const slice_job *job, slice_task *task, row_batch batch) {
+    const restore_variant *restore = best_restore_variant();
+    float *restored = task->floats + job->batch_rows * job->dim;
+    float *sorted = restored + job->batch_rows * job->dim;
+    const float *given = job->keep ? sorted : batch.floats;
+    int64_t kept = job->keep ? separate_rows(job, batch, sorted) : batch.row_count;
+    restore->add_errors(given + kept * job->dim, NULL, (batch.row_count - kept) * job->dim, &task->pruning);
     ridge_context one_thread = {.device = job->context->device, .pool.threads = 1};
-    float *restored = task->floats + task->row_count * job->dim;
-    uint8_t *out = task->rows;
-    for (int64_t row = 0, end = 0; row < task->row_count; row = end) {
-        bool kept = is_kept(job, task->first_row + row);
-        while (end < task->row_count && is_kept(job, task->first_row + end) == kept) {
-            end++;
-        }
-        if (!kept) {
-            add_error(&task->pruning, floats + row * job->dim, NULL, (end - row) * job->dim);
-            continue;
-        }
-        TRY(quantize_slice(&one_thread, job->table->bits, job->dim, task->first_row + row, end - row,
-                           floats + row * job->dim, out));
-        for (; row < end; row++, out += job->row_bytes) {
-            dequantize_row(job->table->bits, job->dim, out, restored);
-            add_error(&task->quantizing, floats + row * job->dim, restored, job->dim);
-        }
+    if (!isfinite(task->pruning.sum_of_squares) ||
+        quantize_slice(&one_thread, job->table->bits, job->dim, 0, kept, given, task->rows) != RIDGE_OK) {
+        return explain_batch(job, batch, task->rows);
+    }
+    restore->dequantize(job->table->bits, job->dim, kept, task->rows, restored);
+    restore->add_errors(given, restored, kept * job->dim, &task->quantizing);
+    task->rows += kept * job->row_bytes;
+    return RIDGE_OK;
+}
+
+/* Leaves the task at the batch that failed, if one does. */
+static ridge_status run_batches(const slice_job *job, slice_task *task) {
+    const tensor *weights = job->table->weights;
+    bool plain = tensor_is_plain(weights, RIDGE_FLOAT32);
+    while (task->row_count > 0) {
+        int64_t first = task->first_row * job->dim;
+        row_batch batch = {task->first_row, min_i64(job->batch_rows, task->row_count),
+                           plain ? (const float *)weights->data + first : task->floats};
+        TRY(plain ? RIDGE_OK
+                  : tensor_convert(weights, first, batch.row_count * job->dim, RIDGE_FLOAT32, task->floats));
+        TRY(job->step(job, task, batch));
+        task->first_row += batch.row_count;
+        task->row_count -= batch.row_count;
     }
     return RIDGE_OK;
 }
 
 static void run_task(void *argument, int64_t task) {
     slice_job *job = argument;
-    job->tasks[task].status = job->step(job, &job->tasks[task]);
+    /* On a copy, since neighbouring tasks share cache lines. */
+    slice_task mine = job->tasks[task];
+    mine.status = run_batches(job, &mine);
+    job->tasks[task] = mine;
 }
 
 static int64_t count_kept(const uint8_t *keep, int64_t first, int64_t count) {
@@ -104,7 +132,7 @@ static ridge_status run_slice(slice_job *job, int64_t task_count) {
     TRY(parallel_for(&job->context->pool, task_count, run_task, job));
     for (slice_task *task = job->tasks; task < job->tasks + task_count; task++) {
         if (task->status != RIDGE_OK) {
-            return job->step(job, task); /* Its message stayed with its thread. */
+            return run_batches(job, task); /* Its message stayed with its thread. */
         }
         merge_error(&job->table->quantizing, task->quantizing);
         merge_error(&job->table->pruning, task->pruning);
@@ -112,12 +140,23 @@ static ridge_status run_slice(slice_job *job, int64_t task_count) {
     return RIDGE_OK;
 }
 
+/* In Fortran order, the rows are a stretch of each column. */
+static void forget_rows(const tensor *weights, int64_t first, int64_t count) {
+    int64_t stretches = weights->strides[1] > weights->strides[0] ? weights->shape[1] : 1;
+    for (int64_t i = 0; i < stretches; i++) {
+        file_forget(weights->data + first * weights->strides[0] + i * weights->strides[1],
+                    count * weights->strides[0]);
+    }
+}
+
 /* Takes the job's step over the whole table, and writes the rows that it packs if there is a `file`. */
 static ridge_status run_slices(slice_job *job, output_file *file, arena *scope) {
     const tensor *weights = job->table->weights;
     int64_t task_rows = rows_per_task(job->dim);
-    int64_t room = min_i64(TASKS_PER_SLICE, divide_up(weights->shape[0], task_rows));
-    float *floats = arena_allocate(scope, room * (task_rows + 1) * job->dim, sizeof *floats);
+    int64_t room =
+        min_i64(divide_up(SLICE_FLOATS, task_rows * job->dim), divide_up(weights->shape[0], task_rows));
+    int64_t task_floats = round_up(3 * job->batch_rows * job->dim, CACHE_LINE);
+    float *floats = arena_allocate(scope, room * task_floats, sizeof *floats);
     uint8_t *rows = arena_allocate(scope, room * task_rows, job->row_bytes);
     TRY(allocated(floats && rows ? rows : NULL));
     for (int64_t row = 0; row < weights->shape[0];) {
@@ -125,20 +164,21 @@ static ridge_status run_slices(slice_job *job, output_file *file, arena *scope) 
         for (; task_count < room && row < weights->shape[0]; task_count++) {
             int64_t count = min_i64(task_rows, weights->shape[0] - row);
             job->tasks[task_count] =
-                (slice_task){row, count, floats + task_count * (task_rows + 1) * job->dim, rows + bytes};
+                (slice_task){row, count, floats + task_count * task_floats, rows + bytes};
             bytes += count_kept(job->keep, row, count) * job->row_bytes;
             row += count;
         }
         TRY(run_slice(job, task_count));
         TRY(file ? output_write(file, rows, bytes) : RIDGE_OK);
-        file_forget(weights->data + first_row * weights->strides[0], (row - first_row) * weights->strides[0]);
+        forget_rows(weights, first_row, row - first_row);
     }
     return RIDGE_OK;
 }
 
 static slice_job job_for(ridge_context *context, table_recipe *table, const uint8_t *keep) {
     int64_t dim = table->weights->shape[1];
-    return (slice_job){context, table, dim, ridge_embedding_row_bytes(table->bits, dim), keep};
+    return (slice_job){
+        context, table, dim, ridge_embedding_row_bytes(table->bits, dim), divide_up(BATCH_FLOATS, dim), keep};
 }
 
 static ridge_status keep_by_norm(ridge_context *context, table_recipe *table, uint8_t *keep, arena *scope) {
@@ -154,13 +194,14 @@ static ridge_status keep_by_norm(ridge_context *context, table_recipe *table, ui
 static ridge_status choose_rows(ridge_context *context, table_recipe *table, arena *scope, uint8_t **keep) {
     int64_t row_count = table->weights->shape[0];
     if (table->mask && (table->mask->rank != 1 || table->mask->shape[0] != row_count)) {
-        return fail(RIDGE_INVALID_ARGUMENT, "it has %" PRId64 " rows, but its mask has the shape %s",
-                    row_count, format_shape(table->mask).text);
+        return fail(RIDGE_INVALID_ARGUMENT, "it has %" PRId64 " rows, but its mask in %s has the shape %s",
+                    row_count, table->mask_source, format_shape(table->mask).text);
     }
     *keep = arena_allocate(scope, row_count, 1);
     TRY(allocated(*keep));
     if (table->mask) {
-        TRY_IN(tensor_convert(table->mask, 0, row_count, RIDGE_BOOL, *keep), "its mask");
+        TRY_IN(tensor_convert(table->mask, 0, row_count, RIDGE_BOOL, *keep), "its mask in %s",
+               table->mask_source);
         return RIDGE_OK;
     }
     arena temporary = {0};
@@ -214,7 +255,8 @@ static ridge_status write_tables(ridge_context *context, table_recipe *tables, i
     int32_t *mapping = arena_allocate(scope, MAPPING_SLICE_ROWS, sizeof *mapping);
     TRY(allocated(entries && keep ? mapping : NULL));
     for (int64_t i = 0; i < count; i++) {
-        TRY_IN(plan_table(context, &tables[i], scope, &keep[i], &entries[i]), "table '%s'", tables[i].name);
+        TRY_IN(plan_table(context, &tables[i], scope, &keep[i], &entries[i]), "%s: table '%s'",
+               tables[i].source, tables[i].name);
     }
     TRY(table_file_write_header(file, entries, count));
     for (int64_t i = 0; i < count; i++) {
@@ -222,7 +264,8 @@ static ridge_status write_tables(ridge_context *context, table_recipe *tables, i
                tables[i].name);
     }
     for (int64_t i = 0; i < count; i++) {
-        TRY_IN(write_rows(context, &tables[i], keep[i], file), "table '%s'", tables[i].name);
+        TRY_IN(write_rows(context, &tables[i], keep[i], file), "%s: table '%s'", tables[i].source,
+               tables[i].name);
     }
     return RIDGE_OK;
 }

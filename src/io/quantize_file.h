@@ -4,24 +4,21 @@
 
 #include "core/tensor.h"
 #include "io/file.h"
+#include "ops/embedding/restore.h"
 
 #include <ridge/context.h>
-
-/* Over the elements that a step changed. */
-typedef struct {
-    double sum_of_squares, largest;
-} error_total;
 
 typedef struct {
     const char *name;
     const tensor *weights; /* Rows by columns, of any float type, in a mapped file. */
     int32_t bits;
-    double prune_fraction; /* Of the rows, by least norm; 0 for none. */
-    const tensor *mask;    /* Or else one 0 or 1 a row; NULL for none. */
+    double prune_fraction;            /* Of the rows, by least norm; 0 for none. */
+    const tensor *mask;               /* Or else one 0 or 1 a row; NULL for none. */
+    const char *source, *mask_source; /* Their files, for messages. */
 
     /* What became of it. */
     int64_t kept_rows, bytes;
-    error_total quantizing, pruning;
+    error_total quantizing, pruning; /* Over the rows kept, and over the rest. */
 } table_recipe;
 
 /* Writes all of `file`, which is then ready to commit. */

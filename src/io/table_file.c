@@ -74,6 +74,10 @@ static ridge_status read_table(ridge_table_file *file, const tensor_set *set, co
     return read_mapping(file, set, table);
 }
 
+static int compare_tables(const void *a, const void *b) {
+    return strverscmp(((const table_entry *)a)->name, ((const table_entry *)b)->name);
+}
+
 static ridge_status read_tables(ridge_table_file *file, const tensor_set *set) {
     if (!json_object_get(set->metadata, version_key)) {
         return fail(RIDGE_BAD_FILE,
@@ -97,6 +101,7 @@ static ridge_status read_tables(ridge_table_file *file, const tensor_set *set) {
             TRY_IN(read_table(file, set, &set->tensors[i].array, table), "table '%s'", table->name);
         }
     }
+    qsort(file->tables, (size_t)file->count, sizeof *file->tables, compare_tables);
     return RIDGE_OK;
 }
 

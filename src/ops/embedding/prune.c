@@ -17,6 +17,7 @@ static float norm_of(const float *values, int64_t dim) {
     double sums[CHAINS] = {0};
     int64_t column = 0;
     for (; column + CHAINS <= dim; column += CHAINS) {
+        UNROLL
         for (int chain = 0; chain < CHAINS; chain++) {
             sums[chain] += (double)values[column + chain] * values[column + chain];
         }

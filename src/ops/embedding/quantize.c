@@ -1,6 +1,7 @@
 #include "ops/embedding/quantize.h"
 
 #include "core/status.h"
+#include "ops/embedding/restore.h"
 #include "ops/embedding/row.h"
 #include "ops/embedding/variants.h"
 
@@ -96,41 +97,12 @@ ridge_status ridge_embedding_quantize(ridge_context *context, int32_t bits, int6
     return quantize_slice(context, bits, dim, 0, row_count, weights, rows);
 }
 
-static ALWAYS_INLINE void dequantize_codes(int32_t bits, int64_t dim, const uint8_t *row, float *values) {
-    row_affine affine = load_affine(bits, row + code_bytes(bits, dim));
-    for (int64_t column = 0; column < dim; column++) {
-        float code = load_element(bits, row, column);
-        /* What a bag of this one row gives. A float16 times a small code is exact, so it needs no fma. */
-        values[column] =
-            bits == 8 ? fmaf(affine.scale, code, affine.bias) : affine.scale * code + affine.bias;
-    }
-}
-
-void dequantize_row(int32_t bits, int64_t dim, const uint8_t *row, float *values) {
-    switch (bits) {
-    case 2:
-        dequantize_codes(2, dim, row, values);
-        break;
-    case 4:
-        dequantize_codes(4, dim, row, values);
-        break;
-    case 8:
-        dequantize_codes(8, dim, row, values);
-        break;
-    default:
-        for (int64_t column = 0; column < dim; column++) {
-            values[column] = load_element(bits, row, column);
-        }
-    }
-}
-
 static void dequantize_task(void *argument, int64_t task) {
     const row_job *job = argument;
-    int64_t row_bytes = ridge_embedding_row_bytes(job->bits, job->dim);
-    int64_t end = min_i64((task + 1) * rows_per_task(job->dim), job->row_count);
-    for (int64_t row = task * rows_per_task(job->dim); row < end; row++) {
-        dequantize_row(job->bits, job->dim, job->rows + row * row_bytes, job->weights + row * job->dim);
-    }
+    int64_t first = task * rows_per_task(job->dim);
+    best_restore_variant()->dequantize(
+        job->bits, job->dim, min_i64(rows_per_task(job->dim), job->row_count - first),
+        job->rows + first * ridge_embedding_row_bytes(job->bits, job->dim), job->weights + first * job->dim);
 }
 
 ridge_status ridge_embedding_dequantize(ridge_context *context, int32_t bits, int64_t dim, int64_t row_count,

@@ -6,8 +6,6 @@
 ridge_status quantize_slice(ridge_context *context, int32_t bits, int64_t dim, int64_t first_row,
                             int64_t row_count, const float *weights, void *rows);
 
-void dequantize_row(int32_t bits, int64_t dim, const uint8_t *row, float *values);
-
 /* Names the first NaN or infinity in a row, if it has one. */
 ridge_status check_row_is_finite(const float *values, int64_t dim, int64_t row);
 

@@ -1,0 +1,50 @@
+"""What every command does alike."""
+
+import re
+import unittest
+
+from support import SOURCE, CommandTest
+
+
+class Commands(CommandTest):
+    def names(self):
+        listing = self.ridge("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+        names = [line.split()[0] for line in listing.splitlines()]
+        self.assertLessEqual({"devices", "bench", "quantize", "lookup"}, set(names))
+        return names
+
+    def test_help_has_examples(self):
+        for name in self.names():
+            self.assertRegex(
+                self.ridge(name, "--help").stdout, rf"(?s)Usage: ridge {name}.*Examples?:.*ridge {name}"
+            )
+
+    def test_the_version_is_the_headers(self):
+        version = re.search(r'RIDGE_VERSION "(.*)"', (SOURCE / "include/ridge/base.h").read_text())[1]
+        self.assertEqual(self.ridge("--version").stdout, f"ridge {version}\n")
+
+    def test_unknown_commands_and_flags(self):
+        self.refuses(saying="Usage: ridge COMMAND")
+        self.refuses("quantise", saying="there is no command 'quantise'")
+        for name in self.names():
+            self.refuses(name, "--frobnicate", saying="'--frobnicate'")
+
+    def test_missing_and_bad_arguments(self):
+        self.refuses("quantize", "--bits", 4, "-o", "t", saying="a file of weights is missing")
+        self.refuses("quantize", "w.npy", "--bits", 4, saying="-o TABLES.safetensors is missing")
+        self.refuses("quantize", "w.npy", "--bits", 5, saying="bits is '5'; it must be one of 2,4,8")
+        self.refuses("quantize", "w.npy", "--prune", "70%", saying="--prune is '70%'")
+        self.refuses("quantize", "w.npy", "--prune", "nan", saying="--prune is 'nan'")
+        self.refuses("lookup", "t", "-o", "out.npy", saying="--indices is missing")
+        self.refuses("lookup", "t", "--threads", 0, saying="--threads is '0'")
+        self.refuses("lookup", "t", "-i", "i.npy", "-o", "out.npy", "--device", "abacus", saying="abacus")
+
+    def test_devices_lists_the_host(self):
+        listing = self.ridge("devices").stdout
+        self.assertRegex(listing, r"(?m)^cpu\b")
+        self.assertRegex(listing, r"(?m)^reference\b")
+        self.assertNotIn("\x1b", listing)
+
+
+if __name__ == "__main__":
+    unittest.main()
