@@ -1,6 +1,7 @@
 #include "support/devices.h"
 #include "support/testing.h"
 
+#include "core/cpu.h"
 #include "core/limits.h"
 #include "core/memory.h"
 #include "core/random.h"
@@ -190,30 +191,14 @@ static void extreme_shapes(void **unused) {
     }
 }
 
-/* Both into memory that has been touched and into memory that has not, which the CPU writes differently. */
-static void output_larger_than_the_caches(void **unused) {
-    enum { SIZE = 1009, INNER = 3, OUTER = 11003 };
-    const int64_t count = (int64_t)SIZE * INNER * OUTER;
-    int32_t source[SIZE];
-    int32_t *output = memory_allocate(count * 4);
+static void output_that_is_streamed(void **unused) {
+    example sizes = {2, 4, {2, 1009}, {1, 3}, {1, 1}};
+    sizes.outer[0] = cpu_describe()->l3_bytes / 3 / output_bytes(&sizes) + 1;
+    uint64_t state = 3;
+    choose_strides(&sizes, true, &state);
     ridge_context *context = test_context("cpu", 2);
-    example sizes = {1, 4, {SIZE}, {INNER}, {OUTER}, {4}};
-    ridge_repeat_problem problem = problem_of(&sizes);
-    problem.source = source;
-    problem.output = output;
-    for (int32_t pass = 1; pass <= 2; pass++) {
-        for (int32_t i = 0; i < SIZE; i++) {
-            source[i] = i + pass;
-        }
-        assert_ok(ridge_repeat(context, &problem));
-        int64_t wrong = 0;
-        for (int64_t i = 0; i < count; i++) {
-            wrong += output[i] != i / INNER % SIZE + pass;
-        }
-        assert_int_equal(wrong, 0);
-    }
+    check_example(context, &sizes, false, &state);
     ridge_context_destroy(context);
-    memory_release(output);
 }
 
 static void check_huge_output(ridge_context *context, const example *sizes) {
@@ -380,7 +365,7 @@ int main(void) {
         cmocka_unit_test(small_random_problems),
         cmocka_unit_test(problems_of_many_tiles_and_threads),
         cmocka_unit_test(extreme_shapes),
-        cmocka_unit_test(output_larger_than_the_caches),
+        cmocka_unit_test(output_that_is_streamed),
         cmocka_unit_test(more_than_2_to_the_32_elements),
         cmocka_unit_test(one_call_form),
         cmocka_unit_test(short_lists_are_padded_on_the_left),

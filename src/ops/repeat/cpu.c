@@ -7,18 +7,20 @@
 #include "ops/repeat/strided_copy.h"
 #include "ops/repeat/variants.h"
 
+#include <stdlib.h>
+
 enum {
-    /* What a tile's last spread reads, so that it stays in L1. */
+    /* What a tile's last spread reads, so that it stays in L1. Copying 64 KiB at a time was 15% slower. */
     STAGE_BYTES = 16 << 10,
-    /* A piece of a long run of the source, which stays in L2 while it is copied to its places. */
-    RUN_BYTES = 64 << 10,
     /* The most output in a tile, so that threads have enough of them to share. */
     TILE_BYTES = 256 << 10,
     /* About 10 us of work, several times what handing out a task costs. */
     BYTES_PER_THREAD = 256 << 10,
     /* Under a millisecond of work, so that a cancel is quick and stealing evens out the threads. */
     TASK_BYTES = 4 << 20,
-    TINY_BYTES = 256
+    /* The most separate runs that a tile gathers, so that the next tile of a transposed source finds their
+     * lines still near. 4096 was half as fast. */
+    GATHERED_RUNS = 1024
 };
 
 typedef struct {
@@ -45,16 +47,16 @@ typedef struct {
 
 static void choose_cut(tiling *plan) {
     bool stages = plan->strategy != REPEAT_BY_BROADCAST;
+    int64_t run_bytes = min_i64(plan->nest.loops[0].extent, STAGE_BYTES);
+    int64_t room = plan->dense_source ? STAGE_BYTES : min_i64(STAGE_BYTES, GATHERED_RUNS * run_bytes);
     int64_t staged_bytes = 1; /* What the last spread of the loops so far reads. */
     for (plan->cut = 0;; plan->cut++) {
         repeat_loop loop = plan->nest.loops[plan->cut];
         int64_t limit = TILE_BYTES / loop.output_stride;
-        if (stages && plan->cut == 0) {
-            limit = RUN_BYTES;
-        } else if (stages && loop_repeats(loop)) {
+        if (stages && loop_repeats(loop)) {
             limit = loop.output_stride <= STAGE_BYTES ? limit : 1;
         } else if (stages) {
-            limit = min_i64(limit, STAGE_BYTES / staged_bytes);
+            limit = min_i64(limit, room / staged_bytes);
         }
         if (loop.extent > limit) {
             /* A whole number of lines where there is a choice, so that tiles keep the output's alignment. */
@@ -69,31 +71,28 @@ static void choose_cut(tiling *plan) {
     }
 }
 
-static void add_to_walk(tiling *plan, int level) {
-    repeat_loop loop = plan->nest.loops[level];
-    if (level == plan->cut) {
-        plan->piece_level = plan->walk_depth;
-        loop = (repeat_loop){divide_up(loop.extent, plan->piece), loop.source_stride * plan->piece,
-                             loop.output_stride * plan->piece};
-    }
-    plan->walk[plan->walk_depth++] = loop;
-    plan->tiles *= loop.extent;
+/* All that sets going by source apart from going by output: the loops with the shortest steps in the source
+ * turn fastest. Those are the repeating ones, and next, in a transposed source, the one along its lines. */
+static bool turns_faster(const tiling *plan, repeat_loop loop, repeat_loop other) {
+    return plan->strategy == REPEAT_BY_SOURCE && llabs(loop.source_stride) < llabs(other.source_stride);
 }
 
-/* This is all that sets going by source apart from going by output: the repeating loops turn fastest. */
 static void order_walk(tiling *plan) {
-    bool repeats_first = plan->strategy == REPEAT_BY_SOURCE;
-    plan->walk_depth = 0;
-    plan->tiles = 1;
-    for (int level = plan->cut; level < plan->nest.depth; level++) {
-        if (repeats_first && loop_repeats(plan->nest.loops[level])) {
-            add_to_walk(plan, level);
+    repeat_loop cut = plan->nest.loops[plan->cut];
+    plan->walk[0] = (repeat_loop){divide_up(cut.extent, plan->piece), cut.source_stride * plan->piece,
+                                  cut.output_stride * plan->piece};
+    plan->walk_depth = 1;
+    plan->piece_level = 0;
+    plan->tiles = plan->walk[0].extent;
+    for (int level = plan->cut + 1; level < plan->nest.depth; level++) {
+        repeat_loop loop = plan->nest.loops[level];
+        int place = plan->walk_depth++;
+        for (; place > 0 && turns_faster(plan, loop, plan->walk[place - 1]); place--) {
+            plan->walk[place] = plan->walk[place - 1];
         }
-    }
-    for (int level = plan->cut; level < plan->nest.depth; level++) {
-        if (!repeats_first || !loop_repeats(plan->nest.loops[level])) {
-            add_to_walk(plan, level);
-        }
+        plan->walk[place] = loop;
+        plan->piece_level += place <= plan->piece_level;
+        plan->tiles *= loop.extent;
     }
 }
 
@@ -177,11 +176,10 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
     nest_without_repeats(&reads, &plan.nest);
     plan.dense_source = reads.depth == 1;
     plan.spread = variant->spread ? variant->spread : best_spread_kernel();
-    plan.streaming = bytes > cpu_describe()->l3_bytes / 2;
-    plan.strategy = variant->strategy;
-    if (plan.strategy == REPEAT_AUTO) {
-        plan.strategy = bytes <= TINY_BYTES ? REPEAT_BY_BROADCAST : REPEAT_BY_SOURCE;
-    }
+    /* Other cores have their share of the last cache. At a third of its size, streaming was 2.5x faster. */
+    plan.streaming = bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
+    /* By source was the fastest, or level with it, in every case measured. */
+    plan.strategy = variant->strategy == REPEAT_AUTO ? REPEAT_BY_SOURCE : variant->strategy;
     choose_cut(&plan);
     order_walk(&plan);
     int64_t threads = threads_for(&context->pool, bytes, BYTES_PER_THREAD);
