@@ -12,6 +12,10 @@ static const repeat_variant variants[] = {
     {{"neon", DEVICE_CPU, CPU_NEON}, repeat_on_cpu, REPEAT_AUTO, repeat_spread_neon},
 #endif
     {{"portable", DEVICE_CPU, CPU_ANY}, repeat_on_cpu, REPEAT_AUTO, repeat_spread_portable},
+    {{"auto", DEVICE_GPU, CPU_ANY}, repeat_on_gpu, REPEAT_AUTO, NULL},
+    {{"source", DEVICE_GPU, CPU_ANY}, repeat_on_gpu, REPEAT_BY_SOURCE, NULL},
+    {{"output", DEVICE_GPU, CPU_ANY}, repeat_on_gpu, REPEAT_BY_OUTPUT, NULL},
+    {{"broadcast", DEVICE_GPU, CPU_ANY}, repeat_on_gpu, REPEAT_BY_BROADCAST, NULL},
     {{"reference", DEVICE_HOST, CPU_ANY}, repeat_reference, REPEAT_BY_OUTPUT, NULL},
 };
 

@@ -19,7 +19,7 @@ struct repeat_variant {
     /* The output is not empty. */
     ridge_status (*run)(ridge_context *context, const repeat_variant *variant, const repeat_layout *layout);
     repeat_strategy strategy;
-    spread_kernel spread; /* NULL for that of the processor's best instruction set. */
+    spread_kernel spread; /* On the CPU; NULL for that of its best instruction set. */
 };
 
 extern const variant_table repeat_variants;
@@ -28,5 +28,6 @@ spread_kernel best_spread_kernel(void);
 
 ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant,
                            const repeat_layout *layout);
+ridge_status repeat_on_gpu(ridge_context *context, const repeat_variant *variant, const repeat_layout *layout);
 ridge_status repeat_reference(ridge_context *context, const repeat_variant *variant,
                               const repeat_layout *layout);
