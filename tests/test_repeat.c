@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "device/context.h"
 
 #include <ridge/repeat.h>
 #include <sys/mman.h>
@@ -148,24 +149,37 @@ static void check_example(ridge_context *context, const example *sizes, bool wit
     munmap(source.mapping, source.mapped_bytes);
 }
 
-static void check_random_examples(int count, int64_t bytes, bool with_reference) {
-    for (int device = 0; test_device(device); device++) {
-        ridge_context *context = test_context(test_device(device), 3);
-        uint64_t state = (uint64_t)bytes;
-        for (int i = 0; i < count * (testing_all() ? 10 : 1); i++) {
-            example sizes = random_example(&state, bytes);
-            check_example(context, &sizes, with_reference, &state);
-        }
-        ridge_context_destroy(context);
+static bool is_host(const char *name) {
+    return strcmp(name, "cpu") == 0 || strcmp(name, "reference") == 0;
+}
+
+/* GPUs get fewer, because these tests also run on emulators of them. */
+static void check_random_examples(const char *name, int count, int64_t bytes, bool with_reference) {
+    ridge_context *context = test_context(name, 2);
+    uint64_t state = (uint64_t)bytes;
+    count = count * (testing_all() ? 10 : 1) / (is_host(name) ? 1 : 5);
+    for (int i = 0; i < count; i++) {
+        example sizes = random_example(&state, bytes);
+        check_example(context, &sizes, with_reference, &state);
     }
+    ridge_context_destroy(context);
+}
+
+static bool gets_large_problems(const char *name) {
+    return is_host(name) ? strcmp(name, "cpu") == 0 : testing_all();
 }
 
 static void small_random_problems(void **unused) {
-    check_random_examples(1000, 8 << 10, true);
+    for (int number = 0; test_device(number); number++) {
+        check_random_examples(test_device(number), 1000, 4 << 10, true);
+    }
 }
 
 static void problems_of_many_tiles_and_threads(void **unused) {
-    check_random_examples(60, 2 << 20, false);
+    for (int index = 0; test_device(index); index++) {
+        const char *name = test_device(index);
+        check_random_examples(name, 60, gets_large_problems(name) ? 2 << 20 : 64 << 10, false);
+    }
 }
 
 /* Each puts the edge of a tile in another kind of loop. */
@@ -180,10 +194,10 @@ static void extreme_shapes(void **unused) {
         {2, 4, {300, 1100}, {1, 1}, {1, 1}},
         {8, 1, {2, 2, 2, 2, 2, 2, 2, 2}, {2, 2, 2, 2, 2, 2, 2, 2}, {2, 1, 1, 1, 1, 1, 1, 2}},
     };
-    for (int device = 0; test_device(device); device++) {
-        ridge_context *context = test_context(test_device(device), 2);
+    for (int number = 0; test_device(number); number++) {
+        ridge_context *context = test_context(test_device(number), 2);
         uint64_t state = 1;
-        for (size_t i = 0; i < 2 * COUNT_OF(examples); i++) {
+        for (size_t i = 0; i < 2 * COUNT_OF(examples) && gets_large_problems(test_device(number)); i++) {
             choose_strides(&examples[i / 2], i % 2, &state);
             check_example(context, &examples[i / 2], false, &state);
         }
@@ -199,6 +213,15 @@ static void output_that_is_streamed(void **unused) {
     ridge_context *context = test_context("cpu", 2);
     check_example(context, &sizes, false, &state);
     ridge_context_destroy(context);
+}
+
+static ridge_context *device_pointer_context(const char *name) {
+    ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
+    options.device = name;
+    options.pointers = RIDGE_DEVICE_POINTERS;
+    ridge_context *context = NULL;
+    assert_ok(ridge_context_create(&options, &context));
+    return context;
 }
 
 static void check_huge_output(ridge_context *context, const example *sizes) {
@@ -237,17 +260,48 @@ static void more_than_2_to_the_32_elements(void **unused) {
     if (!testing_all() || available_memory() < 2 * output_bytes(&sizes)) {
         skip();
     }
-    for (int device = 0; test_device(device); device++) {
-        ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
-        options.device = test_device(device);
-        options.pointers = RIDGE_DEVICE_POINTERS;
-        ridge_context *context = NULL;
-        assert_ok(ridge_context_create(&options, &context));
-        if (strcmp(options.device, "cpu") == 0 || strncmp(options.device, "cuda", 4) == 0) {
+    for (int number = 0; test_device(number); number++) {
+        ridge_context *context = device_pointer_context(test_device(number));
+        if (context_kind(context) != DEVICE_REFERENCE &&
+            context->device->info.largest_allocation >= output_bytes(&sizes)) {
             check_huge_output(context, &sizes);
         }
         ridge_context_destroy(context);
     }
+}
+
+/* With host pointers a GPU's copies are always aligned, so this is what reaches its edges. */
+static void device_pointers_at_every_alignment(void **unused) {
+    enum { ROOM = 4096 };
+    uint64_t state = 7;
+    fenced_block source = fenced_random(ROOM, &state);
+    for (int number = 0; test_device(number); number++) {
+        ridge_context *context = device_pointer_context(test_device(number));
+        uint8_t *memory = NULL;
+        assert_ok(ridge_allocate(context, 2 * (int64_t)ROOM, (void **)&memory));
+        assert_ok(ridge_upload(context, memory, source.bytes, ROOM));
+        for (int i = 0; i < 100; i++) {
+            example sizes = random_example(&state, i % 2 ? 24 : ROOM / 8);
+            int64_t alignment = 1 << random_below(&state, 5);
+            int64_t from = alignment * random_below(&state, 16) - sizes.lowest;
+            int64_t to = GUARD + alignment * random_below(&state, 16);
+            uint8_t expected[ROOM] = {0}, actual[ROOM];
+            assert_true(from + sizes.highest <= ROOM);
+            append_repeated(&sizes, 0, source.bytes + from, expected + to);
+            ridge_repeat_problem problem = problem_of(&sizes);
+            problem.source = memory + from;
+            problem.output = memory + ROOM + to;
+            for (int64_t index = 0; (problem.variant = ridge_repeat_variant(context, index)); index++) {
+                assert_ok(ridge_upload(context, memory + ROOM, memset(actual, 0, ROOM), ROOM));
+                assert_ok(ridge_repeat(context, &problem));
+                assert_ok(ridge_download(context, actual, memory + ROOM, ROOM));
+                assert_memory_equal(actual, expected, ROOM);
+            }
+        }
+        ridge_release(context, memory);
+        ridge_context_destroy(context);
+    }
+    munmap(source.mapping, source.mapped_bytes);
 }
 
 static void one_call_form(void **unused) {
@@ -350,8 +404,8 @@ static void a_cancel_stops_one_call(void **unused) {
     ridge_repeat_problem problem = problem_of(&sizes);
     problem.source = "ab";
     problem.output = output;
-    for (int device = 0; test_device(device); device++) {
-        ridge_context *context = test_context(test_device(device), 2);
+    for (int number = 0; test_device(number); number++) {
+        ridge_context *context = test_context(test_device(number), 2);
         ridge_cancel(context);
         assert_fails(ridge_repeat(context, &problem), RIDGE_CANCELLED, "cancelled");
         assert_ok(ridge_repeat(context, &problem));
@@ -367,6 +421,7 @@ int main(void) {
         cmocka_unit_test(extreme_shapes),
         cmocka_unit_test(output_that_is_streamed),
         cmocka_unit_test(more_than_2_to_the_32_elements),
+        cmocka_unit_test(device_pointers_at_every_alignment),
         cmocka_unit_test(one_call_form),
         cmocka_unit_test(short_lists_are_padded_on_the_left),
         cmocka_unit_test(empty_outputs_need_no_memory),

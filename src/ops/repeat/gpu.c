@@ -1,4 +1,5 @@
-/* Repeat on CUDA and OpenCL: turns the nest of bytes into one of words, and launches a kernel of repeat.cl. */
+/* Repeat on CUDA and OpenCL: turns the nest of bytes into one of words, and launches a kernel of repeat.cl.
+ */
 #include "ops/repeat/variants.h"
 
 #include "core/status.h"
@@ -130,10 +131,10 @@ static ridge_status launch_by_source(const gpu_job *job) {
     int64_t copies = take_loops(&sorted, &job->nest, true);
     divisor group = make_divisor(min_i64(words, THREADS));
     divisor batches = make_divisor(divide_up(copies, COPIES_PER_THREAD));
-    const kernel_argument arguments[] = {
-        VALUE_ARGUMENT(sorted), BUFFER_ARGUMENT(job->source), BUFFER_ARGUMENT(job->output),
-        VALUE_ARGUMENT(split),  VALUE_ARGUMENT(words),        VALUE_ARGUMENT(copies),
-        VALUE_ARGUMENT(group),  VALUE_ARGUMENT(batches)};
+    const kernel_argument arguments[] = {VALUE_ARGUMENT(sorted),       BUFFER_ARGUMENT(job->source),
+                                         BUFFER_ARGUMENT(job->output), VALUE_ARGUMENT(split),
+                                         VALUE_ARGUMENT(words),        VALUE_ARGUMENT(copies),
+                                         VALUE_ARGUMENT(group),        VALUE_ARGUMENT(batches)};
     return launch(job, "repeat_by_source", round_up(words, group.value) * batches.value, arguments,
                   COUNT_OF(arguments));
 }

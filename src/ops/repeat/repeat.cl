@@ -88,7 +88,8 @@ FUNCTION void load_items(const word_nest *nest, GLOBAL const word *source, long 
 
 /* ---- By broadcast: a general strided copy, a word at a time ---- */
 
-KERNEL(THREADS) repeat_by_broadcast(word_nest nest, BUFFER(const word, source), BUFFER(word, output), long words) {
+KERNEL(THREADS)
+repeat_by_broadcast(word_nest nest, BUFFER(const word, source), BUFFER(word, output), long words) {
     BIND(const word, source);
     BIND(word, output);
     word values[ITEMS_PER_THREAD];
@@ -190,8 +191,9 @@ repeat_by_output(word_nest nest, BUFFER(const word, source), BUFFER(word, output
 /* ---- By source: a thread reads one word and writes its copies ---- */
 
 /* The nest has the loops that move in the source first, and the repeating ones from `split` on. A word's
- * copies are shared out in `batches`, so that a small source still fills the device. Neighbouring threads have
- * a `group` of neighbouring words, and the groups after it have the same words, while they are in the cache. */
+ * copies are shared out in `batches`, so that a small source still fills the device. Neighbouring threads
+ * have a `group` of neighbouring words, and the groups after it have the same words, while they are in the
+ * cache. */
 KERNEL(THREADS)
 repeat_by_source(word_nest nest, BUFFER(const word, source), BUFFER(word, output), int split, long words,
                  long copies, divisor group, divisor batches) {

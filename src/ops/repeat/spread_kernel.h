@@ -16,7 +16,8 @@
 
 enum {
     TABLE_BYTES = 2 * VECTOR_BYTES,
-    /* How far ahead short units are fetched: 10% faster at counts of 2 and 3, and the same from 1 to 4 KiB. */
+    /* How far ahead short units are fetched: 10% faster at counts of 2 and 3, and the same from 1 to 4 KiB.
+     */
     PREFETCH_BYTES = 2048
 };
 

@@ -28,6 +28,7 @@ spread_kernel best_spread_kernel(void);
 
 ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant,
                            const repeat_layout *layout);
-ridge_status repeat_on_gpu(ridge_context *context, const repeat_variant *variant, const repeat_layout *layout);
+ridge_status repeat_on_gpu(ridge_context *context, const repeat_variant *variant,
+                           const repeat_layout *layout);
 ridge_status repeat_reference(ridge_context *context, const repeat_variant *variant,
                               const repeat_layout *layout);
