@@ -117,13 +117,17 @@ class Worker:
             # A buffer of its own, and room for the harness's, which may be untouched as yet.
             size, available = request["outputs"][0], available_memory()
             if 2.1 * size > available:
-                return {"unavailable": f"it needs {2.1 * size / 1e9:.3g} GB, and {available / 1e9:.3g} GB is free"}
+                return {
+                    "unavailable": f"it needs {2.1 * size / 1e9:.3g} GB, and {available / 1e9:.3g} GB is free"
+                }
             if self.torch:
                 self.torch.set_num_threads(request["threads"])
             if not self.allocates:
                 self.repeat.output = self.adopt(self.touched_buffer(size).reshape(self.repeat.split_output))
             source = self.sources[request["set"]]
-            self.fastest = min(self.repeat.spellings(), key=lambda f: min(seconds_for(f, source) for _ in range(2)))
+            self.fastest = min(
+                self.repeat.spellings(), key=lambda f: min(seconds_for(f, source) for _ in range(2))
+            )
         if not self.allocates:
             self.numpy.asarray(self.repeat.output).view("uint8").fill(0xFF)
         self.checked = True
@@ -153,7 +157,9 @@ class Worker:
             if request["do"] == "fetch":
                 self.fetch()
             else:
-                reply(self.channel, self.prepare(request) if request["do"] == "prepare" else self.run(request))
+                reply(
+                    self.channel, self.prepare(request) if request["do"] == "prepare" else self.run(request)
+                )
 
 
 def reply(channel: BufferedRWPair, message: dict[str, Any]) -> None:

@@ -18,7 +18,9 @@ def expected(x, inner=(), outer=()):
 class Repeat(CommandTest):
     def check(self, x, inner=(), outer=(), more=()):
         np.save("x.npy", x)
-        counts = [f"--{name}={','.join(map(str, n))}" for name, n in [("inner", inner), ("outer", outer)] if n]
+        counts = [
+            f"--{name}={','.join(map(str, n))}" for name, n in [("inner", inner), ("outer", outer)] if n
+        ]
         done = self.ridge("repeat", "x.npy", *counts, *more, "-o", "y.npy")
         actual, wanted = np.load("y.npy"), expected(x, inner, outer)
         self.assertEqual((actual.dtype, actual.shape), (x.dtype, wanted.shape))
@@ -54,7 +56,10 @@ class Repeat(CommandTest):
 
     def test_variants_devices_and_threads(self):
         x = np.random.default_rng(2).random((300, 301), np.float32)
-        for more in [["--variant", name] for name in STRATEGIES] + [["--device", "reference"], ["--threads", 3]]:
+        for more in [["--variant", name] for name in STRATEGIES] + [
+            ["--device", "reference"],
+            ["--threads", 3],
+        ]:
             self.check(x, (2, 3), (1, 2), more)
 
     def test_spaces_in_counts_and_replacing_the_input(self):
@@ -86,7 +91,9 @@ class Repeat(CommandTest):
 
 class Suite(CommandTest):
     def test_every_strategy_passes_the_gate(self):
-        rows = self.bench("repeat", "--filter", "classic", "--set", "size=13", "--set", "count=5", "--threads", 1)
+        rows = self.bench(
+            "repeat", "--filter", "classic", "--set", "size=13", "--set", "count=5", "--threads", 1
+        )
         self.assertEqual([row["variant"] for row in rows], STRATEGIES * 8)
         self.assertEqual({(row["status"], row["bytes"]) for row in rows}, {("ok", 13**3 * 4 * 6)})
 
@@ -96,7 +103,9 @@ class Suite(CommandTest):
         self.assertIn("it needs 67.1 TB", rows[0]["reason"])
 
     def test_peers_pass_the_gate_or_say_what_is_missing(self):
-        rows = self.bench("repeat", "--filter", "few", "--set", "size=9", "--set", "count=3", "--threads", 1, "--peers")
+        rows = self.bench(
+            "repeat", "--filter", "few", "--set", "size=9", "--set", "count=3", "--threads", 1, "--peers"
+        )
         peers = [row for row in rows if row["variant"] not in STRATEGIES]
         self.assertEqual([row["variant"] for row in peers], ["numpy", "pytorch"] * 2)
         for row in peers:

@@ -15,8 +15,8 @@ enum {
     /* Enough loads under way to cover the latency of memory at 3 TB/s. */
     ITEMS_PER_THREAD = 4,
     COPIES_PER_THREAD = 16,
-    /* What a warp writes with one store of vectors. */
-    COALESCED_BYTES = 32 * VECTOR_BYTES
+    /* A GPU's cache line. */
+    COALESCED_BYTES = 128
 };
 
 /* These three are laid out as in repeat.cl. */

@@ -17,22 +17,21 @@ typedef ushort word;
 typedef uchar word;
 #endif
 
-/* Drops a vector's first word, and adds one at its end. */
-FUNCTION uint4 shift_in(uint4 v, word next) {
+/* Sets a lane that is still zero. */
+FUNCTION uint4 with_lane(uint4 v, int lane, word value) {
 #if WORD_BYTES == 16
-    return next;
+    return value;
 #elif WORD_BYTES == 8
-    return make_uint4(v.z, v.w, next.x, next.y);
-#elif WORD_BYTES == 4
-    return make_uint4(v.y, v.z, v.w, next);
+    return lane == 0 ? make_uint4(value.x, value.y, v.z, v.w) : make_uint4(v.x, v.y, value.x, value.y);
 #else
-    const int down = 8 * WORD_BYTES, up = 32 - down;
-    return make_uint4(v.x >> down | v.y << up, v.y >> down | v.z << up, v.z >> down | v.w << up,
-                      v.w >> down | (uint)next << up);
+    int part = lane * WORD_BYTES / 4;
+    uint bits = (uint)value << (lane * WORD_BYTES % 4 * 8);
+    return make_uint4(v.x | (part == 0 ? bits : 0), v.y | (part == 1 ? bits : 0),
+                      v.z | (part == 2 ? bits : 0), v.w | (part == 3 ? bits : 0));
 #endif
 }
 
-/* A GPU takes about a hundred instructions to divide 64 bits, so it multiplies by a reciprocal instead. */
+/* GPUs divide in software, and slowly, so the kernels multiply by a reciprocal instead. */
 typedef struct {
     long value;
     ulong multiplier;
@@ -116,7 +115,7 @@ repeat_by_output_uniform(word_nest nest, BUFFER(const word, source), BUFFER(uint
         uint4 vector = make_uint4(0, 0, 0, 0);
         UNROLL
         for (int lane = 0; lane < LANES; lane++) {
-            vector = shift_in(vector, values[item]);
+            vector = with_lane(vector, lane, values[item]);
         }
         if (item_index(item) < vectors) {
             output[item_index(item)] = vector;
@@ -145,7 +144,7 @@ FUNCTION cursor seek(const word_nest *nest, long index) {
 FUNCTION uint4 gather_vector(const word_nest *nest, GLOBAL const word *source, long first) {
     word_loop columns = nest->loops[0], rows = nest->loops[1];
     cursor at = seek(nest, first);
-    uint4 vector = shift_in(make_uint4(0, 0, 0, 0), source[at.source]);
+    uint4 vector = with_lane(make_uint4(0, 0, 0, 0), 0, source[at.source]);
 #if WORD_BYTES >= 4
     UNROLL
 #endif
@@ -158,7 +157,7 @@ FUNCTION uint4 gather_vector(const word_nest *nest, GLOBAL const word *source, l
         } else {
             at = seek(nest, first + lane);
         }
-        vector = shift_in(vector, source[at.source]);
+        vector = with_lane(vector, lane, source[at.source]);
     }
     return vector;
 }
