@@ -13,7 +13,11 @@ static const double timing_seconds = 1e-3;
 static const double lifetime_per_cost = 100;
 static const double least_lifetime = 2, greatest_lifetime = 30;
 
-enum { MORE_TIMINGS_OF_FASTEST = 2, MAX_TIMES_IN_A_CASE = 2 };
+/* How long the fastest variant goes on being timed. A neighbour on a shared core slows it for tens of
+ * milliseconds at a stretch, so a rate that is in doubt gets longer. */
+static const double usual_search_seconds = 0.01, doubtful_search_seconds = 0.06;
+
+enum { LEAST_TIMINGS_OF_FASTEST = 2, MAX_TIMES_IN_A_CASE = 2 };
 
 /* Raises `rate` to what `variant` reaches. Timings that turn out too short serve as the warm-up. */
 static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t *launches,
@@ -34,19 +38,22 @@ static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t
     return RIDGE_OK;
 }
 
-static ridge_status find_best(ridge_probe *probe, known_rate *rate) {
+static ridge_status find_best(ridge_probe *probe, double search_seconds, known_rate *rate) {
     TRY(ridge_probe_reset(probe, 0));
-    /* Where the cache matters, one launch finds there what the previous variant left. */
     bool cached = rate->key.bytes <= probe->context->device->info.cache_bytes;
-    int64_t launches = cached ? 2 : 1;
+    int64_t launches = 1;
     const char *settled = rate->variant;
     for (int64_t index = 0; ridge_probe_variant(probe, index); index++) {
         const char *variant = ridge_probe_variant(probe, index);
+        /* Past the caches a timing is dear, and the fastest variant stays the fastest. */
         if (settled && !cached ? variant == settled : probe_is_contender(probe, variant)) {
             TRY(try_variant(probe, variant, &launches, rate));
+            /* The first found the cache, and the core's clock, as the previous variant left them. */
+            TRY(cached ? try_variant(probe, variant, &launches, rate) : RIDGE_OK);
         }
     }
-    for (int timing = 0; timing < MORE_TIMINGS_OF_FASTEST; timing++) {
+    double end = now_seconds() + search_seconds;
+    for (int timing = 0; timing < LEAST_TIMINGS_OF_FASTEST || now_seconds() < end; timing++) {
         TRY(try_variant(probe, rate->variant, &launches, rate));
     }
     return RIDGE_OK;
@@ -61,7 +68,7 @@ static ridge_status measure(ridge_context *context, known_rate *rate) {
     options.element_bytes = rate->key.piece;
     ridge_probe *probe = NULL;
     TRY(ridge_probe_create(context, &options, &probe));
-    ridge_status status = find_best(probe, rate);
+    ridge_status status = find_best(probe, rate->per_second > 0 ? doubtful_search_seconds : usual_search_seconds, rate);
     ridge_probe_destroy(probe);
     return status;
 }

@@ -64,6 +64,8 @@ static ridge_status run(const ridge_call *call) {
     memset(call->figures, 0, (size_t)figures * sizeof *call->figures);
     self->runs++;
     self->has_unchecked_runs = false;
+    /* A core takes a good part of a millisecond to settle at the clock for another vector width. */
+    TRY(rounds < call->repeats ? ridge_probe_run(self->probe, variant->name, self->launches * call->repeats, self->seconds) : RIDGE_OK);
     for (int64_t round = 0; round < rounds; round++) {
         TRY(ridge_probe_run(self->probe, variant->name, self->launches * (call->repeats / rounds),
                             self->seconds));

@@ -1,8 +1,9 @@
 /* The host kernels, for any instruction set. The including file first brings in its core/simd header, and
  * defines FMA_CHAINS, fma_step, store_past_cache and finish_stores_past_cache.
  *
- * Every access is volatile, so it happens once and at the width asked for: a compiler would otherwise merge
- * bytes into vectors, or call memcpy. */
+ * Accesses are volatile, so that each happens at the width asked for: a compiler would otherwise merge bytes
+ * into vectors, or call memcpy. The widest loads are not, so that they can be operands of their XORs, which
+ * reads L1 20% faster with AVX2. */
 #pragma once
 
 #include "ops/memory/pattern.h"
@@ -41,9 +42,9 @@ typedef struct {
     bool past_cache;
 } access;
 
-static ALWAYS_INLINE void load_element(registers *into, const volatile void *source, int width) {
+static ALWAYS_INLINE void load_element(registers *into, const void *source, int width) {
     if (width == VECTOR_BYTES) {
-        into->wide ^= *(const volatile wide_element *)source;
+        into->wide ^= *(const wide_element *)source;
     } else if (width == 16) {
         into->middle ^= *(const volatile element_16 *)source;
     } else {
@@ -213,6 +214,7 @@ static ALWAYS_INLINE uint32_t repeat_walk(const probe_slice *given, int64_t laun
         total += order == WALK_PLAIN         ? walk_from(&slice, 0, how)
                  : order == WALK_INTERLEAVED ? walk_interleaved(&slice, how)
                                              : walk_at_random(&slice, how);
+        __asm__ volatile("" : : : "memory"); /* Or one launch's checksum would do for all. */
     }
     if (how.past_cache) {
         finish_stores_past_cache();

@@ -1,0 +1,153 @@
+/* The arithmetic of ceilings, on rates that are planted in the store, and when rates are measured again. */
+#include "support/testing.h"
+
+#include "bench/ceiling.h"
+#include "core/clock.h"
+#include "support/devices.h"
+
+#include <math.h>
+
+/* Far below any processor's, so that a measured rate cannot be taken for one of these. */
+static const double planted_rates[] = {
+    [RIDGE_PROBE_READ] = 1000, [RIDGE_PROBE_WRITE] = 500, [RIDGE_PROBE_COPY] = 800, [RIDGE_PROBE_FMA] = 4000};
+static const double planted_random_rate = 100;
+static const double forever = 1e9;
+
+typedef struct {
+    rate_store store;
+    ridge_context *context;
+    ridge_memory_info info;
+} fixture;
+
+static int set_up(void **state) {
+    fixture *self = *state = calloc(1, sizeof *self);
+    self->context = test_context("cpu", 1);
+    self->info = (ridge_memory_info)RIDGE_MEMORY_INFO_INIT;
+    return ridge_memory_describe(self->context, &self->info);
+}
+
+static int tear_down(void **state) {
+    fixture *self = *state;
+    arena_release(&self->store.scope);
+    ridge_context_destroy(self->context);
+    free(self);
+    return 0;
+}
+
+static ceiling find(fixture *self, const ceiling_demand *demand, double seconds) {
+    ceiling found;
+    assert_ok(ceiling_find(&self->store, self->context, demand, seconds, &found));
+    return found;
+}
+
+/* Has the rates that `demand` needs measured, and then replaces them. */
+static void plant_rates(fixture *self, const ceiling_demand *demand) {
+    find(self, demand, forever);
+    for (known_rate *rate = self->store.rates; rate; rate = rate->next) {
+        rate->per_second = rate->key.piece ? planted_random_rate : planted_rates[rate->key.test];
+        rate->measured_at = now_seconds();
+    }
+    rates_begin_case(&self->store);
+}
+
+static ceiling_demand demand_for(double read, double written, double flops, double working_set) {
+    return (ceiling_demand){{.bytes = read + written, .bytes_written = written, .flops = flops}, working_set, working_set};
+}
+
+static void expect(fixture *self, ceiling_demand demand, const char *name, double seconds) {
+    plant_rates(self, &demand);
+    ceiling found = find(self, &demand, forever);
+    assert_string_equal(found.name, name);
+    assert_float_equal(found.seconds, seconds, 1e-6);
+    assert_float_equal(found.flops_per_second, 4000, 0);
+}
+
+static void the_longest_time_binds(void **state) {
+    fixture *self = *state;
+    double small = 16 << 10;
+    expect(self, demand_for(2000, 0, 0, small), "L1", 2);
+    expect(self, demand_for(0, 2000, 0, small), "L1", 4);
+    expect(self, demand_for(1000, 1000, 0, small), "L1", 2.5);
+    expect(self, demand_for(1000, 3000, 0, small), "L1", 6);  /* The writes alone. */
+    expect(self, demand_for(3000, 1000, 0, small), "L1", 4);  /* All the bytes at the best rate. */
+    expect(self, demand_for(2000, 0, 7000, small), "L1", 2);
+    expect(self, demand_for(2000, 0, 12000, small), "arithmetic", 3);
+    expect(self, demand_for(0, 0, 12000, 0), "arithmetic", 3);
+
+    ceiling_demand both = demand_for(2000, 0, 12000, small);
+    assert_string_equal(find(self, &both, forever).memory_name, "L1");
+    assert_float_equal(find(self, &both, forever).memory_seconds, 2, 1e-6);
+    ceiling_demand nothing = demand_for(0, 0, 0, small);
+    assert_null(find(self, &nothing, forever).name);
+}
+
+static void the_working_set_chooses_the_level(void **state) {
+    fixture *self = *state;
+    expect(self, demand_for(2000, 0, 0, 1), "L1", 2);
+    expect(self, demand_for(2000, 0, 0, (double)self->info.cache_bytes[1]), "L2", 2);
+    expect(self, demand_for(2000, 0, 0, INFINITY), "DRAM", 2);
+}
+
+static void random_reads_count_pieces_beyond_the_private_caches(void **state) {
+    fixture *self = *state;
+    ceiling_demand demand = demand_for(2000, 0, 0, 16 << 10);
+    demand.work.random_bytes = 10 * 41;
+    demand.work.random_piece = 41;
+    expect(self, demand, "L1", 2);
+    demand.random_set = 3 * (double)self->info.cache_bytes[1];
+    expect(self, demand, "random", 10 * 40 / planted_random_rate);
+}
+
+static void a_rate_is_measured_again_before_a_row_is_suspect(void **state) {
+    fixture *self = *state;
+    ceiling_demand demand = demand_for(2000, 0, 0, 16 << 10);
+    plant_rates(self, &demand);
+    assert_float_equal(find(self, &demand, 2).seconds, 2, 1e-6);
+    ceiling found = find(self, &demand, 1);
+    assert_true(found.seconds < 0.01);
+    assert_false(ceiling_is_suspect(&found, 1));
+
+    /* No measurement excuses this one, and measuring stops. */
+    found = find(self, &demand, 1e-15);
+    assert_true(ceiling_is_suspect(&found, 1e-15));
+    double measured_at = self->store.rates->measured_at;
+    find(self, &demand, 1e-15);
+    assert_true(self->store.rates->measured_at == measured_at);
+}
+
+static void a_stale_rate_is_forgotten_even_if_higher(void **state) {
+    fixture *self = *state;
+    ceiling_demand demand = demand_for(0, 0, 1e6, 0);
+    plant_rates(self, &demand);
+    self->store.rates->per_second = 1e30;
+    rates_begin_case(&self->store);
+    assert_true(find(self, &demand, forever).flops_per_second == 1e30);
+    self->store.rates->measured_at -= 3600;
+    rates_begin_case(&self->store);
+    assert_true(find(self, &demand, forever).flops_per_second < 1e15);
+}
+
+static void each_count_of_threads_has_its_own_rates(void **state) {
+    fixture *self = *state;
+    ceiling_demand demand = demand_for(0, 0, 4000, 0);
+    plant_rates(self, &demand);
+    for (int32_t threads = 1; threads <= 2; threads++) {
+        ridge_context *plain = test_context("reference", threads);
+        ceiling found;
+        assert_ok(ceiling_find(&self->store, plain, &demand, forever, &found));
+        assert_true((found.seconds == 1) == (threads == 1));
+        ridge_context_destroy(plain);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(the_longest_time_binds, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_working_set_chooses_the_level, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(random_reads_count_pieces_beyond_the_private_caches, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_rate_is_measured_again_before_a_row_is_suspect, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_stale_rate_is_forgotten_even_if_higher, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(each_count_of_threads_has_its_own_rates, set_up, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
