@@ -182,10 +182,11 @@ static void try_every_variant(ridge_context *context, trial *self) {
 static void random_problems_are_exact(void **state) {
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), 2);
-        int count = (context_kind(context) == DEVICE_CPU ? 1500 : 150) * (testing_all() ? 10 : 1);
+        int count = (context_kind(context) == DEVICE_CPU ? 1500 : 60) * (testing_all() ? 10 : 1);
+        int64_t limit = context_kind(context) == DEVICE_CPU || testing_all() ? 200 : 70;
         uint64_t seed = 1;
         for (int i = 0; i < count; i++) {
-            trial self = start_trial(random_problem(&seed, 200), true, &seed);
+            trial self = start_trial(random_problem(&seed, limit), true, &seed);
             try_every_variant(context, &self);
             end_trial(&self);
         }
@@ -242,7 +243,9 @@ static void large_problems_are_exact(void **state) {
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), 2);
         uint64_t seed = 4;
-        for (size_t i = 0; i < 4 * COUNT_OF(large_shapes) && context_kind(context) != DEVICE_REFERENCE; i++) {
+        bool wanted =
+            context_kind(context) == DEVICE_CPU || (testing_all() && !device_is_host(context->device));
+        for (size_t i = 0; i < 4 * COUNT_OF(large_shapes) && wanted; i++) {
             const int64_t *sides = large_shapes[i / 4];
             ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
             problem.beta = (float)(i % 3);
@@ -283,12 +286,95 @@ static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), 1);
         uint64_t seed = 6;
-        for (int i = 0; i < 40; i++) {
+        for (int i = 0; i < (device_is_host(context->device) ? 40 : 8); i++) {
             int64_t m = 1 + random_below(&seed, i % 2 ? 3 : 70), n = 1 + random_below(&seed, 70);
             trial self = start_trial(dense_problem(m, n, 1 + random_below(&seed, 99), i / 2), true, &seed);
             self.a.data[random_below(&seed, self.a.count)] = i % 3 ? INFINITY : NAN;
             self.b.data[random_below(&seed, self.b.count)] = -INFINITY;
             multiply_plainly(&self.problem, self.expected);
+            try_every_variant(context, &self);
+            end_trial(&self);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+/* A device that says it has one or very many multiprocessors gets the large or the small tiles. */
+static void every_gpu_tiling_is_exact(void **state) {
+    for (int index = 0; test_device(index); index++) {
+        ridge_context *context = test_context(test_device(index), 1);
+        uint64_t seed = 9;
+        for (int i = 0; i < 8 && !device_is_host(context->device); i++) {
+
+            context->device->info.processors = i & 1 ? 1 : INT32_MAX;
+            int64_t odd = i & 4 ? 3 : 0;
+            trial self =
+                start_trial(dense_problem(132 + odd, 136 + odd, 36 + odd, i & 2 ? 3 : 0), true, &seed);
+            self.problem.variant = "tiled";
+            assert_ok(ridge_matmul(context, &self.problem));
+            expect_result(&self, test_device(index), i & 1 ? ", large" : ", small");
+            end_trial(&self);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+static float *upload(ridge_context *context, const fenced *array) {
+    void *address = NULL;
+    int64_t bytes = array->count * (int64_t)sizeof(float);
+    assert_ok(ridge_allocate(context, bytes + (int64_t)sizeof(float), &address));
+    float *unaligned = (float *)address + 1;
+    assert_ok(ridge_upload(context, unaligned, array->data, bytes));
+    return unaligned;
+}
+
+static void device_pointers_need_no_alignment(void **state) {
+    for (int index = 0; test_device(index); index++) {
+        ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
+        options.device = test_device(index);
+        options.pointers = RIDGE_DEVICE_POINTERS;
+        ridge_context *context = NULL;
+        assert_ok(ridge_context_create(&options, &context));
+        uint64_t seed = 10;
+        trial self = start_trial(dense_problem(128, 128, 32, 0), true, &seed);
+        float *arrays[] = {upload(context, &self.a), upload(context, &self.b), upload(context, &self.c)};
+        ridge_matmul_problem problem = self.problem;
+        problem.a = arrays[0];
+        problem.b = arrays[1];
+        problem.c = arrays[2];
+        ridge_matmul_packed *packed = NULL;
+        assert_ok(ridge_matmul_pack(context, &problem, &packed));
+        self.problem.variant = ridge_matmul_variant(context, 0);
+        for (int pass = 0; pass < 2; pass++) {
+            problem.packed_b = pass ? packed : NULL;
+            assert_ok(ridge_upload(context, problem.c, self.before, bytes_of(stored_c(&problem))));
+            assert_ok(ridge_matmul(context, &problem));
+            assert_ok(ridge_download(context, self.c.data, problem.c, bytes_of(stored_c(&problem))));
+            expect_result(&self, options.device, ", with device pointers");
+        }
+        if (!device_is_host(context->device)) {
+            assert_fails(ridge_matmul(NULL, &problem), RIDGE_INVALID_ARGUMENT, "cannot reach it");
+        }
+        ridge_matmul_packed_destroy(packed);
+        for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+            ridge_release(context, arrays[i] - 1);
+        }
+        end_trial(&self);
+        ridge_context_destroy(context);
+    }
+}
+
+static void a_batch_may_be_longer_than_a_grid(void **state) {
+    for (int index = 0; test_device(index); index++) {
+        ridge_context *context = test_context(test_device(index), 2);
+        uint64_t seed = 11;
+        ridge_matmul_problem problem = dense_problem(1, 2, 3, 0);
+        problem.batch_count = 65537;
+        problem.stride_a = 3;
+        problem.stride_b = 6;
+        problem.stride_c = 2;
+        if (device_is_host(context->device) || testing_all()) {
+            trial self = start_trial(problem, true, &seed);
             try_every_variant(context, &self);
             end_trial(&self);
         }
@@ -398,6 +484,9 @@ int main(int count, char **arguments) {
         cmocka_unit_test(large_problems_are_exact),
         cmocka_unit_test(threads_do_not_change_a_bit),
         cmocka_unit_test(nan_and_infinity_reach_only_their_rows_and_columns),
+        cmocka_unit_test(every_gpu_tiling_is_exact),
+        cmocka_unit_test(device_pointers_need_no_alignment),
+        cmocka_unit_test(a_batch_may_be_longer_than_a_grid),
         cmocka_unit_test(offsets_pass_32_bits),
         cmocka_unit_test(bad_problems_are_refused),
         cmocka_unit_test(a_cancel_stops_one_call),

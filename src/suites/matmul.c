@@ -23,6 +23,7 @@ typedef struct {
 
 static const peer_library peers[] = {
     {"openblas", "cpu"},
+    {"clblast", "opencl"},
 };
 
 typedef struct {
@@ -76,7 +77,17 @@ static ridge_status prepare_peer(const ridge_call *call) {
 static ridge_status run_peer(const ridge_call *call) {
     const contender *self = call->data;
     ridge_matmul_problem problem = matmul_of_call(&self->shape, call);
-    const char *failure = self->plugin->multiply(self->peer_state, &problem);
+    const char *failure = NULL;
+    if (self->plugin->multiply) {
+        failure = self->plugin->multiply(self->peer_state, &problem);
+    } else {
+        const float *arrays[] = {problem.a, problem.b, problem.c};
+        buffer_place places[COUNT_OF(arrays)];
+        for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+            TRY(ridge_opencl_buffer(call->context, arrays[i], &places[i].buffer, &places[i].offset));
+        }
+        failure = self->plugin->multiply_buffers(self->peer_state, &problem, places);
+    }
     return failure ? fail(RIDGE_DEVICE_ERROR, "%s: %s", self->library->name, failure) : RIDGE_OK;
 }
 

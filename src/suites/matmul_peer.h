@@ -5,6 +5,12 @@
 
 #include <ridge/matmul.h>
 
+/* Where an array lies on OpenCL. */
+typedef struct {
+    void *buffer;
+    int64_t offset; /* In bytes. */
+} buffer_place;
+
 typedef struct {
     plugin_header header;
     /* `stream` is the context's. */
@@ -12,4 +18,7 @@ typedef struct {
     /* One product, whose sizes fit an int, with its leading dimensions filled in. A GPU's is queued. */
     const char *(*multiply)(void *state, const ridge_matmul_problem *problem);
     void (*destroy)(void *state); /* May be NULL. */
+    /* On OpenCL, in place of `multiply`, with the places of A, B and C. */
+    const char *(*multiply_buffers)(void *state, const ridge_matmul_problem *problem,
+                                    const buffer_place places[3]);
 } matmul_peer;

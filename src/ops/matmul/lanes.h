@@ -1,5 +1,12 @@
-/* What the kernels share. An instruction set's file includes its vector vocabulary, and defines TILE_VECTORS,
- * multiply_add and transpose_square, before it includes any kernel. */
+/* What the kernels share. Before it includes them, an instruction set's file includes its vector vocabulary
+ * and defines:
+ *
+ *     TILE_VECTORS       the width of a tile
+ *     multiply_add       fused where the processor can
+ *     transpose_square   of SIMD_LANES vectors, in place
+ *     broadcast_pair     two floats, over and over
+ *     interleave         makes a pair of each lane of two vectors, in place, in any order of pairs
+ *     add_pairs          the sum of each such pair, back in the order of the lanes */
 #pragma once
 
 #include "core/base.h"

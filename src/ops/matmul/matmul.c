@@ -2,6 +2,7 @@
 #include "ops/matmul/problem.h"
 
 #include "core/status.h"
+#include "device/staging.h"
 
 #include <string.h>
 
@@ -45,13 +46,6 @@ ridge_status matmul_check_b(ridge_matmul_problem *problem) {
     return check_stored('b', problem->b, stored_b(problem), &problem->ldb);
 }
 
-static bool can_reach(const device *user, const device *owner) {
-    if (device_is_host(user) || device_is_host(owner)) {
-        return device_is_host(user) && device_is_host(owner);
-    }
-    return user == owner || (user->info.flat_addresses && strcmp(user->info.name, owner->info.name) == 0);
-}
-
 static ridge_status check_packed(const ridge_context *context, ridge_matmul_problem *problem) {
     const ridge_matmul_packed *packed = problem->packed_b;
     if (packed->k != problem->k || packed->n != problem->n) {
@@ -59,7 +53,7 @@ static ridge_status check_packed(const ridge_context *context, ridge_matmul_prob
                     "packed_b is %" PRId64 " x %" PRId64 ", but k is %" PRId64 " and n is %" PRId64,
                     packed->k, packed->n, problem->k, problem->n);
     }
-    if (!can_reach(context->device, packed->device)) {
+    if (context->device->memory_domain != packed->device->memory_domain) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "packed_b was made by a context on %s, and this context on %s cannot reach it",
                     packed->device->info.name, context->device->info.name);
@@ -111,6 +105,29 @@ static ridge_status check_problem(const ridge_context *context, ridge_matmul_pro
     return RIDGE_OK;
 }
 
+static ridge_status multiply_on_gpu(staging *stage, const matmul_variant *variant,
+                                    ridge_matmul_problem *problem) {
+    TRY(check_cancelled(&stage->context->pool));
+    stored_matrices c = stored_c(problem);
+    bool has_gaps = span_of(c) > c.count * c.rows * c.columns;
+    TRY(stage_output(stage, (void **)&problem->c, bytes_of(c), has_gaps || problem->beta != 0));
+    if (problem->k == 0) {
+        problem->a = problem->b = problem->c;
+    } else {
+        TRY(stage_input(stage, (const void **)&problem->a, bytes_of(stored_a(problem))));
+        TRY(problem->packed_b ? RIDGE_OK
+                              : stage_input(stage, (const void **)&problem->b, bytes_of(stored_b(problem))));
+    }
+    problem->packed_b = NULL;
+    return variant->multiply(stage->context, problem);
+}
+
+static ridge_status stage_and_multiply(ridge_context *context, const matmul_variant *variant,
+                                       ridge_matmul_problem *problem) {
+    staging stage = {context};
+    return staging_finish(&stage, multiply_on_gpu(&stage, variant, problem));
+}
+
 static ridge_status multiply(ridge_context *context, ridge_matmul_problem *problem) {
     TRY(check_problem(context, problem));
     const matmul_variant *variant = variant_choose(&matmul_variants, context_kind(context), problem->variant);
@@ -119,6 +136,9 @@ static ridge_status multiply(ridge_context *context, ridge_matmul_problem *probl
     }
     if (is_empty(stored_c(problem))) {
         return RIDGE_OK;
+    }
+    if (!device_is_host(context->device)) {
+        return stage_and_multiply(context, variant, problem);
     }
     if (problem->packed_b && !problem->packed_b->in_panels) {
         problem->packed_b = NULL;
@@ -136,8 +156,14 @@ static ridge_status multiply_on_this_thread(ridge_matmul_problem *problem) {
 }
 
 ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *problem) {
-    ridge_matmul_problem checked = RIDGE_MATMUL_PROBLEM_INIT;
-    TRY(adopt_struct(&checked, sizeof checked, problem, "problem"));
+    ridge_matmul_problem checked;
+    /* The usual case is spelled out, since the general one takes as long as a tiny product. */
+    if (problem && problem->struct_size == sizeof checked) {
+        checked = *problem;
+    } else {
+        checked = (ridge_matmul_problem)RIDGE_MATMUL_PROBLEM_INIT;
+        TRY(adopt_struct(&checked, sizeof checked, problem, "problem"));
+    }
     return context ? multiply(context, &checked) : multiply_on_this_thread(&checked);
 }
 

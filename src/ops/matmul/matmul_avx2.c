@@ -1,5 +1,7 @@
 #include "core/simd/avx2.h"
 
+#include <string.h>
+
 /* 12 sums, 2 vectors of B and a broadcast take 15 of the 16 registers. */
 enum { TILE_VECTORS = 2 };
 
@@ -26,6 +28,22 @@ static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
         rows[i] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
     }
+}
+
+static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
+    double both = 0;
+    memcpy(&both, pair, sizeof both);
+    return _mm256_castpd_ps(_mm256_set1_pd(both));
+}
+
+static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
+    simd_f32 low = _mm256_unpacklo_ps(two[0], two[1]);
+    two[1] = _mm256_unpackhi_ps(two[0], two[1]);
+    two[0] = low;
+}
+
+static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
+    return simd_add(_mm256_shuffle_ps(two[0], two[1], 0x88), _mm256_shuffle_ps(two[0], two[1], 0xdd));
 }
 
 #include "ops/matmul/lanes.h"

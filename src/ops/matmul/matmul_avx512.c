@@ -1,5 +1,7 @@
 #include "core/simd/avx512.h"
 
+#include <string.h>
+
 /* 24 sums, 4 vectors of B and a broadcast take 29 of the 32 registers. */
 enum { TILE_VECTORS = 4 };
 
@@ -24,6 +26,22 @@ static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
             rows[i] = mixed[i];
         }
     }
+}
+
+static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
+    double both = 0;
+    memcpy(&both, pair, sizeof both);
+    return _mm512_castpd_ps(_mm512_set1_pd(both));
+}
+
+static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
+    simd_f32 low = _mm512_unpacklo_ps(two[0], two[1]);
+    two[1] = _mm512_unpackhi_ps(two[0], two[1]);
+    two[0] = low;
+}
+
+static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
+    return simd_add(_mm512_shuffle_ps(two[0], two[1], 0x88), _mm512_shuffle_ps(two[0], two[1], 0xdd));
 }
 
 #include "ops/matmul/lanes.h"

@@ -16,6 +16,20 @@ static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
     rows[3] = vzip2q_f32(even.val[1], odd.val[1]);
 }
 
+static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
+    return vcombine_f32(vld1_f32(pair), vld1_f32(pair));
+}
+
+static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
+    float32x4x2_t zipped = vzipq_f32(two[0], two[1]);
+    two[0] = zipped.val[0];
+    two[1] = zipped.val[1];
+}
+
+static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
+    return vpaddq_f32(two[0], two[1]);
+}
+
 #include "ops/matmul/lanes.h"
 
 #include "ops/matmul/tiles.h"

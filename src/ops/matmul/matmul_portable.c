@@ -16,6 +16,21 @@ static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
     }
 }
 
+static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
+    return (simd_f32){pair[0], pair[1], pair[0], pair[1]};
+}
+
+static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
+    const simd_f32 first = two[0], second = two[1];
+    two[0] = (simd_f32){first[0], second[0], first[1], second[1]};
+    two[1] = (simd_f32){first[2], second[2], first[3], second[3]};
+}
+
+static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
+    return (simd_f32){two[0][0], two[0][2], two[1][0], two[1][2]} +
+           (simd_f32){two[0][1], two[0][3], two[1][1], two[1][3]};
+}
+
 #include "ops/matmul/lanes.h"
 
 #include "ops/matmul/tiles.h"

@@ -3,6 +3,7 @@
 #include "ops/matmul/problem.h"
 
 #include "core/status.h"
+#include "device/staging.h"
 
 #include <string.h>
 
@@ -65,11 +66,25 @@ static ridge_status pack_columns(ridge_context *context, const ridge_matmul_prob
     return RIDGE_OK;
 }
 
+/* Row-major, with rows that GPUs can read 16 bytes at a time. Waits, so that any stream may use the result.
+ */
+static ridge_status pack_for_gpu(staging *stage, ridge_matmul_problem problem, ridge_matmul_packed *packed) {
+    packed->ldb = round_up(problem.n, 4);
+    TRY(allocate_rows(stage->context, packed, problem.k));
+    TRY(stage_input(stage, (const void **)&problem.b, bytes_of(stored_b(&problem))));
+    TRY(matmul_pack_on_gpu(stage->context, &problem, packed->data, packed->ldb));
+    return packed->device->backend->wait(packed->device, NULL);
+}
+
 static ridge_status fill_packed(ridge_context *context, const ridge_matmul_problem *problem,
                                 ridge_matmul_packed *packed) {
     const matmul_kernels *kernels = packed->variant->kernels;
     if (is_empty(stored_b(problem))) {
         return RIDGE_OK;
+    }
+    if (!device_is_host(context->device)) {
+        staging stage = {context};
+        return staging_finish(&stage, pack_for_gpu(&stage, *problem, packed));
     }
     if (!kernels) {
         return pack_plain(context, problem, packed);

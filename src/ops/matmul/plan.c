@@ -75,26 +75,33 @@ static int64_t even_piece(int64_t total, int64_t limit, int64_t unit) {
     return total <= limit ? total : round_up(divide_up(total, divide_up(total, max_i64(limit, unit))), unit);
 }
 
+static bool rows_are_aligned(const matmul_kernels *kernels, const ridge_matmul_problem *problem) {
+    uint64_t floats =
+        (uintptr_t)problem->b / sizeof(float) | (uint64_t)problem->ldb | (uint64_t)problem->stride_b;
+    return (floats & (uint64_t)(kernels->lanes - 1)) == 0;
+}
+
 static void choose_tile_blocks(matmul_plan *plan) {
     const ridge_matmul_problem *problem = &plan->problem;
     const cpu_description *cpu = cpu_describe();
     const int64_t l1 = cpu->l1_bytes / (int64_t)sizeof(float), l2 = cpu->l2_bytes / (int64_t)sizeof(float);
+    const int64_t m = problem->m, n = problem->n, k = problem->k;
     const int64_t width = plan->kernels->panel_width;
-    const int64_t b_floats = problem->k * problem->n;
     const bool in_place = !problem->transpose_b && !problem->packed_b;
-    plan->prefetch_b = b_floats > l2 / 2 && !problem->transpose_b;
-    plan->copy_b = in_place && problem->m > TILE_ROWS && b_floats > l1 / 2 &&
-                   problem->ldb != panel_width_for(plan->kernels, problem->n);
-    if (problem->m <= FEW_ROWS && in_place && plan->prefetch_b) {
-        plan->block_depth = even_piece(problem->k, 32, LINE_FLOATS);
-        plan->block_columns = 64;
+    const bool aligned = rows_are_aligned(plan->kernels, problem);
+    plan->prefetch_b = k * n > l2 / 2 && !problem->transpose_b;
+    if (m <= FEW_ROWS && in_place && plan->prefetch_b) {
+        plan->block_depth = even_piece(k, 32, LINE_FLOATS);
+        plan->block_columns = 256;
+        plan->copy_b = m > (aligned ? 4 : 2) * TILE_ROWS;
         return;
     }
-    int64_t block_floats = l2 / 2;
-    int64_t columns = min_i64(round_up(problem->n, plan->kernels->lanes), 256);
-    plan->block_depth = even_piece(problem->k, block_floats / columns, LINE_FLOATS);
-    plan->block_columns = max_i64(block_floats / plan->block_depth / width, 1) * width;
-    plan->prefetch_a_and_c = problem->m * (problem->k + problem->n) + b_floats > l2;
+    int64_t block_floats = plan->prefetch_b && m <= 256 ? l2 / 4 : l2 / 2;
+    plan->block_depth = even_piece(k, block_floats / min_i64(round_up(n, LINE_FLOATS), 256), LINE_FLOATS);
+    plan->block_columns = max_i64(block_floats / (plan->block_depth * width), 1) * width;
+    bool fits_as_it_is = plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
+    plan->copy_b = in_place && m > TILE_ROWS && !fits_as_it_is;
+    plan->prefetch_a_and_c = m * (k + n) + k * n > l2 && n > plan->kernels->lanes;
 }
 
 static void choose_blocks(matmul_plan *plan) {
@@ -173,7 +180,9 @@ static void choose_tasks(const thread_pool *pool, matmul_plan *plan) {
 
 void matmul_plan_for(const thread_pool *pool, const matmul_kernels *kernels,
                      const ridge_matmul_problem *problem, matmul_plan *plan) {
-    *plan = (matmul_plan){.kernels = kernels, .problem = *problem};
+    plan->kernels = kernels;
+    plan->problem = *problem;
+    plan->transpose_c = plan->copy_b = plan->prefetch_b = plan->prefetch_a_and_c = false;
     merge_batch(&plan->problem);
     if (is_better_transposed(kernels, &plan->problem)) {
         transpose_problem(plan);

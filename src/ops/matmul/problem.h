@@ -46,5 +46,9 @@ static inline int64_t span_of(stored_matrices stored) {
                : (stored.count - 1) * stored.stride + (stored.rows - 1) * stored.leading + stored.columns;
 }
 
+static inline int64_t bytes_of(stored_matrices stored) {
+    return span_of(stored) * (int64_t)sizeof(float);
+}
+
 /* Checks k, n and B, and fills in ldb. */
 ridge_status matmul_check_b(ridge_matmul_problem *problem);

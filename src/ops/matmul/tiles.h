@@ -7,11 +7,13 @@
 
 enum {
     PANEL_WIDTH = TILE_VECTORS * SIMD_LANES,
-    /* A tile of half the width or less needs this many rows to keep two FMA units of latency 4 busy. */
-    NARROW_TILE_ROWS = 8,
+    MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4,
+    /* For tiles of up to two vectors. */
+    NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
     UNROLLED_STEPS = 4,
-    COPY_PREFETCH_ROWS = 16
+
+    MAX_PREFETCHING_STRIPS = 16
 };
 
 typedef struct {
@@ -24,7 +26,7 @@ typedef struct {
     int64_t copy_stride; /* Between the rows of that. */
     int64_t prefetching_steps;
     int64_t next_strip; /* How far on in A to prefetch, or 0. */
-    /* Rows of a later panel to prefetch, and how many of them in every UNROLLED_STEPS steps. */
+    /* Rows of a later panel to prefetch, and how many of them in every LINE_FLOATS steps. */
     const float *next_b;
     int64_t next_b_rows, next_b_pace;
 } tile;
@@ -36,8 +38,8 @@ typedef struct {
 
 typedef simd_f32 tile_sums[NARROW_TILE_ROWS][TILE_VECTORS];
 
-static ALWAYS_INLINE int max_tile_rows(int64_t vectors) {
-    return 2 * vectors <= TILE_VECTORS ? NARROW_TILE_ROWS : TILE_ROWS;
+static ALWAYS_INLINE int max_tile_rows(int64_t width) {
+    return width <= 2 * LANES ? NARROW_TILE_ROWS : TILE_ROWS;
 }
 
 static ALWAYS_INLINE void prefetch_panel_row(const float *row, int vectors) {
@@ -47,9 +49,8 @@ static ALWAYS_INLINE void prefetch_panel_row(const float *row, int vectors) {
     }
 }
 
-static ALWAYS_INLINE void add_step(tile_shape shape, const float *const *a, int step, const float *b,
-                                   int last_lanes, float *copy, tile_sums sums) {
-    simd_f32 right[TILE_VECTORS];
+static ALWAYS_INLINE void load_panel_row(tile_shape shape, const float *b, int last_lanes, float *copy,
+                                         simd_f32 *right) {
     UNROLL
     for (int v = 0; v < shape.vectors; v++) {
         right[v] = load_lanes(b + v * LANES, v == shape.vectors - 1 ? last_lanes : SIMD_LANES);
@@ -57,14 +58,56 @@ static ALWAYS_INLINE void add_step(tile_shape shape, const float *const *a, int 
             simd_store(copy + v * LANES, right[v]);
         }
     }
+}
+
+/* With one vector a row, each multiplication would need a load of its own, which halves the speed on Ice
+ * Lake. So such a tile takes two steps at once: it interleaves two rows of the panel, and broadcasts pairs.
+ * Its even lanes sum the even steps, and its odd lanes the odd ones. */
+static ALWAYS_INLINE bool is_paired(tile_shape shape) {
+    return shape.vectors == 1;
+}
+
+static ALWAYS_INLINE int sum_vectors(tile_shape shape) {
+    return is_paired(shape) ? 2 : shape.vectors;
+}
+
+/* Where a tile has got to. */
+typedef struct {
+    const float *a[NARROW_TILE_ROWS];
+    const float *b;
+    int64_t b_stride;
+    int last_lanes;
+    float *copy;
+    int64_t copy_stride;
+} tile_cursor;
+
+static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd_f32 *right) {
+    load_panel_row(shape, at->b, at->last_lanes, at->copy, right);
+    at->b = opaque(at->b + at->b_stride);
+    at->copy = at->copy ? at->copy + at->copy_stride : NULL;
+}
+
+/* `count` is 1, or 2 for a paired tile. */
+static ALWAYS_INLINE void add_steps(tile_shape shape, tile_cursor *at, int64_t step, int count,
+                                    tile_sums sums) {
+    simd_f32 right[TILE_VECTORS];
+    take_panel_row(shape, at, right);
+    if (is_paired(shape)) {
+        right[1] = simd_broadcast(0);
+        if (count == 2) {
+            take_panel_row(shape, at, right + 1);
+        }
+        interleave(right);
+    }
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        simd_f32 left = simd_broadcast(a[row][step]);
+        const float *a = at->a[row] + step;
+        simd_f32 left = !is_paired(shape) ? simd_broadcast(*a)
+                        : count == 2      ? broadcast_pair(a)
+                                          : broadcast_pair((const float[]){*a, 0});
         UNROLL
-        for (int v = 0; v < shape.vectors; v++) {
-            /* A broadcast that is used once may become part of the multiplication. */
-            sums[row][v] = shape.vectors == 1 ? multiply_add(left, right[v], sums[row][v])
-                                              : multiply_add_in_place(left, right[v], sums[row][v]);
+        for (int v = 0; v < sum_vectors(shape); v++) {
+            sums[row][v] = multiply_add_in_place(left, right[v], sums[row][v]);
         }
     }
 }
@@ -80,8 +123,8 @@ static ALWAYS_INLINE void advance_strip(tile_shape shape, const float **a, int s
 static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, const float *const *a,
                                             int64_t step) {
     const matmul_block *block = self->block;
-    const int64_t turn = step / UNROLLED_STEPS;
-    if (self->next_strip && step % LINE_FLOATS == 0) {
+    const int64_t turn = (int64_t)((uint64_t)step / LINE_FLOATS);
+    if (self->next_strip) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
             prefetch_to_l2(a[row] + self->next_strip);
@@ -99,34 +142,42 @@ static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, 
 }
 
 static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums sums) {
-    const int64_t depth = self->block->depth, b_stride = self->b_stride;
-    const float *a[NARROW_TILE_ROWS];
+    const int64_t depth = self->block->depth;
+    const int at_once = is_paired(shape) ? 2 : 1;
+    tile_cursor at = {
+        .b = self->b,
+        .b_stride = self->b_stride,
+        .last_lanes = shape.careful ? self->last_lanes : SIMD_LANES,
+        .copy = shape.careful ? self->b_copy : NULL,
+        .copy_stride = self->copy_stride,
+    };
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        a[row] = row == 0 ? self->a : a[row - 1] + self->block->lda;
+        at.a[row] = row == 0 ? self->a : at.a[row - 1] + self->block->lda;
     }
-    const float *b = self->b;
-    int64_t step = 0;
-    for (; step + UNROLLED_STEPS <= depth && !shape.careful; step += UNROLLED_STEPS) {
-        if (__builtin_expect(step < self->prefetching_steps, 0)) {
-            prefetch_for_step(shape, opaque(self), a, step);
+    const int64_t unrolled = shape.careful ? 0 : depth & -UNROLLED_STEPS;
+    for (int64_t step = 0; step < unrolled; step += UNROLLED_STEPS) {
+        if (__builtin_expect(step < self->prefetching_steps && step % LINE_FLOATS == 0, 0)) {
+            prefetch_for_step(shape, opaque(self), at.a, step);
         }
         UNROLL
-        for (int i = 0; i < UNROLLED_STEPS; i++) {
-            add_step(shape, a, i, b, SIMD_LANES, NULL, sums);
-            b += b_stride;
+        for (int i = 0; i < UNROLLED_STEPS / at_once; i++) {
+            add_steps(shape, &at, i * at_once, at_once, sums);
         }
-        advance_strip(shape, a, UNROLLED_STEPS);
+        advance_strip(shape, at.a, UNROLLED_STEPS);
     }
-    const int last_lanes = shape.careful ? self->last_lanes : SIMD_LANES;
-    const int64_t copy_stride = self->copy_stride;
-    float *copy = shape.careful ? self->b_copy : NULL;
-    for (int i = 0; i < depth - step; i++) {
-        if (copy && i + COPY_PREFETCH_ROWS < depth) {
-            prefetch_panel_row(b + COPY_PREFETCH_ROWS * b_stride, shape.vectors);
+    int64_t step = 0;
+    for (; step + at_once <= depth - unrolled; step += at_once) {
+        add_steps(shape, &at, step, at_once, sums);
+    }
+    if (is_paired(shape)) {
+        if (depth % 2) {
+            add_steps(shape, &at, step, 1, sums);
         }
-        add_step(shape, a, i, b, last_lanes, copy ? copy + i * copy_stride : NULL, sums);
-        b += b_stride;
+        UNROLL
+        for (int row = 0; row < shape.rows; row++) {
+            sums[row][0] = add_pairs(sums[row]);
+        }
     }
 }
 
@@ -146,40 +197,41 @@ static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int las
     /* All loads come before any store: where rows are 4 KiB apart, a load after a store would seem to the
      * processor to depend on it. */
     if (beta != 0) {
+        const float *old = c;
         UNROLL
-        for (int row = 0; row < shape.rows; row++) {
+        for (int row = 0; row < shape.rows; row++, old = opaque(old + ldc)) {
             UNROLL
             for (int v = 0; v < shape.vectors; v++) {
                 int lanes = v == shape.vectors - 1 ? last_lanes : SIMD_LANES;
-                simd_f32 old = load_lanes(c + row * ldc + v * LANES, lanes);
-                sums[row][v] = multiply_add(simd_broadcast(beta), old, sums[row][v]);
+                sums[row][v] =
+                    multiply_add(simd_broadcast(beta), load_lanes(old + v * LANES, lanes), sums[row][v]);
             }
         }
     }
     UNROLL
-    for (int row = 0; row < shape.rows; row++) {
+    for (int row = 0; row < shape.rows; row++, c = (float *)opaque(c + ldc)) {
         UNROLL
         for (int v = 0; v < shape.vectors; v++) {
             int lanes = v == shape.vectors - 1 ? last_lanes : SIMD_LANES;
-            store_lanes(c + row * ldc + v * LANES, sums[row][v], lanes);
+            store_lanes(c + v * LANES, sums[row][v], lanes);
         }
     }
 }
 
 static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
-    if (shape.vectors > TILE_VECTORS || shape.rows > max_tile_rows(shape.vectors)) {
+    if (shape.vectors > TILE_VECTORS || shape.rows > max_tile_rows(shape.vectors * LANES)) {
         return; /* The table below has entries that this instruction set never uses. */
     }
     tile_sums sums;
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
         UNROLL
-        for (int v = 0; v < shape.vectors; v++) {
+        for (int v = 0; v < sum_vectors(shape); v++) {
             sums[row][v] = simd_broadcast(0);
         }
     }
     sum_tile(shape, self, sums);
-    store_tile(shape, self, self->last_lanes, sums);
+    store_tile(shape, opaque(self), self->last_lanes, sums);
 }
 
 /* One function for each shape, so that each has all the registers to itself. */
@@ -202,7 +254,7 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
 FOR_EACH_SIZE(DEFINE_TILE, 0)
 FOR_EACH_SIZE(DEFINE_TILE, 1)
 
-static void (*const tile_functions[2][MAX_TILE_VECTORS][NARROW_TILE_ROWS])(const tile *) = {
+static void (*const tile_functions[2][MAX_TILE_VECTORS][MAX_TILE_ROWS])(const tile *) = {
     FOR_EACH_SIZE(LIST_TILE, 0) FOR_EACH_SIZE(LIST_TILE, 1)};
 
 /* A very low strip cannot hide the latency of its sums, so the last two share their rows. */
@@ -213,56 +265,87 @@ static ALWAYS_INLINE int64_t strip_height(int64_t rows_left, int64_t max_rows) {
     return rows_left < 2 * max_rows ? (rows_left + 1) / 2 : max_rows;
 }
 
-static void multiply_tiles(const matmul_block *block) {
-    const int64_t width = min_i64(PANEL_WIDTH, round_up(block->columns, SIMD_LANES));
-    const int64_t max_rows = max_tile_rows(width / SIMD_LANES);
+/* The last strips of a block share the prefetching of the next block's rows. */
+typedef struct {
+    int64_t first_row; /* Of the first such strip. */
+    int64_t share, done;
+} prefetch_schedule;
+
+static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *block, int64_t max_rows,
+                                                           tile *next) {
+    if (!block->next_b) {
+        return (prefetch_schedule){.first_row = block->rows};
+    }
+    int64_t strips =
+        max_rows == TILE_ROWS ? divide_up(block->rows, TILE_ROWS) : divide_up(block->rows, NARROW_TILE_ROWS);
+    strips = min_i64(max_i64(1, strips - (block->b_copy != NULL)), MAX_PREFETCHING_STRIPS);
+    next->next_b_pace = (LINE_FLOATS + (int)strips - 1) / (int)strips;
+    return (prefetch_schedule){block->rows - strips * max_rows, divide_up(block->depth, strips)};
+}
+
+/* The tiles of one strip. `next` describes the first. */
+static ALWAYS_INLINE void multiply_strip(bool plain, int64_t rows, int64_t panel_stride, bool padded,
+                                         tile *next) {
+    const matmul_block *block = next->block;
+    const bool copies = !plain && next->b_copy;
+    int64_t columns = block->columns;
+    next->last_lanes = SIMD_LANES;
+    for (; columns > PANEL_WIDTH; columns -= PANEL_WIDTH) {
+        tile_functions[copies][TILE_VECTORS - 1][rows - 1](next);
+        next->b += panel_stride;
+        next->c += PANEL_WIDTH;
+        if (copies) {
+            next->b_copy += block->depth * PANEL_WIDTH;
+        } else if (!plain && next->next_b_rows) {
+            next->next_b += block->b.panel_stride;
+        } else if (!plain) {
+            next->prefetching_steps = block->prefetch_a_and_c * rows * LINE_FLOATS;
+        }
+        next->next_strip = 0;
+    }
+    const uint64_t last = (uint64_t)columns - 1;
+    next->last_lanes = (int)(last % SIMD_LANES) + 1;
+    tile_functions[copies || (!padded && next->last_lanes < SIMD_LANES)][last / SIMD_LANES][rows - 1](next);
+}
+
+/* `plain` is for a block with nothing to copy or prefetch, which may be so small that bookkeeping shows. */
+static ALWAYS_INLINE void multiply_strips(bool plain, const matmul_block *block) {
+    const int64_t width = block->columns < PANEL_WIDTH ? (block->columns + LANES - 1) & -LANES : PANEL_WIDTH;
+    const int64_t max_rows = max_tile_rows(width);
     panels b = block->b;
     bool padded = block->b_is_padded;
-    float *copy = block->b_copy;
-    tile next = {.block = block, .copy_stride = width};
+    tile next = {.block = block, .b_copy = block->b_copy, .copy_stride = width};
 
-    /* The last strips share the prefetching of the next block's rows. A careful tile takes no part. */
-    int64_t share = 0, first_prefetching_row = block->rows;
-    if (block->next_b) {
-        int64_t strips = min_i64(max_i64(1, divide_up(block->rows, max_rows) - (copy != NULL)), 16);
-        share = divide_up(block->depth, strips);
-        next.next_b_pace = divide_up(UNROLLED_STEPS, strips);
-        first_prefetching_row = block->rows - strips * max_rows;
-    }
-
-    int64_t prefetched = 0;
-    for (int64_t row = 0; row < block->rows;) {
-        int64_t rows = strip_height(block->rows - row, max_rows);
+    prefetch_schedule schedule = plain ? (prefetch_schedule){0} : schedule_prefetches(block, max_rows, &next);
+    for (int64_t row = 0, rows = 0; row < block->rows; row += rows) {
+        rows = strip_height(block->rows - row, max_rows);
         next.a = block->a + row * block->lda;
-
+        next.b = b.data;
         next.b_stride = b.row_stride;
-        bool prefetches = row >= first_prefetching_row && !copy;
-        next.next_b_rows = prefetches ? min_i64(share, block->depth - prefetched) : 0;
-        for (int64_t panel = 0; panel * PANEL_WIDTH < block->columns; panel++) {
-            int64_t columns = min_i64(PANEL_WIDTH, block->columns - panel * PANEL_WIDTH);
-            int64_t vectors = (columns + SIMD_LANES - 1) / SIMD_LANES;
-            next.last_lanes = (int)(columns - (vectors - 1) * SIMD_LANES);
-            next.b = b.data + panel * b.panel_stride;
-            next.b_copy = copy ? copy + panel * block->depth * width : NULL;
-            next.c = block->c + row * block->ldc + panel * PANEL_WIDTH;
-            if (prefetches) {
-                next.next_b =
-                    block->next_b + panel * block->b.panel_stride + prefetched * block->b.row_stride;
-            }
-            bool prefetches_a = block->prefetch_a_and_c && panel == 0 && row + rows < block->rows;
-            next.next_strip = prefetches_a ? rows * block->lda : 0;
-            next.prefetching_steps = prefetches_a || next.next_b_rows
-                                         ? block->depth
-                                         : block->prefetch_a_and_c * rows * UNROLLED_STEPS;
-            bool careful = copy || (!padded && next.last_lanes < SIMD_LANES);
-            tile_functions[careful][vectors - 1][rows - 1](&next);
+        next.c = block->c + row * block->ldc;
+        if (!plain) {
+            next.next_strip = block->prefetch_a_and_c && row + rows < block->rows ? rows * block->lda : 0;
+            next.prefetching_steps = block->prefetch_a_and_c ? block->depth : 0;
         }
-        if (copy) {
-            b = (panels){copy, width, block->depth * width};
+        if (!plain && row >= schedule.first_row && !next.b_copy) {
+            next.next_b = block->next_b + schedule.done * block->b.row_stride;
+            next.next_b_rows = min_i64(schedule.share, block->depth - schedule.done);
+            next.prefetching_steps = block->depth;
+            schedule.done += next.next_b_rows;
+        }
+        multiply_strip(plain, rows, b.panel_stride, padded, &next);
+        if (!plain && next.b_copy) {
+            b = (panels){block->b_copy, width, block->depth * width};
             padded = true;
-            copy = NULL;
+            next.b_copy = NULL;
         }
-        prefetched += next.next_b_rows;
-        row += rows;
+    }
+}
+
+static void multiply_tiles(const matmul_block *block) {
+    if (block->b_copy || block->next_b || block->prefetch_a_and_c) {
+        multiply_strips(false, block);
+    } else {
+        multiply_strips(true, block);
     }
 }

@@ -9,6 +9,8 @@ static const matmul_variant variants[] = {
 #endif
     {{"portable", DEVICE_CPU, CPU_ANY}, .kernels = &matmul_kernels_portable},
     {{"reference", DEVICE_HOST, CPU_ANY}, .multiply = matmul_reference},
+    {{"tiled", DEVICE_GPU, CPU_ANY}, .multiply = matmul_tiled},
+    {{"naive", DEVICE_GPU, CPU_ANY}, .multiply = matmul_naive},
 };
 
 const variant_table matmul_variants = VARIANT_TABLE("matmul", variants);

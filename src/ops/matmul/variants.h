@@ -22,3 +22,9 @@ extern const variant_table matmul_variants;
 ridge_status matmul_on_cpu(ridge_context *context, const matmul_kernels *kernels,
                            const ridge_matmul_problem *problem);
 ridge_status matmul_reference(ridge_context *context, const ridge_matmul_problem *problem);
+ridge_status matmul_tiled(ridge_context *context, const ridge_matmul_problem *problem);
+ridge_status matmul_naive(ridge_context *context, const ridge_matmul_problem *problem);
+
+/* Queues a copy of op(B), from a device address, into rows of `width` floats. */
+ridge_status matmul_pack_on_gpu(ridge_context *context, const ridge_matmul_problem *problem, float *packed,
+                                int64_t width);

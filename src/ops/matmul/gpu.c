@@ -1,0 +1,96 @@
+/* Launches the kernels of matmul.cl, on CUDA and OpenCL alike. */
+#include "ops/matmul/problem.h"
+
+#include "core/status.h"
+
+#include <stdio.h>
+
+extern const char matmul_cl[];
+
+enum { ELEMENT_THREADS = 256, MAX_BATCH_A_LAUNCH = 65535 /* CUDA's limit on a grid's second axis. */ };
+
+typedef struct {
+    int block_rows, block_columns, slice_depth, thread_rows, thread_columns;
+} tiling;
+
+static const tiling large_tiling = {128, 128, 8, 8, 8};
+static const tiling small_tiling = {64, 64, 16, 4, 4};
+
+static int64_t tile_count(const tiling *tiles, const ridge_matmul_problem *problem) {
+    return divide_up(problem->m, tiles->block_rows) * divide_up(problem->n, tiles->block_columns);
+}
+
+/* Large tiles, unless they would leave multiprocessors idle or lie half outside the matrix. */
+static const tiling *choose_tiling(const device *gpu, const ridge_matmul_problem *problem) {
+    bool fills_tiles = min_i64(problem->m, problem->n) > small_tiling.block_rows;
+    bool fills_device = tile_count(&large_tiling, problem) * problem->batch_count >= gpu->info.processors;
+    return fills_tiles && fills_device ? &large_tiling : &small_tiling;
+}
+
+static ridge_status find_kernel(device *gpu, const char *name, const ridge_matmul_problem *problem,
+                                const tiling *tiles, void **kernel) {
+    char defines[256];
+    snprintf(defines, sizeof defines,
+             "-DTRANSPOSE_A=%d -DTRANSPOSE_B=%d -DELEMENT_THREADS=%d -DBLOCK_ROWS=%d -DBLOCK_COLUMNS=%d "
+             "-DSLICE_DEPTH=%d -DTHREAD_ROWS=%d -DTHREAD_COLUMNS=%d",
+             problem->transpose_a, problem->transpose_b, ELEMENT_THREADS, tiles->block_rows,
+             tiles->block_columns, tiles->slice_depth, tiles->thread_rows, tiles->thread_columns);
+    return device_kernel(gpu, matmul_cl, defines, name, kernel);
+}
+
+static ridge_status launch_batch(device *gpu, const ridge_matmul_problem *problem, kernel_launch launch) {
+    for (int64_t first = 0; first < problem->batch_count; first += MAX_BATCH_A_LAUNCH) {
+        const kernel_argument arguments[] = {
+            BUFFER_ARGUMENT(problem->a + first * problem->stride_a),
+            BUFFER_ARGUMENT(problem->b + first * problem->stride_b),
+            BUFFER_ARGUMENT(problem->c + first * problem->stride_c),
+            VALUE_ARGUMENT(problem->m),
+            VALUE_ARGUMENT(problem->n),
+            VALUE_ARGUMENT(problem->k),
+            VALUE_ARGUMENT(problem->lda),
+            VALUE_ARGUMENT(problem->ldb),
+            VALUE_ARGUMENT(problem->ldc),
+            VALUE_ARGUMENT(problem->stride_a),
+            VALUE_ARGUMENT(problem->stride_b),
+            VALUE_ARGUMENT(problem->stride_c),
+            VALUE_ARGUMENT(problem->alpha),
+            VALUE_ARGUMENT(problem->beta),
+        };
+        launch.arguments = arguments;
+        launch.argument_count = COUNT_OF(arguments);
+        launch.blocks[1] = min_i64(problem->batch_count - first, MAX_BATCH_A_LAUNCH);
+        TRY(gpu->backend->launch(gpu, &launch));
+    }
+    return RIDGE_OK;
+}
+
+ridge_status matmul_naive(ridge_context *context, const ridge_matmul_problem *problem) {
+    kernel_launch launch = {.blocks = {divide_up(problem->m * problem->n, ELEMENT_THREADS)},
+                            .block_threads = ELEMENT_THREADS};
+    TRY(find_kernel(context->device, "naive", problem, &small_tiling, &launch.kernel));
+    return launch_batch(context->device, problem, launch);
+}
+
+ridge_status matmul_tiled(ridge_context *context, const ridge_matmul_problem *problem) {
+    const tiling *tiles = choose_tiling(context->device, problem);
+    kernel_launch launch = {.blocks = {tile_count(tiles, problem)},
+                            .block_threads = tiles->block_rows / tiles->thread_rows *
+                                             (tiles->block_columns / tiles->thread_columns)};
+    TRY(find_kernel(context->device, "tiled", problem, tiles, &launch.kernel));
+    return launch_batch(context->device, problem, launch);
+}
+
+ridge_status matmul_pack_on_gpu(ridge_context *context, const ridge_matmul_problem *problem, float *packed,
+                                int64_t width) {
+    device *gpu = context->device;
+    const kernel_argument arguments[] = {
+        BUFFER_ARGUMENT(problem->b), BUFFER_ARGUMENT(packed),      VALUE_ARGUMENT(problem->k),
+        VALUE_ARGUMENT(problem->n),  VALUE_ARGUMENT(problem->ldb), VALUE_ARGUMENT(width),
+    };
+    kernel_launch launch = {.blocks = {divide_up(problem->k * width, ELEMENT_THREADS)},
+                            .block_threads = ELEMENT_THREADS,
+                            .arguments = arguments,
+                            .argument_count = COUNT_OF(arguments)};
+    TRY(find_kernel(gpu, "pack", problem, &small_tiling, &launch.kernel));
+    return gpu->backend->launch(gpu, &launch);
+}
