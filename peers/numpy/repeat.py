@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable
 from io import BufferedRWPair
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 Array = Any  # A numpy array or a PyTorch tensor.
@@ -30,9 +31,9 @@ SPIN_SECONDS = 0.003  # Long enough for OpenMP's threads to stop spinning, given
 class Repeat:
     """The spellings that both libraries share. An axis of the output is three: outer, size and inner."""
 
-    def __init__(self, library: Any, shape: list[int], inner: list[int], outer: list[int]) -> None:
+    def __init__(self, library: ModuleType, shape: list[int], inner: list[int], outer: list[int]) -> None:
         self.library, self.shape, self.inner, self.outer = library, shape, inner, outer
-        self.split_output = [extent for axis in zip(outer, shape, inner) for extent in axis]
+        self.split_output = [extent for axis in zip(outer, shape, inner, strict=True) for extent in axis]
         self.split_source = [extent for size in shape for extent in (1, size, 1)]
         self.output: Array = None
 
