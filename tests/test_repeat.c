@@ -212,6 +212,21 @@ static void output_that_is_streamed(void **unused) {
     choose_strides(&sizes, true, &state);
     ridge_context *context = test_context("cpu", 2);
     check_example(context, &sizes, false, &state);
+
+    /* Memory that has never been touched gets its pages first. */
+    int64_t bytes = output_bytes(&sizes);
+    fenced_block source = fenced_random(sizes.highest, &state);
+    uint8_t *expected = memory_allocate(bytes + 2);
+    uint8_t *untouched = memory_allocate(bytes + 2);
+    ridge_repeat_problem problem = problem_of(&sizes);
+    problem.source = source.bytes;
+    problem.output = untouched + 1;
+    append_repeated(&sizes, 0, source.bytes, expected + 1);
+    assert_ok(ridge_repeat(context, &problem));
+    assert_true(memcmp(untouched, expected, (size_t)bytes + 2) == 0);
+    memory_release(untouched);
+    memory_release(expected);
+    munmap(source.mapping, source.mapped_bytes);
     ridge_context_destroy(context);
 }
 

@@ -4,8 +4,11 @@
  * A tile is made by one spread for each of its repeating loops, innermost first. Only the last writes to the
  * output. The others stay in two small buffers on the stack, and since each at least doubles the data, they
  * add up to less than the last. So short rows cost no more than long ones, and the output is written once. */
+#include "ops/repeat/prefault.h"
 #include "ops/repeat/strided_copy.h"
 #include "ops/repeat/variants.h"
+
+#include "core/status.h"
 
 #include <stdlib.h>
 
@@ -176,13 +179,15 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
     nest_without_repeats(&reads, &plan.nest);
     plan.dense_source = reads.depth == 1;
     plan.spread = variant->spread ? variant->spread : best_spread_kernel();
-    /* Other cores have their share of the last cache. At a third of its size, streaming was 2.5x faster. */
-    plan.streaming = bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
     /* By source was the fastest, or level with it, in every case measured. */
     plan.strategy = variant->strategy == REPEAT_AUTO ? REPEAT_BY_SOURCE : variant->strategy;
+    /* Other cores have their share of the last cache. At a third of its size, streaming was 2.5x faster. */
+    plan.streaming = plan.strategy != REPEAT_BY_BROADCAST &&
+                     bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
     choose_cut(&plan);
     order_walk(&plan);
     int64_t threads = threads_for(&context->pool, bytes, BYTES_PER_THREAD);
     plan.tasks = min_i64(plan.tiles, round_up(divide_up(bytes, TASK_BYTES), threads));
+    TRY(plan.streaming ? prefault_if_untouched(&context->pool, layout->output, bytes) : RIDGE_OK);
     return parallel_for(&context->pool, plan.tasks, write_tiles, &plan);
 }
