@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import ALL, CommandTest
 
-SMALL = ["--set", "memory=512KiB", "--set", "chunk=128KiB"]
+SMALL = ["--threads", 1, "--set", "memory=512KiB", "--set", "chunk=128KiB"]
 
 
 def settings(**axes):
@@ -25,14 +25,14 @@ class MemoryTest(CommandTest):
             for row in [whole, *parts]:
                 self.assertAlmostEqual(row["gb_per_s"] * row["median_s"] * 1e9 / row["bytes"], 1, 6)
                 self.assertAlmostEqual(row["gb_per_s"] / row["ceiling_gb_per_s"] / row["ceiling_fraction"], 1, 6)
-                self.assertIn(row["ceiling"], ["L2", "L3"])
+                self.assertIn(row["ceiling"], ["L1", "L2"])
             for row in parts:
                 self.assertEqual(row["bytes"], 3 * 128 * 1024)
                 self.assertLessEqual(row["median_s"], whole["median_s"])
 
     def test_ranges_random_forms_and_splits(self):
         axes = settings(chunk="0:64KiB+1MB:32KiB", test="random-read,random-copy", mode="concurrent", element=20)
-        rows = self.bench("memory", "--filter", "splits", *axes, *settings(split="one,divided,all,1"))
+        rows = self.bench("memory", "--filter", "splits", "--threads", 2, *axes, *settings(split="one,divided,all,1"))
         self.assertEqual({row["status"] for row in rows}, {"ok"})
         self.assertEqual([row["bytes"] for row in rows], [1536 * 20, 1024 * 20, 512 * 20] * 8)
 
@@ -47,11 +47,11 @@ class MemoryTest(CommandTest):
     def test_the_table_has_a_bar_for_each_chunk(self):
         axes = settings(test="read", mode="sequential")
         table = self.ridge("bench", "memory", "--filter", "chunks", *SMALL, *axes, "--seconds", 0.001).stdout
-        self.assertRegex(table, r"% L[23].* [▁▂▃▄▅▆▇█]{4}\n")
+        self.assertRegex(table, r"% L[12].* [▁▂▃▄▅▆▇█]{4}\n")
 
     def test_bad_sizes_are_refused_at_once(self):
         for axes, words in [
-            ({"memory": "4000TB", "chunk": "1TB"}, "it needs 4000 TB"),
+            ({"memory": "4000TB", "chunk": "1TB"}, "it needs 4.00 PB"),
             ({"memory": "1e30"}, "memory is '1e30'"),
             ({"memory": "0.5"}, "a share is written as 80%"),
             ({"memory": "101%"}, "101"),
