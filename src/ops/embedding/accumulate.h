@@ -12,8 +12,14 @@
 
 #include "ops/embedding/variants.h"
 
-/* Survivors between a row's prefetch and its use. */
+/* Survivors between a row's prefetch and its use. On Ice Lake 16 was 5% slower for narrow rows, and 64 no
+ * faster. */
 enum { ROW_PREFETCH_DISTANCE = 32 };
+
+/* Into L2, which can wait for more lines at once than L1 can: up to 15% faster from memory. */
+static ALWAYS_INLINE void prefetch_far(const void *address) {
+    __builtin_prefetch(address, 0, 2);
+}
 
 /* Rows that belong to one bag. A long bag is cut into several segments. */
 typedef struct {
@@ -29,6 +35,13 @@ typedef struct {
     int64_t dim, row_bytes;
     bool prefetch;
 } row_source;
+
+/* Keeps gcc from giving each constant offset from this pointer a register of its own, and running out of
+ * them. */
+static ALWAYS_INLINE const uint8_t *opaque(const uint8_t *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
 static ALWAYS_INLINE simd_f32 load_elements(int32_t bits, const uint8_t *elements, int lanes) {
     if (bits == 32) {
@@ -63,11 +76,12 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
     const uint8_t *const *ahead = source->prefetch ? rows + ROW_PREFETCH_DISTANCE : rows;
     const int count = part->count;
     for (int i = 0; i < count; i++) {
+        const uint8_t *coming = opaque(ahead[i] + offset);
         UNROLL
         for (int line = 0; line < (vectors * vector_bytes + CACHE_LINE - 1) / CACHE_LINE; line++) {
-            __builtin_prefetch(ahead[i] + offset + (ptrdiff_t)line * CACHE_LINE);
+            prefetch_far(coming + (ptrdiff_t)line * CACHE_LINE);
         }
-        __builtin_prefetch(ahead[i] + last_byte);
+        prefetch_far(ahead[i] + last_byte);
 
         simd_f32 scale = simd_broadcast(1);
         simd_f32 bias = simd_broadcast(0);
@@ -78,7 +92,7 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
             scale = bits <= 8 ? simd_multiply(scale, simd_broadcast(weights[i])) : simd_broadcast(weights[i]);
             bias = simd_multiply(bias, simd_broadcast(weights[i]));
         }
-        const uint8_t *elements = rows[i] + offset;
+        const uint8_t *elements = opaque(rows[i] + offset);
         UNROLL
         for (int v = 0; v < vectors; v++) {
             simd_f32 values = load_elements(bits, elements + (ptrdiff_t)v * vector_bytes, lanes);
@@ -102,6 +116,10 @@ static ALWAYS_INLINE void accumulate_columns(int32_t bits, bool weighted, const 
     int64_t column = 0;
     for (; column + TILE_VECTORS * SIMD_LANES <= source->dim; column += TILE_VECTORS * SIMD_LANES) {
         accumulate_tile(bits, weighted, TILE_VECTORS, SIMD_LANES, source, part, column);
+    }
+    if (TILE_VECTORS > 8 && source->dim - column >= 8 * SIMD_LANES) {
+        accumulate_tile(bits, weighted, 8, SIMD_LANES, source, part, column);
+        column += 8 * SIMD_LANES;
     }
     if (source->dim - column >= 4 * SIMD_LANES) {
         accumulate_tile(bits, weighted, 4, SIMD_LANES, source, part, column);

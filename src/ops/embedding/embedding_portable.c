@@ -5,8 +5,8 @@
 enum { TILE_VECTORS = 8 };
 
 static ALWAYS_INLINE int resolve_block(const index_block *block, ridge_dtype type, bool prefetch,
-                                       int64_t *padded) {
-    return resolve_scalar(block, type, prefetch, padded);
+                                       block_marks *marks) {
+    return resolve_scalar(block, type, prefetch, marks);
 }
 
 static void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale, simd_f32 *bias) {

@@ -1,10 +1,14 @@
 /* A tuned lookup. Its cost is waiting for memory, so resolving indices (resolve.h) runs ahead of adding up
- * rows (accumulate.h), across bags, with a queue of row addresses between them. While one row is added, the
- * one ROW_PREFETCH_DISTANCE places behind it in the queue is being fetched.
+ * rows (accumulate.h), with a queue of row addresses between them. While one row is added, the one
+ * ROW_PREFETCH_DISTANCE places behind it in the queue is being fetched.
+ *
+ * Resolving knows nothing of bags: it takes whole blocks, so its loops are full and predictable however short
+ * the bags are. It leaves a bit for each survivor, and counting those tells where a bag's rows end in the
+ * queue.
  *
  * A file that includes this defines what accumulate.h needs, and
  *
- *     int resolve_block(const index_block *block, ridge_dtype type, bool prefetch, int64_t *padded)
+ *     int resolve_block(const index_block *block, ridge_dtype type, bool prefetch, block_marks *marks)
  *
  * which does what resolve_scalar does. */
 #pragma once
@@ -15,139 +19,174 @@
 #include <string.h>
 
 enum {
+    /* A longer bag is added up in several segments. */
+    SEGMENT = 256,
+    /* Indices resolved beyond the segment that is being added up. */
+    LOOKAHEAD = 192,
     /* Small enough to leave most of L1 to the rows. */
-    QUEUE_ROWS = 4 * BLOCK,
-    QUEUE_SEGMENTS = 128
+    WINDOW = 1024,
+    WINDOW_WORDS = WINDOW / 32
 };
-_Static_assert(QUEUE_ROWS >= 2 * BLOCK + ROW_PREFETCH_DISTANCE, "a block must fit behind the waiting rows");
+_Static_assert(WINDOW >= SEGMENT + LOOKAHEAD + 2 * BLOCK,
+               "the window must hold all that is resolved and not added");
 
+/* Positions count from the run's first index. Counts of survivors wrap around; only their differences matter.
+ */
 typedef struct {
     const bag_run *run;
-    /* How far resolving has got. */
-    int64_t bag, bag_start, bag_end, position, padded;
-    /* Rows before `prefetched` have been requested. */
-    int head, prefetched, tail;
-    unsigned first_segment, end_segment;
-    const uint8_t *rows[QUEUE_ROWS + BLOCK_SLACK + ROW_PREFETCH_DISTANCE];
-    float weights[QUEUE_ROWS + BLOCK_SLACK];
-    segment segments[QUEUE_SEGMENTS];
+    int64_t resolved;
+    uint32_t survivors, padded; /* Before `resolved`. */
+    int head, prefetched, tail; /* In `rows`. Those before `prefetched` have been requested. */
+    rank_word kept[WINDOW_WORDS], padding[WINDOW_WORDS];
+    const uint8_t *rows[WINDOW + BLOCK_SLACK + ROW_PREFETCH_DISTANCE];
+    float weights[WINDOW + BLOCK_SLACK];
 } row_queue;
+
+static ALWAYS_INLINE rank_word *word_at(rank_word *window, int64_t position) {
+    return &window[(uint64_t)position / 32 % WINDOW_WORDS];
+}
+
+static ALWAYS_INLINE int marks_between(rank_word *window, int64_t start, int64_t end) {
+    return (int)(uint32_t)(ranked_row(*word_at(window, end), (uint64_t)end) -
+                           ranked_row(*word_at(window, start), (uint64_t)start));
+}
+
+/* Also starts the word after the block, for a bag that ends exactly there. */
+static ALWAYS_INLINE void record_marks(rank_word *window, int64_t position, const uint8_t *marks,
+                                       uint32_t *total) {
+    UNROLL
+    for (int i = 0; i < BLOCK; i += 32) {
+        uint32_t bits = load_u32(marks + i / 8);
+        *word_at(window, position + i) = (rank_word){bits, *total};
+        *total += (uint32_t)__builtin_popcount(bits);
+    }
+    *word_at(window, position + BLOCK) = (rank_word){0, *total};
+}
 
 static void move_queue_to_front(row_queue *queue) {
     size_t waiting = (size_t)(queue->tail - queue->head);
     memmove(queue->rows, queue->rows + queue->head, waiting * sizeof *queue->rows);
     memmove(queue->weights, queue->weights + queue->head, waiting * sizeof *queue->weights);
-    for (unsigned i = queue->first_segment; i != queue->end_segment; i++) {
-        queue->segments[i % QUEUE_SEGMENTS].first -= queue->head;
-    }
     queue->prefetched -= queue->head;
     queue->tail -= queue->head;
     queue->head = 0;
 }
 
-/* Queues the next segment. Returns false at bad input. */
-static ALWAYS_INLINE bool resolve_segment(row_queue *queue, ridge_dtype type) {
+/* Requests the rows that adding up will not: those at the very start, or after many pruned ones. */
+static ALWAYS_INLINE void catch_up_prefetching(row_queue *queue) {
+    int64_t row_bytes = queue->run->table->row_bytes;
+    /* Past a few lines, the processor's own prefetcher has picked up the row. */
+    int64_t bytes = min_i64(row_bytes, 8 * CACHE_LINE);
+    for (int end = (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail); queue->prefetched < end;) {
+        const uint8_t *row = queue->rows[queue->prefetched++];
+        for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE) {
+            prefetch_far(row + offset);
+        }
+        prefetch_far(row + row_bytes - 1);
+    }
+}
+
+/* Returns false at bad input. */
+static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type) {
     const bag_run *run = queue->run;
     const ridge_embedding_query *query = run->query;
-    bool continues = queue->position < queue->bag_end;
-    if (!continues) {
-        queue->bag_start = queue->position;
-        queue->bag_end = bag_end(query, run->bag_total, queue->bag, queue->position);
-        queue->padded = 0;
-        if (!bag_is_valid(run, queue->bag_start, queue->bag_end)) {
-            return false;
-        }
-    }
-    if (queue->tail + BLOCK > QUEUE_ROWS) {
+    if (queue->tail + BLOCK > WINDOW) {
         move_queue_to_front(queue);
     }
-    int64_t first_weight = query->positional_weights ? queue->position - queue->bag_start : queue->position;
+    int64_t first = run->first_index + queue->resolved;
+    size_t index_size = type == RIDGE_INT32 ? 4 : 8;
     const index_block block = {
         .table = run->table,
-        .indices = (const void *)((uintptr_t)query->indices +
-                                  (size_t)queue->position * (type == RIDGE_INT32 ? 4 : 8)),
-        .count = (int)min_i64(queue->bag_end - queue->position, BLOCK),
-        .readable = run->end_index - queue->position,
-        .weights = query->weights ? query->weights + first_weight : NULL,
+        .indices = (const uint8_t *)query->indices + (size_t)first * index_size,
+        .count = (int)min_i64(run->end_index - first, BLOCK),
+        .readable = run->end_index - first,
+        .weights = query->weights && !query->positional_weights ? query->weights + first : NULL,
         .rows = queue->rows + queue->tail,
         .row_weights = queue->weights + queue->tail,
     };
-    int survivors = resolve_block(&block, type, run->prefetch, &queue->padded);
+    if (run->prefetch) {
+        /* The processor's own prefetcher loses this stream among the rows: fetching it gained 5%. */
+        UNROLL
+        for (size_t offset = 2 * BLOCK * index_size; offset < 3 * BLOCK * index_size; offset += CACHE_LINE) {
+            prefetch_far((const void *)((uintptr_t)block.indices + offset));
+        }
+    }
+    block_marks marks = {0};
+    int survivors = resolve_block(&block, type, run->prefetch, &marks);
     if (survivors == BAD_INDEX) {
         return false;
     }
-    segment *part = &queue->segments[queue->end_segment++ % QUEUE_SEGMENTS];
-    *part = (segment){queue->tail, survivors, continues, 1,
-                      run->output + (queue->bag - run->first_bag) * query->output_stride};
+    record_marks(queue->kept, queue->resolved, marks.kept, &queue->survivors);
+    if (run->table->layout.padding_index >= 0) {
+        record_marks(queue->padding, queue->resolved, marks.padding, &queue->padded);
+    }
+    queue->resolved += block.count;
     queue->tail += survivors;
-    queue->position += block.count;
-    if (queue->position == queue->bag_end) {
-        int64_t length = queue->bag_end - queue->bag_start - queue->padded;
-        if (query->pooling == RIDGE_POOL_MEAN && length > 0) {
-            part->factor = 1 / (float)length;
-        }
-        queue->bag++;
+    /* Where there is nothing further to fetch, prefetches are pointed at something already in cache. */
+    for (int i = 0; i < ROW_PREFETCH_DISTANCE; i++) {
+        queue->rows[queue->tail + i] = (const uint8_t *)queue;
+    }
+    if (run->prefetch) {
+        catch_up_prefetching(queue);
     }
     return true;
 }
 
-/* Requests the rows that adding up will not: those at the very start, or after many empty bags. */
-static ALWAYS_INLINE void catch_up_prefetching(row_queue *queue) {
-    /* Past a few lines, the processor's own prefetcher has picked up the row. */
-    int64_t bytes = min_i64(queue->run->table->row_bytes, 8 * CACHE_LINE);
-    for (int end = (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail); queue->prefetched < end;) {
-        const uint8_t *row = queue->rows[queue->prefetched++];
-        for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE) {
-            __builtin_prefetch(row + offset);
-        }
-        __builtin_prefetch(row + queue->run->table->row_bytes - 1);
+/* Gives the rows at the head of the queue the weights of their places in the bag. */
+static void place_weights(row_queue *queue, const float *weights, int64_t start, int64_t end) {
+    float *next = queue->weights + queue->head;
+    for (int64_t position = start; position < end; position++) {
+        *next = weights[position - start];
+        next += word_at(queue->kept, position)->kept >> position % 32 & 1;
     }
 }
 
-static ALWAYS_INLINE bool needs_more_rows(const row_queue *queue) {
-    unsigned waiting = queue->end_segment - queue->first_segment;
-    if (waiting == 0 || waiting == QUEUE_SEGMENTS) {
-        return waiting == 0;
-    }
-    int next_count = queue->segments[queue->first_segment % QUEUE_SEGMENTS].count;
-    return queue->tail - queue->head < next_count + ROW_PREFETCH_DISTANCE;
-}
-
-static ALWAYS_INLINE void accumulate_segment(row_queue *queue, const row_source *source) {
-    const segment *part = &queue->segments[queue->first_segment++ % QUEUE_SEGMENTS];
-    int reach = part->first + part->count + ROW_PREFETCH_DISTANCE;
-    if (reach > queue->tail) {
-        /* With nothing further to fetch, point the prefetches at something already in cache. */
-        for (int i = 0; i < ROW_PREFETCH_DISTANCE; i++) {
-            queue->rows[queue->tail + i] = (const uint8_t *)queue;
+static ALWAYS_INLINE bool pool_bag(row_queue *queue, ridge_dtype type, const row_source *source,
+                                   int64_t start, int64_t end, float *output) {
+    const bag_run *run = queue->run;
+    int64_t length = end - start, position = start;
+    do {
+        int64_t stop = min_i64(end, position + SEGMENT);
+        while (queue->resolved < min_i64(stop + LOOKAHEAD, run->end_index - run->first_index)) {
+            if (!resolve_next_block(queue, type)) {
+                return false;
+            }
         }
-        reach = queue->tail;
-    }
-    accumulate(queue->run->table->layout.bits, source, part);
-    queue->head += part->count;
-    queue->prefetched = reach;
+        segment part = {queue->head, marks_between(queue->kept, position, stop), position > start, 1, output};
+        if (run->query->pooling == RIDGE_POOL_MEAN) {
+            length -=
+                run->table->layout.padding_index >= 0 ? marks_between(queue->padding, position, stop) : 0;
+            part.factor = stop == end && length > 0 ? 1 / (float)length : 1;
+        }
+        if (run->query->positional_weights) {
+            place_weights(queue, run->query->weights + (position - start), position, stop);
+        }
+        accumulate(run->table->layout.bits, source, &part);
+        queue->head += part.count;
+        queue->prefetched = (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail);
+        position = stop;
+    } while (position < end);
+    return true;
 }
 
 static ALWAYS_INLINE bool pool_bags_with(const bag_run *run, ridge_dtype type) {
-    const ridge_embedding_table *table = run->table;
+    const ridge_embedding_query *query = run->query;
     row_queue queue; /* Its arrays are too large to clear on every call. */
-    memset(&queue, 0, offsetof(row_queue, rows));
+    memset(&queue, 0, offsetof(row_queue, kept));
     queue.run = run;
-    queue.bag = run->first_bag;
-    queue.position = run->first_index;
-    const row_source source = {queue.rows, run->query->weights ? queue.weights : NULL, table->layout.dim,
-                               table->row_bytes, run->prefetch};
-    do {
-        while (queue.bag < run->end_bag && needs_more_rows(&queue)) {
-            if (!resolve_segment(&queue, type)) {
-                return false;
-            }
-            if (run->prefetch) {
-                catch_up_prefetching(&queue);
-            }
+    queue.kept[0] = queue.padding[0] = (rank_word){0};
+    const row_source source = {queue.rows, query->weights ? queue.weights : NULL, run->table->layout.dim,
+                               run->table->row_bytes, run->prefetch};
+    int64_t start = run->first_index;
+    for (int64_t bag = run->first_bag; bag < run->end_bag; bag++) {
+        int64_t end = bag_end(query, run->bag_total, bag, start);
+        float *output = run->output + (bag - run->first_bag) * query->output_stride;
+        if (!bag_is_valid(run, start, end) ||
+            !pool_bag(&queue, type, &source, start - run->first_index, end - run->first_index, output)) {
+            return false;
         }
-        accumulate_segment(&queue, &source);
-    } while (queue.bag < run->end_bag || queue.first_segment != queue.end_segment);
+        start = end;
+    }
     return true;
 }
 

@@ -5,24 +5,30 @@
 #include "ops/embedding/variants.h"
 
 enum {
-    /* The most indices resolved at once. */
-    BLOCK = 256,
+    /* Indices resolved at once. */
+    BLOCK = 128,
     /* Vector code may write this many entries past the survivors. */
     BLOCK_SLACK = 16,
     /* Far enough to cover a DRAM miss at about a nanosecond an index. */
     INDEX_PREFETCH_DISTANCE = 96
 };
 
-/* Up to BLOCK indices of one bag. */
+/* Up to BLOCK indices, of any bags. */
 typedef struct {
     const ridge_embedding_table *table;
     const void *indices;
     int count;
-    int64_t readable;     /* How many indices there are from these on, in this bag or not. */
+    int64_t readable;     /* How many indices there are from these on. */
     const float *weights; /* Theirs, or NULL. */
     const uint8_t **rows; /* Where the survivors go. */
     float *row_weights;
 } index_block;
+
+/* A bit for each index of a block. They start as 0. */
+typedef struct {
+    _Alignas(uint64_t) uint8_t kept[BLOCK / 8];
+    uint8_t padding[BLOCK / 8];
+} block_marks;
 
 enum { BAD_INDEX = -1 };
 
@@ -30,6 +36,11 @@ typedef enum { ROUTE_DIRECT, ROUTE_RANKS, ROUTE_MAPPING } index_route;
 
 static inline index_route route_of(const ridge_embedding_table *table) {
     return table->ranks ? ROUTE_RANKS : table->layout.mapping ? ROUTE_MAPPING : ROUTE_DIRECT;
+}
+
+/* Whether vector code, with 32 bits an index, can go through the rank bitmap. */
+static inline bool has_narrow_ranks(const ridge_embedding_table *table) {
+    return table->ranks && table->index_limit > 0 && table->index_limit <= INT32_MAX;
 }
 
 /* The index is not checked yet, but prefetching any address is harmless. */
@@ -48,14 +59,24 @@ static ALWAYS_INLINE uint64_t ranked_row(rank_word word, uint64_t index) {
     return word.rows_before + (uint32_t)__builtin_popcount(word.kept & ((1U << index % 32) - 1));
 }
 
-/* Returns the number of survivors or BAD_INDEX, and adds the padding indices that it met to `*padded`. */
+/* The addresses of the rows of indices that are known to be kept. Gathers were no faster. */
+static ALWAYS_INLINE void locate_rows(const index_block *block, const uint32_t *indices, int count) {
+    const rank_word *ranks = block->table->ranks;
+    const uint8_t *rows = block->table->layout.rows;
+    const uint64_t row_bytes = (uint64_t)block->table->row_bytes;
+    for (int i = 0; i < count; i++) {
+        block->rows[i] = rows + ranked_row(ranks[indices[i] / 32], indices[i]) * row_bytes;
+    }
+}
+
+/* Returns the number of survivors, or BAD_INDEX. */
 static ALWAYS_INLINE int resolve_by_route(const index_block *block, ridge_dtype type, index_route route,
-                                          bool prefetch, int64_t *padded) {
+                                          bool prefetch, block_marks *marks) {
     const ridge_embedding_table table = *block->table;
     const index_block given = *block;
     int64_t prefetchable = prefetch ? given.readable - INDEX_PREFETCH_DISTANCE : 0;
     int survivors = 0;
-    int padding = 0;
+    unsigned kept_bits = 0;
     for (int i = 0; i < given.count; i++) {
         if (i < prefetchable) {
             prefetch_route(&table, route, integer_at(given.indices, type, i + INDEX_PREFETCH_DISTANCE));
@@ -83,21 +104,24 @@ static ALWAYS_INLINE int resolve_by_route(const index_block *block, ridge_dtype 
         if (given.weights) {
             given.row_weights[survivors] = given.weights[i];
         }
+        if (is_padding) {
+            marks->padding[i / 8] |= 1 << i % 8;
+        }
         survivors += kept & !is_padding;
-        padding += is_padding;
+        kept_bits = (i % 8 ? kept_bits : 0) | (unsigned)(kept & !is_padding) << i % 8;
+        marks->kept[i / 8] = (uint8_t)kept_bits;
     }
-    *padded += padding;
     return survivors;
 }
 
 static ALWAYS_INLINE int resolve_scalar(const index_block *block, ridge_dtype type, bool prefetch,
-                                        int64_t *padded) {
+                                        block_marks *marks) {
     switch (route_of(block->table)) {
     case ROUTE_RANKS:
-        return resolve_by_route(block, type, ROUTE_RANKS, prefetch, padded);
+        return resolve_by_route(block, type, ROUTE_RANKS, prefetch, marks);
     case ROUTE_MAPPING:
-        return resolve_by_route(block, type, ROUTE_MAPPING, prefetch, padded);
+        return resolve_by_route(block, type, ROUTE_MAPPING, prefetch, marks);
     default:
-        return resolve_by_route(block, type, ROUTE_DIRECT, prefetch, padded);
+        return resolve_by_route(block, type, ROUTE_DIRECT, prefetch, marks);
     }
 }

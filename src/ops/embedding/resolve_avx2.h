@@ -46,11 +46,11 @@ typedef struct {
     const rank_word *ranks;
     __m256i last_index, padding_index;
     __m256i bad; /* Not zero once an index was out of range. */
-    int survivors, padded;
+    int survivors;
 } sieve;
 
 static ALWAYS_INLINE void sift(sieve *state, const index_block *block, ridge_dtype type, int first, int count,
-                               uint32_t *kept_indices) {
+                               uint32_t *kept_indices, block_marks *marks) {
     __m256i given = load_indices(block->indices, type, first, count, &state->bad);
     /* Clamping makes the gather safe, and the verdict can wait for the end of the block. */
     __m256i indices = _mm256_min_epu32(given, state->last_index);
@@ -71,15 +71,16 @@ static ALWAYS_INLINE void sift(sieve *state, const index_block *block, ridge_dty
         _mm256_storeu_ps(block->row_weights + state->survivors, _mm256_permutevar8x32_ps(weights, order));
     }
     state->survivors += __builtin_popcount(kept);
-    state->padded += __builtin_popcount(padding & present);
+    marks->kept[first / 8] = (uint8_t)kept;
+    marks->padding[first / 8] = (uint8_t)(padding & present);
 }
 
 static ALWAYS_INLINE int resolve_block(const index_block *given, ridge_dtype type, bool prefetch,
-                                       int64_t *padded) {
+                                       block_marks *marks) {
     const index_block block = *given;
     const ridge_embedding_table *table = block.table;
-    if (!table->ranks || table->index_limit == 0 || table->index_limit > INT32_MAX) {
-        return resolve_scalar(given, type, prefetch, padded);
+    if (!has_narrow_ranks(table)) {
+        return resolve_scalar(given, type, prefetch, marks);
     }
     sieve state = {
         .ranks = table->ranks,
@@ -90,19 +91,14 @@ static ALWAYS_INLINE int resolve_block(const index_block *given, ridge_dtype typ
     uint32_t kept_indices[BLOCK + BLOCK_SLACK];
     int first = 0;
     for (; first + 8 <= block.count; first += 8) {
-        sift(&state, &block, type, first, 8, kept_indices);
+        sift(&state, &block, type, first, 8, kept_indices, marks);
     }
     if (first < block.count) {
-        sift(&state, &block, type, first, block.count % 8, kept_indices);
+        sift(&state, &block, type, first, block.count % 8, kept_indices, marks);
     }
     if (!_mm256_testz_si256(state.bad, state.bad)) {
         return BAD_INDEX;
     }
-    const uint8_t *rows = table->layout.rows;
-    const uint64_t row_bytes = (uint64_t)table->row_bytes;
-    for (int i = 0; i < state.survivors; i++) {
-        block.rows[i] = rows + ranked_row(state.ranks[kept_indices[i] / 32], kept_indices[i]) * row_bytes;
-    }
-    *padded += state.padded;
+    locate_rows(&block, kept_indices, state.survivors);
     return state.survivors;
 }
