@@ -23,6 +23,7 @@ typedef struct {
 
 static const peer_library peers[] = {
     {"openblas", "cpu"},
+    {"cublas", "cuda"},
     {"clblast", "opencl"},
 };
 

@@ -1,4 +1,4 @@
-/* Launches the kernels of matmul.cl, on CUDA and OpenCL alike. */
+/* Launches the kernels of matmul.cl, on CUDA and OpenCL alike, and that of pipelined.cu. */
 #include "ops/matmul/problem.h"
 
 #include "core/status.h"
@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 extern const char matmul_cl[];
+extern const char pipelined_cu[];
 
 enum { ELEMENT_THREADS = 256, MAX_BATCH_A_LAUNCH = 65535 /* CUDA's limit on a grid's second axis. */ };
 
@@ -71,12 +72,69 @@ ridge_status matmul_naive(ridge_context *context, const ridge_matmul_problem *pr
     return launch_batch(context->device, problem, launch);
 }
 
+static kernel_launch launch_for(const tiling *tiles, const ridge_matmul_problem *problem) {
+    return (kernel_launch){.blocks = {tile_count(tiles, problem)},
+                           .block_threads = tiles->block_rows / tiles->thread_rows *
+                                            (tiles->block_columns / tiles->thread_columns)};
+}
+
 ridge_status matmul_tiled(ridge_context *context, const ridge_matmul_problem *problem) {
     const tiling *tiles = choose_tiling(context->device, problem);
-    kernel_launch launch = {.blocks = {tile_count(tiles, problem)},
-                            .block_threads = tiles->block_rows / tiles->thread_rows *
-                                             (tiles->block_columns / tiles->thread_columns)};
+    kernel_launch launch = launch_for(tiles, problem);
     TRY(find_kernel(context->device, "tiled", problem, tiles, &launch.kernel));
+    return launch_batch(context->device, problem, launch);
+}
+
+typedef struct {
+    tiling tiles;
+    int stages, resident_blocks;
+    double speed; /* With every multiprocessor busy, as a share of the best one's. */
+} pipeline;
+
+static const pipeline pipelines[] = {
+    {{128, 256, 8, 8, 16}, 3, 1, 1},
+    {{128, 128, 8, 8, 8}, 3, 2, 0.9},
+    {{64, 64, 16, 4, 8}, 3, 4, 0.7},
+};
+
+/* The one with which the busiest multiprocessor finishes first. */
+static const pipeline *choose_pipeline(const device *gpu, const ridge_matmul_problem *problem) {
+    /*HOOK*/
+    const pipeline *best = NULL;
+    double best_time = 0;
+    for (const pipeline *next = pipelines; next < pipelines + COUNT_OF(pipelines); next++) {
+        int64_t tiles_each =
+            divide_up(tile_count(&next->tiles, problem) * problem->batch_count, gpu->info.processors);
+        double time = (double)tiles_each * next->tiles.block_rows * next->tiles.block_columns / next->speed;
+        if (!best || time < best_time) {
+            best = next;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+static bool moves_by_fours(const float *data, stored_matrices stored) {
+    return (uintptr_t)data % (4 * sizeof *data) == 0 &&
+           (stored.columns | stored.leading | stored.stride) % 4 == 0;
+}
+
+ridge_status matmul_pipelined(ridge_context *context, const ridge_matmul_problem *problem) {
+    const pipeline *chosen = choose_pipeline(context->device, problem);
+    const tiling *tiles = &chosen->tiles;
+    char defines[320];
+    snprintf(defines, sizeof defines,
+             "-DBLOCK_ROWS=%d -DBLOCK_COLUMNS=%d -DSLICE_DEPTH=%d -DTHREAD_ROWS=%d -DTHREAD_COLUMNS=%d "
+             "-DSTAGES=%d "
+             "-DRESIDENT_BLOCKS=%d -DALONG_DEPTH_A=%d -DALONG_DEPTH_B=%d -DWIDE_A=%d -DWIDE_B=%d -DWIDE_C=%d "
+             "-DDEPTH=%s",
+             tiles->block_rows, tiles->block_columns, tiles->slice_depth, tiles->thread_rows,
+             tiles->thread_columns, chosen->stages, chosen->resident_blocks, !problem->transpose_a,
+             problem->transpose_b, problem->transpose_a && moves_by_fours(problem->a, stored_a(problem)),
+             !problem->transpose_b && moves_by_fours(problem->b, stored_b(problem)),
+             moves_by_fours(problem->c, stored_c(problem)), problem->k > INT32_MAX ? "long" : "int");
+    kernel_launch launch = launch_for(tiles, problem);
+    TRY(device_kernel(context->device, pipelined_cu, defines, "pipelined", &launch.kernel));
     return launch_batch(context->device, problem, launch);
 }
 

@@ -9,6 +9,7 @@ static const matmul_variant variants[] = {
 #endif
     {{"portable", DEVICE_CPU, CPU_ANY}, .kernels = &matmul_kernels_portable},
     {{"reference", DEVICE_HOST, CPU_ANY}, .multiply = matmul_reference},
+    {{"pipelined", DEVICE_CUDA, CPU_ANY}, .multiply = matmul_pipelined},
     {{"tiled", DEVICE_GPU, CPU_ANY}, .multiply = matmul_tiled},
     {{"naive", DEVICE_GPU, CPU_ANY}, .multiply = matmul_naive},
 };

@@ -22,6 +22,7 @@ extern const variant_table matmul_variants;
 ridge_status matmul_on_cpu(ridge_context *context, const matmul_kernels *kernels,
                            const ridge_matmul_problem *problem);
 ridge_status matmul_reference(ridge_context *context, const ridge_matmul_problem *problem);
+ridge_status matmul_pipelined(ridge_context *context, const ridge_matmul_problem *problem);
 ridge_status matmul_tiled(ridge_context *context, const ridge_matmul_problem *problem);
 ridge_status matmul_naive(ridge_context *context, const ridge_matmul_problem *problem);
 

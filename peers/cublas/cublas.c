@@ -1,0 +1,35 @@
+/* cuBLAS in plain float32: its default mode never uses TF32 for this call. */
+#include "suites/matmul_peer.h"
+
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+
+static const char *failure_of(cublasStatus_t status) {
+    return status == CUBLAS_STATUS_SUCCESS ? NULL : cublasGetStatusString(status);
+}
+
+static const char *create(int32_t threads, void *stream, void **state) {
+    int gpu = 0;
+    cudaError_t error = cudaStreamGetDevice(stream, &gpu);
+    error = error == cudaSuccess ? cudaSetDevice(gpu) : error;
+    if (error != cudaSuccess) {
+        return cudaGetErrorString(error);
+    }
+    const char *failure = failure_of(cublasCreate((cublasHandle_t *)state));
+    return failure ? failure : failure_of(cublasSetStream(*state, stream));
+}
+
+/* cuBLAS is column-major, so it is asked for the transpose: B' A'. */
+static const char *multiply(void *state, const ridge_matmul_problem *problem) {
+    return failure_of(cublasSgemm(state, problem->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                                  problem->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, (int)problem->n,
+                                  (int)problem->m, (int)problem->k, &problem->alpha, problem->b,
+                                  (int)problem->ldb, problem->a, (int)problem->lda, &problem->beta,
+                                  problem->c, (int)problem->ldc));
+}
+
+static void destroy(void *state) {
+    cublasDestroy(state);
+}
+
+PLUGIN_EXPORT const matmul_peer ridge_plugin = {PLUGIN_HEADER, create, multiply, destroy};
