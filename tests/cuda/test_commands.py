@@ -1,0 +1,41 @@
+"""What the command says when CUDA is missing or misbehaves."""
+
+import os
+import unittest
+
+from support import BUILD, CommandTest
+
+
+def environment(**more):
+    return {**os.environ, "LD_LIBRARY_PATH": f"{BUILD / 'stand_in'}:{os.environ['LD_LIBRARY_PATH']}", **more}
+
+
+class Cuda(CommandTest):
+    def test_both_gpus_are_listed(self):
+        listing = self.ridge("devices", env=environment()).stdout
+        self.assertRegex(listing, r"cuda:0 .* Stand-in 0 \(CUDA .*, sm_80\)")
+        self.assertRegex(listing, r"cuda:1 .* Stand-in 1 \(CUDA .*, sm_90\)")
+
+    def test_no_device_and_a_broken_driver_are_explained(self):
+        for result, words in (("100", "sees no GPU"), ("803", "starting NVIDIA's driver: a planned failure")):
+            broken = environment(STAND_IN_INIT=result)
+            self.assertIn(words, self.ridge("devices", env=broken).stdout)
+            self.assertIn(words, self.ridge("bench", "--device", "cuda", status=2, env=broken).stderr)
+
+    def test_a_library_that_is_no_driver_is_explained(self):
+        os.symlink(BUILD / "libridge.so", "libcuda.so.1")
+        self.assertIn("too old", self.ridge("devices", env={**os.environ, "LD_LIBRARY_PATH": os.getcwd()}).stdout)
+        os.remove("libcuda.so.1")
+        with open("libcuda.so.1", "w") as file:
+            file.write("not a library")
+        listing = self.ridge("devices", env={**os.environ, "LD_LIBRARY_PATH": os.getcwd()}).stdout
+        self.assertIn("install NVIDIA's driver", listing)
+
+    def test_kernels_that_do_not_run_get_no_time(self):
+        case = ("embedding", "--filter", "serving", "--set", "bits=4", "--set", "dim=32", "--set", "rows=1000")
+        rows = self.bench(*case, "--device", "cuda:1", status=1, env=environment())
+        self.assertEqual({(row["status"], row["median_s"]) for row in rows}, {("wrong", None)})
+        self.assertIn("never written", rows[0]["reason"])
+
+
+unittest.main()
