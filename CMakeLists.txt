@@ -4,9 +4,9 @@ file(STRINGS include/ridge/base.h version_line REGEX "define RIDGE_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(ridge VERSION ${version} LANGUAGES C)
 
-option(RIDGE_TESTS "Build the tests" ON)
+option(RIDGE_TESTS "Build the tests" OFF)
 option(RIDGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-set(RIDGE_PEERS "" CACHE PATH "A conda prefix with the libraries that --peers runs")
+set(RIDGE_PEERS ${PROJECT_SOURCE_DIR}/build/prefix/peers CACHE PATH "A conda prefix with the libraries that --peers runs")
 set(RIDGE_SIMDE "" CACHE PATH "A prefix with SIMDe: builds the AVX-512 kernels on it, to test them on AVX2")
 
 include(cmake/flags.cmake)

@@ -1,4 +1,8 @@
-find_library(cmocka_LIBRARY cmocka REQUIRED)
+find_library(cmocka_LIBRARY cmocka)
+if(NOT cmocka_LIBRARY)
+    message(STATUS "No tests are built without libcmocka-dev")
+    return()
+endif()
 find_program(RIDGE_PYTHON python3 HINTS /usr/bin DOC "A Python with numpy, for the tests of the command")
 
 ridge_find_sources(tests/support support_sources)

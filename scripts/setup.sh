@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Installing what Ridge needs. Sourced, from the root of the repository, by the scripts that need it.
+# Debian's packages go on the system; all else goes under build/prefix.
+
+prefix=$PWD/build/prefix
+
+say() {
+    echo "run: $*" >&2
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs whatever is missing of the named lists in packages/. Without apt or root, says what to install.
+install_debian() {
+    local list package missing=()
+    for list; do
+        while read -r package; do
+            [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+        done < <(grep -v '^#' "packages/$list.txt")
+    done
+    ((${#missing[@]})) || return 0
+    if ! command -v apt-get >/dev/null || { ((EUID != 0)) && ! sudo -v 2>/dev/null; }; then
+        say "going on without these Debian packages, which root must install: ${missing[*]}"
+        return 0
+    fi
+    say "installing Debian packages: ${missing[*]}"
+    as_root apt-get update -qq >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    rm -f build/build.ninja # So that the build looks again for its optional parts.
+}
+
+# Makes build/prefix/NAME from the conda-forge packages that follow. Fails if there is no micromamba.
+install_conda() {
+    local name=$1
+    shift
+    [[ $(cat "$prefix/$name/wanted" 2>/dev/null) != "$*" ]] || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is needed to install $* from conda-forge; see https://mamba.readthedocs.io"
+        return 1
+    fi
+    say "installing from conda-forge into build/prefix/$name: $*"
+    rm -rf "${prefix:?}/$name" build/build.ninja
+    micromamba create -y -q -p "$prefix/$name" --override-channels -c conda-forge "$@" >&2 &&
+        echo "$*" >"$prefix/$name/wanted"
+}
+
+# Unpacks the ARM64 builds of Ridge's libraries, without adding an architecture to the system.
+install_arm64_libraries() {
+    local root=$prefix/arm64 package
+    [[ ! -e $root/done ]] || return 0
+    say "unpacking Debian's ARM64 libraries into build/prefix/arm64"
+    local apt=(apt-get -qq -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oAPT::Sandbox::User="$(id -un)"
+        -oDir::State::Lists="$root/lists" -oDir::Cache="$root/cache")
+    mkdir -p "$root/lists/partial" "$root/cache"
+    "${apt[@]}" update >&2 || return
+    (cd "$root/cache" && grep -v '^#' "$OLDPWD/packages/arm64.txt" | xargs "${apt[@]}" download >&2) || return
+    for package in "$root"/cache/*.deb; do
+        dpkg -x "$package" "$root"
+    done
+    rm -rf "$root/lists" "$root/cache"
+    touch "$root/done"
+}
+
+# Configures a preset the first time, and builds the targets that follow, or all. Quiet unless it fails.
+build_preset() {
+    local preset=$1 folder=build/$1 log
+    shift
+    [[ $preset != release ]] || folder=build
+    if [[ ! -e $folder/build.ninja ]]; then
+        say "building into $folder"
+        log=$(cmake --preset "$preset" 2>&1) || { echo "$log" >&2 && return 1; }
+    fi
+    if [[ -t 2 ]]; then
+        ninja -C "$folder" -n "$@" | grep -q 'no work to do' || ninja -C "$folder" "$@" >&2
+    else
+        log=$(ninja -C "$folder" "$@" 2>&1) || { echo "$log" >&2 && return 1; }
+    fi
+}
