@@ -1,4 +1,4 @@
-/* Optional parts, loaded when first used from the `plugins` folder beside the library. A plugin exports one
+/* Optional parts, loaded when first used from a `plugins` folder near the library. A plugin exports one
  * table, which starts with a header:
  *
  *     PLUGIN_EXPORT const blas_plugin ridge_plugin = {PLUGIN_HEADER, multiply}; */

@@ -1,0 +1,37 @@
+# Makes the man page from each command's --help, so that the two cannot disagree.
+cmake_minimum_required(VERSION 3.25)
+set(ENV{LC_ALL} C)
+set(ENV{ARGP_HELP_FMT} "rmargin=2000,opt-doc-col=80,no-dup-args-note")
+
+function(read_help result)
+    execute_process(COMMAND ${program} ${ARGN} --help OUTPUT_VARIABLE ${result} COMMAND_ERROR_IS_FATAL ANY)
+    return(PROPAGATE ${result})
+endfunction()
+
+read_help(overview)
+string(REGEX REPLACE ".*\nCommands:(.*)\nExamples:.*" "\\1" overview "${overview}")
+string(REGEX MATCHALL "\n  [a-z]+" names "${overview}")
+list(TRANSFORM names STRIP)
+
+foreach(name ${names})
+    read_help(text ${name})
+    string(REPLACE "\\" "\\e" text "${text}")
+    string(REPLACE "'" "\\(aq" text "${text}")
+    string(REPLACE "\n." "\n\\&." text "${text}")
+    string(REGEX REPLACE "\n +(-., )?--(help|usage|version) [^\n]*" "" text "${text}")
+    # Examples come last, and keep their lines.
+    string(FIND "${text}" "\nExample" examples_at)
+    string(SUBSTRING "${text}" ${examples_at} -1 examples)
+    string(SUBSTRING "${text}" 0 ${examples_at} text)
+    string(REGEX REPLACE "^Usage: ([^\n]*)\n" "\\\\fB\\1\\\\fR\n.PP\n" text "${text}")
+    string(REGEX REPLACE "\n +(-[^ \n]+( -[^ \n]+)?)  +" "\n.TP\n\\\\fB\\1\\\\fR\n" text "${text}")
+    string(REGEX REPLACE "\n\n+" "\n.PP\n" text "${text}")
+    string(REPLACE "\n.PP\n.TP" "\n.TP" text "${text}")
+    string(STRIP "${text}" text)
+    string(APPEND commands ".SS ridge ${name}\n${text}\n.PP\n.EX${examples}.EE\n")
+endforeach()
+
+string(REPLACE "-" "\\-" commands "${commands}")
+string(STRIP "${commands}" commands)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/ridge.1.in ${output} @ONLY)
+file(TOUCH ${output})

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.16)
+project(serving LANGUAGES CXX)
+
+# Inside Ridge's own build, the target is already there.
+if(NOT TARGET ridge::ridge)
+    find_package(ridge 0.1 REQUIRED)
+endif()
+find_package(Threads REQUIRED)
+
+add_executable(serving serving.cpp)
+target_compile_features(serving PRIVATE cxx_std_17)
+target_link_libraries(serving PRIVATE ridge::ridge Threads::Threads)

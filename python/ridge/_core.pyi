@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+from typing import Any, NewType, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import ArrayLike, Floats
+
+_Bytes: TypeAlias = NDArray[np.uint8]
+_Layout: TypeAlias = tuple[int, int, _Bytes, NDArray[np.int32] | None, int]
+_Counts: TypeAlias = int | Sequence[int] | None
+_Table = NewType("_Table", object)
+
+version: str
+
+def set_threads(count: int, /) -> None: ...
+def get_threads(device: str, /) -> int: ...
+def row_bytes(bits: int, dim: int, /) -> int: ...
+def quantize(weights: Floats, bits: int, rows: _Bytes, /) -> None: ...
+def dequantize(rows: _Bytes, bits: int, weights: Floats, /) -> None: ...
+def keep_by_norm(weights: Floats, fraction: float, keep: NDArray[np.bool_], /) -> None: ...
+def prune(layout: _Layout, keep: NDArray[np.bool_], /) -> int: ...
+def create_table(layout: _Layout, device: str, /) -> _Table: ...
+def lookup(
+    tables: tuple[_Table, ...],
+    indices: ArrayLike,
+    offsets: ArrayLike,
+    lengths: ArrayLike,
+    with_end: bool,
+    weights: ArrayLike,
+    positional: bool,
+    mode: str,
+    out: ArrayLike,
+    /,
+) -> Floats: ...
+def load_tables(path: bytes, /) -> dict[str, _Layout]: ...
+def save_tables(path: bytes, names: tuple[str, ...], layouts: tuple[_Layout, ...], /) -> None: ...
+def matmul(
+    a: ArrayLike, b: ArrayLike, out: ArrayLike, device: str, variant: str | None, /
+) -> Floats | None: ...
+def repeat(
+    x: ArrayLike, inner: _Counts, outer: _Counts, out: ArrayLike, device: str, variant: str | None, /
+) -> NDArray[Any]: ...

@@ -1,0 +1,130 @@
+/* Python has no contexts, so each call borrows one. On the host there are as many as there are calls at once,
+ * and none waits. A GPU has one, since its tables belong to it. The GIL guards the list. */
+#include "core.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+struct context_slot {
+    context_slot *next;
+    ridge_context *context;
+    PyThread_type_lock turn; /* NULL on the host. */
+    int32_t threads;         /* What `thread_setting` was when it was made. */
+    bool busy;
+    char device[];
+};
+
+static context_slot *slots;
+static int32_t thread_setting;
+
+static bool open_context(context_slot *slot) {
+    ridge_context_destroy(slot->context);
+    ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
+    options.device = slot->device;
+    options.threads = slot->threads = thread_setting;
+    return succeeded(ridge_context_create(&options, &slot->context));
+}
+
+static context_slot *add_slot(const char *device) {
+    bool on_host = strcmp(device, "cpu") == 0 || strcmp(device, "reference") == 0;
+    context_slot *slot = calloc(1, sizeof *slot + strlen(device) + 1);
+    if (!slot) {
+        return (context_slot *)PyErr_NoMemory();
+    }
+    memcpy(slot->device, device, strlen(device));
+    if (!open_context(slot) || (!on_host && !(slot->turn = PyThread_allocate_lock()) && !PyErr_NoMemory())) {
+        ridge_context_destroy(slot->context);
+        free(slot);
+        return NULL;
+    }
+    slot->next = slots;
+    return slots = slot;
+}
+
+static context_slot *take_slot(const char *device) {
+    context_slot *slot = slots;
+    while (slot && (slot->busy || strcmp(slot->device, device) != 0)) {
+        slot = slot->next;
+    }
+    slot = slot ? slot : add_slot(device);
+    if (!slot || slot->turn) {
+        return slot;
+    }
+    slot->busy = (slot->context && slot->threads == thread_setting) || open_context(slot);
+    return slot->busy ? slot : NULL;
+}
+
+/* Python's handler only notes a signal for later, so during a long call this one stands before it. */
+static struct sigaction python_action;
+static ridge_context *_Atomic context_to_cancel;
+
+static void cancel_and_pass_on(int number) {
+    ridge_cancel(atomic_exchange(&context_to_cancel, NULL));
+    python_action.sa_handler(number);
+}
+
+static bool catch_interrupt(ridge_context *context) {
+    if (gettid() != getpid() || sigaction(SIGINT, NULL, &python_action) != 0 ||
+        python_action.sa_flags & SA_SIGINFO || python_action.sa_handler == SIG_DFL ||
+        python_action.sa_handler == SIG_IGN) {
+        return false;
+    }
+    struct sigaction action = python_action;
+    action.sa_handler = cancel_and_pass_on;
+    context_to_cancel = context;
+    return sigaction(SIGINT, &action, NULL) == 0;
+}
+
+bool native_begin(native_call *call, PyObject *device, bool may_be_long) {
+    const char *name = NULL;
+    call->slot = read_text(device, "device", &name) ? take_slot(name ? name : "cpu") : NULL;
+    if (!call->slot) {
+        return false;
+    }
+    call->context = call->slot->context;
+    call->interruptible = may_be_long && !call->slot->turn && catch_interrupt(call->context);
+    call->thread = PyEval_SaveThread();
+    if (call->slot->turn) {
+        PyThread_acquire_lock(call->slot->turn, WAIT_LOCK);
+    }
+    return true;
+}
+
+bool native_end(native_call *call, ridge_status status) {
+    context_slot *slot = call->slot;
+    if (slot->turn) {
+        PyThread_release_lock(slot->turn);
+    }
+    if (call->interruptible) {
+        sigaction(SIGINT, &python_action, NULL);
+        /* A cancel that came too late for this call must not stop the next. */
+        if (!atomic_exchange(&context_to_cancel, NULL)) {
+            slot->threads = -1;
+        }
+    }
+    PyEval_RestoreThread(call->thread);
+    slot->busy = false;
+    return succeeded(status);
+}
+
+PyObject *core_set_threads(holder *held, PyObject *const *arguments) {
+    ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
+    ridge_context *trial = NULL;
+    if (!PyArg_Parse(arguments[0], "i", &options.threads) ||
+        !succeeded(ridge_context_create(&options, &trial))) {
+        return NULL;
+    }
+    ridge_context_destroy(trial);
+    thread_setting = options.threads;
+    Py_RETURN_NONE;
+}
+
+PyObject *core_get_threads(holder *held, PyObject *const *arguments) {
+    native_call call;
+    if (!native_begin(&call, arguments[0], false)) {
+        return NULL;
+    }
+    int32_t threads = ridge_context_threads(call.context);
+    return native_end(&call, RIDGE_OK) ? PyLong_FromLong(threads) : NULL;
+}

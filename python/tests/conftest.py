@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import ridge
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    ridge.set_threads(0)
+
+
+@pytest.fixture(scope="session")
+def command():
+    def run(*arguments):
+        line = [sys.executable, "-m", "ridge", *map(str, arguments)]
+        return subprocess.run(line, capture_output=True, text=True, check=True).stdout
+
+    return run
+
+
+@pytest.fixture(params=["cpu", "reference", "opencl", "cuda"])
+def device(request):
+    try:
+        ridge.repeat([1], device=request.param)
+    except RuntimeError as error:
+        if request.param in ("cpu", "reference"):
+            raise
+        pytest.skip(str(error))
+    return request.param

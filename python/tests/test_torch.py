@@ -1,0 +1,138 @@
+import copy
+import doctest
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import ridge
+
+if "RIDGE_TEST_ALL" not in os.environ:
+    pytest.skip("needs RIDGE_TEST_ALL", allow_module_level=True)
+torch = pytest.importorskip("torch")
+
+import ridge.torch  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+quantized = torch.ops.quantized
+
+
+@pytest.fixture
+def bags():
+    torch.manual_seed(1)
+    return torch.randint(50, (51,)), torch.tensor([0, 3, 3, 43, 44, 51])
+
+
+def test_tensors_in_any_form():
+    x = torch.arange(12.0).reshape(3, 4)
+    forms = [x, x.double(), x.half(), x.bfloat16(), x.int(), torch.nn.Parameter(x), x.T.contiguous().T]
+    forms += [x.repeat_interleave(2, 1)[:, ::2], torch.cat([x, x])[3:], torch.complex(x, -x).conj().imag]
+    for form in forms:
+        result = ridge.matmul(form, form.T)
+        assert type(result) is np.ndarray
+        assert torch.equal(torch.from_dlpack(result), x @ x.T)
+        assert_array_equal(ridge.repeat(form, 2), x.repeat_interleave(2, 1))
+    assert ridge.matmul(x[:0], x.T).shape == (0, 3)
+    with pytest.raises(TypeError, match="a is on meta"):
+        ridge.matmul(x.to("meta"), x.T)
+
+
+def test_tensors_are_shared():
+    for dtype in [torch.float32, torch.uint8]:
+        out = torch.zeros(4, dtype=dtype)
+        assert ridge.repeat(torch.tensor([1, 2], dtype=dtype), 2, out=out) is out
+        assert out.tolist() == [1, 1, 2, 2]
+    result = ridge.matmul(np.eye(2), np.eye(2))
+    assert torch.from_dlpack(result).data_ptr() == result.ctypes.data
+
+
+@pytest.mark.parametrize(("bits", "name"), [(2, "2bit"), (4, "4bit"), (8, "byte")])
+def test_its_bytes_and_its_bits(bags, bits, name):
+    weights, scales = torch.randn(50, 64), torch.randn(51)
+    packed = getattr(quantized, f"embedding_bag_{name}_prepack")(weights)
+    assert_array_equal(ridge.EmbeddingTable.quantize(weights, bits).rows, packed)
+    expected = getattr(quantized, f"embedding_bag_{name}_rowwise_offsets")(
+        packed, *bags, per_sample_weights=scales
+    )
+    table = ridge.EmbeddingTable.from_packed(packed, bits, 64)
+    assert table.rows.ctypes.data == packed.data_ptr()
+    del packed
+    assert_array_equal(table.lookup(*bags, scales), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"mode": "sum"}, {"mode": "mean"}, {"padding_idx": -7}, {"mode": "sum", "include_last_offset": True}],
+)
+def test_a_float_module(bags, options):
+    module = torch.nn.EmbeddingBag(50, 24, **options)
+    replacement = ridge.torch.EmbeddingBag.from_torch(module)
+    assert replacement.table.rows.ctypes.data == module.weight.data_ptr()
+    calls = [bags, (bags[0].int(), bags[1].int()), (bags[0].reshape(17, 3),)]
+    for arguments in calls + [(*bags, torch.randn(51))] * (module.mode == "sum"):
+        torch.testing.assert_close(replacement(*arguments), module(*arguments))
+    smaller = ridge.EmbeddingTable.from_torch(module, bits=4)
+    assert_array_equal(smaller.rows, quantized.embedding_bag_4bit_prepack(module.weight.detach()))
+
+
+@pytest.mark.parametrize(
+    "config", ["float_qparams_weight_only_qconfig", "float_qparams_weight_only_qconfig_4bit"]
+)
+def test_a_quantized_module(bags, config):
+    module = torch.nn.EmbeddingBag(50, 24, mode="sum", include_last_offset=True)
+    module.qconfig = getattr(torch.ao.quantization, config)
+    module = torch.ao.nn.quantized.EmbeddingBag.from_float(module)
+    replacement = ridge.torch.EmbeddingBag.from_torch(module)
+    assert replacement.table.bits == (4 if config.endswith("4bit") else 8)
+    assert torch.equal(replacement(*bags), module(*bags))
+
+
+def test_modules_that_it_cannot_replace(bags):
+    for options, message in [({"mode": "max"}, "mode is 'max'"), ({"max_norm": 1}, "max_norm")]:
+        model = torch.nn.ModuleList([torch.nn.EmbeddingBag(5, 4), torch.nn.EmbeddingBag(5, 4, **options)])
+        with pytest.raises(ValueError, match=message):
+            ridge.torch.replace_embedding_bags(model)
+        assert type(model[0]) is torch.nn.EmbeddingBag
+    with pytest.raises(TypeError, match="Linear"):
+        ridge.EmbeddingTable.from_torch(torch.nn.Linear(2, 2))
+    with pytest.raises(RuntimeError, match="cannot be traced"):
+        torch.jit.trace(ridge.torch.EmbeddingBag.from_torch(torch.nn.EmbeddingBag(50, 4)), bags)
+
+
+def test_a_model_is_replaced_saved_and_copied(bags):
+    def make():
+        shared = torch.nn.EmbeddingBag(50, 8, dtype=torch.bfloat16)
+        model = torch.nn.ModuleDict({"first": shared, "more": torch.nn.ModuleList([shared])})
+        return ridge.torch.replace_embedding_bags(model, bits=4, prune=0.5)
+
+    model, other = make(), make()
+    assert model["first"] is model["more"][0] and len(model["first"].table.rows) == 25
+    torch.save(model.state_dict(), "state.pt")
+    other.load_state_dict(torch.load("state.pt"))
+    for clone in [other, copy.deepcopy(model)]:
+        assert torch.equal(clone["first"](*bags), model["first"](*bags))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_in_a_data_loaders_workers():
+    ridge.set_threads(2)
+    table, indices = ridge.EmbeddingTable.quantize(torch.randn(100, 8)), torch.randint(100, (4, 300, 100))
+    expected = [table.lookup(batch) for batch in indices]
+    options = {"batch_size": None, "num_workers": 2, "multiprocessing_context": "fork", "timeout": 60}
+    assert_array_equal(
+        list(torch.utils.data.DataLoader(indices, collate_fn=table.lookup, **options)), expected
+    )
+
+
+def test_the_examples_in_docstrings():
+    result = doctest.testmod(ridge.torch, globs={"ridge": ridge, "torch": torch})
+    assert result.attempted and not result.failed
+
+
+def test_the_dlrm_example():
+    example = Path(__file__).parents[2] / "examples/dlrm/dlrm.py"
+    subprocess.run([sys.executable, example, "--rows=1000", "--batch=16", "--seconds=0.01"], check=True)
