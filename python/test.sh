@@ -3,40 +3,34 @@
 # With --all, the wheel is also tested on the newest Python with PyTorch, and HEAD is installed from a git URL.
 # The Pythons come from conda-forge, by micromamba, and are kept in build/prefix.
 set -euo pipefail
-source=$(cd "$(dirname "$0")/.." && pwd)
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/setup.sh
+source scripts/setup.sh
+source=$PWD
+install_conda python python=3.11 numpy pip pytest python-build scikit-build-core
+[[ ${1-} != --all ]] || install_conda python-torch numpy pip pytest pytorch-cpu
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 export PYTHONDONTWRITEBYTECODE=1
 unset PYTHONPATH
 
-# provide NAME PACKAGE...
-provide() {
-    local prefix=$source/build/prefix/$1
-    shift
-    if [[ ! -x $prefix/bin/pytest ]]; then
-        echo "Installing $* from conda-forge into $prefix"
-        micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge pytest pip "$@"
-    fi
-}
-
 # install_and_test NAME WHAT [PYTEST ARGUMENT...], in a fresh virtual environment that sees that prefix.
 install_and_test() {
-    "$source/build/prefix/$1/bin/python" -m venv --clear --without-pip --system-site-packages venv
+    "$prefix/$1/bin/python" -m venv --clear --without-pip --system-site-packages venv
     venv/bin/python -m pip install --quiet --root-user-action=ignore --no-index --no-build-isolation "$2"
     venv/bin/ridge --version
     shift 2
     venv/bin/python -m pytest -q "$source/python/tests" "$@"
 }
 
-provide python python=3.11 numpy scikit-build-core python-build
-"$source/build/prefix/python/bin/python" -m build --no-isolation --outdir dist "$source" >build.log 2>&1 ||
+"$prefix/python/bin/python" -m build --no-isolation --outdir dist "$source" >build.log 2>&1 ||
     { cat build.log && false; }
 wheel=$(echo dist/ridge-*-cp311-abi3-linux_*.whl)
 install_and_test python "$wheel"
 
-if [[ ${1:-} == --all ]]; then
-    provide python-torch pytorch-cpu numpy
+if [[ ${1-} == --all ]]; then
     RIDGE_TEST_ALL=1 install_and_test python-torch "$wheel"
     install_and_test python "git+file://$source" -k package
 fi

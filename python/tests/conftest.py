@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -28,7 +29,7 @@ def command():
     return run
 
 
-@pytest.fixture(params=["cpu", "reference", "opencl", "cuda"])
+@pytest.fixture(params=["cpu", "reference", *["opencl", "cuda"] * ("RIDGE_TEST_ALL" in os.environ)])
 def device(request):
     try:
         ridge.repeat([1], device=request.param)

@@ -144,7 +144,10 @@ def test_bad_repeats(arguments, error, message):
 
 def test_any_producer_of_dlpack_is_read():
     class Foreign:
-        x = np.eye(2, dtype=np.float32)
-        __dlpack__, __dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+        def __dlpack__(self, **options):
+            return np.eye(2).__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return 1, 0
 
     assert_array_equal(ridge.matmul(Foreign(), [[1, 2], [3, 4]]), [[1, 2], [3, 4]])
