@@ -51,7 +51,8 @@ static void plant_rates(fixture *self, const ceiling_demand *demand) {
 }
 
 static ceiling_demand demand_for(double read, double written, double flops, double working_set) {
-    return (ceiling_demand){{.bytes = read + written, .bytes_written = written, .flops = flops}, working_set, working_set};
+    return (ceiling_demand){
+        {.bytes = read + written, .bytes_written = written, .flops = flops}, working_set, working_set};
 }
 
 static void expect(fixture *self, ceiling_demand demand, const char *name, double seconds) {
@@ -68,8 +69,8 @@ static void the_longest_time_binds(void **state) {
     expect(self, demand_for(2000, 0, 0, small), "L1", 2);
     expect(self, demand_for(0, 2000, 0, small), "L1", 4);
     expect(self, demand_for(1000, 1000, 0, small), "L1", 2.5);
-    expect(self, demand_for(1000, 3000, 0, small), "L1", 6);  /* The writes alone. */
-    expect(self, demand_for(3000, 1000, 0, small), "L1", 4);  /* All the bytes at the best rate. */
+    expect(self, demand_for(1000, 3000, 0, small), "L1", 6); /* The writes alone. */
+    expect(self, demand_for(3000, 1000, 0, small), "L1", 4); /* All the bytes at the best rate. */
     expect(self, demand_for(2000, 0, 7000, small), "L1", 2);
     expect(self, demand_for(2000, 0, 12000, small), "arithmetic", 3);
     expect(self, demand_for(0, 0, 12000, 0), "arithmetic", 3);
@@ -144,7 +145,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_longest_time_binds, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_working_set_chooses_the_level, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(random_reads_count_pieces_beyond_the_private_caches, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(random_reads_count_pieces_beyond_the_private_caches, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_rate_is_measured_again_before_a_row_is_suspect, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stale_rate_is_forgotten_even_if_higher, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_count_of_threads_has_its_own_rates, set_up, tear_down),

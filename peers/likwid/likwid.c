@@ -19,7 +19,8 @@ static ridge_status run(const likwid_problem *problem, likwid_result *result) {
     char command[256];
     /* With -W each thread touches its own pages first, as Ridge's do. */
     snprintf(command, sizeof command, "likwid-bench -t %s -W N:%" PRId64 "B:%d:1:%d -i %" PRId64 " 2>&1",
-             problem->kernel, problem->bytes, problem->threads, problem->threads_per_core, problem->iterations);
+             problem->kernel, problem->bytes, problem->threads, problem->threads_per_core,
+             problem->iterations);
     FILE *output = popen(command, "re"); /* NOLINT(cert-env33-c): no word of it comes from the user. */
     if (!output) {
         snprintf(result->message, sizeof result->message, "it could not be started: %m");

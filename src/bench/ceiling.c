@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "core/status.h"
+#include "core/text.h"
 
 #include <math.h>
 
@@ -34,20 +35,28 @@ static int64_t last_cache(const ridge_memory_info *info) {
     return max_i64(info->cache_bytes[1], info->cache_bytes[2]);
 }
 
-/* The size to measure at. Sizes are rounded down, which can only raise a rate, to 2 or 3 times a power of
- * two for each thread, so that cases share their measurements. */
-static int64_t size_to_measure(const gauge *self, double bytes) {
-    const ridge_memory_info *info = &self->info;
-    int64_t dram = max_i64(CACHES_IN_DRAM * last_cache(info), LEAST_DRAM_BYTES);
-    if (bytes >= (double)dram) {
-        dram = info->is_host_memory ? dram : max_i64(dram, CACHES_IN_GPU_DRAM * last_cache(info));
-        bytes = (double)min_i64(dram, info->largest_allocation);
-    }
-    bytes = fmin(bytes, (double)info->free_bytes / 2);
+/* Sizes are rounded down, which can only raise a rate, to 2 or 3 times a power of two for each thread, so
+ * that cases share their measurements. */
+static int64_t round_size(const ridge_memory_info *info, int64_t bytes) {
     int64_t threads = info->is_host_memory ? info->processors : 1;
-    int64_t each = max_i64((int64_t)bytes / threads, LEAST_BYTES_PER_THREAD);
+    int64_t each = max_i64(bytes / threads, LEAST_BYTES_PER_THREAD);
     int dropped_bits = 62 - __builtin_clzll((uint64_t)each);
     return (each >> dropped_bits << dropped_bits) * threads;
+}
+
+static ridge_status choose_size(const ridge_memory_info *info, double working_set, int64_t *size) {
+    int64_t dram = max_i64(CACHES_IN_DRAM * last_cache(info), LEAST_DRAM_BYTES);
+    int64_t wanted = working_set < (double)dram ? (int64_t)working_set
+                     : info->is_host_memory     ? dram
+                                                : max_i64(dram, CACHES_IN_GPU_DRAM * last_cache(info));
+    int64_t room = min_i64(info->free_bytes / 2, info->largest_allocation);
+    /* A little less would do, but much less would measure a cache. */
+    if (room < min_i64(wanted, dram / 2)) {
+        return fail(RIDGE_OUT_OF_MEMORY, "it takes %s, and there is room for %s",
+                    format_bytes((double)wanted).text, format_bytes((double)room).text);
+    }
+    *size = round_size(info, min_i64(wanted, room));
+    return RIDGE_OK;
 }
 
 static const char *level_name(const ridge_memory_info *info, int64_t bytes) {
@@ -88,10 +97,11 @@ static ridge_status time_to_stream(const gauge *self, const ridge_work *work, in
 
 static ridge_status time_to_gather(const gauge *self, const ceiling_demand *demand, double *seconds) {
     const ridge_work *work = &demand->work;
-    int64_t size = size_to_measure(self, demand->random_set);
+    int64_t size = 0;
+    *seconds = 0;
+    TRY(choose_size(&self->info, demand->random_set, &size));
     /* In a core's own caches, and for pieces of pages, a random place is as near as the next one. */
     bool is_near = self->info.is_host_memory && size <= self->info.cache_bytes[1];
-    *seconds = 0;
     if (!(work->random_bytes > 0 && work->random_piece >= 1) || work->random_piece > LARGEST_PIECE ||
         is_near) {
         return RIDGE_OK;
@@ -106,8 +116,9 @@ static ridge_status time_to_gather(const gauge *self, const ceiling_demand *dema
 static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ceiling *found) {
     *found = (ceiling){0};
     if (demand->work.bytes > 0) {
-        int64_t size = size_to_measure(self, demand->working_set);
+        int64_t size = 0;
         double streaming = 0, gathering = 0;
+        TRY(choose_size(&self->info, demand->working_set, &size));
         TRY(time_to_stream(self, &demand->work, size, &streaming));
         TRY(time_to_gather(self, demand, &gathering));
         found->name = found->memory_name = gathering > streaming ? "random" : level_name(&self->info, size);

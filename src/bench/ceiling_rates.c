@@ -68,7 +68,8 @@ static ridge_status measure(ridge_context *context, known_rate *rate) {
     options.element_bytes = rate->key.piece;
     ridge_probe *probe = NULL;
     TRY(ridge_probe_create(context, &options, &probe));
-    ridge_status status = find_best(probe, rate->per_second > 0 ? doubtful_search_seconds : usual_search_seconds, rate);
+    ridge_status status =
+        find_best(probe, rate->per_second > 0 ? doubtful_search_seconds : usual_search_seconds, rate);
     ridge_probe_destroy(probe);
     return status;
 }

@@ -6,11 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    CLASSIC_LAUNCHES = 10,
-    LEAST_BYTES_PER_THREAD = 4096,
-    LARGEST_DEFAULT_SIZE = 1 << 30
-};
+enum { CLASSIC_LAUNCHES = 10, LEAST_BYTES_PER_THREAD = 4096, LARGEST_DEFAULT_SIZE = 1 << 30 };
 
 static void choose_test(ridge_case *bench_case, memory_case *self) {
     int test = ridge_case_choice(bench_case, "test", "read,write,copy,random-read,random-write,random-copy");
@@ -35,8 +31,10 @@ static ridge_status declare_sized(ridge_case *bench_case, memory_case *self, var
         return RIDGE_OK; /* Too small for this many threads. */
     }
     /* A default size never takes more than half. A larger one can only have been asked for. */
-    if (bytes <= LARGEST_DEFAULT_SIZE && bytes > min_i64(self->device.free_bytes / 2, self->device.largest_allocation)) {
-        return fail(RIDGE_UNAVAILABLE, "it needs %s in one allocation, and at most half of the %s that is free",
+    if (bytes <= LARGEST_DEFAULT_SIZE &&
+        bytes > min_i64(self->device.free_bytes / 2, self->device.largest_allocation)) {
+        return fail(RIDGE_UNAVAILABLE,
+                    "it needs %s in one allocation, and at most half of the %s that is free",
                     format_bytes((double)bytes).text, format_bytes((double)self->device.free_bytes).text);
     }
     TRY(memory_case_set_size(bench_case, self, bytes));
@@ -87,8 +85,8 @@ static ridge_status declare_gather(ridge_case *bench_case) {
 static ridge_status declare_transfer(ridge_case *bench_case) {
     memory_case *self = NULL;
     TRY(memory_case_create(bench_case, &self));
-    self->options.test =
-        ridge_case_choice(bench_case, "direction", "upload,download") ? RIDGE_PROBE_DOWNLOAD : RIDGE_PROBE_UPLOAD;
+    self->options.test = ridge_case_choice(bench_case, "direction", "upload,download") ? RIDGE_PROBE_DOWNLOAD
+                                                                                       : RIDGE_PROBE_UPLOAD;
     return self->on_gpu ? declare_sized(bench_case, self, EVERY_VARIANT) : RIDGE_OK;
 }
 
@@ -116,10 +114,11 @@ static ridge_status choose_split(ridge_case *bench_case, memory_case *self) {
     int64_t workers = 0, threads = 0;
     if (parse_integer(first, "split", 1, INT32_MAX, &workers) != RIDGE_OK ||
         (text[length] && parse_integer(text + length + 1, "split", 1, INT32_MAX, &threads) != RIDGE_OK)) {
-        return fail(RIDGE_INVALID_ARGUMENT,
-                    "split is '%s'; it must be auto, one, divided, all, a count such as 4, or blocks and their "
-                    "threads such as 64x256",
-                    text);
+        return fail(
+            RIDGE_INVALID_ARGUMENT,
+            "split is '%s'; it must be auto, one, divided, all, a count such as 4, or blocks and their "
+            "threads such as 64x256",
+            text);
     }
     self->options.workers = (int32_t)workers;
     self->options.block_threads = (int32_t)threads;
@@ -147,7 +146,8 @@ static ridge_status declare_chunks(ridge_case *bench_case) {
     return memory_case_declare(bench_case, self, SUITED_VARIANT);
 }
 
-#define OCTAVES "16KiB,32KiB,64KiB,128KiB,256KiB,512KiB,1MiB,2MiB,4MiB,8MiB,16MiB,32MiB,64MiB,128MiB,256MiB,512MiB,1GiB"
+#define OCTAVES                                                                                              \
+    "16KiB,32KiB,64KiB,128KiB,256KiB,512KiB,1MiB,2MiB,4MiB,8MiB,16MiB,32MiB,64MiB,128MiB,256MiB,512MiB,1GiB"
 #define EVERY_MODE "sequential,concurrent,distributed"
 
 static const ridge_axis level_axes[] = {

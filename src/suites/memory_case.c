@@ -14,7 +14,8 @@ ridge_status memory_case_create(ridge_case *bench_case, memory_case **created) {
     if (!self) {
         return RIDGE_OUT_OF_MEMORY;
     }
-    *self = (memory_case){.device = RIDGE_MEMORY_INFO_INIT, .options = RIDGE_PROBE_OPTIONS_INIT, .launches = 1};
+    *self =
+        (memory_case){.device = RIDGE_MEMORY_INFO_INIT, .options = RIDGE_PROBE_OPTIONS_INIT, .launches = 1};
     const char *device = ridge_context_device(ridge_case_context(bench_case));
     self->on_gpu = strcmp(device, "cpu") != 0 && strcmp(device, "reference") != 0;
     return ridge_memory_describe(ridge_case_context(bench_case), &self->device);
@@ -60,15 +61,17 @@ static ridge_status run(const ridge_call *call) {
     memory_case *self = variant->shared;
     /* More launches in place of repeats would keep each of several chunks in the cache. */
     int64_t rounds = self->options.chunk_count == 1 ? 1 : call->repeats;
+    int64_t launches = self->launches * (call->repeats / rounds);
     int64_t figures = 1 + (self->chunk_rows ? self->options.chunk_count : 0);
     memset(call->figures, 0, (size_t)figures * sizeof *call->figures);
     self->runs++;
     self->has_unchecked_runs = false;
     /* A core takes a good part of a millisecond to settle at the clock for another vector width. */
-    TRY(rounds < call->repeats ? ridge_probe_run(self->probe, variant->name, self->launches * call->repeats, self->seconds) : RIDGE_OK);
+    if (rounds < call->repeats) {
+        TRY(ridge_probe_run(self->probe, variant->name, launches, self->seconds));
+    }
     for (int64_t round = 0; round < rounds; round++) {
-        TRY(ridge_probe_run(self->probe, variant->name, self->launches * (call->repeats / rounds),
-                            self->seconds));
+        TRY(ridge_probe_run(self->probe, variant->name, launches, self->seconds));
         for (int64_t i = 0; i < figures; i++) {
             call->figures[i] += self->seconds[i];
         }
@@ -147,6 +150,12 @@ static void add_variant(ridge_case *bench_case, memory_case *self, const char *n
     }
 }
 
+static bool is_shown(const char *name, int64_t index, variant_choice choice) {
+    bool is_fallback = index > 0 && (strcmp(name, "portable") == 0 || strcmp(name, "reference") == 0);
+    bool is_for_dram = strstr(name, "-interleaved") || strstr(name, "-stream");
+    return choice != SUITED_VARIANT && !is_fallback && (choice == EVERY_VARIANT || !is_for_dram);
+}
+
 static void add_variants(ridge_case *bench_case, memory_case *self, const ridge_probe *plan,
                          variant_choice choice, const double *chunk_bytes) {
     ridge_variant variant = RIDGE_VARIANT_INIT;
@@ -163,10 +172,8 @@ static void add_variants(ridge_case *bench_case, memory_case *self, const ridge_
     }
     for (int64_t i = 0; ridge_probe_variant(plan, i); i++) {
         const char *name = ridge_probe_variant(plan, i);
-        bool is_plain = strcmp(name, "portable") == 0 || strcmp(name, "reference") == 0;
-        bool is_for_dram = strstr(name, "-interleaved") || strstr(name, "-stream");
         variant.peer = strcmp(name, "driver") == 0;
-        variant.on_request = !variant.peer && (choice == SUITED_VARIANT || (is_plain && i > 0) || (choice == CACHED_VARIANTS && is_for_dram));
+        variant.on_request = !variant.peer && !is_shown(name, i, choice);
         add_variant(bench_case, self, name, variant);
     }
 }

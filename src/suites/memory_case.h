@@ -5,7 +5,7 @@
 #include <ridge/memory.h>
 
 typedef enum {
-    SUITED_VARIANT, /* The one that the library picks, as "auto". */
+    SUITED_VARIANT,  /* The one that the library picks, as "auto". */
     CACHED_VARIANTS, /* All but those made for DRAM. */
     EVERY_VARIANT
 } variant_choice;

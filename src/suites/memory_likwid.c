@@ -28,7 +28,8 @@ typedef struct {
 static int32_t threads_per_core(int32_t threads) {
     int32_t siblings = (int32_t)sysconf(_SC_NPROCESSORS_ONLN) / cpu_describe()->cores;
     cpu_set_t allowed;
-    bool has_room = sched_getaffinity(0, sizeof allowed, &allowed) == 0 && threads * siblings <= CPU_COUNT(&allowed);
+    bool has_room =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 && threads * siblings <= CPU_COUNT(&allowed);
     return has_room && siblings > 1 ? siblings : 1;
 }
 
@@ -61,7 +62,8 @@ static ridge_status prepare(const ridge_call *call) {
 static ridge_status run(const ridge_call *call) {
     likwid_variant *self = call->data;
     TRY(self->measured_after == self->shared->runs ? RIDGE_OK : measure(self));
-    call->figures[0] = (double)self->shared->options.chunks[0].bytes * (double)call->repeats / self->bytes_per_second;
+    call->figures[0] =
+        (double)self->shared->options.chunks[0].bytes * (double)call->repeats / self->bytes_per_second;
     return RIDGE_OK;
 }
 
@@ -71,7 +73,8 @@ static ridge_status fetch(const ridge_call *call) {
     return RIDGE_OK;
 }
 
-static void add_variant(ridge_case *bench_case, const memory_case *shared, const char *name, const char *form) {
+static void add_variant(ridge_case *bench_case, const memory_case *shared, const char *name,
+                        const char *form) {
     static const char *const kernels[] = {
         [RIDGE_PROBE_READ] = "load", [RIDGE_PROBE_WRITE] = "store", [RIDGE_PROBE_COPY] = "copy"};
     likwid_variant *self = ridge_case_allocate(bench_case, sizeof *self);
@@ -80,7 +83,9 @@ static void add_variant(ridge_case *bench_case, const memory_case *shared, const
     }
     self->shared = shared;
     snprintf(self->kernel, sizeof self->kernel, "%s%s%s", kernels[shared->options.test], form,
-             cpu_has(CPU_AVX512) ? "_avx512" : cpu_has(CPU_AVX2) ? "_avx" : "");
+             cpu_has(CPU_AVX512) ? "_avx512"
+             : cpu_has(CPU_AVX2) ? "_avx"
+                                 : "");
     ridge_variant variant = RIDGE_VARIANT_INIT;
     variant.name = name;
     variant.data = self;
@@ -92,8 +97,8 @@ static void add_variant(ridge_case *bench_case, const memory_case *shared, const
 }
 
 void add_likwid_variants(ridge_case *bench_case, const memory_case *self, bool in_dram) {
-    add_variant(bench_case, self, "likwid", "");
     if (in_dram && self->options.test != RIDGE_PROBE_READ && cpu_has(CPU_AVX2)) {
         add_variant(bench_case, self, "likwid-stream", "_mem");
     }
+    add_variant(bench_case, self, "likwid", "");
 }

@@ -24,15 +24,21 @@ class MemoryTest(CommandTest):
             self.assertEqual([row["chunk"] for row in parts], list(range(chunks)))
             for row in [whole, *parts]:
                 self.assertAlmostEqual(row["gb_per_s"] * row["median_s"] * 1e9 / row["bytes"], 1, 6)
-                self.assertAlmostEqual(row["gb_per_s"] / row["ceiling_gb_per_s"] / row["ceiling_fraction"], 1, 6)
+                self.assertAlmostEqual(
+                    row["gb_per_s"] / row["ceiling_gb_per_s"] / row["ceiling_fraction"], 1, 6
+                )
                 self.assertIn(row["ceiling"], ["L1", "L2"])
             for row in parts:
                 self.assertEqual(row["bytes"], 3 * 128 * 1024)
                 self.assertLessEqual(row["median_s"], whole["median_s"])
 
     def test_ranges_random_forms_and_splits(self):
-        axes = settings(chunk="0:64KiB+1MB:32KiB", test="random-read,random-copy", mode="concurrent", element=20)
-        rows = self.bench("memory", "--filter", "splits", "--threads", 2, *axes, *settings(split="one,divided,all,1"))
+        axes = settings(
+            chunk="0:64KiB+1MB:32KiB", test="random-read,random-copy", mode="concurrent", element=20
+        )
+        rows = self.bench(
+            "memory", "--filter", "splits", "--threads", 2, *axes, *settings(split="one,divided,all,1")
+        )
         self.assertEqual({row["status"] for row in rows}, {"ok"})
         self.assertEqual([row["bytes"] for row in rows], [1536 * 20, 1024 * 20, 512 * 20] * 8)
 
@@ -42,7 +48,9 @@ class MemoryTest(CommandTest):
         self.assertEqual((latency["item"], latency["ceiling"]), ("load", "L1"))
         self.assertEqual({row["ceiling"] for row in fma}, {"arithmetic"})
         for row in fma:
-            self.assertAlmostEqual(row["gflop_per_s"] / row["ceiling_gflop_per_s"] / row["ceiling_fraction"], 1, 6)
+            self.assertAlmostEqual(
+                row["gflop_per_s"] / row["ceiling_gflop_per_s"] / row["ceiling_fraction"], 1, 6
+            )
 
     def test_the_table_has_a_bar_for_each_chunk(self):
         axes = settings(test="read", mode="sequential")

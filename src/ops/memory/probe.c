@@ -272,8 +272,9 @@ static const probe_variant *named_variant(const ridge_probe *self, const char *n
 bool probe_is_contender(const ridge_probe *self, const char *variant) {
     const probe_variant *named = named_variant(self, variant);
     /* Narrower vectors sometimes win: on Ice Lake, AVX2 copies within L1 half as fast again as AVX-512. */
-    return named && (named->style == STYLE_SYSTEM || shares_best_instructions(self, named) ||
-                     (named->style == STYLE_PLAIN && named->header.requires != CPU_ANY && !self->options.random));
+    return named &&
+           (named->style == STYLE_SYSTEM || shares_best_instructions(self, named) ||
+            (named->style == STYLE_PLAIN && named->header.requires != CPU_ANY && !self->options.random));
 }
 
 ridge_status ridge_probe_run(ridge_probe *probe, const char *variant, int64_t launches, double *seconds) {
