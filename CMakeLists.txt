@@ -37,7 +37,7 @@ set_target_properties(ridge PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PR
 set_target_properties(ridge_static PROPERTIES OUTPUT_NAME ridge)
 
 # The command. Tests link its parts to make harnesses of their own.
-ridge_find_sources(cli command_sources EXCLUDE cli/main.c)
+ridge_find_sources(cli command_sources EXCLUDE cli/main.c cli/ready_main)
 ridge_find_sources(src/suites suite_sources)
 add_library(ridge_commands STATIC ${command_sources} ${suite_sources})
 target_include_directories(ridge_commands PUBLIC ${PROJECT_SOURCE_DIR})
@@ -45,6 +45,7 @@ target_link_libraries(ridge_commands PUBLIC ridge_static)
 add_executable(ridge_cli cli/main.c)
 target_link_libraries(ridge_cli PRIVATE ridge_commands)
 set_target_properties(ridge_cli PROPERTIES OUTPUT_NAME ridge)
+add_subdirectory(cli/ready_main)
 
 include(cmake/install.cmake)
 

@@ -14,7 +14,12 @@ static const char doc[] =
     "\nExits 1 if a variant was wrong or failed.";
 
 static ridge_status bench(invocation *call) {
-    return bench_main(call, builtin_benchmarks(), doc);
+    bench_request request;
+    TRY(bench_request_parse(call, doc, &request));
+    if (request.options.suites.count == 0 && request.options.sizes == SIZES_NORMAL) {
+        request.options.sizes = SIZES_QUICK;
+    }
+    return drive_benchmarks(call, &request, builtin_benchmarks());
 }
 
 const command bench_command = {"bench", "Check and time the built-in suites", bench};

@@ -1,16 +1,8 @@
 #include "cli/bench_driver.h"
 
-#include "bench/rows.h"
 #include "cli/progress.h"
-#include "core/json.h"
+#include "cli/ranks.h"
 #include "core/text.h"
-#include "io/file.h"
-#include "report/report.h"
-
-#include <unistd.h>
-
-enum { FORMAT_TABLE, FORMAT_MARKDOWN, FORMAT_CSV, FORMAT_JSON };
-static const char formats[] = "table,markdown,csv,json";
 
 /* Seconds of timing for each variant of each case. */
 static const double quick_seconds = 0.04, usual_seconds = 0.25;
@@ -30,23 +22,30 @@ enum {
     OPTION_SERVE
 };
 
-static const struct argp_option flags[] = {
-    {.doc = "What to run:"},
-    {"device", 'd', "DEVICE", 0, "Run on this device (default: cpu); may be repeated"},
+static const struct argp_option case_flags[] = {
+    {.doc = "What to run:", .group = 1},
+    {"device", 'd', "DEVICE", 0, "Run on this device (default: cpu); cuda:all is every GPU; may be repeated"},
     {"filter", OPTION_FILTER, "GLOB", 0, "Only cases whose name has a part that matches; may be repeated"},
     {"set", OPTION_SET, "AXIS=V1,V2", 0, "Replace an axis's values; may be repeated"},
-    {"threads", 't', "N", 0, "Use N threads (default: the cores that this process may use)"},
-    {"quick", OPTION_QUICK, 0, 0, "Use a few small cases (the default if no suite is named)"},
+    {"threads", 't', "N", 0, "Use N threads in every case"},
+    {"quick", OPTION_QUICK, 0, 0, "Use a few small cases, and time them briefly"},
     {"full", OPTION_FULL, 0, 0, "Use the largest sizes"},
     {"peers", OPTION_PEERS, 0, 0, "Time other libraries too, in the same rounds"},
-    {"list", OPTION_LIST, 0, 0, "List the cases and their variants, and run nothing"},
-    {.doc = "How:"},
-    {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
+    {.doc = "How:", .group = 2},
     {"seconds", OPTION_SECONDS, "S", 0, "Time each variant of a case for up to S seconds (default: 0.25)"},
     {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "A call that takes longer has hung (default: 60)"},
-    {.doc = "Output:"},
-    {"format", OPTION_FORMAT, "FORMAT", 0, "Print a table (the default), markdown, csv or json"},
-    {"output", 'o', "RESULTS.json", 0, "Save the results too; after Ctrl-C, as RESULTS.partial.json"},
+    {0}};
+
+static const struct argp_option result_flags[] = {
+    {.doc = "Results:", .group = 3},
+    {"list", OPTION_LIST, 0, 0, "List the cases and their variants, and run nothing"},
+    {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
+    {"format", OPTION_FORMAT, "FORMAT", 0,
+     "Print a table (the default), markdown, csv, json, gbench or html"},
+    {"output", 'o', "RESULTS.json", 0,
+     "Save the results too, as JSON; after Ctrl-C, as RESULTS.partial.json. %h is the host, and %r the rank "
+     "under "
+     "mpirun or srun"},
     {"serve", OPTION_SERVE, 0, OPTION_HIDDEN},
     {0}};
 
@@ -61,7 +60,7 @@ static ridge_status parse_threads(const char *text, int32_t *threads) {
     return RIDGE_OK;
 }
 
-static error_t parse_flag(int key, char *text, struct argp_state *state) {
+static error_t parse_case_flag(int key, char *text, struct argp_state *state) {
     bench_request *request = state->input;
     bench_options *options = &request->options;
     switch (key) {
@@ -83,18 +82,32 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
     case OPTION_PEERS:
         options->peers = true;
         return 0;
-    case OPTION_LIST:
-        request->list = true;
-        return 0;
-    case OPTION_BASELINE:
-        options->baseline = text;
-        return 0;
     case OPTION_SECONDS:
         return usage_check(state, parse_number(text, "--seconds", 1e-6, 86400, &options->seconds));
     case OPTION_TIMEOUT:
         return usage_check(state, parse_number(text, "--timeout", 0.01, 86400, &options->timeout));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp bench_case_parser = {case_flags, parse_case_flag};
+
+static error_t parse_result_flag(int key, char *text, struct argp_state *state) {
+    bench_request *request = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = request;
+        return 0;
+    case OPTION_LIST:
+        request->list = true;
+        return 0;
+    case OPTION_BASELINE:
+        request->options.baseline = text;
+        return 0;
     case OPTION_FORMAT:
-        return usage_check(state, parse_choice(text, "--format", formats, &request->format));
+        request->format_given = true;
+        return usage_check(state, parse_choice(text, "--format", REPORT_FORMATS, &request->format));
     case 'o':
         request->output = text;
         return 0;
@@ -106,7 +119,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
     }
 }
 
-const struct argp bench_parser = {flags, parse_flag};
+static const struct argp_child case_flags_too[] = {{&bench_case_parser}, {0}};
+const struct argp bench_parser = {result_flags, parse_result_flag, .children = case_flags_too};
 
 static int count_arguments(const invocation *call) {
     int count = 0;
@@ -138,10 +152,18 @@ ridge_status bench_request_start(invocation *call, bench_request *request) {
     return RIDGE_OK;
 }
 
-static ridge_status list_cases(invocation *call, const bench_options *options) {
+void bench_request_finish(bench_request *request) {
+    bench_options *options = &request->options;
+    if (options->seconds == 0) {
+        options->seconds = options->sizes == SIZES_QUICK ? quick_seconds : usual_seconds;
+    }
+}
+
+static ridge_status list_cases(supervisor *child, json_t *results) {
     json_t *jobs = NULL, *job = NULL, *name = NULL;
     size_t number = 0, position = 0;
-    TRY(bench_list(options, &call->scope, &jobs));
+    TRY(bench_list(child, results, &jobs));
+    TRY(json_array_size(jobs) > 0 ? RIDGE_OK : bench_no_case(&child->options));
     grid table = {0};
     json_array_foreach(jobs, number, job) {
         char variants[512] = "";
@@ -157,34 +179,10 @@ static ridge_status list_cases(invocation *call, const bench_options *options) {
     return grid_write(&table, STYLE_PLAIN, stdout);
 }
 
-static ridge_status print_results(const json_t *results, int format) {
-    switch (format) {
-    case FORMAT_CSV:
-        report_csv(results, stdout);
-        return RIDGE_OK;
-    case FORMAT_JSON:
-        report_json(results, stdout);
-        return RIDGE_OK;
-    case FORMAT_MARKDOWN:
-        return report_tables(results, STYLE_MARKDOWN, stdout);
-    default:
-        return report_tables(results, wants_colour(STDOUT_FILENO) ? STYLE_COLOUR : STYLE_PLAIN, stdout);
-    }
-}
-
-static ridge_status save_results(const json_t *results, output_file *file, arena *scope) {
+static ridge_status save_results(const json_t *results, output_file *file) {
     char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-    }
-    report_json(results, memory);
-    bool whole = !ferror(memory);
-    whole &= fclose(memory) == 0;
-    TRY(arena_defer(scope, free, text));
-    TRY(whole ? output_write(file, text, (int64_t)size) : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
-    return output_commit(file);
+    TRY(report_to_text(results, FORMAT_JSON, &text));
+    return save_text(file, text);
 }
 
 /* An interrupted run must not replace a whole one. */
@@ -196,48 +194,58 @@ static ridge_status save_partial_results(invocation *call, const json_t *results
     TRY(allocated(path));
     output_file *file = NULL;
     TRY(output_open(path, &call->scope, &file));
-    TRY(save_results(results, file, &call->scope));
+    TRY(save_results(results, file));
     fprintf(stderr, "%s: interrupted; the results so far are in %s\n", call->program, path);
     return RIDGE_OK;
 }
 
-static ridge_status run_cases(invocation *call, const bench_request *request) {
+/* A thousand ranks' tables in one terminal would help nobody. */
+static void print_rank_summary(const json_t *results, const char *path) {
+    const json_t *machine = results_machine(results);
+    bool failed = any_row_has_failed(results_rows(results));
+    write_line(standard_page(FORMAT_TABLE), failed ? TINT_BAD : TINT_NONE,
+               "rank %" PRId64 " of %" PRId64 " on %s: %zu rows%s, in %s", json_integer_at(machine, "rank"),
+               json_integer_at(machine, "ranks"), json_text_at(machine, "host"),
+               json_array_size(results_rows(results)), failed ? ", some of them wrong or failed" : "", path);
+}
+
+static ridge_status run_cases(invocation *call, const bench_request *request, supervisor *child,
+                              json_t *results) {
     /* Opened first, so that a bad path does not cost a run. */
+    launch_place place = request->options.place;
+    const char *path = NULL;
     output_file *file = NULL;
-    TRY(request->output ? output_open(request->output, &call->scope, &file) : RIDGE_OK);
-    json_t *results = NULL, *row = NULL;
-    ridge_status status = bench_run(&request->options, &call->scope, &results);
+    TRY(ranks_output_path(request->output, place, json_text_at(results_machine(results), "host"),
+                          &call->scope, &path));
+    TRY(path ? output_open(path, &call->scope, &file) : RIDGE_OK);
+    ridge_status status = bench_run(child, results);
     progress_clear();
-    TRY(status);
-    bool complete = json_is_true(json_object_get(results, "complete"));
-    if (file) {
-        status = complete ? save_results(results, file, &call->scope)
-                          : save_partial_results(call, results, request->output);
+    bool complete = status == RIDGE_OK;
+    TRY(status == RIDGE_CANCELLED ? RIDGE_OK : status);
+    status = !path      ? RIDGE_OK
+             : complete ? save_results(results, file)
+                        : save_partial_results(call, results, path);
+    if (place.ranks < 2 || request->format_given || status != RIDGE_OK) {
+        /* Even if they could not be saved, so that they are not lost. */
+        TRY(report_write(results, request->format, standard_page(request->format)));
+    } else if (complete) {
+        print_rank_summary(results, path);
     }
-    /* Even if they could not be saved, so that they are not lost. */
-    TRY(print_results(results, request->format));
     TRY(status);
-    size_t number = 0;
-    json_array_foreach(json_object_get(results, "results"), number, row) {
-        call->failed |= row_has_failed(row);
-    }
+    call->failed = any_row_has_failed(results_rows(results));
     return complete ? RIDGE_OK : fail(RIDGE_CANCELLED, "interrupted");
 }
 
-ridge_status drive_benchmarks(invocation *call, bench_request *request,
-                              const ridge_benchmark *const *benchmarks) {
-    if (request->serve) {
-        return bench_serve(benchmarks);
-    }
+ridge_status bench_supervise(invocation *call, bench_request *request) {
     bench_options *options = &request->options;
-    options->benchmarks = benchmarks;
-    if (options->devices.count == 0) {
-        append(&options->devices, "cpu");
-    }
-    if (options->seconds == 0) {
-        options->seconds = options->sizes == SIZES_QUICK ? quick_seconds : usual_seconds;
-    }
-    return request->list ? list_cases(call, options) : run_cases(call, request);
+    bench_request_finish(request);
+    TRY(ranks_find_place(&options->place));
+    TRY(ranks_take_cores(options->place));
+    supervisor *child = NULL;
+    json_t *results = NULL;
+    TRY(supervisor_create(options, "/proc/self/exe", options->serve_arguments, &call->scope, &child));
+    TRY(results_create(options->place, &call->scope, &results));
+    return request->list ? list_cases(child, results) : run_cases(call, request, child, results);
 }
 
 static error_t parse_suite(int key, char *text, struct argp_state *state) {
@@ -254,14 +262,9 @@ static error_t parse_suite(int key, char *text, struct argp_state *state) {
     }
 }
 
-ridge_status bench_main(invocation *call, const ridge_benchmark *const *benchmarks, const char *doc) {
+ridge_status bench_request_parse(invocation *call, const char *doc, bench_request *request) {
     const struct argp_child children[] = {{&bench_parser}, {0}};
     const struct argp parser = {NULL, parse_suite, "[SUITE...]", doc, children};
-    bench_request request;
-    TRY(bench_request_start(call, &request));
-    TRY(parse_arguments(call, &parser, &request));
-    if (request.options.suites.count == 0 && request.options.sizes == SIZES_NORMAL) {
-        request.options.sizes = SIZES_QUICK;
-    }
-    return drive_benchmarks(call, &request, benchmarks);
+    TRY(bench_request_start(call, request));
+    return parse_arguments(call, &parser, request);
 }

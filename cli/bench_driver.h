@@ -6,23 +6,35 @@
 
 #include "bench/harness.h"
 #include "cli/command.h"
+#include "cli/printing.h"
 
 typedef struct {
     bench_options options;
     int format;
     const char *output;
-    bool list, serve;
+    bool format_given, list, serve;
 } bench_request;
 
 /* A child parser, whose input is a request. It leaves arguments that are not options to its parent. */
 extern const struct argp bench_parser;
+/* Likewise, with only the flags that choose cases and time them. */
+extern const struct argp bench_case_parser;
 
 /* The defaults, with room for what the command line may add to each list. */
 ridge_status bench_request_start(invocation *call, bench_request *request);
 
-/* Lists, runs or serves `benchmarks`, which end in a NULL. */
-ridge_status drive_benchmarks(invocation *call, bench_request *request,
-                              const ridge_benchmark *const *benchmarks);
+/* The defaults that depend on flags. */
+void bench_request_finish(bench_request *request);
 
-/* A whole command: all of the above, with the names of suites as its arguments. `doc` is argp's. */
-ridge_status bench_main(invocation *call, const ridge_benchmark *const *benchmarks, const char *doc);
+/* Starts a request and reads a command line whose arguments are the names of suites. `doc` is argp's. */
+ridge_status bench_request_parse(invocation *call, const char *doc, bench_request *request);
+
+/* Lists or runs the benchmarks that this program serves. */
+ridge_status bench_supervise(invocation *call, bench_request *request);
+
+/* Lists, runs or serves `benchmarks`, which end in a NULL. Inline, so that the ready main, which serves
+ * through libridge, takes no second copy of the runner. */
+static inline ridge_status drive_benchmarks(invocation *call, bench_request *request,
+                                            const ridge_benchmark *const *benchmarks) {
+    return request->serve ? bench_serve(benchmarks, 0) : bench_supervise(call, request);
+}

@@ -4,14 +4,17 @@
 #include <string.h>
 
 extern const command bench_command;
+extern const command compare_command;
 extern const command devices_command;
 extern const command lookup_command;
 extern const command matmul_command;
 extern const command quantize_command;
 extern const command repeat_command;
+extern const command report_command;
 
 static const command *const commands[] = {
-    &devices_command, &bench_command, &quantize_command, &lookup_command, &matmul_command, &repeat_command,
+    &devices_command,  &bench_command,  &report_command, &compare_command,
+    &quantize_command, &lookup_command, &matmul_command, &repeat_command,
 };
 
 static void print_help(FILE *out) {
@@ -39,6 +42,9 @@ int main(int count, char **arguments) {
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_help(stdout);
         return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--serve") == 0) { /* Started by another build's `ridge compare --run`. */
+        return run_command(&bench_command, &(invocation){"ridge bench", arguments, 1});
     }
     if (strcmp(name, "--version") == 0) {
         printf("ridge %s\n", ridge_version());

@@ -24,10 +24,15 @@ typedef struct ridge_benchmark {
     /* Describes one case through the functions below, and does no real work. A case with no variants is left
      * out; RIDGE_UNAVAILABLE skips it, with the message as the reason. */
     ridge_status (*declare)(ridge_case *bench_case);
+    /* The one kind of device that it is written for, such as "cuda", which is then also its default. With
+     * NULL it runs on any, and by default on "cpu". */
+    const char *device;
+    void *data; /* For ridge_case_data. */
 } ridge_benchmark;
 
-#define RIDGE_BENCHMARK(suite, name, axes, declare)                                                          \
-    { sizeof(ridge_benchmark), suite, name, axes, declare }
+#define RIDGE_BENCHMARK(suite, name, axes, declare) RIDGE_BENCHMARK_ON(NULL, suite, name, axes, declare)
+#define RIDGE_BENCHMARK_ON(device, suite, name, axes, declare)                                               \
+    { sizeof(ridge_benchmark), suite, name, axes, declare, device, NULL }
 
 /* What a callback is given. Later releases may add fields at the end. */
 typedef struct ridge_call {
@@ -38,7 +43,7 @@ typedef struct ridge_call {
     int64_t set;         /* Which set of inputs these are. */
     void *const *inputs; /* In the order declared. Only `fill` may write them. */
     void *const *outputs;
-    int64_t first, count; /* For `reference_slice`. */
+    int64_t first, count; /* The elements of outputs[0]: all of them, except in `reference_slice`. */
     int64_t repeats;      /* For a self-timed variant. */
     double *figures;      /* Where a self-timed variant or `check` answers. */
 } ridge_call;
@@ -49,7 +54,7 @@ typedef ridge_status (*ridge_callback)(const ridge_call *call);
 typedef struct ridge_method {
     size_t struct_size;
     void *data;
-    int64_t input_sets; /* Calls take them in turn. At least 2. */
+    int64_t input_sets; /* Calls take them in turn. From 2 to 64; 0 means 2. */
     /* An element passes within absolute + relative * |expected|. Both are 0 for an exact operation. */
     double absolute_tolerance, relative_tolerance;
     const char *baseline; /* The variant that speed-ups refer to, or NULL. */
@@ -77,8 +82,7 @@ typedef struct ridge_work {
     double items; /* For a time per item. */
     const char *item_name;
     int64_t own_memory; /* Device memory that variants allocate themselves, for deciding if the case fits. */
-    /* The bytes that calls keep coming back to, which choose the ceiling. 0 has it worked out from the rest.
-     */
+    /* The bytes that calls keep coming back to, which choose the ceiling; 0 to have it worked out. */
     int64_t working_set;
 } ridge_work;
 
@@ -106,10 +110,29 @@ typedef struct ridge_variant {
     /* For a variant with memory of its own: `poison` spoils it before a checked run, and `fetch` brings the
      * results to the outputs after one. */
     ridge_callback poison, fetch;
+
+    void *stream;     /* The CUstream that `run` queues its work on, if that is not the context's. */
+    const char *note; /* For its rows, such as a library's version. It is read after `release`. */
 } ridge_variant;
 
 #define RIDGE_VARIANT_INIT                                                                                   \
-    { sizeof(ridge_variant), NULL, NULL, NULL, NULL, NULL, NULL, 0, false, false, false, 0, NULL, NULL, NULL }
+    {                                                                                                        \
+        sizeof(ridge_variant), NULL, NULL, NULL, NULL, NULL, NULL, 0, false, false, false, 0, NULL, NULL,    \
+            NULL, NULL, NULL                                                                                 \
+    }
+
+/* The three structs as arguments, by the names of their fields (which C++ wants in order):
+ *
+ *     ridge_case_variant(bench_case, RIDGE_VARIANT(.name = "tiled", .run = multiply_tiled)); */
+#define RIDGE_METHOD(...) RIDGE_STRUCT_ARGUMENT(ridge_method, __VA_ARGS__)
+#define RIDGE_WORK(...) RIDGE_STRUCT_ARGUMENT(ridge_work, __VA_ARGS__)
+#define RIDGE_VARIANT(...) RIDGE_STRUCT_ARGUMENT(ridge_variant, __VA_ARGS__)
+#ifdef __cplusplus
+#define RIDGE_STRUCT_ARGUMENT(type, ...)                                                                     \
+    (&static_cast<const type &>(type{.struct_size = sizeof(type), __VA_ARGS__}))
+#else
+#define RIDGE_STRUCT_ARGUMENT(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
+#endif
 
 /* A mistake in any of the calls below is remembered, and fails the case when `declare` returns. */
 
@@ -119,6 +142,8 @@ RIDGE_API int64_t ridge_case_integer(ridge_case *bench_case, const char *axis, i
 /* The value's position in `choices`, such as "read,write,copy". */
 RIDGE_API int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices);
 
+/* The benchmark's `data`. */
+RIDGE_API void *ridge_case_data(ridge_case *bench_case);
 /* The context that variants will get. */
 RIDGE_API ridge_context *ridge_case_context(ridge_case *bench_case);
 /* Zeroed host memory that lasts as long as the case; NULL if there is none. */
@@ -128,6 +153,9 @@ RIDGE_API void *ridge_case_allocate(ridge_case *bench_case, int64_t bytes);
 RIDGE_API void ridge_case_input(ridge_case *bench_case, int64_t bytes);
 RIDGE_API void ridge_case_constant(ridge_case *bench_case, int64_t bytes);
 RIDGE_API void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count);
+/* For work done in place: adds an input, and an output that is a fresh copy of it at the start of every call.
+ * The copying is not timed. */
+RIDGE_API void ridge_case_in_place(ridge_case *bench_case, ridge_dtype dtype, int64_t count);
 
 RIDGE_API void ridge_case_method(ridge_case *bench_case, const ridge_method *method);
 RIDGE_API void ridge_case_variant(ridge_case *bench_case, const ridge_variant *variant);
@@ -137,5 +165,39 @@ RIDGE_API void ridge_case_work(ridge_case *bench_case, const ridge_work *work);
 /* For callbacks: sets the message and returns `status`. */
 RIDGE_API ridge_status ridge_fail(ridge_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* There are two ways to run benchmarks. Both take an array of them that ends in {0}.
+ *
+ * The first is to define this array and link libridge_main, whose `main` has every flag of `ridge bench`. */
+#ifdef __cplusplus
+RIDGE_API const ridge_benchmark ridge_benchmarks[];
+#else
+RIDGE_API extern const ridge_benchmark ridge_benchmarks[];
+#endif
+
+/* What that `main` calls when its first argument is --serve: runs cases for the process that started it. */
+RIDGE_API ridge_status ridge_bench_serve(const ridge_benchmark *benchmarks);
+
+/* The second is to run them on the calling thread, where nothing survives a variant's crash or hang. */
+typedef struct ridge_bench_options {
+    size_t struct_size;
+    const char *device; /* NULL for each benchmark's default. */
+    int32_t threads;    /* As --threads; 0 leaves it to the "threads" axis, without which it is 1. */
+    double seconds;     /* The most to spend on timing one variant of one case. */
+    bool peers;
+} ridge_bench_options;
+
+#define RIDGE_BENCH_OPTIONS_INIT                                                                             \
+    { sizeof(ridge_bench_options), NULL, 0, 0.25, false }
+
+/* `*results` is the text of a results file (docs/results.md), for the caller to `free`. Wrong and failed
+ * variants are rows in it, not failures. A callback that returns RIDGE_CANCELLED ends the run: that status is
+ * returned, along with the results so far. After any other failure `*results` is NULL. */
+RIDGE_API ridge_status ridge_bench_run(const ridge_benchmark *benchmarks, const ridge_bench_options *options,
+                                       char **results);
+
+/* Results as "table", "markdown", "csv", "json", "gbench" or "html" (a whole page), for the caller to `free`.
+ */
+RIDGE_API ridge_status ridge_results_format(const char *results, const char *format, char **text);
 
 #endif

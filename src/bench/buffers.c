@@ -4,12 +4,25 @@
 #include "core/text.h"
 #include "device/cpu/host.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* Room for stacks, libraries and page tables, and the share of free memory that a case leaves alone. */
 static const double reserve_bytes = 32e6;
 static const double usable_share = 0.97;
+
+enum {
+    COMPARED_SLICE_BYTES = 1 << 20,
+    /* Of each input on a GPU, from where comparing means downloading. */
+    MAX_COMPARED_BYTES = 64 << 20
+};
+
+/* A variant that writes to its input would spoil the other variants' checks. Where a crash is survived, the
+ * inputs are read-only. Elsewhere variants get copies, which can be compared and mended. */
+static bool variants_get_copies(const ridge_case *self) {
+    return !self->supervised || !device_is_host(self->context->device);
+}
 
 static double input_bytes(const ridge_case *self) {
     double bytes = 0;
@@ -51,8 +64,9 @@ ridge_status buffers_check_fit(const ridge_case *self) {
         int64_t free_bytes = 0;
         TRY(target->backend->free_memory(target, &free_bytes));
         TRY(check_fit(on_device, free_bytes, "device memory"));
-        on_host += input_bytes(self) + (self->method.reference_slice ? 0 : output_bytes(self));
+        on_host += self->method.reference_slice ? 0 : output_bytes(self);
     }
+    on_host += variants_get_copies(self) ? input_bytes(self) : 0;
     return check_fit(on_host + (target->info.is_processor ? on_device : 0), available_memory(), "memory");
 }
 
@@ -78,7 +92,6 @@ static ridge_status allocate_input(ridge_case *self, int64_t bytes, void **input
     return RIDGE_OK;
 }
 
-/* A variant that writes to its input would spoil the other variants' checks. This way it crashes instead. */
 static ridge_status protect_input(ridge_case *self, void *input, int64_t bytes) {
     page_range *range = arena_allocate(&self->scope, 1, sizeof *range);
     TRY(allocated(range));
@@ -95,10 +108,9 @@ static ridge_status publish_input(ridge_case *self, int64_t set, int index) {
     void *host = self->host_inputs[set][index];
     int64_t bytes = self->inputs[index].bytes;
     void **address = &self->device_inputs[set][index];
-    TRY(protect_input(self, host, bytes));
-    if (device_is_host(self->context->device)) {
+    if (!variants_get_copies(self)) {
         *address = host;
-        return RIDGE_OK;
+        return protect_input(self, host, bytes);
     }
     TRY(device_allocate_in(self->context->device, &self->scope, bytes, address));
     return ridge_upload(self->context, *address, host, bytes);
@@ -114,6 +126,7 @@ static ridge_status create_input_set(ridge_case *self, int64_t set) {
     }
     if (self->method.fill) {
         ridge_call call = host_call(self, set);
+        set_message("it failed without a message");
         TRY_IN(self->method.fill(&call), "filling the inputs");
     }
     for (int i = 0; i < self->input_count; i++) {
@@ -148,13 +161,58 @@ ridge_status buffers_create(ridge_case *self) {
     return RIDGE_OK;
 }
 
+ridge_status buffers_restore(ridge_case *self, int64_t set) {
+    device *target = self->context->device;
+    for (int i = 0; i < self->output_count; i++) {
+        const case_input *start = self->outputs[i].start;
+        if (start && start->bytes > 0) {
+            TRY(target->backend->copy(target, self->device_outputs[i],
+                                      self->device_inputs[set][start - self->inputs], start->bytes));
+        }
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status mend_input(ridge_case *self, int64_t set, int index, uint8_t *slice, int *changed) {
+    const uint8_t *original = self->host_inputs[set][index];
+    uint8_t *copy = self->device_inputs[set][index];
+    int64_t bytes = self->inputs[index].bytes;
+    int64_t compared = device_is_host(self->context->device) ? bytes : min_i64(bytes, MAX_COMPARED_BYTES);
+    for (int64_t at = 0; at < compared; at += COMPARED_SLICE_BYTES) {
+        int64_t count = min_i64(COMPARED_SLICE_BYTES, compared - at);
+        TRY(ridge_download(self->context, slice, copy + at, count));
+        if (memcmp(slice, original + at, (size_t)count) != 0) {
+            *changed = index;
+            return ridge_upload(self->context, copy, original, bytes);
+        }
+    }
+    return RIDGE_OK;
+}
+
+ridge_status buffers_mend_inputs(ridge_case *self, int *changed) {
+    *changed = -1;
+    if (!variants_get_copies(self)) {
+        return RIDGE_OK;
+    }
+    uint8_t *slice = memory_allocate(COMPARED_SLICE_BYTES);
+    ridge_status status = allocated(slice);
+    for (int64_t set = 0; set < self->method.input_sets; set++) {
+        for (int i = 0; i < self->input_count && status == RIDGE_OK; i++) {
+            status =
+                set == 0 || !self->inputs[i].constant ? mend_input(self, set, i, slice, changed) : RIDGE_OK;
+        }
+    }
+    memory_release(slice);
+    return status;
+}
+
 ridge_status buffers_evict(ridge_case *self, int64_t set) {
     /* Going over a large buffer reaches what the harness cannot name, such as a variant's own index. Naming
      * the lines is certain where that is only likely. */
     TRY(device_flush_cache(self->context->device));
     if (device_is_host(self->context->device)) {
         for (int i = 0; i < self->input_count; i++) {
-            host_evict(self->host_inputs[set][i], self->inputs[i].bytes);
+            host_evict(self->device_inputs[set][i], self->inputs[i].bytes);
         }
         for (int i = 0; i < self->output_count; i++) {
             host_evict(self->host_outputs[i], self->outputs[i].bytes);

@@ -12,6 +12,12 @@ ridge_status buffers_check_fit(const ridge_case *self);
 /* Allocates the buffers, fills the inputs, makes them read-only and uploads them. */
 ridge_status buffers_create(ridge_case *self);
 
+/* Gives each output that is worked on in place its starting contents. On a GPU the copy is queued. */
+ridge_status buffers_restore(ridge_case *self, int64_t set);
+
+/* For inputs that could not be made read-only: finds one that has changed, or -1, and mends them all. */
+ridge_status buffers_mend_inputs(ridge_case *self, int *changed);
+
 /* Leaves nothing that a call will touch in any cache. */
 ridge_status buffers_evict(ridge_case *self, int64_t set);
 

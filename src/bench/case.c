@@ -47,6 +47,10 @@ int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choi
                : 0;
 }
 
+void *ridge_case_data(ridge_case *bench_case) {
+    return bench_case->data;
+}
+
 ridge_context *ridge_case_context(ridge_case *bench_case) {
     return bench_case->context;
 }
@@ -87,8 +91,21 @@ void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count)
     }
 }
 
+void ridge_case_in_place(ridge_case *bench_case, ridge_dtype dtype, int64_t count) {
+    ridge_case_output(bench_case, dtype, count);
+    if (bench_case->mistake == RIDGE_OK) {
+        case_output *output = &bench_case->outputs[bench_case->output_count - 1];
+        output->start = &bench_case->inputs[bench_case->input_count];
+        add_input(bench_case, output->bytes, false);
+        bench_case->in_place = true;
+    }
+}
+
 void ridge_case_method(ridge_case *bench_case, const ridge_method *method) {
     note(bench_case, adopt_struct(&bench_case->method, sizeof bench_case->method, method, "method"));
+    if (bench_case->method.input_sets == 0) {
+        bench_case->method.input_sets = 2;
+    }
 }
 
 void ridge_case_work(ridge_case *bench_case, const ridge_work *work) {
@@ -100,6 +117,9 @@ static ridge_status add_variant(ridge_case *self, const ridge_variant *given) {
     TRY(check_room(self->variant_count, MAX_VARIANTS, "variants"));
     TRY(adopt_struct(&spec, sizeof spec, given, "variant"));
     TRY(require(spec.name, "a variant's name"));
+    if (!spec.name[0] || !arena_json(&self->scope, json_string(spec.name))) {
+        return fail(RIDGE_INVALID_ARGUMENT, "a variant's name must be UTF-8, and not empty");
+    }
     if (!spec.run == !spec.worker) {
         return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' needs either `run` or `worker`", spec.name);
     }
@@ -140,12 +160,20 @@ static ridge_status check_method(const ridge_case *self) {
         (self->output_count != 1 || method->absolute_tolerance != 0 || method->relative_tolerance != 0)) {
         return fail(RIDGE_INVALID_ARGUMENT, "reference_slice is for one output, with no tolerance");
     }
+    for (int i = 0; i < self->variant_count && self->in_place; i++) {
+        if (method->reference_slice || self->variants[i].spec.self_timed) {
+            return fail(RIDGE_INVALID_ARGUMENT, "a case that works in place cannot have reference_slice, "
+                                                "workers or self-timed variants");
+        }
+    }
     return RIDGE_OK;
 }
 
 ridge_status case_declare(ridge_case *self, const ridge_benchmark *benchmark) {
     self->method = (ridge_method)RIDGE_METHOD_INIT;
     self->work = (ridge_work)RIDGE_WORK_INIT;
+    self->data = benchmark->data;
+    set_message("it failed without a message");
     ridge_status status = benchmark->declare(self);
     if (self->mistake != RIDGE_OK) {
         return fail(self->mistake, "%s", self->mistake_message);
@@ -160,7 +188,8 @@ ridge_call host_call(ridge_case *self, int64_t set) {
                         .data = self->method.data,
                         .set = set,
                         .inputs = self->host_inputs[set],
-                        .outputs = self->host_outputs};
+                        .outputs = self->host_outputs,
+                        .count = self->outputs[0].count};
 }
 
 ridge_call variant_call(ridge_case *self, const case_variant *variant, int64_t set) {
@@ -170,6 +199,7 @@ ridge_call variant_call(ridge_case *self, const case_variant *variant, int64_t s
                         .set = set,
                         .inputs = self->device_inputs[set],
                         .outputs = self->device_outputs,
+                        .count = self->outputs[0].count,
                         .repeats = 1,
                         .figures = variant->figures};
 }
@@ -182,6 +212,15 @@ void retire_variant(case_variant *variant, row_status status) {
 bool variant_survives(case_variant *variant, ridge_status status) {
     if (status != RIDGE_OK) {
         retire_variant(variant, ROW_ERROR);
+        variant->cancelled = status == RIDGE_CANCELLED;
     }
     return variant->status == ROW_OK;
+}
+
+bool case_is_cancelled(const ridge_case *self) {
+    bool cancelled = false;
+    for (int i = 0; i < self->variant_count; i++) {
+        cancelled |= self->variants[i].cancelled;
+    }
+    return cancelled && !self->supervised;
 }

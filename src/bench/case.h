@@ -1,6 +1,8 @@
 /* One case, from its declaration to its rows. */
 #pragma once
 
+#include "bench/results.h"
+#include "bench/throttle.h"
 #include "core/status.h"
 #include "device/context.h"
 
@@ -8,8 +10,6 @@
 #include <ridge/bench.h>
 
 enum { MAX_BUFFERS = 16, MAX_VARIANTS = 32, MAX_INPUT_SETS = 64, MAX_ROUNDS = 200 };
-
-typedef enum { ROW_OK, ROW_WRONG, ROW_SKIPPED, ROW_ERROR } row_status;
 
 typedef struct {
     ridge_variant spec;
@@ -23,6 +23,9 @@ typedef struct {
     /* Seconds a call: MAX_ROUNDS for the whole, then as many for each part. */
     double *samples;
     double *figures;
+    bool cancelled;
+    bool has_own_threads;              /* It keeps threads busy that are not its context's. */
+    int timings, timings_left_running; /* On a GPU: all, and those after which the device was still busy. */
 } case_variant;
 
 typedef struct {
@@ -33,12 +36,14 @@ typedef struct {
 typedef struct {
     ridge_dtype dtype;
     int64_t count, bytes;
+    const case_input *start; /* What it holds before a call, if the work is done in place. */
 } case_output;
 
 /* Where the supervisor sees, even after a crash, what its child was doing. */
 typedef struct {
     atomic_llong beats;
     atomic_int variant; /* NO_VARIANT outside of any. */
+    atomic_bool wrote_protected_memory;
 } heartbeat;
 
 enum { NO_VARIANT = -1 };
@@ -46,10 +51,13 @@ enum { NO_VARIANT = -1 };
 struct ridge_case {
     arena scope;
     const json_t *params;
+    void *data;
     ridge_context *context;
     ridge_context *host; /* With all threads, for filling and checking. */
-    bool cold;
+    bool cold, in_place;
+    bool supervised; /* A crash costs only a row. */
     heartbeat *pulse;
+    const throttle_watch *throttle;
     ridge_status mistake;
     char mistake_message[MESSAGE_SIZE];
 
@@ -61,7 +69,7 @@ struct ridge_case {
     int input_count, output_count, variant_count;
     case_variant *baseline;
 
-    /* On the host, the host's and the device's are the same. */
+    /* On the host, the host's and the device's are mostly the same (buffers.c). */
     void *host_inputs[MAX_INPUT_SETS][MAX_BUFFERS];
     void *device_inputs[MAX_INPUT_SETS][MAX_BUFFERS];
     void *host_outputs[MAX_BUFFERS];
@@ -69,8 +77,11 @@ struct ridge_case {
     void *expected[MAX_INPUT_SETS][MAX_BUFFERS];
     uint64_t expected_digests[MAX_INPUT_SETS];
 
-    int64_t next_set;
+    int64_t next_set, last_set;
+    const case_variant *last_timed;
+    void *start_event, *stop_event;
     int rounds;
+    uint64_t throttle_reasons; /* All that were seen while timing. */
 };
 
 /* Has the benchmark declare a case whose params and contexts are set, and checks what it declared. */
@@ -90,7 +101,5 @@ void retire_variant(case_variant *variant, row_status status);
 /* Retires the variant if `status` is a failure, and returns whether it goes on. */
 bool variant_survives(case_variant *variant, ridge_status status);
 
-/* What a failure makes of a row: something missing skips it, and all else is an error. */
-static inline row_status row_status_of(ridge_status status) {
-    return status == RIDGE_UNAVAILABLE ? ROW_SKIPPED : ROW_ERROR;
-}
+/* Whether a variant has returned RIDGE_CANCELLED where that ends the run. */
+bool case_is_cancelled(const ridge_case *self);

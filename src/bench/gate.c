@@ -14,7 +14,7 @@ enum {
     GUARD_BYTE = 0xa5,
     /* Fits in L2, along with what it is compared with. */
     SLICE_BYTES = 128 << 10,
-    GLANCE_LIMIT_BYTES = 4 << 20
+    CHEAP_CHECK_BYTES = 4 << 20
 };
 
 /* A run of one output's elements. */
@@ -72,6 +72,11 @@ static ridge_status compute_expected(ridge_case *self, int64_t set) {
     for (int i = 0; i < self->output_count; i++) {
         self->expected[set][i] = arena_allocate(&self->scope, self->outputs[i].bytes, 1);
         TRY(allocated(self->expected[set][i]));
+        const case_input *start = self->outputs[i].start;
+        if (start) {
+            memcpy(self->expected[set][i], self->host_inputs[set][start - self->inputs],
+                   (size_t)start->bytes);
+        }
     }
     ridge_call call = host_call(self, set);
     call.outputs = self->expected[set];
@@ -81,6 +86,7 @@ static ridge_status compute_expected(ridge_case *self, int64_t set) {
 ridge_status gate_prepare(ridge_case *self) {
     for (int64_t set = 0; set < self->method.input_sets && !self->method.check; set++) {
         case_beat(self, NULL);
+        set_message("it failed without a message");
         TRY_IN(self->method.reference ? compute_expected(self, set) : digest_expected(self, set),
                "the reference");
     }
@@ -231,6 +237,8 @@ static ridge_status run_checked(ridge_case *self, case_variant *variant, int64_t
     ridge_call call = variant_call(self, variant, set);
     case_beat(self, NULL);
     TRY(poison_outputs(self, poison_bytes[pass]));
+    TRY(buffers_restore(self, set));
+    TRY(target->backend->synchronize(target));
     case_beat(self, variant);
     set_message("it failed without a message");
     TRY(spec->poison ? spec->poison(&call) : RIDGE_OK);
@@ -244,9 +252,26 @@ static ridge_status run_checked(ridge_case *self, case_variant *variant, int64_t
                  pass == BEFORE_TIMING ? "before timing" : "after timing");
 }
 
+static void judge_inputs(ridge_case *self, case_variant *variant) {
+    int changed = -1;
+    ridge_status status = buffers_mend_inputs(self, &changed);
+    if (variant->status != ROW_ERROR && changed >= 0) {
+        set_message("it changed input %d, which is read-only", changed);
+        retire_variant(variant, ROW_WRONG);
+    } else if (variant->status == ROW_OK) {
+        variant_survives(variant, status);
+    }
+}
+
 void gate_variant(ridge_case *self, case_variant *variant, gate_pass pass) {
+    if (variant->status != ROW_OK) {
+        return;
+    }
     for (int64_t set = 0; set < self->method.input_sets && variant->status == ROW_OK; set++) {
         variant_survives(variant, run_checked(self, variant, set, pass));
+    }
+    if (pass == BEFORE_TIMING) {
+        judge_inputs(self, variant);
     }
 }
 
@@ -255,22 +280,28 @@ void gate_reset(ridge_case *self) {
     poison_outputs(self, poison_bytes[BEFORE_TIMING]);
 }
 
-void gate_glance(ridge_case *self, case_variant *variant, int64_t set) {
+static bool is_cheap_to_check(const ridge_case *self, const case_variant *variant) {
     int64_t bytes = 0;
     for (int i = 0; i < self->output_count; i++) {
         bytes += self->outputs[i].bytes;
     }
-    bool cheap = self->method.reference && !variant->spec.fetch && bytes <= GLANCE_LIMIT_BYTES &&
-                 device_is_host(self->context->device);
+    return self->method.reference && !variant->spec.fetch && bytes <= CHEAP_CHECK_BYTES &&
+           device_is_host(self->context->device);
+}
+
+/* Without this, a variant that did nothing would pass on the answer that the one before it left. */
+ridge_status gate_before_timing(ridge_case *self, const case_variant *variant) {
+    return is_cheap_to_check(self, variant) ? poison_outputs(self, poison_bytes[BEFORE_TIMING]) : RIDGE_OK;
+}
+
+void gate_after_timing(ridge_case *self, case_variant *variant) {
     bool right = true;
-    if (cheap) {
-        variant_survives(variant,
-                         judge(self, variant, set, poison_bytes[BEFORE_TIMING], "while being timed"));
+    case_beat(self, NULL);
+    if (is_cheap_to_check(self, variant)) {
+        variant_survives(
+            variant, judge(self, variant, self->last_set, poison_bytes[BEFORE_TIMING], "while being timed"));
     } else if (variant_survives(variant, judge_guards(self, &right)) && !right) {
         prefix_message("while being timed");
         retire_variant(variant, ROW_WRONG);
-    }
-    if (variant->status != ROW_OK) {
-        gate_reset(self);
     }
 }

@@ -15,5 +15,7 @@ void gate_variant(ridge_case *self, case_variant *variant, gate_pass pass);
 /* Restores the guards, so that the next variant is not blamed for one that another broke. */
 void gate_reset(ridge_case *self);
 
-/* Checks what the last timed call left behind, where that is too cheap to disturb the timing. */
-void gate_glance(ridge_case *self, case_variant *variant, int64_t set);
+/* Around each timing. Where it is too cheap to disturb the timing, these poison the outputs and check what
+ * the last call left in them. Elsewhere only the guards are checked. */
+ridge_status gate_before_timing(ridge_case *self, const case_variant *variant);
+void gate_after_timing(ridge_case *self, case_variant *variant);

@@ -1,48 +1,25 @@
-/* Running benchmarks. plan.c expands them into jobs, one a case. supervisor.c hands the jobs to a child
- * process, where serve.c runs each through the gate (gate.c) and the timer (sampling.c). */
+/* Running benchmarks. There are two sides, usually in two processes, and they speak JSON:
+ *
+ *     run.c, paired.c -> supervisor.c  ~~ requests ~~>  serve.c -> runner.c -> plan.c, gate.c, sampling.c
+ *
+ * Only the runner's side knows the benchmarks, so the same supervisor serves its own program, two other
+ * builds, and a runner in its own process. */
 #pragma once
 
-#include "core/memory.h"
+#include "bench/supervisor.h"
 
-#include <jansson.h>
 #include <ridge/bench.h>
-#include <signal.h>
 
-typedef enum { SIZES_QUICK, SIZES_NORMAL, SIZES_FULL } bench_sizes;
+/* The jobs that the options select, each with the names of its "variants". They last as long as the
+ * supervisor. The devices go into the results' machine. */
+ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs);
 
-typedef struct {
-    const char **items;
-    int count;
-} text_list;
+/* The failure for a list that is empty. */
+ridge_status bench_no_case(const bench_options *options);
 
-typedef struct {
-    const ridge_benchmark *const *benchmarks; /* Up to a NULL. */
-    text_list suites;                         /* None means all. */
-    text_list devices;
-    text_list filters;
-    text_list settings; /* Each is AXIS=V1,V2. */
-    bench_sizes sizes;
-    int32_t threads; /* 0 for the default. */
-    bool peers;
-    const char *baseline;
-    double seconds; /* Of timing, for each variant of each case. */
-    double timeout; /* For one step of a variant. */
+/* Fills a document from results_create. After RIDGE_CANCELLED it has the rows so far, and is not complete. */
+ridge_status bench_run(supervisor *self, json_t *results);
 
-    /* The arguments with which this same program calls bench_serve. */
-    const char *const *serve_arguments;
-    volatile sig_atomic_t *interrupted;
-    void (*show_progress)(int64_t done, int64_t total, const char *current);
-} bench_options;
-
-/* The jobs that the options select, each with the names of its "variants". They live in `scope`. */
-ridge_status bench_list(const bench_options *options, arena *scope, json_t **jobs);
-
-/* The results document (docs/formats.md). After an interruption it has the rows so far, and is not complete.
- */
-ridge_status bench_run(const bench_options *options, arena *scope, json_t **results);
-
-/* The child's side. Returns when the supervisor hangs up. */
-ridge_status bench_serve(const ridge_benchmark *const *benchmarks);
-
-/* For the supervisor: a job for each selected combination of axis values on each device. */
-ridge_status plan_jobs(const bench_options *options, arena *scope, json_t **jobs);
+/* The child's side, for benchmarks up to a NULL. Returns when the supervisor hangs up. `usual_threads` is for
+ * cases that do not say; 0 gives them all. */
+ridge_status bench_serve(const ridge_benchmark *const *benchmarks, int32_t usual_threads);

@@ -31,10 +31,15 @@ json_t *describe_machine(void) {
                      "compiler", COMPILER, "ridge_version", RIDGE_VERSION, "load", load, "devices");
 }
 
+static json_t *text_or_null(const char *text) {
+    return text[0] ? json_any_text(text) : json_null();
+}
+
 json_t *describe_device(const device *described) {
     const device_info *info = &described->info;
-    return json_pack("{s:s, s:o, s:o, s:i, s:I, s:I}", "name", info->name, "model",
-                     json_any_text(info->model), "driver", json_any_text(info->driver), "processors",
+    return json_pack("{s:s, s:o, s:o, s:o, s:o, s:i, s:I, s:I}", "name", info->name, "model",
+                     json_any_text(info->model), "driver", json_any_text(info->driver), "uuid",
+                     text_or_null(info->uuid), "pci_address", text_or_null(info->pci_address), "processors",
                      info->processors, "memory_bytes", (json_int_t)info->memory_bytes, "cache_bytes",
                      (json_int_t)info->cache_bytes);
 }

@@ -1,4 +1,4 @@
-#include "bench/harness.h"
+#include "bench/plan.h"
 
 #include "core/json.h"
 #include "core/limits.h"
@@ -17,11 +17,13 @@ typedef struct {
 } resolved_axis;
 
 typedef struct {
+    const ridge_benchmark *const *benchmarks;
     const bench_options *options;
     arena *scope;
     json_t *jobs;
-    int64_t cases; /* Before filtering. */
-    int32_t threads;
+    int64_t cases;         /* Before filtering. */
+    int32_t threads;       /* What "all" means. */
+    int32_t usual_threads; /* For a benchmark with no such axis. */
 } planner;
 
 static bool is_harness_axis(const char *name) {
@@ -43,7 +45,7 @@ static const char *values_set_for(const bench_options *options, const char *axis
     return NULL;
 }
 
-static bool is_selected(const bench_options *options, const ridge_benchmark *benchmark) {
+bool plan_selects(const bench_options *options, const ridge_benchmark *benchmark) {
     for (int i = 0; i < options->suites.count; i++) {
         if (strcmp(options->suites.items[i], benchmark->suite) == 0) {
             return true;
@@ -62,9 +64,9 @@ static void list_once(char *list, size_t size, const char *item) {
     append_to_list(list, size, item);
 }
 
-static ridge_status check_suite(const bench_options *options, const char *suite) {
+static ridge_status check_suite(const planner *plan, const char *suite) {
     char known[512] = "";
-    for (const ridge_benchmark *const *benchmark = options->benchmarks; *benchmark; benchmark++) {
+    for (const ridge_benchmark *const *benchmark = plan->benchmarks; *benchmark; benchmark++) {
         if (strcmp((*benchmark)->suite, suite) == 0) {
             return RIDGE_OK;
         }
@@ -73,13 +75,13 @@ static ridge_status check_suite(const bench_options *options, const char *suite)
     return fail(RIDGE_INVALID_ARGUMENT, "there is no suite '%s'; the suites are %s", suite, known);
 }
 
-static ridge_status check_setting(const bench_options *options, const char *setting) {
+static ridge_status check_setting(const planner *plan, const char *setting) {
     if (!strchr(setting, '=')) {
         return fail(RIDGE_INVALID_ARGUMENT, "--set %s: the form is AXIS=V1,V2", setting);
     }
     char known[512] = "cache, threads";
-    for (const ridge_benchmark *const *benchmark = options->benchmarks; *benchmark; benchmark++) {
-        const ridge_axis *axis = is_selected(options, *benchmark) ? (*benchmark)->axes : NULL;
+    for (const ridge_benchmark *const *benchmark = plan->benchmarks; *benchmark; benchmark++) {
+        const ridge_axis *axis = plan_selects(plan->options, *benchmark) ? (*benchmark)->axes : NULL;
         for (; axis && axis->name; axis++) {
             if (values_in(setting, axis->name)) {
                 return RIDGE_OK;
@@ -125,11 +127,13 @@ static ridge_status resolve_axis(planner *plan, const ridge_axis *declared, reso
     if (!values && options->threads && strcmp(declared->name, "threads") == 0) {
         values = "all";
     }
-    char *rest = arena_format(plan->scope, "%s", values ? values : by_size ? by_size : declared->values);
+    values = values ? values : by_size ? by_size : declared->values;
+    char *rest = arena_format(plan->scope, "%s", values ? values : "");
     TRY(allocated(rest));
     axis->name = declared->name;
     while (rest) {
-        TRY(add_value(plan, axis, strsep(&rest, ",")));
+        const char *value = strsep(&rest, ",");
+        TRY(add_value(plan, axis, value + strspn(value, " ")));
     }
     return RIDGE_OK;
 }
@@ -140,6 +144,12 @@ static ridge_status resolve_axes(planner *plan, const ridge_benchmark *benchmark
     for (const ridge_axis *axis = benchmark->axes; axis && axis->name; axis++) {
         if (*count == MAX_AXES - (int)COUNT_OF(added)) {
             return fail(RIDGE_INVALID_ARGUMENT, "%s has more than %d axes", benchmark->name, *count);
+        }
+        for (int i = 0; i < *count; i++) {
+            if (strcmp(axes[i].name, axis->name) == 0) {
+                return fail(RIDGE_INVALID_ARGUMENT, "%s has two axes called '%s'", benchmark->name,
+                            axis->name);
+            }
         }
         TRY(resolve_axis(plan, axis, &axes[(*count)++]));
         if (is_harness_axis(axis->name)) {
@@ -171,7 +181,7 @@ static ridge_status apply_filters(planner *plan, const char *suite, const char *
 static ridge_status add_job(planner *plan, int number, const char *device, const resolved_axis *axes,
                             int axis_count, const int *choices) {
     const bench_options *options = plan->options;
-    const ridge_benchmark *benchmark = options->benchmarks[number];
+    const ridge_benchmark *benchmark = plan->benchmarks[number];
     json_t *params = arena_json(plan->scope, json_object());
     TRY(allocated(params));
     const char *name = benchmark->name;
@@ -185,7 +195,7 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
     if (!passes) {
         return RIDGE_OK;
     }
-    int64_t threads = plan->threads;
+    int64_t threads = plan->usual_threads;
     if (json_object_get(params, "threads")) {
         TRY(parse_integer(json_text_at(params, "threads"), "threads", 1, MAX_THREADS, &threads));
     }
@@ -204,7 +214,14 @@ static ridge_status add_jobs(planner *plan, int number, const char *device) {
     resolved_axis *axes = arena_allocate(plan->scope, MAX_AXES, sizeof *axes);
     TRY(allocated(axes));
     int axis_count = 0;
-    TRY(resolve_axes(plan, plan->options->benchmarks[number], axes, &axis_count));
+    TRY(resolve_axes(plan, plan->benchmarks[number], axes, &axis_count));
+    for (resolved_axis *axis = axes; axis < axes + axis_count; axis++) {
+        /* The host's threads make no difference to a GPU. */
+        if (strcmp(axis->name, "threads") == 0 && strchr(device, ':')) {
+            axis->values[0] = axis->values[axis->count - 1];
+            axis->count = 1;
+        }
+    }
     int choices[MAX_AXES] = {0};
     for (int turning = 0; turning >= 0;) {
         if (++plan->cases > MAX_CASES) {
@@ -220,20 +237,33 @@ static ridge_status add_jobs(planner *plan, int number, const char *device) {
     return RIDGE_OK;
 }
 
-ridge_status plan_jobs(const bench_options *options, arena *scope, json_t **jobs) {
+/* Whether `device`, such as cuda:1, is of the kind that `name` names. */
+static bool is_of_kind(const char *device, const char *name) {
+    size_t length = strcspn(name, ":");
+    return strcspn(device, ":") == length && strncmp(device, name, length) == 0;
+}
+
+static bool runs_on(const planner *plan, const ridge_benchmark *benchmark, const char *device) {
+    bool takes_any = !benchmark->device && plan->options->devices.count > 0;
+    return takes_any || is_of_kind(device, default_device_of(benchmark));
+}
+
+ridge_status plan_jobs(const ridge_benchmark *const *benchmarks, const bench_options *options,
+                       const json_t *devices, int32_t usual_threads, arena *scope, json_t *jobs) {
+    planner plan = {benchmarks, options, scope,
+                    jobs,       0,       options->threads ? options->threads : default_threads()};
+    plan.usual_threads = options->threads || !usual_threads ? plan.threads : usual_threads;
     for (int i = 0; i < options->suites.count; i++) {
-        TRY(check_suite(options, options->suites.items[i]));
+        TRY(check_suite(&plan, options->suites.items[i]));
     }
     for (int i = 0; i < options->settings.count; i++) {
-        TRY(check_setting(options, options->settings.items[i]));
+        TRY(check_setting(&plan, options->settings.items[i]));
     }
-    *jobs = arena_json(scope, json_array());
-    TRY(allocated(*jobs));
-    planner plan = {options, scope, *jobs, 0, options->threads ? options->threads : default_threads()};
-    for (int device = 0; device < options->devices.count; device++) {
-        for (int number = 0; options->benchmarks[number]; number++) {
-            if (is_selected(options, options->benchmarks[number])) {
-                TRY(add_jobs(&plan, number, options->devices.items[device]));
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        const char *device = json_text_at(json_array_get(devices, i), "name");
+        for (int number = 0; benchmarks[number]; number++) {
+            if (plan_selects(options, benchmarks[number]) && runs_on(&plan, benchmarks[number], device)) {
+                TRY(add_jobs(&plan, number, device));
             }
         }
     }

@@ -1,6 +1,7 @@
 #include "bench/rows.h"
 
 #include "bench/buffers.h"
+#include "bench/results.h"
 #include "bench/sampling.h"
 #include "core/json.h"
 
@@ -13,61 +14,19 @@ static const double verdict_threshold = 0.03;
  * second. Healthy chunks of an H100 and of a server's DRAM differ by under 5%. */
 static const double slow_part_share = 0.85;
 
-static const char *const status_names[] = {"ok", "wrong", "skipped", "error"};
-
-/* Null for what was not measured, and for what JSON cannot hold. */
-static json_t *figure(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *positive_figure(double value) {
-    return figure(value > 0 ? value : NAN);
-}
-
-/* Whole numbers among the axis values become JSON numbers. */
-static json_t *typed_params(const json_t *params) {
-    json_t *typed = json_object();
-    const char *axis = NULL;
-    json_t *value = NULL;
-    json_object_foreach((json_t *)params, axis, value) {
-        json_t *parsed = json_loads(json_string_value(value), JSON_DECODE_ANY, NULL);
-        json_object_set(typed, axis, json_is_integer(parsed) ? parsed : value);
-        json_decref(parsed);
-    }
-    return typed;
-}
-
-json_t *row_without_figures(const json_t *job, const char *variant, row_status status, const char *reason) {
-    static const char *const figures[] = {
-        "max_error", "tolerance",       "median_s",    "interval_s", "samples_s",        "bytes",
-        "flops",     "gb_per_s",        "gflop_per_s", "ceiling",    "ceiling_fraction", "baseline",
-        "speedup",   "speedup_interval"};
-    json_t *row =
-        json_pack("{s:s, s:s, s:s, s:o, s:o, s:s, s:I, s:s, s:s, s:o}", "suite", json_text_at(job, "suite"),
-                  "benchmark", json_text_at(job, "benchmark"), "case", json_text_at(job, "case"), "params",
-                  typed_params(json_object_get(job, "params")), "variant", json_any_text(variant), "device",
-                  json_text_at(job, "device"), "threads", (json_int_t)json_integer_at(job, "threads"),
-                  "cache", json_text_at(job, "cache"), "status", status_names[status], "reason",
-                  status == ROW_OK ? json_null() : json_any_text(reason));
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        json_object_set_new(row, figures[i], json_null());
-    }
-    return row;
-}
-
-static json_t *interval(estimate value) {
-    return json_pack("[oo]", figure(value.low), figure(value.high));
+    return json_figure(value > 0 ? value : NAN);
 }
 
 static void add_times(json_t *row, const ridge_case *self, const case_variant *variant, int64_t part) {
     estimate time = estimate_time(self, variant, part);
     json_t *samples = json_array();
     for (int round = 0; round < self->rounds; round++) {
-        json_array_append_new(samples, figure(samples_of(variant, part)[round]));
+        json_array_append_new(samples, json_figure(samples_of(variant, part)[round]));
     }
     double bytes = part ? variant->spec.part_bytes[part - 1] : self->work.bytes;
-    json_object_set_new(row, "median_s", figure(time.median));
-    json_object_set_new(row, "interval_s", interval(time));
+    json_object_set_new(row, "median_s", json_figure(time.median));
+    json_object_set_new(row, "interval_s", json_interval(time));
     json_object_set_new(row, "samples_s", samples);
     json_object_set_new(row, "calls_per_sample", json_integer(2 * variant->batch));
     json_object_set_new(row, "bytes", positive_figure(bytes));
@@ -79,13 +38,13 @@ static void add_rates(json_t *row, const ridge_work *work) {
     json_object_set_new(row, "flops", positive_figure(work->flops));
     json_object_set_new(row, "gflop_per_s", positive_figure(work->flops / seconds / 1e9));
     if (work->line_bytes > 0) {
-        json_object_set_new(row, "line_bytes", figure(work->line_bytes));
-        json_object_set_new(row, "line_gb_per_s", figure(work->line_bytes / seconds / 1e9));
+        json_object_set_new(row, "line_bytes", json_figure(work->line_bytes));
+        json_object_set_new(row, "line_gb_per_s", json_figure(work->line_bytes / seconds / 1e9));
     }
     if (work->items > 0) {
         json_object_set_new(row, "item", json_any_text(work->item_name ? work->item_name : "item"));
-        json_object_set_new(row, "items", figure(work->items));
-        json_object_set_new(row, "ns_per_item", figure(seconds / work->items * 1e9));
+        json_object_set_new(row, "items", json_figure(work->items));
+        json_object_set_new(row, "ns_per_item", json_figure(seconds / work->items * 1e9));
     }
 }
 
@@ -120,12 +79,12 @@ static void add_ceiling(json_t *row, const ridge_work *work, const ceiling *foun
         return;
     }
     json_object_set_new(row, "ceiling", json_string(found->name));
-    json_object_set_new(row, "ceiling_fraction", figure(found->seconds / seconds));
+    json_object_set_new(row, "ceiling_fraction", json_figure(found->seconds / seconds));
     json_object_set_new(row, "suspect", json_boolean(ceiling_is_suspect(found, seconds)));
-    json_object_set_new(row, "ceiling_gflop_per_s", figure(found->flops_per_second / 1e9));
+    json_object_set_new(row, "ceiling_gflop_per_s", json_figure(found->flops_per_second / 1e9));
     if (found->memory_name) {
         json_object_set_new(row, "memory_ceiling", json_string(found->memory_name));
-        json_object_set_new(row, "ceiling_gb_per_s", figure(work->bytes / found->memory_seconds / 1e9));
+        json_object_set_new(row, "ceiling_gb_per_s", json_figure(work->bytes / found->memory_seconds / 1e9));
     }
 }
 
@@ -145,8 +104,8 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
     if (baseline && baseline->status == ROW_OK) {
         estimate speedup = estimate_speedup(self, variant, baseline);
         json_object_set_new(row, "baseline", json_any_text(baseline->spec.name));
-        json_object_set_new(row, "speedup", figure(speedup.median));
-        json_object_set_new(row, "speedup_interval", interval(speedup));
+        json_object_set_new(row, "speedup", json_figure(speedup.median));
+        json_object_set_new(row, "speedup_interval", json_interval(speedup));
         if (variant != baseline) {
             json_object_set_new(row, "verdict",
                                 json_string(verdict_name(judge_speedup(speedup, verdict_threshold))));
@@ -156,8 +115,8 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
     if (peer && !variant->spec.peer) {
         estimate speedup = estimate_speedup(self, variant, peer);
         json_object_set_new(row, "best_peer", json_any_text(peer->spec.name));
-        json_object_set_new(row, "best_peer_speedup", figure(speedup.median));
-        json_object_set_new(row, "best_peer_speedup_interval", interval(speedup));
+        json_object_set_new(row, "best_peer_speedup", json_figure(speedup.median));
+        json_object_set_new(row, "best_peer_speedup_interval", json_interval(speedup));
     }
 }
 
@@ -176,15 +135,24 @@ static void clear_healthy_parts(const case_variant *variant, int first, int end,
     }
 }
 
-static json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant) {
+json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant) {
     json_t *row = row_without_figures(job, variant->spec.name, variant->status, variant->reason);
     if (variant->spec.threads) {
         json_object_set_new(row, "threads", json_integer(variant->spec.threads));
     }
     if (variant->status == ROW_OK || variant->status == ROW_WRONG) {
-        json_object_set_new(row, "max_error", figure(variant->max_error));
-        json_object_set_new(row, "tolerance", figure(self->method.absolute_tolerance));
-        json_object_set_new(row, "relative_tolerance", figure(self->method.relative_tolerance));
+        json_object_set_new(row, "max_error", json_figure(variant->max_error));
+        json_object_set_new(row, "tolerance", json_figure(self->method.absolute_tolerance));
+        json_object_set_new(row, "relative_tolerance", json_figure(self->method.relative_tolerance));
+    }
+    if (variant->status == ROW_OK && self->throttle) {
+        char reasons[128];
+        throttle_explain(self->throttle_reasons, reasons, sizeof reasons);
+        json_object_set_new(row, "throttled", json_boolean(reasons[0]));
+        json_object_set_new(row, "throttle_reason", reasons[0] ? json_string(reasons) : json_null());
+    }
+    if (variant->spec.note) {
+        json_object_set_new(row, "note", json_any_text(variant->spec.note));
     }
     json_object_set_new(row, "peer", json_boolean(variant->spec.peer));
     return row;
@@ -235,6 +203,7 @@ ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_st
         if (variant->status == ROW_OK) {
             add_times(row, self, variant, 0);
             add_rates(row, &self->work);
+            json_object_set_new(row, "working_set", positive_figure(demand_of(self).working_set));
             add_speedups(row, self, variant);
             if (find_ceiling(self, rates, variant, &found) != RIDGE_OK) {
                 found = (ceiling){0};
@@ -252,9 +221,4 @@ ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_st
         }
     }
     return RIDGE_OK;
-}
-
-bool row_has_failed(const json_t *row) {
-    const char *status = json_text_at(row, "status");
-    return strcmp(status, status_names[ROW_WRONG]) == 0 || strcmp(status, status_names[ROW_ERROR]) == 0;
 }

@@ -4,6 +4,7 @@
 #include "bench/gate.h"
 #include "core/clock.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,24 +16,20 @@ static const double long_call_seconds = 0.02;
 /* Successive warm-up timings this close mean steady, and an interval this close to its median is tight. */
 static const double steady_share = 0.03;
 static const double tight_share = 0.01;
+/* Waiting for a GPU that is already idle takes microseconds. */
+static const double idle_wait_seconds = 200e-6;
 
 enum {
     MIN_WARM_UPS = 4,
     MAX_WARM_UPS = 20,
     /* Stopping at the first tight interval of a few rounds would favour lucky ones. */
     MIN_ROUNDS_IF_TIGHT = 15,
-    MAX_BATCH = 1 << 24
+    MAX_BATCH = 1 << 24,
+    /* A first call that happens to do little must not lead to a batch that takes minutes. */
+    MAX_BATCH_GROWTH = 100
 };
 
-typedef struct {
-    ridge_case *bench_case;
-    const case_variant *previous; /* The last variant that ran. */
-    void *start, *stop;           /* Device events. */
-    int64_t last_set;
-} sampler;
-
-static ridge_status run_calls(sampler *state, const case_variant *variant, int64_t calls) {
-    ridge_case *self = state->bench_case;
+static ridge_status run_calls(ridge_case *self, const case_variant *variant, int64_t calls) {
     ridge_call call = variant_call(self, variant, 0);
     call.repeats = variant->spec.self_timed ? calls : 1;
     for (int64_t done = 0; done < calls; done += call.repeats) {
@@ -41,27 +38,53 @@ static ridge_status run_calls(sampler *state, const case_variant *variant, int64
         self->next_set = call.set + 1 < self->method.input_sets ? call.set + 1 : 0;
         TRY(variant->spec.run(&call));
     }
-    state->last_set = call.set;
+    self->last_set = call.set;
     return RIDGE_OK;
 }
 
-static ridge_status time_calls(sampler *state, const case_variant *variant, int64_t calls) {
+static ridge_status time_with_events(ridge_case *self, case_variant *variant, int64_t calls) {
     device *target = variant->context->device;
+    void *stream = variant->spec.stream;
+    /* Restoring and evicting are queued on the context's stream. */
+    TRY(stream ? target->backend->synchronize(target) : RIDGE_OK);
+    TRY(target->backend->mark(target, stream, &self->start_event));
+    TRY(run_calls(self, variant, calls));
+    TRY(target->backend->mark(target, stream, &self->stop_event));
+    TRY(target->backend->elapsed(target, self->start_event, self->stop_event, &variant->figures[0]));
+    double stopped = now_seconds();
+    TRY(target->backend->synchronize(target));
+    variant->timings++;
+    variant->timings_left_running +=
+        now_seconds() - stopped > fmax(idle_wait_seconds, variant->figures[0] / 2);
+    return ridge_synchronize(variant->context);
+}
+
+/* Leaves the seconds in figures[0]. */
+static ridge_status time_calls(ridge_case *self, case_variant *variant, int64_t calls) {
     if (variant->spec.self_timed) {
         variant->figures[0] = NAN;
-        return run_calls(state, variant, calls);
+        return run_calls(self, variant, calls);
     }
-    if (!target->backend->mark) {
-        double start = now_seconds();
-        TRY(run_calls(state, variant, calls));
-        variant->figures[0] = now_seconds() - start;
-        return RIDGE_OK;
+    if (variant->context->device->backend->mark) {
+        return time_with_events(self, variant, calls);
     }
-    TRY(target->backend->mark(target, NULL, &state->start));
-    TRY(run_calls(state, variant, calls));
-    TRY(target->backend->mark(target, NULL, &state->stop));
-    TRY(target->backend->elapsed(target, state->start, state->stop, &variant->figures[0]));
-    return ridge_synchronize(variant->context);
+    double start = now_seconds();
+    TRY(run_calls(self, variant, calls));
+    variant->figures[0] = now_seconds() - start;
+    return RIDGE_OK;
+}
+
+/* Each call has a timer of its own, so that restoring its buffers falls outside. */
+static ridge_status time_calls_in_place(ridge_case *self, case_variant *variant, int64_t calls) {
+    double seconds = 0;
+    for (int64_t call = 0; call < calls; call++) {
+        TRY(buffers_restore(self, self->next_set));
+        TRY(self->cold ? buffers_evict(self, self->next_set) : RIDGE_OK);
+        TRY(time_calls(self, variant, 1));
+        seconds += variant->figures[0];
+    }
+    variant->figures[0] = seconds;
+    return RIDGE_OK;
 }
 
 void let_other_threads_sleep(void) {
@@ -74,48 +97,81 @@ void let_other_threads_sleep(void) {
     }
 }
 
-static bool leaves_threads_in_the_way(const case_variant *previous, const case_variant *next) {
-    return previous && device_is_host(previous->context->device) && previous->context->pool.threads > 1 &&
-           (previous->context != next->context || previous->spec.peer != next->spec.peer);
+bool sampling_left_threads(const ridge_case *self) {
+    const case_variant *last = self->last_timed;
+    return last && (last->has_own_threads ||
+                    (device_is_host(last->context->device) && last->context->pool.threads > 1));
 }
 
-static ridge_status take_timing(sampler *state, case_variant *variant) {
-    ridge_case *self = state->bench_case;
+static bool threads_are_in_the_way(const ridge_case *self, const case_variant *next) {
+    const case_variant *last = self->last_timed;
+    return sampling_left_threads(self) && last != next &&
+           (last->has_own_threads || last->context != next->context || last->spec.peer != next->spec.peer);
+}
+
+static ridge_status take_timing(ridge_case *self, case_variant *variant) {
     case_beat(self, NULL);
-    if (leaves_threads_in_the_way(state->previous, variant)) {
+    if (threads_are_in_the_way(self, variant)) {
         let_other_threads_sleep();
     }
-    TRY(self->cold ? buffers_evict(self, self->next_set) : RIDGE_OK);
+    self->last_timed = variant;
+    TRY(gate_before_timing(self, variant));
+    TRY(self->cold && !self->in_place ? buffers_evict(self, self->next_set) : RIDGE_OK);
     case_beat(self, variant);
+    set_message("it failed without a message");
     if (!self->cold && variant->call_seconds < long_call_seconds) {
         /* Wakes this variant's threads, and brings back what other variants and the gate pushed out. */
-        TRY(run_calls(state, variant, min_i64(variant->batch, self->method.input_sets)));
+        int64_t calls = min_i64(variant->batch, self->method.input_sets);
+        TRY(self->in_place ? time_calls_in_place(self, variant, calls) : run_calls(self, variant, calls));
     }
-    state->previous = variant;
-    TRY(time_calls(state, variant, variant->batch));
-    if (!(variant->figures[0] > 0 && isfinite(variant->figures[0]))) {
-        return fail(RIDGE_INVALID_ARGUMENT, "it reported a time of %g s", variant->figures[0]);
+    TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, variant->batch));
+    for (int64_t part = 0; part <= variant->spec.parts; part++) {
+        double seconds = variant->figures[part];
+        /* A short batch can fall between two steps of the clock. */
+        if (seconds == 0 && !variant->spec.self_timed) {
+            variant->figures[part] = 1e-9;
+        } else if (!(seconds > 0 && isfinite(seconds))) {
+            return fail(RIDGE_INVALID_ARGUMENT, "it reported a time of %g s", seconds);
+        }
     }
     return RIDGE_OK;
 }
 
-static bool time_and_glance(sampler *state, case_variant *variant) {
-    if (variant->status == ROW_OK && variant_survives(variant, take_timing(state, variant))) {
-        gate_glance(state->bench_case, variant, state->last_set);
+static bool time_and_check(ridge_case *self, case_variant *variant) {
+    if (variant->status != ROW_OK || case_is_cancelled(self)) {
+        return false;
+    }
+    if (variant_survives(variant, take_timing(self, variant))) {
+        gate_after_timing(self, variant);
+    }
+    if (variant->status != ROW_OK) {
+        gate_reset(self);
     }
     return variant->status == ROW_OK;
 }
 
-/* Also chooses how many calls make one timing. */
-static void warm_up(sampler *state, case_variant *variant, double seconds) {
+static double other_threads_seconds(void) {
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID) - read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void warm_up(ridge_case *self, case_variant *variant, double seconds) {
     double started = now_seconds();
+    double others_before = other_threads_seconds();
     variant->batch = 1;
     variant->call_seconds = INFINITY;
-    for (int count = 1; count <= MAX_WARM_UPS && time_and_glance(state, variant); count++) {
+    for (int count = 1; count <= MAX_WARM_UPS; count++) {
+        double timing_started = now_seconds();
+        if (!time_and_check(self, variant)) {
+            return;
+        }
+        double batch = (double)variant->batch;
         double before = variant->call_seconds;
-        variant->call_seconds = variant->figures[0] / (double)variant->batch;
-        if (!state->bench_case->cold) {
-            variant->batch = (int64_t)fmin(ceil(timing_seconds / variant->call_seconds), MAX_BATCH);
+        variant->call_seconds = variant->figures[0] / batch;
+        /* Restoring may take far longer than the call. */
+        double cost = self->in_place ? (now_seconds() - timing_started) / batch : variant->call_seconds;
+        if (!self->cold) {
+            variant->batch =
+                (int64_t)fmin(ceil(timing_seconds / cost), fmin(batch * MAX_BATCH_GROWTH, MAX_BATCH));
         }
         bool steady = fabs(before - variant->call_seconds) <= steady_share * variant->call_seconds;
         bool out_of_time = now_seconds() - started > seconds;
@@ -124,19 +180,32 @@ static void warm_up(sampler *state, case_variant *variant, double seconds) {
             break;
         }
     }
+    variant->has_own_threads = device_is_host(self->context->device) && !variant->context->pool.workers &&
+                               other_threads_seconds() - others_before > (now_seconds() - started) / 4;
 }
 
-static void run_round(sampler *state) {
-    ridge_case *self = state->bench_case;
+void sampling_start(ridge_case *self, double seconds) {
+    if (self->host->pool.workers && device_is_host(self->context->device)) {
+        let_other_threads_sleep(); /* Those that filled and checked. */
+    }
+    gate_reset(self);
+    for (int i = 0; i < self->variant_count; i++) {
+        warm_up(self, &self->variants[i], seconds);
+    }
+}
+
+void sampling_round(ridge_case *self) {
+    assert(self->rounds < MAX_ROUNDS);
     for (int step = 0; step < 2 * self->variant_count; step++) {
         case_variant *variant = &self->variants[min_i64(step, 2 * self->variant_count - 1 - step)];
-        if (time_and_glance(state, variant)) {
+        if (time_and_check(self, variant)) {
             for (int64_t part = 0; part <= variant->spec.parts; part++) {
                 samples_of(variant, part)[self->rounds] +=
                     variant->figures[part] / (double)(2 * variant->batch);
             }
         }
     }
+    self->throttle_reasons |= throttle_read(self->throttle);
     self->rounds++;
 }
 
@@ -158,7 +227,7 @@ static bool is_tight(const ridge_case *self, const case_variant *variant) {
     const case_variant *baseline = self->baseline;
     bool paired = baseline && baseline != variant && baseline->status == ROW_OK;
     estimate figure = paired ? estimate_speedup(self, variant, baseline) : estimate_time(self, variant, 0);
-    return figure.high - figure.low <= 2 * tight_share * figure.median;
+    return relative_margin(figure) <= tight_share;
 }
 
 static bool needs_another_round(const ridge_case *self, double spent, double seconds) {
@@ -171,27 +240,31 @@ static bool needs_another_round(const ridge_case *self, double spent, double sec
             tight = tight && is_tight(self, variant);
         }
     }
-    if (running == 0 || self->rounds == MAX_ROUNDS) {
+    if (running == 0 || self->rounds == MAX_ROUNDS || case_is_cancelled(self)) {
         return false;
     }
     return self->rounds < MIN_SAMPLES || (!tight && spent < seconds * running);
 }
 
-void sample_variants(ridge_case *self, double seconds) {
-    sampler state = {.bench_case = self};
-    if (self->host->pool.threads > 1 && device_is_host(self->context->device)) {
-        let_other_threads_sleep(); /* Those that filled and checked. */
-    }
-    for (int i = 0; i < self->variant_count; i++) {
-        warm_up(&state, &self->variants[i], seconds / 4);
-    }
+void sampling_until_tight(ridge_case *self, double seconds) {
     double started = now_seconds();
     while (needs_another_round(self, now_seconds() - started, seconds)) {
-        run_round(&state);
+        sampling_round(self);
     }
+}
+
+void sampling_finish(ridge_case *self) {
     device *target = self->context->device;
     if (target->backend->release_event) {
-        target->backend->release_event(target, state.start);
-        target->backend->release_event(target, state.stop);
+        target->backend->release_event(target, self->start_event);
+        target->backend->release_event(target, self->stop_event);
+    }
+    for (case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
+        /* The odd long wait is only the host being busy. */
+        if (variant->status == ROW_OK && variant->timings_left_running > 0.9 * variant->timings) {
+            set_message("the device was still busy after each timing: queue the work on "
+                        "ridge_context_stream, or name its stream in the variant");
+            retire_variant(variant, ROW_ERROR);
+        }
     }
 }

@@ -4,9 +4,20 @@
 #include "bench/case.h"
 #include "bench/statistics.h"
 
-/* Times the variants that passed the gate, in rounds, until the intervals are tight or each has had about
- * `seconds`. A round runs them in order and then in reverse (ABBA), so that drift hits all alike. */
-void sample_variants(ridge_case *self, double seconds);
+/* Warms up the variants that passed the gate, for about `seconds` each at most, and sizes their batches. */
+void sampling_start(ridge_case *self, double seconds);
+
+/* Adds a sample of each variant. It runs them in order and then in reverse (ABBA), so that drift hits all
+ * alike. There is room for MAX_ROUNDS. */
+void sampling_round(ridge_case *self);
+
+/* Runs rounds until the intervals are tight or each variant has had about `seconds`. */
+void sampling_until_tight(ridge_case *self, double seconds);
+
+void sampling_finish(ridge_case *self);
+
+/* Whether the last variant to run may have left threads spinning. */
+bool sampling_left_threads(const ridge_case *self);
 
 /* A pool's workers spin for a while after a call, on cores that whatever is timed next needs. */
 void let_other_threads_sleep(void);

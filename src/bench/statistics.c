@@ -9,6 +9,10 @@ static int compare_doubles(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+void sort_numbers(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+}
+
 /* The number of samples below the true median is binomial. This is how many can be left off each end with at
  * most a 2.5% chance, on that side, of losing the median. */
 static int samples_outside_interval(int count) {
@@ -24,7 +28,7 @@ static int samples_outside_interval(int count) {
 }
 
 estimate estimate_median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    sort_numbers(values, count);
     int outside = samples_outside_interval(count);
     return (estimate){(values[(count - 1) / 2] + values[count / 2]) / 2, values[outside],
                       values[count - 1 - outside]};

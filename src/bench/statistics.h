@@ -11,6 +11,13 @@ typedef struct {
     double median, low, high;
 } estimate;
 
+/* Half of the interval, as a share of the median. */
+static inline double relative_margin(estimate value) {
+    return (value.high - value.low) / 2 / value.median;
+}
+
+void sort_numbers(double *values, int count);
+
 /* Sorts `values`, of which there is at least one. */
 estimate estimate_median(double *values, int count);
 

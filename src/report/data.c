@@ -1,8 +1,6 @@
 /* The forms that programs read. */
 #include "report/report.h"
 
-#include "core/json.h"
-
 /* Timings carry nothing like seventeen digits, but byte counts must stay whole. */
 #define NUMBER_FORMAT JSON_REAL_PRECISION(13)
 
@@ -12,7 +10,11 @@ void report_json(const json_t *results, FILE *out) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)results, key, value) {
-        fprintf(out, "%s  \"%s\": ", separator, key);
+        json_t *name = json_string(key);
+        fprintf(out, "%s  ", separator);
+        json_dumpf(name, out, JSON_ENCODE_ANY);
+        json_decref(name);
+        fputs(": ", out);
         separator = ",\n";
         if (json_array_size(value) == 0) {
             json_dumpf(value, out, JSON_ENCODE_ANY | NUMBER_FORMAT);
@@ -20,7 +22,7 @@ void report_json(const json_t *results, FILE *out) {
         }
         for (size_t row = 0; row < json_array_size(value); row++) {
             fputs(row ? ",\n    " : "[\n    ", out);
-            json_dumpf(json_array_get(value, row), out, NUMBER_FORMAT);
+            json_dumpf(json_array_get(value, row), out, JSON_ENCODE_ANY | NUMBER_FORMAT);
         }
         fputs("\n  ]", out);
     }
@@ -31,7 +33,8 @@ static void write_csv_text(FILE *out, const char *text) {
     bool quoted = strpbrk(text, ",;\"\r\n\t") != NULL;
     fputs(quoted ? "\"" : "", out);
     /* A spreadsheet would run text that starts like this as a formula. */
-    fputs(text[0] && strchr("=+-@\t\r", text[0]) ? "'" : "", out);
+    char first = text[strspn(text, " ")];
+    fputs(first && strchr("=+-@\t\r\n", first) ? "'" : "", out);
     for (; *text; text++) {
         fputs(*text == '"' ? "\"" : "", out);
         fputc(*text, out);
@@ -42,14 +45,13 @@ static void write_csv_text(FILE *out, const char *text) {
 static void write_csv_value(FILE *out, const json_t *value) {
     if (json_is_string(value)) {
         write_csv_text(out, json_string_value(value));
-    } else if (value && !json_is_null(value)) {
+    } else if (json_is_number(value) || json_is_boolean(value)) {
         json_dumpf(value, out, JSON_ENCODE_ANY | NUMBER_FORMAT);
     }
 }
 
 enum { WHOLE_VALUE = -1 };
 
-/* Scripts may rely on positions, so new columns go at the end. */
 static const struct {
     const char *heading, *field;
     int element;
@@ -87,10 +89,14 @@ static const struct {
     FIELD("verdict"),
     FIELD("best_peer"),
     FIELD("best_peer_speedup"),
+    FIELD("memory_ceiling"),
+    FIELD("ceiling_gb_per_s"),
+    FIELD("ceiling_gflop_per_s"),
+    FIELD("throttled"),
 #undef FIELD
 };
 
-static const char *const csv_machine_fields[] = {"host", "cpu", "compiler", "ridge_version", "date"};
+static const char *const csv_machine_fields[] = {"host", "cpu", "compiler", "ridge_version", "date", "rank"};
 
 void report_csv(const json_t *results, FILE *out) {
     for (size_t i = 0; i < COUNT_OF(csv_columns); i++) {
@@ -113,4 +119,50 @@ void report_csv(const json_t *results, FILE *out) {
             fputc(i + 1 < COUNT_OF(csv_machine_fields) ? ',' : '\n', out);
         }
     }
+}
+
+static json_t *gbench_entry(const json_t *row) {
+    json_t *name = json_sprintf("%s/%s/%s/%s", json_text_at(row, "suite"), json_text_at(row, "case"),
+                                json_text_at(row, "device"), json_text_at(row, "variant"));
+    double seconds = json_number_at(row, "median_s");
+    json_int_t calls = (json_int_t)((double)json_array_size(json_object_get(row, "samples_s")) *
+                                    json_number_at(row, "calls_per_sample"));
+    /* Ridge measures elapsed time alone, and readers of this format insist on both. */
+    json_t *entry =
+        json_pack("{s:O, s:o, s:s, s:i, s:i, s:I, s:I, s:o, s:o, s:s}", "name", name, "run_name", name,
+                  "run_type", "iteration", "repetitions", 1, "repetition_index", 0, "threads",
+                  (json_int_t)json_integer_at(row, "threads"), "iterations", calls, "real_time",
+                  json_figure(seconds * 1e9), "cpu_time", json_figure(seconds * 1e9), "time_unit", "ns");
+    static const char *const rates[][2] = {
+        {"bytes", "bytes_per_second"}, {"items", "items_per_second"}, {"flops", "flops_per_second"}};
+    for (size_t i = 0; i < COUNT_OF(rates); i++) {
+        if (json_number_at(row, rates[i][0]) > 0) {
+            json_object_set_new(entry, rates[i][1], json_figure(json_number_at(row, rates[i][0]) / seconds));
+        }
+    }
+    return entry;
+}
+
+/* Rows without a time are left out: that format would give them one of 0, which reads as a great gain. */
+ridge_status report_gbench(const json_t *results, FILE *out) {
+    const json_t *machine = results_machine(results);
+    json_t *entries = json_array();
+    size_t number = 0;
+    json_t *row = NULL;
+    json_array_foreach(results_rows(results), number, row) {
+        if (row_is(row, ROW_OK) && !row_is_chunk(row)) {
+            json_array_append_new(entries, gbench_entry(row));
+        }
+    }
+    json_t *document = json_pack(
+        "{s:{s:s, s:s, s:I, s:s, s:s, s:s}, s:o}", "context", "date", json_text_at(machine, "date"),
+        "host_name", json_text_at(machine, "host"), "num_cpus", (json_int_t)json_integer_at(machine, "cores"),
+        "cpu", json_text_at(machine, "cpu"), "library_build_type", "release", "ridge_version",
+        json_text_at(machine, "ridge_version"), "benchmarks", entries);
+    if (!document) {
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
+    report_json(document, out);
+    json_decref(document);
+    return RIDGE_OK;
 }

@@ -4,7 +4,15 @@
 
 #include <stdarg.h>
 
+enum { COLUMN_GAP = 2 };
+
 static const char *const tint_codes[] = {"0", "1", "2", "32", "1;31", "33"};
+
+/* Besides its markup, GitHub makes links of bare addresses. */
+static bool is_markup(const char *text, const char *at) {
+    return strchr("\\`*_[]<>|&~$#@!", *at) || strncmp(at, "://", 3) == 0 ||
+           (at - text >= 3 && strncasecmp(at - 3, "www.", 4) == 0);
+}
 
 /* Writes to `out` unless it is NULL, and returns the width in characters. */
 static int escape(FILE *out, text_style style, const char *text) {
@@ -15,7 +23,7 @@ static int escape(FILE *out, text_style style, const char *text) {
         if (*at < ' ' || *at == 0x7f || is_c1_control) {
             at += is_c1_control;
             snprintf(piece, sizeof piece, "\\x%02x", *at);
-        } else if (style == STYLE_MARKDOWN && strchr("\\`*_[]<>|&~$#@!", *at)) {
+        } else if (style == STYLE_MARKDOWN && is_markup(text, (const char *)at)) {
             snprintf(piece, sizeof piece, "\\%c", *at);
         }
         width += (piece[0] & 0xc0) == 0x80 ? 0 : (int)strlen(piece);
@@ -37,6 +45,33 @@ void write_text(FILE *out, text_style style, tint colour, const char *text) {
     }
 }
 
+#define FORMAT_INTO(text, format)                                                                            \
+    va_list arguments;                                                                                       \
+    va_start(arguments, format);                                                                             \
+    vsnprintf(text, sizeof text, format, arguments);                                                         \
+    va_end(arguments)
+
+void write_line(page to, tint colour, const char *format, ...) {
+    char text[MESSAGE_SIZE];
+    FORMAT_INTO(text, format);
+    fputs(to.style == STYLE_MARKDOWN ? "- " : "", to.out);
+    write_text(to.out, to.style, colour, text);
+    fputc('\n', to.out);
+}
+
+void write_heading(page to, const char *format, ...) {
+    char text[MESSAGE_SIZE];
+    FORMAT_INTO(text, format);
+    fputs(to.style == STYLE_MARKDOWN ? "\n### " : "\n", to.out);
+    write_text(to.out, to.style, TINT_BOLD, text);
+    fputs(to.style == STYLE_MARKDOWN ? "\n\n" : "\n", to.out);
+}
+
+void grid_add_line(grid *table, tint colour, const char *text) {
+    table->rows = table->rows ? table->rows : json_array();
+    table->failed |= json_array_append_new(table->rows, json_pack("[oi]", json_any_text(text), colour)) != 0;
+}
+
 void grid_add_row(grid *table) {
     table->rows = table->rows ? table->rows : json_array();
     table->failed |= json_array_append_new(table->rows, json_object()) != 0;
@@ -45,16 +80,19 @@ void grid_add_row(grid *table) {
 void grid_add_column(grid *table, const char *column, alignment align) {
     table->columns = table->columns ? table->columns : json_object();
     if (!json_object_get(table->columns, column)) {
-        table->failed |= json_object_set_new_nocheck(table->columns, column, json_integer(align)) != 0;
+        json_t *layout = json_pack("{s:o, s:i}", "heading", json_any_text(column), "align", align);
+        table->failed |= json_object_set_new_nocheck(table->columns, column, layout) != 0;
     }
+}
+
+void grid_rename(grid *table, const char *column, const char *heading) {
+    table->failed |=
+        json_object_set_new(json_object_get(table->columns, column), "heading", json_any_text(heading)) != 0;
 }
 
 void grid_set(grid *table, const char *column, alignment align, tint colour, const char *format, ...) {
     char text[MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     grid_add_column(table, column, align);
     json_t *row = json_array_get(table->rows, json_array_size(table->rows) - 1);
     json_t *cell = json_pack("{s:o, s:i}", "text", json_any_text(text), "tint", colour);
@@ -62,25 +100,42 @@ void grid_set(grid *table, const char *column, alignment align, tint colour, con
 }
 
 typedef struct {
-    const char *name;
+    const char *name, *heading;
     alignment align;
     int width;
 } column_layout;
 
+/* 0 for a column with nothing in it. */
+static int column_width(const grid *table, text_style style, const char *name) {
+    int64_t width = 0;
+    for (size_t row = 0; row < json_array_size(table->rows); row++) {
+        const json_t *cell = json_object_get(json_array_get(table->rows, row), name);
+        width = max_i64(width, escape(NULL, style, json_text_at(cell, "text")));
+    }
+    int heading = escape(NULL, style, json_text_at(json_object_get(table->columns, name), "heading"));
+    return width == 0 ? 0 : (int)max_i64(max_i64(width, heading), style == STYLE_MARKDOWN ? 3 : 1);
+}
+
+int grid_width(const grid *table, text_style style) {
+    int total = 0;
+    const char *name = NULL;
+    json_t *layout = NULL;
+    json_object_foreach(table->columns, name, layout) {
+        int width = column_width(table, style, name);
+        total += width + (width > 0 && total > 0 ? COLUMN_GAP : 0);
+    }
+    return total;
+}
+
 static int lay_out(const grid *table, text_style style, column_layout *columns) {
     int count = 0;
     const char *name = NULL;
-    json_t *align = NULL;
-    json_object_foreach(table->columns, name, align) {
-        int width = 0;
-        for (size_t row = 0; row < json_array_size(table->rows); row++) {
-            const json_t *cell = json_object_get(json_array_get(table->rows, row), name);
-            width = (int)max_i64(width, escape(NULL, style, json_text_at(cell, "text")));
-        }
-        if (width > 0) {
-            width = (int)max_i64(max_i64(width, escape(NULL, style, name)), style == STYLE_MARKDOWN ? 3 : 1);
-            columns[count++] = (column_layout){name, (alignment)json_integer_value(align), width};
-        }
+    json_t *layout = NULL;
+    json_object_foreach(table->columns, name, layout) {
+        columns[count] =
+            (column_layout){name, json_text_at(layout, "heading"),
+                            (alignment)json_integer_at(layout, "align"), column_width(table, style, name)};
+        count += columns[count].width > 0;
     }
     return count;
 }
@@ -88,10 +143,16 @@ static int lay_out(const grid *table, text_style style, column_layout *columns) 
 /* The heading, if `row` is NULL. */
 static void write_row(FILE *out, text_style style, const column_layout *columns, int count,
                       const json_t *row) {
+    if (json_is_array(row)) {
+        write_text(out, style, (tint)json_integer_value(json_array_get(row, 1)),
+                   json_string_value(json_array_get(row, 0)));
+        fputc('\n', out);
+        return;
+    }
     int owed = 0; /* Spaces are written only before text, so no line ends in them. */
     for (int i = 0; i < count; i++) {
         const json_t *cell = json_object_get(row, columns[i].name);
-        const char *text = row ? json_text_at(cell, "text") : columns[i].name;
+        const char *text = row ? json_text_at(cell, "text") : columns[i].heading;
         int padding = columns[i].width - escape(NULL, style, text);
         if (style == STYLE_MARKDOWN) {
             fprintf(out, "%*s|", owed, "");
@@ -103,7 +164,7 @@ static void write_row(FILE *out, text_style style, const column_layout *columns,
             write_text(out, style, row ? (tint)json_integer_at(cell, "tint") : TINT_DIM, text);
             owed = 0;
         }
-        owed += (columns[i].align == ALIGN_LEFT ? padding : 0) + (style == STYLE_MARKDOWN ? 1 : 2);
+        owed += (columns[i].align == ALIGN_LEFT ? padding : 0) + (style == STYLE_MARKDOWN ? 1 : COLUMN_GAP);
     }
     if (style == STYLE_MARKDOWN) {
         fprintf(out, "%*s|", owed, "");
@@ -122,6 +183,12 @@ static void write_markdown_rule(FILE *out, const column_layout *columns, int cou
     fputs("|\n", out);
 }
 
+void grid_release(grid *table) {
+    json_decref(table->columns);
+    json_decref(table->rows);
+    *table = (grid){0};
+}
+
 ridge_status grid_write(grid *table, text_style style, FILE *out) {
     column_layout *columns = memory_allocate((int64_t)(json_object_size(table->columns) * sizeof *columns));
     bool sound = columns && !table->failed;
@@ -136,8 +203,6 @@ ridge_status grid_write(grid *table, text_style style, FILE *out) {
         }
     }
     memory_release(columns);
-    json_decref(table->columns);
-    json_decref(table->rows);
-    *table = (grid){0};
+    grid_release(table);
     return sound ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
 }

@@ -23,8 +23,31 @@ void grid_add_column(grid *table, const char *column, alignment align);
 void grid_set(grid *table, const char *column, alignment align, tint colour, const char *format, ...)
     PRINTF_LIKE(5);
 
+/* Gives a column a heading other than its name. */
+void grid_rename(grid *table, const char *column, const char *heading);
+/* Adds a row that is one line of text, with no regard for the columns. Not for Markdown. */
+void grid_add_line(grid *table, tint colour, const char *text);
+
+/* In characters. */
+int grid_width(const grid *table, text_style style);
+void grid_release(grid *table);
+
 /* Writes the table and releases it. */
 ridge_status grid_write(grid *table, text_style style, FILE *out);
+
+/* Where text for people goes. */
+typedef struct {
+    FILE *out;
+    text_style style;
+    int width; /* That tables try to fit; 0 for USUAL_WIDTH. */
+} page;
+
+enum { USUAL_WIDTH = 120 };
+
+/* A line of prose, which in Markdown is an item of a list. */
+void write_line(page to, tint colour, const char *format, ...) PRINTF_LIKE(3);
+/* After an empty line. */
+void write_heading(page to, const char *format, ...) PRINTF_LIKE(2);
 
 /* Writes `text` with control characters, and in Markdown its markup, made harmless. */
 void write_text(FILE *out, text_style style, tint colour, const char *text);

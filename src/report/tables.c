@@ -1,11 +1,7 @@
 /* The forms that people read: a terminal's and Markdown. */
 #include "report/report.h"
 
-#include "core/json.h"
 #include "core/text.h"
-
-#include <math.h>
-#include <stdarg.h>
 
 /* Consecutive rows of one benchmark on one device. */
 typedef struct {
@@ -13,33 +9,17 @@ typedef struct {
     size_t first, end;
 } row_group;
 
-typedef struct {
-    FILE *out;
-    text_style style;
-} page;
+/* Ways to lay a table out, each narrower than the one before. */
+typedef enum { AXES_IN_COLUMNS, AXES_ON_LINES, WITHOUT_SPEEDUP_INTERVAL, WITHOUT_INTERVALS, LAYOUTS } layout;
 
+/* Two that both lack it are the same too. */
 static bool same_field(const json_t *a, const json_t *b, const char *key) {
-    return json_equal(json_object_get(a, key), json_object_get(b, key));
+    return json_object_get(a, key) == json_object_get(b, key) ||
+           json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
 static bool has_number(const json_t *row, const char *key) {
     return json_is_number(json_object_get(row, key));
-}
-
-static double bound_of(const json_t *row, const char *key, size_t which) {
-    return json_number_value(json_array_get(json_object_get(row, key), which));
-}
-
-/* A line of prose, which in Markdown is an item of a list. */
-static PRINTF_LIKE(3) void write_line(page to, tint colour, const char *format, ...) {
-    char text[MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fputs(to.style == STYLE_MARKDOWN ? "- " : "", to.out);
-    write_text(to.out, to.style, colour, text);
-    fputc('\n', to.out);
 }
 
 static void write_machine(page to, const json_t *machine) {
@@ -57,15 +37,68 @@ static void write_machine(page to, const json_t *machine) {
     }
 }
 
-static void set_params(grid *table, const json_t *row) {
+/* The axes that have one value throughout the group. The caller owns the object. */
+static json_t *fixed_axes(row_group group) {
+    const json_t *first = json_object_get(json_array_get(group.rows, group.first), "params");
+    json_t *fixed = json_object();
     const char *axis = NULL;
     json_t *value = NULL;
-    json_object_foreach(json_object_get(row, "params"), axis, value) {
-        if (json_is_integer(value)) {
-            grid_set(table, axis, ALIGN_RIGHT, TINT_NONE, "%lld", json_integer_value(value));
-        } else {
-            grid_set(table, axis, ALIGN_LEFT, TINT_NONE, "%s", json_string_value(value));
+    json_object_foreach((json_t *)first, axis, value) {
+        bool same = true;
+        for (size_t i = group.first; i < group.end && same; i++) {
+            same = same_field(first, json_object_get(json_array_get(group.rows, i), "params"), axis);
         }
+        if (same) {
+            json_object_set(fixed, axis, value);
+        }
+    }
+    return fixed;
+}
+
+typedef struct {
+    char text[MESSAGE_SIZE / 2];
+} long_text;
+
+static long_text axis_value(const json_t *value) {
+    long_text result;
+    if (json_is_number(value)) {
+        snprintf(result.text, sizeof result.text, "%.19Lg",
+                 json_is_integer(value) ? (long double)json_integer_value(value) : json_real_value(value));
+    } else {
+        snprintf(result.text, sizeof result.text, "%s",
+                 json_is_string(value) ? json_string_value(value) : "");
+    }
+    return result;
+}
+
+/* "bits=4 dim=64", of the axes that are not in `except`. */
+static long_text list_axes(const json_t *params, const json_t *except) {
+    long_text list = {""};
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)params, axis, value) {
+        size_t used = strlen(list.text);
+        if (!json_object_get(except, axis)) {
+            snprintf(list.text + used, sizeof list.text - used, "%s%s=%s", used ? " " : "", axis,
+                     axis_value(value).text);
+        }
+    }
+    return list;
+}
+
+static void set_axes(grid *table, const json_t *params, const json_t *fixed) {
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)params, axis, value) {
+        if (json_object_get(fixed, axis)) {
+            continue;
+        }
+        /* A name of its own, since an axis may be called "time" or "variant". */
+        char column[256];
+        snprintf(column, sizeof column, "axis %s", axis);
+        grid_set(table, column, json_is_number(value) ? ALIGN_RIGHT : ALIGN_LEFT, TINT_NONE, "%s",
+                 axis_value(value).text);
+        grid_rename(table, column, axis);
     }
 }
 
@@ -76,11 +109,12 @@ static void set_rate(grid *table, const json_t *row, const char *column, const c
     }
 }
 
-static void set_times(grid *table, const json_t *row) {
-    double median = json_number_at(row, "median_s");
-    double spread = (bound_of(row, "interval_s", 1) - bound_of(row, "interval_s", 0)) / 2 / median;
-    grid_set(table, "time", ALIGN_RIGHT, TINT_NONE, "%s", format_seconds(median).text);
-    grid_set(table, "±", ALIGN_RIGHT, TINT_DIM, "%.1f%%", 100 * spread);
+static void set_times(grid *table, const json_t *row, layout form) {
+    estimate time = row_estimate(row, "median_s", "interval_s");
+    grid_set(table, "time", ALIGN_RIGHT, TINT_NONE, "%s", format_seconds(time.median).text);
+    if (form < WITHOUT_INTERVALS) {
+        grid_set(table, "±", ALIGN_RIGHT, TINT_DIM, "%.1f%%", 100 * relative_margin(time));
+    }
     if (has_number(row, "ns_per_item")) {
         char column[64];
         snprintf(column, sizeof column, "ns/%s", json_text_at(row, "item"));
@@ -91,29 +125,30 @@ static void set_times(grid *table, const json_t *row) {
     set_rate(table, row, "GFLOP/s", "gflop_per_s");
     grid_add_column(table, "of ceiling", ALIGN_LEFT);
     if (has_number(row, "ceiling_fraction")) {
-        bool suspect = json_is_true(json_object_get(row, "suspect"));
+        bool suspect = json_flag_at(row, "suspect");
         grid_set(table, "of ceiling", ALIGN_LEFT, suspect ? TINT_WARNING : TINT_NONE, "%3.0f%% %s%s",
                  100 * json_number_at(row, "ceiling_fraction"), json_text_at(row, "ceiling"),
                  suspect ? ", SUSPECT" : "");
     }
 }
 
-static void set_speedups(grid *table, const json_t *row) {
-    const char *verdict = json_text_at(row, "verdict");
-    tint colour = strcmp(verdict, "faster") == 0   ? TINT_GOOD
-                  : strcmp(verdict, "slower") == 0 ? TINT_WARNING
+static void set_speedups(grid *table, const json_t *row, layout form) {
+    const char *outcome = json_text_at(row, "verdict");
+    tint colour = strcmp(outcome, "faster") == 0   ? TINT_GOOD
+                  : strcmp(outcome, "slower") == 0 ? TINT_WARNING
                                                    : TINT_DIM;
     grid_add_column(table, "speed-up", ALIGN_RIGHT);
     grid_add_column(table, "95% interval", ALIGN_LEFT);
-    if (verdict[0]) {
-        grid_set(table, "speed-up", ALIGN_RIGHT, colour, "%sx",
-                 format_figure(json_number_at(row, "speedup")).text);
-        grid_set(table, "95% interval", ALIGN_LEFT, TINT_DIM, "%s-%s",
-                 format_figure(bound_of(row, "speedup_interval", 0)).text,
-                 format_figure(bound_of(row, "speedup_interval", 1)).text);
+    estimate speedup = row_estimate(row, "speedup", "speedup_interval");
+    if (outcome[0]) {
+        grid_set(table, "speed-up", ALIGN_RIGHT, colour, "%sx", format_figure(speedup.median).text);
+    }
+    if (outcome[0] && form < WITHOUT_SPEEDUP_INTERVAL) {
+        grid_set(table, "95% interval", ALIGN_LEFT, TINT_DIM, "%s-%s", format_figure(speedup.low).text,
+                 format_figure(speedup.high).text);
     }
     grid_set(table, "verdict", ALIGN_LEFT, colour, "%s",
-             verdict[0] || !has_number(row, "speedup") ? verdict : "baseline");
+             outcome[0] || !has_number(row, "speedup") ? outcome : "baseline");
     grid_add_column(table, "vs best peer", ALIGN_RIGHT);
     if (has_number(row, "best_peer_speedup")) {
         grid_set(table, "vs best peer", ALIGN_RIGHT, TINT_NONE, "%sx",
@@ -136,13 +171,13 @@ static void set_chunk_bars(grid *table, row_group chunks) {
             const json_t *chunk = json_array_get(chunks.rows, chunks.first + (size_t)i);
             rates[bar] = fmin(rates[bar], json_number_at(chunk, "gb_per_s"));
             fastest = fmax(fastest, json_number_at(chunk, "gb_per_s"));
-            any_slow |= json_is_true(json_object_get(chunk, "slow"));
+            any_slow |= json_flag_at(chunk, "slow");
         }
         slowest = fmin(slowest, rates[bar]);
     }
     char text[MAX_BARS * sizeof "█"] = "";
     for (int64_t bar = 0, used = 0; bar < shown; bar++) {
-        int64_t height = fastest > 0 ? lround(rates[bar] / fastest * (COUNT_OF(bars) - 1)) : 0;
+        int64_t height = fastest > 0 ? lround(fmax(rates[bar], 0) / fastest * (COUNT_OF(bars) - 1)) : 0;
         used += snprintf(text + used, sizeof text - (size_t)used, "%s", bars[height]);
     }
     grid_set(table, "chunk GB/s", ALIGN_RIGHT, TINT_NONE, "%s-%s", format_figure(slowest).text,
@@ -150,33 +185,33 @@ static void set_chunk_bars(grid *table, row_group chunks) {
     grid_set(table, "chunks", ALIGN_LEFT, any_slow ? TINT_BAD : TINT_NONE, "%s", text);
 }
 
-static bool is_chunk(const json_t *row) {
-    return has_number(row, "chunk");
-}
-
-static ridge_status write_table(page to, row_group group) {
+static grid make_table(row_group group, const json_t *fixed, text_style style, layout form) {
     grid table = {0};
     for (size_t i = group.first; i < group.end;) {
         const json_t *row = json_array_get(group.rows, i);
-        const char *status = json_text_at(row, "status");
-        bool ok = strcmp(status, "ok") == 0;
-        grid_add_row(&table);
-        if (i == group.first || to.style == STYLE_MARKDOWN ||
-            !same_field(row, json_array_get(group.rows, i - 1), "case")) {
-            set_params(&table, row);
+        const json_t *params = json_object_get(row, "params");
+        bool new_case = i == group.first || !same_field(row, json_array_get(group.rows, i - 1), "case");
+        bool on_lines = form >= AXES_ON_LINES && json_object_size(params) > json_object_size(fixed);
+        if (new_case && on_lines) {
+            grid_add_line(&table, TINT_NONE, list_axes(params, fixed).text);
         }
-        grid_set(&table, "variant", ALIGN_LEFT, TINT_NONE, "%s", json_text_at(row, "variant"));
+        grid_add_row(&table);
+        if (!on_lines && (new_case || style == STYLE_MARKDOWN)) {
+            set_axes(&table, params, fixed);
+        }
+        grid_set(&table, "variant", ALIGN_LEFT, TINT_NONE, "%s%s", on_lines ? "  " : "",
+                 json_text_at(row, "variant"));
         grid_set(&table, "check", ALIGN_LEFT,
-                 ok                               ? TINT_GOOD
-                 : strcmp(status, "skipped") == 0 ? TINT_DIM
-                                                  : TINT_BAD,
-                 "%s", status);
-        if (ok) {
-            set_times(&table, row);
-            set_speedups(&table, row);
+                 row_is(row, ROW_OK)   ? TINT_GOOD
+                 : row_has_failed(row) ? TINT_BAD
+                                       : TINT_DIM,
+                 "%s", json_text_at(row, "status"));
+        if (row_is(row, ROW_OK)) {
+            set_times(&table, row, form);
+            set_speedups(&table, row, form);
         }
         row_group chunks = {group.rows, i + 1, i + 1};
-        while (chunks.end < group.end && is_chunk(json_array_get(group.rows, chunks.end))) {
+        while (chunks.end < group.end && row_is_chunk(json_array_get(group.rows, chunks.end))) {
             chunks.end++;
         }
         if (chunks.end > chunks.first) {
@@ -184,32 +219,54 @@ static ridge_status write_table(page to, row_group group) {
         }
         i = chunks.end;
     }
-    return grid_write(&table, to.style, to.out);
+    return table;
+}
+
+/* In the first layout that fits, or else the narrowest. Markdown is laid out by whatever shows it. */
+static ridge_status write_table(page to, row_group group, const json_t *fixed) {
+    for (layout form = AXES_IN_COLUMNS;; form++) {
+        grid table = make_table(group, fixed, to.style, form);
+        if (to.style == STYLE_MARKDOWN || form + 1 == LAYOUTS ||
+            grid_width(&table, to.style) <= (to.width ? to.width : USUAL_WIDTH)) {
+            return grid_write(&table, to.style, to.out);
+        }
+        grid_release(&table);
+    }
 }
 
 /* Why rows have no figures, and which chunks are slow. A reason that repeats is given once. */
 static void write_notes(page to, row_group group) {
     const char *last_skip = "";
+    json_t *noted = json_object();
     for (size_t i = group.first; i < group.end; i++) {
         const json_t *row = json_array_get(group.rows, i);
         const char *reason = json_text_at(row, "reason");
-        bool skipped = strcmp(json_text_at(row, "status"), "skipped") == 0;
+        bool skipped = !row_has_failed(row);
         if (reason[0] && !(skipped && strcmp(reason, last_skip) == 0)) {
             write_line(to, skipped ? TINT_DIM : TINT_BAD, "%s: %s %s: %s", json_text_at(row, "status"),
                        json_text_at(row, "case"), json_text_at(row, "variant"), reason);
         }
+        const char *note = json_text_at(row, "note");
+        if (note[0] && !json_object_get(noted, note)) {
+            json_object_set_new(noted, note, json_true());
+            write_line(to, TINT_DIM, "%s: %s", json_text_at(row, "variant"), note);
+        }
         last_skip = skipped ? reason : last_skip;
-        if (json_is_true(json_object_get(row, "slow"))) {
+        if (json_flag_at(row, "throttled") && !row_is_chunk(row)) {
+            write_line(to, TINT_WARNING, "throttled: %s %s: %s", json_text_at(row, "case"),
+                       json_text_at(row, "variant"), json_text_at(row, "throttle_reason"));
+        }
+        if (json_flag_at(row, "slow")) {
             write_line(to, TINT_BAD, "slow: %s: chunk %" PRId64 ", at %s GB/s", json_text_at(row, "case"),
                        json_integer_at(row, "chunk"), format_figure(json_number_at(row, "gb_per_s")).text);
         }
     }
+    json_decref(noted);
 }
 
 static bool summarised_together(const json_t *a, const json_t *b) {
     return same_field(a, b, "variant") && same_field(a, b, "baseline") && same_field(a, b, "cache") &&
-           same_field(a, b, "threads") && json_object_get(b, "verdict") &&
-           !json_is_true(json_object_get(b, "peer"));
+           same_field(a, b, "threads") && json_object_get(b, "verdict") && !json_flag_at(b, "peer");
 }
 
 static void write_summary_of(page to, row_group group, const json_t *first) {
@@ -247,13 +304,13 @@ static void write_summary_of(page to, row_group group, const json_t *first) {
 
 static ridge_status write_group(page to, row_group group) {
     const json_t *first = json_array_get(group.rows, group.first);
-    char title[MESSAGE_SIZE];
-    snprintf(title, sizeof title, "%s/%s on %s", json_text_at(first, "suite"),
-             json_text_at(first, "benchmark"), json_text_at(first, "device"));
-    fputs(to.style == STYLE_MARKDOWN ? "\n### " : "\n", to.out);
-    write_text(to.out, to.style, TINT_BOLD, title);
-    fputs(to.style == STYLE_MARKDOWN ? "\n\n" : "\n", to.out);
-    TRY(write_table(to, group));
+    json_t *fixed = fixed_axes(group);
+    write_heading(to, "%s/%s on %s%s%s", json_text_at(first, "suite"), json_text_at(first, "benchmark"),
+                  json_text_at(first, "device"), json_object_size(fixed) ? ", with " : "",
+                  list_axes(fixed, NULL).text);
+    ridge_status status = write_table(to, group, fixed);
+    json_decref(fixed);
+    TRY(status);
     fputs(to.style == STYLE_MARKDOWN ? "\n" : "", to.out);
     for (size_t i = group.first; i < group.end; i++) {
         const json_t *row = json_array_get(group.rows, i);
@@ -265,21 +322,20 @@ static ridge_status write_group(page to, row_group group) {
     return RIDGE_OK;
 }
 
-ridge_status report_tables(const json_t *results, text_style style, FILE *out) {
-    page to = {out, style};
-    write_machine(to, json_object_get(results, "machine"));
+ridge_status report_tables(const json_t *results, page to) {
+    write_machine(to, results_machine(results));
     row_group group = {json_object_get(results, "results"), 0, 0};
     for (; group.end < json_array_size(group.rows); group.first = group.end) {
         const json_t *first = json_array_get(group.rows, group.first);
         const json_t *next = first;
-        while (same_field(first, next, "suite") && same_field(first, next, "benchmark") &&
+        while (next && same_field(first, next, "suite") && same_field(first, next, "benchmark") &&
                same_field(first, next, "device")) {
             next = json_array_get(group.rows, ++group.end);
         }
         TRY(write_group(to, group));
     }
-    if (!json_is_true(json_object_get(results, "complete"))) {
-        fputc('\n', out);
+    if (!json_flag_at(results, "complete")) {
+        fputc('\n', to.out);
         write_line(to, TINT_WARNING, "The run was interrupted, so these results are incomplete.");
     }
     return RIDGE_OK;

@@ -273,6 +273,10 @@ static void release_event(device *self, void *event) {
     }
 }
 
+static ridge_status make_current(device *self, bool current) {
+    return cuda_check(current ? enter(self) : leave(0), "choosing the GPU");
+}
+
 const device_backend cuda_backend = {
     .name = "cuda",
     .kind = DEVICE_CUDA,
@@ -289,6 +293,7 @@ const device_backend cuda_backend = {
     .fill = fill,
     .synchronize = synchronize,
     .wait = wait_for_stream,
+    .make_current = make_current,
     .allocate_pinned = allocate_pinned,
     .release_pinned = release_pinned,
     .build = build,

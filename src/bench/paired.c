@@ -1,0 +1,264 @@
+#include "bench/paired.h"
+
+#include "bench/harness.h"
+#include "core/clock.h"
+
+enum {
+    MAX_LAUNCHES = 30,
+    MIN_PAIRS = 4,
+    /* --seconds is the timing that a variant gets, both builds together, in this many launches. */
+    LAUNCHES_IN_SECONDS = 10
+};
+
+/* One case on one device. A build that lacks it has no job. */
+typedef struct {
+    json_t *jobs[BUILDS];
+    json_t *rows[BUILDS]; /* By variant. */
+    bool settled;
+} contest;
+
+/* What one build did in one launch of a contest. */
+typedef struct {
+    supervisor *build;
+    json_t *job;
+    bool running;
+    json_t *rounds; /* The seconds by variant, for each. */
+    json_t *rows;
+} side;
+
+/* For a side that cannot go on. Returns whether the launch is worth repeating. */
+static bool lose_side(side *self, ridge_status status, const json_t *reply) {
+    self->running = false;
+    if (!reply && supervisor_blame(self->build, self->job)) {
+        return true;
+    }
+    json_array_append_new(self->rows,
+                          row_without_figures(self->job, "", row_status_of(status), ridge_last_error()));
+    return false;
+}
+
+typedef struct {
+    side sides[BUILDS];
+    int number;
+    bool spoiled; /* A variant took its process down, and is now noted in its job. */
+} launch;
+
+static ridge_status ask_side(launch *self, int build, const char *action) {
+    side *asked = &self->sides[build];
+    if (!asked->running || self->spoiled) {
+        return RIDGE_OK;
+    }
+    json_t *reply = NULL;
+    json_t *request = json_pack("{s:s, s:O*, s:i}", "do", action, "job",
+                                strcmp(action, "open") == 0 ? asked->job : NULL, "core", self->number / 2);
+    ridge_status status = supervisor_ask(asked->build, request, &reply);
+    if (status == RIDGE_OK) {
+        json_array_append(asked->rounds, json_object_get(reply, "seconds"));
+        json_array_extend(asked->rows, json_object_get(reply, "rows"));
+    } else if (status != RIDGE_CANCELLED) {
+        self->spoiled = lose_side(asked, status, reply);
+    }
+    json_decref(reply);
+    return status == RIDGE_CANCELLED ? status : RIDGE_OK;
+}
+
+/* The builds also take turns at going first, since the first to allocate may get the better pages. */
+static ridge_status ask_both(launch *self, int turn, const char *action) {
+    int first = (self->number + turn) % BUILDS;
+    TRY(ask_side(self, first, action));
+    return ask_side(self, BUILDS - 1 - first, action);
+}
+
+static ridge_status run_launch(launch *self) {
+    TRY(ask_both(self, 0, "open"));
+    const side *old = &self->sides[OLD_BUILD], *new = &self->sides[NEW_BUILD];
+    double variants = (double)json_array_size(json_object_get(old->job, "variants"));
+    double deadline = now_seconds() + variants * old->build->options.seconds / LAUNCHES_IN_SECONDS;
+    for (int pair = 0; pair < MAX_ROUNDS && !self->spoiled && (old->running || new->running); pair++) {
+        if (pair >= MIN_PAIRS && pair % 2 == 0 && now_seconds() > deadline) {
+            break;
+        }
+        TRY(ask_both(self, pair, "round"));
+    }
+    return ask_both(self, 0, "close");
+}
+
+/* Over the rounds, of the variant's time in `over`, divided by its time in `under` if that is given. NaN
+ * unless it was timed in every one. */
+static double median_of_rounds(const char *variant, const json_t *over, const json_t *under) {
+    double values[MAX_ROUNDS];
+    size_t count = json_array_size(over);
+    for (size_t round = 0; round < count; round++) {
+        values[round] = json_number_at(json_array_get(over, round), variant) /
+                        (under ? json_number_at(json_array_get(under, round), variant) : 1);
+        if (!(values[round] > 0 && isfinite(values[round]))) {
+            return NAN;
+        }
+    }
+    return count ? estimate_median(values, (int)count).median : NAN;
+}
+
+static void append_figure(json_t *row, const char *key, double value) {
+    if (isfinite(value) && !json_is_array(json_object_get(row, key))) {
+        json_object_set_new(row, key, json_array());
+    }
+    json_array_append_new(json_object_get(row, key), isfinite(value) ? json_real(value) : NULL);
+}
+
+/* A variant that fails in any launch has failed. */
+static void record_side(contest *self, const launch *done, int build) {
+    size_t number = 0;
+    json_t *row = NULL;
+    json_array_foreach(done->sides[build].rows, number, row) {
+        const char *variant = json_text_at(row, "variant");
+        json_t *kept = json_object_get(self->rows[build], variant);
+        if (!kept || (row_has_failed(row) && !row_has_failed(kept))) {
+            json_object_set(self->rows[build], variant, row);
+            kept = row;
+        }
+        if (!row_is(row, ROW_OK) || !row_is(kept, ROW_OK)) {
+            continue;
+        }
+        const json_t *rounds = done->sides[build].rounds;
+        append_figure(kept, "samples_s", median_of_rounds(variant, rounds, NULL));
+        if (build == NEW_BUILD) {
+            append_figure(kept, "launch_speedups",
+                          median_of_rounds(variant, done->sides[OLD_BUILD].rounds, rounds));
+        }
+    }
+    if (any_row_has_failed(done->sides[build].rows)) {
+        supervisor_restart(done->sides[build].build);
+    }
+}
+
+static bool is_settled(const contest *self, double threshold) {
+    const char *variant = NULL;
+    json_t *row = NULL;
+    json_object_foreach(self->rows[NEW_BUILD], variant, row) {
+        const json_t *speedups = json_object_get(row, "launch_speedups");
+        if (!speedups || !row_is(row, ROW_OK) ||
+            !row_is(json_object_get(self->rows[OLD_BUILD], variant), ROW_OK)) {
+            continue;
+        }
+        /* Looking after every launch gives luck many chances, so stopping early takes more than a verdict
+         * does: the whole interval must be on one side of the threshold. */
+        estimate speedup = estimate_list(speedups);
+        bool is_clear = speedup.high < 1 / (1 + threshold) || speedup.low > 1 + threshold ||
+                        judge_speedup(speedup, threshold) == VERDICT_SAME;
+        if (json_array_size(speedups) < MIN_SAMPLES || !is_clear) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static ridge_status launch_contest(contest *self, supervisor *const builds[BUILDS], int number) {
+    ridge_status status = RIDGE_OK;
+    for (bool again = true; again && status == RIDGE_OK;) {
+        launch attempt = {.number = number};
+        for (int build = 0; build < BUILDS; build++) {
+            attempt.sides[build] = (side){builds[build], self->jobs[build], self->jobs[build] != NULL,
+                                          json_array(), json_array()};
+            supervisor_show(builds[build],
+                            self->jobs[NEW_BUILD] ? self->jobs[NEW_BUILD] : self->jobs[OLD_BUILD]);
+        }
+        status = run_launch(&attempt);
+        again = attempt.spoiled;
+        for (int build = 0; build < BUILDS && status == RIDGE_OK; build++) {
+            if (again) {
+                supervisor_restart(builds[build]);
+            } else {
+                record_side(self, &attempt, build);
+            }
+        }
+        for (int build = 0; build < BUILDS; build++) {
+            json_decref(attempt.sides[build].rounds);
+            json_decref(attempt.sides[build].rows);
+        }
+    }
+    return status;
+}
+
+static ridge_status match_jobs(json_t *const jobs[BUILDS], arena *scope, contest **contests, int64_t *count) {
+    json_t *numbers = arena_json(scope, json_object());
+    *contests =
+        arena_allocate(scope, (int64_t)(json_array_size(jobs[OLD_BUILD]) + json_array_size(jobs[NEW_BUILD])),
+                       sizeof **contests);
+    TRY(allocated(numbers ? *contests : NULL));
+    for (int build = 0; build < BUILDS; build++) {
+        size_t position = 0;
+        json_t *job = NULL;
+        json_array_foreach(jobs[build], position, job) {
+            const char *key = arena_format(scope, "%s\n%s\n%s", json_text_at(job, "suite"),
+                                           json_text_at(job, "case"), json_text_at(job, "device"));
+            TRY(allocated(key));
+            if (!json_object_get(numbers, key)) {
+                json_object_set_new(numbers, key, json_integer((*count)++));
+            }
+            contest *matched = &(*contests)[json_integer_at(numbers, key)];
+            matched->jobs[build] = job;
+            matched->rows[build] = arena_json(scope, json_object());
+            TRY(allocated(matched->rows[build]));
+        }
+    }
+    return RIDGE_OK;
+}
+
+static void append_rows(const contest *self, int build, json_t *results) {
+    const char *variant = NULL;
+    json_t *row = NULL;
+    json_object_foreach(self->rows[build], variant, row) {
+        if (row_is(row, ROW_OK)) {
+            estimate time = estimate_list(json_object_get(row, "samples_s"));
+            json_object_set_new(row, "median_s", json_figure(time.median));
+            json_object_set_new(row, "interval_s", json_interval(time));
+        }
+        json_array_append(results_rows(results), row);
+    }
+}
+
+/* Launch by launch rather than case by case: that starts the fewest processes, and spreads each case's
+ * launches over the whole run. */
+static ridge_status run_contests(supervisor *const builds[BUILDS], contest *contests, int64_t count,
+                                 double threshold) {
+    int64_t done = 0, unsettled = count;
+    for (int number = 0; number < MAX_LAUNCHES && unsettled > 0; number++) {
+        int64_t expected = done + unsettled * max_i64(MIN_SAMPLES - number, 1);
+        for (contest *next = contests; next < contests + count; next++) {
+            if (next->settled) {
+                continue;
+            }
+            for (int build = 0; build < BUILDS; build++) {
+                builds[build]->done = done;
+                builds[build]->total = expected;
+            }
+            TRY(launch_contest(next, builds, number));
+            next->settled = is_settled(next, threshold);
+            unsettled -= next->settled;
+            done++;
+        }
+        supervisor_restart(builds[OLD_BUILD]);
+        supervisor_restart(builds[NEW_BUILD]);
+    }
+    return RIDGE_OK;
+}
+
+ridge_status paired_run(supervisor *const builds[BUILDS], double threshold, json_t *const results[BUILDS]) {
+    json_t *jobs[BUILDS] = {NULL};
+    for (int build = 0; build < BUILDS; build++) {
+        TRY_IN(bench_list(builds[build], results[build], &jobs[build]), "%s", builds[build]->program);
+    }
+    contest *contests = NULL;
+    int64_t count = 0;
+    TRY(match_jobs(jobs, builds[OLD_BUILD]->scope, &contests, &count));
+    TRY(count > 0 ? RIDGE_OK : bench_no_case(&builds[OLD_BUILD]->options));
+    ridge_status status = run_contests(builds, contests, count, threshold);
+    for (int build = 0; build < BUILDS; build++) {
+        for (int64_t i = 0; i < count; i++) {
+            /* After an interruption, a case that was never reached is in neither. */
+            append_rows(&contests[i], build, results[build]);
+        }
+        json_object_set_new(results[build], "complete", json_boolean(status == RIDGE_OK));
+    }
+    return status;
+}

@@ -1,0 +1,162 @@
+#include "bench/results.h"
+
+#include "bench/machine.h"
+#include "core/text.h"
+#include "io/file.h"
+
+static const char *const status_names[] = {"ok", "wrong", "skipped", "error"};
+
+ridge_status results_create(launch_place place, arena *scope, json_t **results) {
+    json_t *machine = describe_machine();
+    json_object_set_new(machine, "rank", json_integer(place.rank));
+    json_object_set_new(machine, "ranks", json_integer(max_i64(place.ranks, 1)));
+    *results = arena_json(scope, json_pack("{s:i, s:b, s:o, s:[]}", "format_version", RESULTS_FORMAT_VERSION,
+                                           "complete", false, "machine", machine, "results"));
+    return allocated(*results);
+}
+
+static ridge_status check_row(json_t *row) {
+    static const char *const names[] = {"suite", "case", "variant", "device", "status"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!json_is_string(json_object_get(row, names[i]))) {
+            return fail(RIDGE_BAD_FILE, "its \"%s\" is missing, or is not text", names[i]);
+        }
+    }
+    int status = 0;
+    if (parse_choice(json_text_at(row, "status"), "its status", "ok,wrong,skipped,error", &status) !=
+        RIDGE_OK) {
+        return RIDGE_BAD_FILE;
+    }
+    if (status == ROW_OK && !(json_number_at(row, "median_s") > 0)) {
+        return fail(RIDGE_BAD_FILE, "it is ok, but its \"median_s\" is not a positive number");
+    }
+    if (!json_is_string(json_object_get(row, "benchmark"))) {
+        const char *name = json_text_at(row, "case");
+        return json_object_set_new(row, "benchmark", json_stringn(name, strcspn(name, "/"))) == 0
+                   ? RIDGE_OK
+                   : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status check_document(const json_t *results) {
+    double version = json_number_at(results, "format_version");
+    if (version > RESULTS_FORMAT_VERSION) {
+        return fail(
+            RIDGE_BAD_FILE,
+            "these results are in format version %g, and Ridge %s reads up to version %d: use a newer Ridge",
+            version, RIDGE_VERSION, RESULTS_FORMAT_VERSION);
+    }
+    if (json_object_get(results, "benchmarks") && json_object_get(results, "context")) {
+        return fail(RIDGE_BAD_FILE,
+                    "this is Google Benchmark's format; save Ridge's own with -o or --format json");
+    }
+    if (version < 1 || !json_is_array(results_rows(results)) || !json_is_object(results_machine(results))) {
+        return fail(RIDGE_BAD_FILE, "these are not Ridge's results, which have a \"format_version\", a "
+                                    "\"machine\" and a list of \"results\"");
+    }
+    for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
+        TRY_IN(check_row(json_array_get(results_rows(results), i)), "results[%zu]", i);
+    }
+    return RIDGE_OK;
+}
+
+ridge_status results_parse(const char *text, size_t size, arena *scope, json_t **results) {
+    static const char byte_order_mark[3] = {'\xef', '\xbb', '\xbf'};
+    size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
+    json_error_t error;
+    *results = json_loadb(text + skipped, size - skipped, 0, &error);
+    if (!*results) {
+        return fail(RIDGE_BAD_FILE, "line %d, column %d: not JSON, or cut short: %s", error.line,
+                    error.column, error.text);
+    }
+    TRY(allocated(arena_json(scope, *results)));
+    return check_document(*results);
+}
+
+ridge_status results_read(const char *path, arena *scope, json_t **results) {
+    mapped_file file;
+    TRY(file_map(path, scope, &file));
+    TRY_IN(results_parse((const char *)file.data, (size_t)file.size, scope, results), "%s", path);
+    return RIDGE_OK;
+}
+
+json_t *results_device(const json_t *results, const char *name) {
+    size_t number = 0;
+    json_t *described = NULL;
+    json_array_foreach(json_object_get(results_machine(results), "devices"), number, described) {
+        if (strcmp(json_text_at(described, "name"), name) == 0) {
+            return described;
+        }
+    }
+    return NULL;
+}
+
+/* Whole numbers among the axis values become JSON numbers. */
+static json_t *typed_params(const json_t *params) {
+    json_t *typed = json_object();
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)params, axis, value) {
+        json_t *parsed = json_loads(json_string_value(value), JSON_DECODE_ANY, NULL);
+        json_object_set(typed, axis, json_is_integer(parsed) ? parsed : value);
+        json_decref(parsed);
+    }
+    return typed;
+}
+
+json_t *row_without_figures(const json_t *job, const char *variant, row_status status, const char *reason) {
+    static const char *const figures[] = {
+        "max_error", "tolerance",       "median_s",    "interval_s", "samples_s",        "bytes",
+        "flops",     "gb_per_s",        "gflop_per_s", "ceiling",    "ceiling_fraction", "baseline",
+        "speedup",   "speedup_interval"};
+    json_t *row =
+        json_pack("{s:s, s:s, s:s, s:o, s:o, s:s, s:I, s:s, s:s, s:o}", "suite", json_text_at(job, "suite"),
+                  "benchmark", json_text_at(job, "benchmark"), "case", json_text_at(job, "case"), "params",
+                  typed_params(json_object_get(job, "params")), "variant", json_any_text(variant), "device",
+                  json_text_at(job, "device"), "threads", (json_int_t)json_integer_at(job, "threads"),
+                  "cache", json_text_at(job, "cache"), "status", status_names[status], "reason",
+                  status == ROW_OK ? json_null() : json_any_text(reason));
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        json_object_set_new(row, figures[i], json_null());
+    }
+    return row;
+}
+
+bool row_is(const json_t *row, row_status status) {
+    return strcmp(json_text_at(row, "status"), status_names[status]) == 0;
+}
+
+bool row_has_failed(const json_t *row) {
+    return row_is(row, ROW_WRONG) || row_is(row, ROW_ERROR);
+}
+
+bool any_row_has_failed(const json_t *rows) {
+    bool failed = false;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        failed |= row_has_failed(json_array_get(rows, i));
+    }
+    return failed;
+}
+
+estimate row_estimate(const json_t *row, const char *median, const char *interval) {
+    double middle = json_number_at(row, median);
+    double low = json_number_value(json_array_get(json_object_get(row, interval), 0));
+    double high = json_number_value(json_array_get(json_object_get(row, interval), 1));
+    return (estimate){middle, low > 0 ? fmin(low, middle) : middle, fmax(high, middle)};
+}
+
+int sorted_list(const json_t *list, double sorted[MAX_LISTED_SAMPLES]) {
+    int count = (int)min_i64((int64_t)json_array_size(list), MAX_LISTED_SAMPLES);
+    for (int i = 0; i < count; i++) {
+        sorted[i] = json_number_value(json_array_get(list, (size_t)i));
+    }
+    sort_numbers(sorted, count);
+    return count;
+}
+
+estimate estimate_list(const json_t *list) {
+    double sorted[MAX_LISTED_SAMPLES];
+    int count = sorted_list(list, sorted);
+    return count > 0 ? estimate_median(sorted, count) : (estimate){NAN, NAN, NAN};
+}

@@ -1,0 +1,102 @@
+/* One program's cases, one after another. When the runner dies in a variant, the case is run again without
+ * that variant. */
+#include "bench/harness.h"
+
+static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
+    char names[512] = "";
+    size_t number = 0, position = 0;
+    json_t *job = NULL, *name = NULL;
+    json_array_foreach(jobs, number, job) {
+        json_array_foreach(json_object_get(job, "variants"), position, name) {
+            if (strcmp(json_string_value(name), baseline) == 0) {
+                return RIDGE_OK;
+            }
+            if (number == 0) {
+                append_to_list(names, sizeof names, json_string_value(name));
+            }
+        }
+    }
+    return fail(RIDGE_INVALID_ARGUMENT, "--baseline %s: no case has that variant; the first has %s", baseline,
+                names);
+}
+
+/* Every job is declared once before any is run, so that a bad --set is refused at once. */
+static ridge_status list_job(supervisor *self, json_t *job, json_t *jobs) {
+    json_t *reply = NULL;
+    ridge_status status = supervisor_ask(self, json_pack("{s:s, s:O}", "do", "list", "job", job), &reply);
+    /* A job that fails in another way fails again when run, and gets its row then. */
+    if (status != RIDGE_OK || json_array_size(json_object_get(reply, "variants")) > 0) {
+        json_object_set(job, "variants", json_object_get(reply, "variants"));
+        json_array_append(jobs, job);
+    }
+    json_decref(reply);
+    if (status == RIDGE_INVALID_ARGUMENT || status == RIDGE_CANCELLED) {
+        TRY_IN(status, "%s/%s", json_text_at(job, "suite"), json_text_at(job, "case"));
+    }
+    return RIDGE_OK;
+}
+
+ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
+    const bench_options *options = &self->options;
+    json_t *plan = NULL;
+    ridge_status status =
+        supervisor_ask(self, json_pack("{s:s, s:o}", "do", "plan", "options", options_pack(options)), &plan);
+    if (!plan && status == RIDGE_DEVICE_ERROR) {
+        return fail(RIDGE_INVALID_ARGUMENT, "the program gave no list of its benchmarks: %s",
+                    ridge_last_error());
+    }
+    TRY(plan ? arena_defer(self->scope, release_json, plan) : RIDGE_OK);
+    TRY(status);
+    json_object_set(results_machine(results), "devices", json_object_get(plan, "devices"));
+    *jobs = arena_json(self->scope, json_array());
+    TRY(allocated(*jobs));
+    for (size_t i = 0; i < json_array_size(json_object_get(plan, "jobs")); i++) {
+        TRY(list_job(self, json_array_get(json_object_get(plan, "jobs"), i), *jobs));
+    }
+    return options->baseline && json_array_size(*jobs) > 0 ? check_baseline(options->baseline, *jobs)
+                                                           : RIDGE_OK;
+}
+
+ridge_status bench_no_case(const bench_options *options) {
+    if (options->filters.count > 0) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "no case matches --filter %s; --list without --filter shows them all",
+                    options->filters.items[0]);
+    }
+    return fail(RIDGE_INVALID_ARGUMENT, "no case has a variant to run%s%s",
+                options->devices.count ? " on " : "",
+                options->devices.count ? options->devices.items[0] : "");
+}
+
+static ridge_status run_job(supervisor *self, json_t *job, json_t *rows) {
+    json_t *reply = NULL;
+    ridge_status status = RIDGE_OK;
+    do {
+        status = supervisor_ask(self, json_pack("{s:s, s:O}", "do", "run", "job", job), &reply);
+    } while (!reply && status != RIDGE_CANCELLED && supervisor_blame(self, job));
+    if (status == RIDGE_OK) {
+        json_array_extend(rows, json_object_get(reply, "rows"));
+    } else if (status != RIDGE_CANCELLED) {
+        json_array_append_new(rows, row_without_figures(job, "", row_status_of(status), ridge_last_error()));
+    }
+    if (any_row_has_failed(json_object_get(reply, "rows"))) {
+        /* Whatever went wrong may have damaged the child's memory or its device. */
+        supervisor_restart(self);
+    }
+    json_decref(reply);
+    return status == RIDGE_CANCELLED ? status : RIDGE_OK;
+}
+
+ridge_status bench_run(supervisor *self, json_t *results) {
+    json_t *jobs = NULL;
+    TRY(bench_list(self, results, &jobs));
+    self->total = (int64_t)json_array_size(jobs);
+    TRY(self->total > 0 ? RIDGE_OK : bench_no_case(&self->options));
+    for (; self->done < self->total; self->done++) {
+        json_t *job = json_array_get(jobs, (size_t)self->done);
+        supervisor_show(self, job);
+        TRY(run_job(self, job, results_rows(results)));
+    }
+    json_object_set_new(results, "complete", json_true());
+    return RIDGE_OK;
+}

@@ -1,0 +1,74 @@
+#include "report/html.h"
+
+extern const char report_html[], report_css[];
+extern const char report_model_mjs[], report_plot_mjs[], report_devices_mjs[], report_benchmarks_mjs[],
+    report_table_mjs[], report_main_mjs[];
+
+/* Each after those that it imports. */
+static const char *const modules[] = {report_model_mjs,      report_plot_mjs,  report_devices_mjs,
+                                      report_benchmarks_mjs, report_table_mjs, report_main_mjs};
+
+/* The modules become one, so their imports, of one line each, are dropped. */
+static void write_module(const char *text, FILE *out) {
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        if (strncmp(text, "import ", strlen("import ")) != 0) {
+            fprintf(out, "%.*s\n", (int)length, text);
+        }
+        text += length + (text[length] == '\n');
+    }
+}
+
+/* With no '<' in it, nothing in the data can end its element. In JSON one can only be inside a string. */
+static int write_data(const char *text, size_t size, void *out) {
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '<') {
+            fputs_unlocked("\\u003c", out);
+        } else {
+            fputc_unlocked(text[i], out);
+        }
+    }
+    return 0;
+}
+
+/* The groups in which several devices were compared. */
+static json_t *fleet_of(const survey *self) {
+    json_t *fleet = json_array();
+    const char *key = NULL;
+    json_t *group = NULL;
+    json_object_foreach(self->groups, key, group) {
+        if (json_object_get(group, "median") && !json_object_get(group, "chunks")) {
+            json_t *shown = json_copy(group);
+            json_object_del(shown, "margins");
+            json_array_append_new(fleet, shown);
+        }
+    }
+    return fleet;
+}
+
+/* Copies the page up to `marker`, and returns what follows it. */
+static const char *write_until(const char *text, const char *marker, FILE *out) {
+    const char *found = strstr(text, marker);
+    fwrite(text, 1, (size_t)(found - text), out);
+    return found + strlen(marker);
+}
+
+ridge_status html_write(const survey *self, FILE *out) {
+    json_t *data = json_pack("{s:I, s:o, s:O, s:O, s:o, s:O}", "files", (json_int_t)self->files, "threshold",
+                             json_figure(self->threshold), "findings", self->findings, "members",
+                             self->members, "fleet", fleet_of(self), "runs", self->runs);
+    if (!data) {
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
+    const char *rest = write_until(report_html, "/*STYLE*/", out);
+    fputs(report_css, out);
+    rest = write_until(rest, "/*DATA*/", out);
+    json_dump_callback(data, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(5));
+    rest = write_until(rest, "/*SCRIPT*/", out);
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        write_module(modules[i], out);
+    }
+    fputs(rest, out);
+    json_decref(data);
+    return RIDGE_OK;
+}

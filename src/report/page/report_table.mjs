@@ -1,0 +1,116 @@
+// Every row, to sort and filter. Only those in sight are made into elements, so size costs little.
+import { counted, digits, duration, explain, isChunk, percent, troubleOf, urgencyOf } from "./report_model.mjs";
+import { addSection, element } from "./report_plot.mjs";
+
+/** @import { Row } from "./report_model.mjs" */
+
+/**
+ * @typedef {object} Column
+ * @property {string} name
+ * @property {(row: Row) => string | number | undefined} of What it is sorted by.
+ * @property {(value: number, row: Row) => string} [write] For a column of numbers.
+ * @property {boolean} [isLong]
+ */
+
+const ROWS_AT_A_TIME = 100;
+
+/** @param {number} speedup @param {Row} row */
+function writeSpeedup(speedup, row) {
+  return `${digits(speedup)}×${row.speedup_interval ? ` (${row.speedup_interval.map(digits).join("–")})` : ""}`;
+}
+
+/** @param {Row} row */
+const marginOf = (row) => row.interval_s && (row.interval_s[1] - row.interval_s[0]) / 2 / (row.median_s ?? NaN);
+
+/** @type {Column[]} */
+const COLUMNS = [
+  { name: "check", of: (row) => troubleOf(row) || row.status },
+  { name: "case", of: (row) => `${row.suite}/${row.case}`, isLong: true },
+  { name: "variant", of: (row) => row.variant },
+  { name: "chunk", of: (row) => row.chunk, write: String },
+  { name: "device", of: (row) => row.device },
+  { name: "file", of: (row) => row.run.name },
+  { name: "time", of: (row) => row.median_s, write: duration },
+  { name: "±", of: marginOf, write: (margin) => `${(100 * margin).toFixed(1)}%` },
+  { name: "GB/s", of: (row) => row.gb_per_s, write: digits },
+  { name: "GFLOP/s", of: (row) => row.gflop_per_s, write: digits },
+  { name: "of ceiling", of: (row) => row.ceiling_fraction, write: (share, row) => `${percent(share)} ${row.ceiling}` },
+  { name: "speed-up", of: (row) => (row.verdict ? row.speedup : undefined), write: writeSpeedup },
+  { name: "verdict", of: (row) => row.verdict ?? (row.baseline ? "baseline" : undefined) },
+  { name: "reason", of: (row) => explain(row) || undefined, isLong: true },
+];
+
+/** @param {Row} row @param {Column} column */
+function cellOf(row, column) {
+  const value = column.of(row);
+  const text = typeof value === "number" && column.write ? column.write(value, row) : String(value ?? "");
+  const look = column.write ? "number" : column.isLong ? "long" : column.name === "check" && troubleOf(row) ? "bad" : "";
+  return element("td", { class: look }, text);
+}
+
+/** Rows without the value come last either way. @param {Row[]} rows @param {Column} column @param {number} direction */
+function sortedBy(rows, column, direction) {
+  const collator = new Intl.Collator("en", { numeric: true });
+  const keyed = rows.map((row) => ({ row, key: column.of(row) }));
+  keyed.sort(({ key: a }, { key: b }) => {
+    if (a === undefined || b === undefined) {
+      return Number(a === undefined) - Number(b === undefined);
+    }
+    return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(String(a), String(b)));
+  });
+  return keyed.map(({ row }) => row);
+}
+
+/** @param {HTMLElement} parent @param {Row[]} rows @param {boolean} severalRuns */
+export function drawTable(parent, rows, severalRuns) {
+  const columns = COLUMNS.filter((column) => (severalRuns || column.name !== "file") && rows.some((row) => column.of(row) !== undefined));
+  const words = columns.filter((column) => !column.write);
+  const searchText = new Map(rows.map((row) => [row, words.map((column) => column.of(row) ?? "").join(" ").toLowerCase()]));
+  let ordered = [...rows].sort((a, b) => urgencyOf(a) - urgencyOf(b));
+  let limit = ROWS_AT_A_TIME;
+
+  const search = element("input", { type: "search", placeholder: "Filter: words that must all appear", "aria-label": "Filter" });
+  const withChunks = element("input", { type: "checkbox" });
+  const count = element("span", { class: "faint", role: "status" });
+  const body = element("tbody");
+  const more = element("button", {}, "Show more");
+  const fill = () => {
+    const terms = search.value.toLowerCase().split(/\s+/);
+    const passes = (/** @type {Row} */ row) =>
+      (withChunks.checked || !isChunk(row) || row.slow) && terms.every((term) => searchText.get(row)?.includes(term));
+    const matches = ordered.filter(passes);
+    const shown = matches.slice(0, limit);
+    body.replaceChildren(...shown.map((row) => element("tr", {}, ...columns.map((column) => cellOf(row, column)))));
+    count.textContent = `${shown.length} of ${counted(matches.length, "row")}`;
+    more.hidden = shown.length === matches.length;
+  };
+  const refill = () => {
+    limit = ROWS_AT_A_TIME;
+    fill();
+  };
+  const headings = columns.map((column) => {
+    const heading = element("th", { class: column.write ? "number" : "" }, element("button", {}, column.name));
+    heading.addEventListener("click", () => {
+      const ascending = heading.getAttribute("aria-sort") !== "ascending";
+      headings.forEach((other) => other.removeAttribute("aria-sort"));
+      heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
+      ordered = sortedBy(ordered, column, ascending ? 1 : -1);
+      refill();
+    });
+    return heading;
+  });
+  search.addEventListener("input", refill);
+  withChunks.addEventListener("change", refill);
+  more.addEventListener("click", () => {
+    limit *= 2;
+    fill();
+  });
+
+  const chunkSwitch = rows.some(isChunk) ? [element("label", {}, withChunks, " every chunk")] : [];
+  addSection(parent, "table", "All results").append(
+    element("div", { class: "controls" }, search, ...chunkSwitch, count),
+    element("div", { class: "scroller" }, element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body)),
+    element("div", { class: "controls" }, more),
+  );
+  fill();
+}

@@ -1,0 +1,73 @@
+#include "report/report.h"
+
+#include "core/text.h"
+#include "report/html.h"
+
+#include <ridge/bench.h>
+
+static ridge_status write_page(const json_t *results, FILE *out) {
+    arena scope = {0};
+    survey *alone = NULL;
+    ridge_status status = survey_create(&scope, &alone);
+    status = status == RIDGE_OK ? survey_add(alone, results, "") : status;
+    status = status == RIDGE_OK ? survey_finish(alone, USUAL_OUTLIER_PERCENT / 100.0) : status;
+    status = status == RIDGE_OK ? html_write(alone, out) : status;
+    arena_release(&scope);
+    return status;
+}
+
+ridge_status report_write(const json_t *results, report_format format, page to) {
+    switch (format) {
+    case FORMAT_CSV:
+        report_csv(results, to.out);
+        return RIDGE_OK;
+    case FORMAT_JSON:
+        report_json(results, to.out);
+        return RIDGE_OK;
+    case FORMAT_GBENCH:
+        return report_gbench(results, to.out);
+    case FORMAT_HTML:
+        return write_page(results, to.out);
+    default:
+        return report_tables(results, to);
+    }
+}
+
+ridge_status text_buffer_open(text_buffer *buffer) {
+    *buffer = (text_buffer){0};
+    buffer->out = open_memstream(&buffer->text, &buffer->size);
+    return buffer->out ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+}
+
+ridge_status text_buffer_close(text_buffer *buffer, ridge_status status, char **text) {
+    bool whole = !ferror(buffer->out);
+    whole &= fclose(buffer->out) == 0;
+    if (status != RIDGE_OK || !whole) {
+        free(buffer->text);
+        return status != RIDGE_OK ? status : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
+    *text = buffer->text;
+    return RIDGE_OK;
+}
+
+ridge_status report_to_text(const json_t *results, report_format format, char **text) {
+    text_buffer buffer;
+    TRY(text_buffer_open(&buffer));
+    page to = {buffer.out, format == FORMAT_MARKDOWN ? STYLE_MARKDOWN : STYLE_PLAIN};
+    return text_buffer_close(&buffer, report_write(results, format, to), text);
+}
+
+ridge_status ridge_results_format(const char *results, const char *format, char **text) {
+    TRY(require(text, "text"));
+    *text = NULL;
+    TRY(require(results, "results"));
+    TRY(require(format, "format"));
+    int chosen = 0;
+    TRY(parse_choice(format, "format", REPORT_FORMATS, &chosen));
+    arena scope = {0};
+    json_t *document = NULL;
+    ridge_status status = results_parse(results, strlen(results), &scope, &document);
+    status = status == RIDGE_OK ? report_to_text(document, chosen, text) : status;
+    arena_release(&scope);
+    return status;
+}

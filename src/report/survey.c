@@ -1,0 +1,253 @@
+#include "report/survey.h"
+
+#include "core/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    /* A page of this many rows is about 25 MB. Files past it add to the findings and the fleet's charts. */
+    MAX_PAGE_ROWS = 25000,
+    /* As many as a strip in a chart can tell apart. */
+    MAX_PAGE_SAMPLES = 40,
+    MAX_RANKS = 1 << 24
+};
+
+static ridge_status json_status(int result) {
+    return result == 0 ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+}
+
+ridge_status survey_create(arena *scope, survey **created) {
+    survey *self = *created = arena_allocate(scope, 1, sizeof *self);
+    TRY(allocated(self));
+    json_t *parts = arena_json(scope, json_pack("[[][]{}[]{}{}]"));
+    TRY(allocated(parts));
+    *self = (survey){scope,
+                     .runs = json_array_get(parts, 0),
+                     .members = json_array_get(parts, 1),
+                     .groups = json_array_get(parts, 2),
+                     .findings = json_array_get(parts, 3),
+                     .member_numbers = json_array_get(parts, 4),
+                     .ranks_seen = json_array_get(parts, 5)};
+    return RIDGE_OK;
+}
+
+ridge_status survey_note(survey *self, const char *kind, const char *file, const char *format, ...) {
+    char text[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return json_status(json_array_append_new(self->findings, json_pack("{s:s, s:o, s:o*}", "kind", kind,
+                                                                       "text", json_any_text(text), "file",
+                                                                       file ? json_any_text(file) : NULL)));
+}
+
+/* Evenly spaced in rank, so that they have the shape of the whole. */
+static json_t *thin_samples(const json_t *samples) {
+    double sorted[MAX_LISTED_SAMPLES];
+    int64_t count = sorted_list(samples, sorted);
+    int64_t kept = min_i64(count, MAX_PAGE_SAMPLES);
+    json_t *thinned = json_array();
+    for (int64_t i = 0; i < kept; i++) {
+        json_array_append_new(thinned, json_real(sorted[i * (count - 1) / max_i64(kept - 1, 1)]));
+    }
+    return thinned;
+}
+
+static json_t *page_row(const json_t *row) {
+    json_t *slim = json_object();
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)row, key, value) {
+        if (strcmp(key, "samples_s") == 0) {
+            json_object_set_new(slim, key, thin_samples(value));
+        } else if (!json_is_null(value) && !json_is_false(value)) {
+            json_object_set(slim, key, value);
+        }
+    }
+    return slim;
+}
+
+ridge_status survey_keep_rows(survey *self, const json_t *results, const char *file) {
+    json_t *rows = json_array();
+    for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
+        json_array_append_new(rows, page_row(json_array_get(results_rows(results), i)));
+    }
+    self->kept_rows += (int64_t)json_array_size(rows);
+    return json_status(
+        json_array_append_new(self->runs, json_pack("{s:o, s:b, s:O, s:o}", "file", json_any_text(file),
+                                                    "complete", json_flag_at(results, "complete"), "machine",
+                                                    results_machine(results), "results", rows)));
+}
+
+bool survey_has_rows_of(const survey *self, const char *file) {
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(self->runs) && !found; i++) {
+        found = strcmp(json_text_at(json_array_get(self->runs, i), "file"), file) == 0;
+    }
+    return found;
+}
+
+/* The member of `object` that `key` names, which is consumed. A new one is `{}`. */
+static json_t *entry_for(json_t *object, json_t *key) {
+    const char *name = json_string_value(key);
+    if (name && !json_object_get(object, name)) {
+        json_object_set_new(object, name, json_object());
+    }
+    json_t *entry = json_object_get(object, name);
+    json_decref(key);
+    return entry;
+}
+
+/* Its number, as JSON. */
+static json_t *member_for(survey *self, const json_t *results, const char *device, const char *file) {
+    const json_t *machine = results_machine(results);
+    const json_t *described = results_device(results, device);
+    json_int_t rank = json_integer_at(machine, "rank");
+    json_t *entry =
+        entry_for(self->member_numbers, json_sprintf("%s\n%lld\n%s\n%s", json_text_at(machine, "host"), rank,
+                                                     device, json_text_at(described, "model")));
+    if (entry && json_object_size(entry) == 0) {
+        json_object_set_new(entry, "number", json_integer((json_int_t)json_array_size(self->members)));
+        json_array_append_new(
+            self->members,
+            json_pack("{s:s, s:I, s:I, s:s, s:s, s:s, s:s, s:o}", "host", json_text_at(machine, "host"),
+                      "rank", rank, "ranks", (json_int_t)json_integer_at(machine, "ranks"), "device", device,
+                      "model", json_text_at(described, "model"), "uuid", json_text_at(described, "uuid"),
+                      "pci_address", json_text_at(described, "pci_address"), "file", json_any_text(file)));
+    }
+    return json_object_get(entry, "number");
+}
+
+static double rate_of(const json_t *row, const char **unit) {
+    double bytes = json_number_at(row, "gb_per_s"), flops = json_number_at(row, "gflop_per_s");
+    *unit = bytes > 0 ? "GB/s" : flops > 0 ? "GFLOP/s" : "calls/s";
+    return bytes > 0 ? bytes : flops > 0 ? flops : 1 / json_number_at(row, "median_s");
+}
+
+static ridge_status add_rate(survey *self, const json_t *results, const json_t *row, const char *file) {
+    const char *device = json_text_at(row, "device"), *unit = NULL;
+    const char *model = json_text_at(results_device(results, device), "model");
+    double rate = rate_of(row, &unit);
+    bool is_chunk = row_is_chunk(row);
+    json_t *name = json_sprintf("%s/%s %s", json_text_at(row, "suite"), json_text_at(row, "case"),
+                                json_text_at(row, "variant"));
+    /* One model may be reached in several ways, as by cuda and by opencl. */
+    json_t *group =
+        entry_for(self->groups,
+                  json_sprintf("%s\n%.*s\n%s\n%" PRId64 "\n%s\n%d", model, (int)strcspn(device, ":"), device,
+                               json_string_value(name), json_integer_at(row, "threads"), unit, is_chunk));
+    if (group && json_object_size(group) == 0) {
+        json_object_update_new(group, json_pack("{s:s, s:O, s:s, s:[], s:[], s:[], s:o*}", "model", model,
+                                                "name", name, "unit", unit, "members", "rates", "margins",
+                                                "chunks", is_chunk ? json_array() : NULL));
+    }
+    json_decref(name);
+    /* A chunk that its own run found slow needs no benefit of the doubt. */
+    double margin =
+        json_flag_at(row, "slow") ? 0 : relative_margin(row_estimate(row, "median_s", "interval_s"));
+    TRY(json_status(
+        json_array_append(json_object_get(group, "members"), member_for(self, results, device, file))));
+    TRY(json_status(json_array_append_new(json_object_get(group, "rates"), json_figure(rate))));
+    TRY(json_status(json_array_append_new(json_object_get(group, "margins"), json_figure(margin))));
+    return is_chunk ? json_status(
+                          json_array_append(json_object_get(group, "chunks"), json_object_get(row, "chunk")))
+                    : RIDGE_OK;
+}
+
+static bool is_throttled(const json_t *row) {
+    return json_flag_at(row, "throttled") && !row_is_chunk(row);
+}
+
+/* One finding for all the rows of a file that `applies` to. */
+static ridge_status note_rows(survey *self, const json_t *results, const char *file, const char *kind,
+                              bool (*applies)(const json_t *row), const char *reason) {
+    const json_t *first = NULL;
+    int64_t count = 0;
+    size_t number = 0;
+    json_t *row = NULL;
+    json_array_foreach(results_rows(results), number, row) {
+        if (applies(row) && count++ == 0) {
+            first = row;
+        }
+    }
+    return !first
+               ? RIDGE_OK
+               : survey_note(self, kind, file, "%" PRId64 " row%s on %s%s%s; the first is %s/%s %s on %s: %s",
+                             count, count == 1 ? "" : "s", json_text_at(results_machine(results), "host"),
+                             file[0] ? ", in " : "", file, json_text_at(first, "suite"),
+                             json_text_at(first, "case"), json_text_at(first, "variant"),
+                             json_text_at(first, "device"), json_text_at(first, reason));
+}
+
+ridge_status survey_add(survey *self, const json_t *results, const char *file) {
+    const json_t *machine = results_machine(results);
+    size_t number = 0;
+    json_t *row = NULL;
+    json_array_foreach(results_rows(results), number, row) {
+        TRY(row_is(row, ROW_OK) ? add_rate(self, results, row, file) : RIDGE_OK);
+    }
+    TRY(note_rows(self, results, file, "failed", row_has_failed, "reason"));
+    TRY(note_rows(self, results, file, "throttled", is_throttled, "throttle_reason"));
+    if (!json_flag_at(results, "complete")) {
+        TRY(survey_note(self, "incomplete", file, "the run on %s%s%s was interrupted",
+                        json_text_at(machine, "host"), file[0] ? ", in " : "", file));
+    }
+    int64_t rank = json_integer_at(machine, "rank"), ranks = json_integer_at(machine, "ranks");
+    if (ranks > MAX_RANKS || rank < 0 || rank >= max_i64(ranks, 1)) {
+        return fail(RIDGE_BAD_FILE, "it claims to be from rank %" PRId64 " of %" PRId64, rank, ranks);
+    }
+    if (ranks > 1) {
+        json_t *seen = entry_for(self->ranks_seen, json_sprintf("%" PRId64, ranks));
+        TRY(allocated(entry_for(seen, json_sprintf("%" PRId64, rank))));
+    }
+    bool fits = self->files++ == 0 ||
+                self->kept_rows + (int64_t)json_array_size(results_rows(results)) <= MAX_PAGE_ROWS;
+    return fits ? survey_keep_rows(self, results, file) : RIDGE_OK;
+}
+
+static int compare_integers(const void *a, const void *b) {
+    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+    return (left > right) - (left < right);
+}
+
+void list_ranges(int64_t *numbers, int64_t count, char *text, size_t size) {
+    qsort(numbers, (size_t)count, sizeof *numbers, compare_integers);
+    text[0] = '\0';
+    for (int64_t first = 0, last = 0; first < count; first = ++last) {
+        while (last + 1 < count && numbers[last + 1] - 1 == numbers[last]) {
+            last++;
+        }
+        char range[48];
+        snprintf(range, sizeof range, last > first ? "%" PRId64 "-%" PRId64 : "%" PRId64, numbers[first],
+                 numbers[last]);
+        append_to_list(text, size, range);
+    }
+}
+
+static ridge_status find_missing_ranks(survey *self, int64_t ranks, const json_t *seen) {
+    int64_t *missing = arena_allocate(self->scope, ranks, sizeof *missing);
+    TRY(allocated(missing));
+    int64_t count = 0;
+    char text[MESSAGE_SIZE / 2];
+    for (int64_t rank = 0; rank < ranks; rank++) {
+        snprintf(text, sizeof text, "%" PRId64, rank);
+        missing[count] = rank;
+        count += !json_object_get(seen, text);
+    }
+    list_ranges(missing, count, text, sizeof text);
+    return count == 0 ? RIDGE_OK
+                      : survey_note(self, "missing", NULL, "rank%s %s (%" PRId64 " of %" PRId64 ")",
+                                    count == 1 ? "" : "s", text, count, ranks);
+}
+
+ridge_status survey_finish(survey *self, double threshold) {
+    self->threshold = threshold;
+    const char *ranks = NULL;
+    json_t *seen = NULL;
+    json_object_foreach(self->ranks_seen, ranks, seen) {
+        TRY(find_missing_ranks(self, strtoll(ranks, NULL, 10), seen));
+    }
+    return survey_find_outliers(self);
+}

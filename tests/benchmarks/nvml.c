@@ -1,0 +1,27 @@
+/* A stand-in for NVML with one GPU, whose reasons for throttling the test sets. */
+#include <string.h>
+
+enum { SUCCESS = 0, UNINITIALIZED = 1, NOT_FOUND = 6 };
+
+unsigned long long stand_in_reasons;
+int stand_in_sessions;
+
+int nvmlInit_v2(void) {
+    stand_in_sessions++;
+    return SUCCESS;
+}
+
+int nvmlShutdown(void) {
+    stand_in_sessions--;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *address, void **gpu) {
+    *gpu = &stand_in_reasons;
+    return strcmp(address, "0000:3B:00.0") == 0 ? SUCCESS : NOT_FOUND;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(void *gpu, unsigned long long *reasons) {
+    *reasons = *(unsigned long long *)gpu;
+    return stand_in_sessions > 0 ? SUCCESS : UNINITIALIZED;
+}
