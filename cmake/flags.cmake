@@ -22,6 +22,7 @@ add_link_options(LINKER:--as-needed)
 if(RIDGE_SANITIZE)
     set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_compile_definitions(RIDGE_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -6,17 +6,27 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-/* For functions that are specialised by being called with constants. */
+/* ALWAYS_INLINE is for functions that are specialised by being called with constants, and UNROLL goes before
+ * a loop with a constant count of at most 32. Clang leaves loops rolled under gcc's spelling. */
+#if defined(RIDGE_SANITIZE) /* Instrumenting every copy would take minutes a file. */
+#define ALWAYS_INLINE inline
+#define UNROLL
+#elif defined(__clang__)
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
-
-/* Before a loop with a constant count of at most 32. Clang leaves loops rolled under gcc's spelling. */
-#ifdef __clang__
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
 enum { CACHE_LINE = 64 };
+
+/* Hides where a pointer came from. Otherwise gcc gives each address of an unrolled loop a register of its
+ * own, and runs out of them. */
+static ALWAYS_INLINE const void *opaque(const void *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
 static inline int64_t min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;

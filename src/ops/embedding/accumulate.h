@@ -15,6 +15,9 @@
 /* Survivors between a row's prefetch and its use. On Ice Lake 16 was 5% slower for narrow rows, and 64 no
  * faster. */
 enum { ROW_PREFETCH_DISTANCE = 32 };
+/* And between its second prefetch, from L2 to L1, and its use. That gains up to 15% on rows of several lines.
+ */
+enum { NEAR_PREFETCH_DISTANCE = 3 };
 
 /* Into L2, which can wait for more lines at once than L1 can: up to 15% faster from memory. */
 static ALWAYS_INLINE void prefetch_far(const void *address) {
@@ -36,18 +39,25 @@ typedef struct {
     bool prefetch;
 } row_source;
 
-/* Keeps gcc from giving each constant offset from this pointer a register of its own, and running out of
- * them. */
-static ALWAYS_INLINE const uint8_t *opaque(const uint8_t *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
 static ALWAYS_INLINE simd_f32 load_elements(int32_t bits, const uint8_t *elements, int lanes) {
     if (bits == 32) {
         return lanes == SIMD_LANES ? simd_load(elements) : simd_load_first(elements, lanes);
     }
     return bits == 16 && lanes == SIMD_LANES ? simd_load_halves(elements) : load_codes(bits, elements, lanes);
+}
+
+static ALWAYS_INLINE void prefetch_tile(const uint8_t *row, int64_t offset, int bytes, int64_t last_byte,
+                                        bool near) {
+    const uint8_t *tile = opaque(row + offset);
+    UNROLL
+    for (int at = 0; at < bytes + CACHE_LINE; at += CACHE_LINE) {
+        const uint8_t *line = at < bytes ? tile + at : row + last_byte;
+        if (near) {
+            __builtin_prefetch(line);
+        } else {
+            prefetch_far(line);
+        }
+    }
 }
 
 /* `vectors` vectors from `column` on, of `lanes` columns each. */
@@ -64,6 +74,9 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
     UNROLL
     for (int v = 0; v < vectors; v++) {
         sums[v] = simd_broadcast(0);
+        if (v * sizeof *sums % CACHE_LINE == 0) {
+            __builtin_prefetch(output + v * SIMD_LANES, 1);
+        }
         if (part->continues) {
             sums[v] = from_column_order(bits, load_elements(32, (uint8_t *)(output + v * SIMD_LANES), lanes));
         }
@@ -74,14 +87,13 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
     bool is_last = column + (int64_t)vectors * lanes == source->dim;
     int64_t last_byte = is_last ? source->row_bytes - 1 : offset + (int64_t)vectors * vector_bytes - 1;
     const uint8_t *const *ahead = source->prefetch ? rows + ROW_PREFETCH_DISTANCE : rows;
+    const uint8_t *const *next = source->prefetch ? rows + NEAR_PREFETCH_DISTANCE : rows;
     const int count = part->count;
     for (int i = 0; i < count; i++) {
-        const uint8_t *coming = opaque(ahead[i] + offset);
-        UNROLL
-        for (int line = 0; line < (vectors * vector_bytes + CACHE_LINE - 1) / CACHE_LINE; line++) {
-            prefetch_far(coming + (ptrdiff_t)line * CACHE_LINE);
+        prefetch_tile(ahead[i], offset, vectors * vector_bytes, last_byte, false);
+        if (vectors * vector_bytes >= CACHE_LINE) {
+            prefetch_tile(next[i], offset, vectors * vector_bytes, last_byte, true);
         }
-        prefetch_far(ahead[i] + last_byte);
 
         simd_f32 scale = simd_broadcast(1);
         simd_f32 bias = simd_broadcast(0);

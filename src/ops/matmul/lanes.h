@@ -33,13 +33,6 @@ static ALWAYS_INLINE void prefetch_to_l2(const float *address) {
     __builtin_prefetch(address, 0, 2);
 }
 
-/* Hides where a pointer came from. Otherwise gcc gives each address of an unrolled loop a register of its
- * own, and runs out of them. */
-static ALWAYS_INLINE const void *opaque(const void *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
 /* Keeps the sum in its register. Given the choice, gcc overwrites a factor instead, and ends up spilling. */
 static ALWAYS_INLINE simd_f32 multiply_add_in_place(simd_f32 a, simd_f32 b, simd_f32 sum) {
 #if defined(__FMA__) && !defined(RIDGE_EMULATE_AVX512)
