@@ -222,7 +222,7 @@ static void any_blocks_and_tasks_are_exact(void **state) {
             plan.block_depth = 1 + random_below(&seed, plan.problem.k);
             plan.block_columns = width * (1 + random_below(&seed, 3));
             plan.copy_b = random_below(&seed, 2);
-            plan.prefetch_b = random_below(&seed, 2);
+            plan.prefetch_b = random_below(&seed, 2) && !plan.problem.transpose_b;
             plan.prefetch_a_and_c = random_below(&seed, 2);
             plan.row_parts = 1 + random_below(&seed, divide_up(plan.problem.m, TILE_ROWS));
             plan.column_parts = 1 + random_below(&seed, divide_up(plan.problem.n, width));

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float), PREFETCH_COLUMNS = 128 };
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float), PREFETCH_COLUMNS = 128, TINY_SIDE = 64 };
 
 typedef struct {
     const matmul_plan *plan;
@@ -49,9 +49,9 @@ static void place_columns_of_b(const matmul_plan *plan, const float *b, float *s
 
 static void place_panels_of_b(const matmul_plan *plan, const float *b, float *scratch, matmul_block *block) {
     const ridge_matmul_problem *problem = &plan->problem;
-    const int64_t full_width = plan->kernels->panel_width;
+
     if (!problem->transpose_b) {
-        block->b = (panels){b, problem->ldb, problem->packed_b ? problem->k * full_width : full_width};
+        block->b = (panels){b, problem->ldb, offset_in_b(problem, 0, plan->kernels->panel_width)};
         block->b_is_padded = problem->packed_b;
         block->b_copy = plan->copy_b ? scratch : NULL;
         return;
@@ -75,6 +75,7 @@ static void place_panels_of_b(const matmul_plan *plan, const float *b, float *sc
 /* The next block, or a later one where blocks are too narrow to cover a miss; NULL if there is none. */
 static const float *block_to_prefetch(const matmul_plan *plan, const matmul_task *task, int64_t step,
                                       int64_t column, int64_t block_columns) {
+    const ridge_matmul_problem *problem = &plan->problem;
     int64_t ahead = 0;
     do {
         ahead += block_columns;
@@ -83,8 +84,8 @@ static const float *block_to_prefetch(const matmul_plan *plan, const matmul_task
             column = 0;
             step += plan->block_depth;
         }
-    } while (ahead < PREFETCH_COLUMNS && !plan->problem.packed_b);
-    return step < plan->problem.k ? task->b + offset_in_b(&plan->problem, step, column) : NULL;
+    } while (ahead < PREFETCH_COLUMNS && !problem->packed_b);
+    return step < problem->k ? task->b + offset_in_b(problem, step, column) : NULL;
 }
 
 /* Multiplies one slice of the depth, which starts at `step`. */
@@ -105,8 +106,9 @@ static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int
         switch (plan->method) {
         case BY_TILES:
             place_panels_of_b(plan, b, task->b_scratch, block);
-            block->next_b =
-                plan->prefetch_b ? block_to_prefetch(plan, task, step, column, block_columns) : NULL;
+            if (plan->prefetch_b) {
+                block->next_b = block_to_prefetch(plan, task, step, column, block_columns);
+            }
             kernels->multiply_tiles(block);
             break;
         case BY_ROW:
@@ -246,6 +248,45 @@ static void scale_results(const ridge_matmul_problem *problem) {
     }
 }
 
+/* Whether the problem is one block for `multiply_tiles`, and over before a plan or a second thread would pay.
+ */
+static bool is_tiny(const ridge_matmul_problem *problem) {
+    return problem->m <= TINY_SIDE && problem->n <= TINY_SIDE && problem->k <= TINY_SIDE &&
+           problem->batch_count == 1 && !problem->packed_b;
+}
+
+static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const ridge_matmul_problem *problem,
+                                        const float *a, int64_t lda, const float *b, int64_t ldb) {
+    kernels->multiply_tiles(&(matmul_block){
+        .rows = problem->m,
+        .columns = problem->n,
+        .depth = problem->k,
+        .a = a,
+        .lda = lda,
+        .b = {b, ldb, kernels->panel_width},
+        .c = problem->c,
+        .ldc = problem->ldc,
+        .alpha = problem->alpha,
+        .beta = problem->beta,
+    });
+}
+
+/* Not inlined, so that only these problems pay for its stack. */
+static __attribute__((noinline)) void multiply_tiny_transposed(const matmul_kernels *kernels,
+                                                               const ridge_matmul_problem *problem) {
+    _Alignas(CACHE_LINE) float a[TINY_SIDE * TINY_SIDE], b[TINY_SIDE * TINY_SIDE];
+    const int64_t lda = problem->transpose_a ? round_up(problem->k, LINE_FLOATS) : problem->lda;
+    const int64_t ldb = problem->transpose_b ? round_up(problem->n, LINE_FLOATS) : problem->ldb;
+    if (problem->transpose_a) {
+        kernels->transpose(problem->a, problem->lda, problem->k, problem->m, a, lda);
+    }
+    if (problem->transpose_b) {
+        kernels->transpose(problem->b, problem->ldb, problem->n, problem->k, b, ldb);
+    }
+    multiply_tiny(kernels, problem, problem->transpose_a ? a : problem->a, lda,
+                  problem->transpose_b ? b : problem->b, ldb);
+}
+
 ridge_status matmul_on_cpu(ridge_context *context, const matmul_kernels *kernels,
                            const ridge_matmul_problem *problem) {
     TRY(check_cancelled(&context->pool));
@@ -254,18 +295,11 @@ ridge_status matmul_on_cpu(ridge_context *context, const matmul_kernels *kernels
         return RIDGE_OK;
     }
     if (is_tiny(problem)) {
-        kernels->multiply_tiles(&(matmul_block){
-            .rows = problem->m,
-            .columns = problem->n,
-            .depth = problem->k,
-            .a = problem->a,
-            .lda = problem->lda,
-            .b = {problem->b, problem->ldb, kernels->panel_width},
-            .c = problem->c,
-            .ldc = problem->ldc,
-            .alpha = problem->alpha,
-            .beta = problem->beta,
-        });
+        if (problem->transpose_a || problem->transpose_b) {
+            multiply_tiny_transposed(kernels, problem);
+        } else {
+            multiply_tiny(kernels, problem, problem->a, problem->lda, problem->b, problem->ldb);
+        }
         return RIDGE_OK;
     }
     matmul_plan plan;

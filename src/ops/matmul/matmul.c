@@ -40,10 +40,14 @@ static ALWAYS_INLINE ridge_status check_stored(char name, const float *data, sto
     return data ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "%c is NULL", name);
 }
 
-ridge_status matmul_check_b(ridge_matmul_problem *problem) {
+static ALWAYS_INLINE ridge_status check_b(ridge_matmul_problem *problem) {
     TRY(require_count(problem->n, "n"));
     TRY(require_count(problem->k, "k"));
     return check_stored('b', problem->b, stored_b(problem), &problem->ldb);
+}
+
+ridge_status matmul_check_b(ridge_matmul_problem *problem) {
+    return check_b(problem);
 }
 
 static ridge_status check_packed(const ridge_context *context, ridge_matmul_problem *problem) {
@@ -90,7 +94,7 @@ static ridge_status check_results_are_apart(const ridge_matmul_problem *problem)
 static ridge_status check_problem(const ridge_context *context, ridge_matmul_problem *problem) {
     TRY(require_count(problem->m, "m"));
     TRY(require_count(problem->batch_count, "batch_count"));
-    TRY(problem->packed_b ? check_packed(context, problem) : matmul_check_b(problem));
+    TRY(problem->packed_b ? check_packed(context, problem) : check_b(problem));
     TRY(check_stored('a', problem->a, stored_a(problem), &problem->lda));
     TRY(check_stored('c', problem->c, stored_c(problem), &problem->ldc));
     TRY(check_results_are_apart(problem));
@@ -128,9 +132,21 @@ static ridge_status stage_and_multiply(ridge_context *context, const matmul_vari
     return staging_finish(&stage, multiply_on_gpu(&stage, variant, problem));
 }
 
+/* The CPU's best is remembered, since finding it takes a tenth as long as a tiny product. */
+static const matmul_variant *choose_variant(device_kind kind, const char *name) {
+    static const matmul_variant *_Atomic best_on_cpu;
+    if (kind != DEVICE_CPU || name) {
+        return variant_choose(&matmul_variants, kind, name);
+    }
+    if (!best_on_cpu) {
+        best_on_cpu = variant_choose(&matmul_variants, kind, NULL);
+    }
+    return best_on_cpu;
+}
+
 static ridge_status multiply(ridge_context *context, ridge_matmul_problem *problem) {
     TRY(check_problem(context, problem));
-    const matmul_variant *variant = variant_choose(&matmul_variants, context_kind(context), problem->variant);
+    const matmul_variant *variant = choose_variant(context_kind(context), problem->variant);
     if (!variant) {
         return RIDGE_UNAVAILABLE;
     }

@@ -8,7 +8,10 @@ enum {
     READ_COST = 8,
     /* Bounds the scratch memory for a transposed A or C. Each task packs B anew, which costs 1% at this. */
     MAX_TASK_SIDE = 2048,
-    FEW_ROWS = 48
+    BLOCK_COLUMNS = 256,
+    NARROW_BLOCK_COLUMNS = 64,
+    SHALLOW_BLOCK_ROWS = 96,
+    MIN_BLOCK_DEPTH = 32
 };
 
 /* A batch that shares its B, and whose A and C follow on without a gap, is one tall product. */
@@ -75,33 +78,53 @@ static int64_t even_piece(int64_t total, int64_t limit, int64_t unit) {
     return total <= limit ? total : round_up(divide_up(total, divide_up(total, max_i64(limit, unit))), unit);
 }
 
-static bool rows_are_aligned(const matmul_kernels *kernels, const ridge_matmul_problem *problem) {
-    uint64_t floats =
-        (uintptr_t)problem->b / sizeof(float) | (uint64_t)problem->ldb | (uint64_t)problem->stride_b;
-    return (floats & (uint64_t)(kernels->lanes - 1)) == 0;
+static int64_t floats_in(int64_t bytes) {
+    return bytes / (int64_t)sizeof(float);
+}
+
+static bool rows_of_b_are_aligned(const matmul_plan *plan) {
+    const ridge_matmul_problem *problem = &plan->problem;
+    uint64_t floats = (uintptr_t)problem->b / sizeof(float) | (uint64_t)(problem->ldb | problem->stride_b);
+    return (floats & (uint64_t)(plan->kernels->lanes - 1)) == 0;
+}
+
+static void set_block(matmul_plan *plan, int64_t depth, int64_t floats) {
+    const int64_t width = plan->kernels->panel_width;
+    plan->block_depth = even_piece(plan->problem.k, depth, LINE_FLOATS);
+    plan->block_columns = max_i64(floats / (plan->block_depth * width), 1) * width;
 }
 
 static void choose_tile_blocks(matmul_plan *plan) {
     const ridge_matmul_problem *problem = &plan->problem;
     const cpu_description *cpu = cpu_describe();
-    const int64_t l1 = cpu->l1_bytes / (int64_t)sizeof(float), l2 = cpu->l2_bytes / (int64_t)sizeof(float);
+    const int64_t l1 = floats_in(cpu->l1_bytes), l2 = floats_in(cpu->l2_bytes);
     const int64_t m = problem->m, n = problem->n, k = problem->k;
-    const int64_t width = plan->kernels->panel_width;
+    const int64_t columns = min_i64(round_up(n, LINE_FLOATS), BLOCK_COLUMNS);
     const bool in_place = !problem->transpose_b && !problem->packed_b;
-    const bool aligned = rows_are_aligned(plan->kernels, problem);
-    plan->prefetch_b = k * n > l2 / 2 && !problem->transpose_b;
-    if (m <= FEW_ROWS && in_place && plan->prefetch_b) {
-        plan->block_depth = even_piece(k, 32, LINE_FLOATS);
-        plan->block_columns = 256;
-        plan->copy_b = m > (aligned ? 4 : 2) * TILE_ROWS;
-        return;
+    const bool b_is_far = k * n > l2 / 2;
+    const bool waits_for_b = b_is_far && m <= BLOCK_COLUMNS;
+    if (waits_for_b && problem->transpose_b) {
+        /* Long runs of few columns, which the processor's own prefetcher follows. */
+        set_block(plan, min_i64(l2 / 2 / m, l2 / 4 / NARROW_BLOCK_COLUMNS), l2 / 4);
+    } else if (waits_for_b && in_place && m <= SHALLOW_BLOCK_ROWS && n > NARROW_BLOCK_COLUMNS) {
+        /* Likewise of few rows. A deeper block would save trips through C, but C is small. */
+        int64_t depth = m <= SHALLOW_BLOCK_ROWS / 2 ? MIN_BLOCK_DEPTH : 2 * MIN_BLOCK_DEPTH;
+        set_block(plan, depth, depth * BLOCK_COLUMNS);
+    } else {
+        /* The rest of L2 is for A and C on their way through, and for the next block of B. */
+        int64_t floats = waits_for_b ? l2 / 4 : l2 / 2;
+        set_block(plan, floats / columns, floats);
     }
-    int64_t block_floats = plan->prefetch_b && m <= 256 ? l2 / 4 : l2 / 2;
-    plan->block_depth = even_piece(k, block_floats / min_i64(round_up(n, LINE_FLOATS), 256), LINE_FLOATS);
-    plan->block_columns = max_i64(block_floats / (plan->block_depth * width), 1) * width;
-    bool fits_as_it_is = plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
-    plan->copy_b = in_place && m > TILE_ROWS && !fits_as_it_is;
-    plan->prefetch_a_and_c = m * (k + n) + k * n > l2 && n > plan->kernels->lanes;
+
+    /* Loads that straddle cache lines, and rows so far apart that they crowd into few sets of the cache, cost
+     * each strip more than a copy costs once. */
+    const bool aligned = rows_of_b_are_aligned(plan);
+    const bool serves_in_place = plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
+    plan->copy_b = in_place && !serves_in_place && m > (aligned ? 4 : 1) * (int64_t)TILE_ROWS;
+    /* One strip reads B as fast as memory gives it, and one vector reads A as fast, with no time to spare. */
+    plan->prefetch_b = b_is_far && !problem->transpose_b && m > TILE_ROWS;
+    plan->prefetch_a_and_c =
+        m * (k + n) > l2 / 2 && n > plan->kernels->lanes && plan->block_depth > 2 * MIN_BLOCK_DEPTH;
 }
 
 static void choose_blocks(matmul_plan *plan) {

@@ -27,16 +27,9 @@ void matmul_plan_for(const thread_pool *pool, const matmul_kernels *kernels,
                      const ridge_matmul_problem *problem, matmul_plan *plan);
 ridge_status matmul_run_plan(ridge_context *context, const matmul_plan *plan);
 
-/* Whether the problem is one block for `multiply_tiles`, and over before a plan would pay. */
-static inline bool is_tiny(const ridge_matmul_problem *problem) {
-    enum { MAX_SIDE = 64 };
-    return problem->m <= MAX_SIDE && problem->n <= MAX_SIDE && problem->k <= MAX_SIDE &&
-           problem->batch_count == 1 && !problem->transpose_a && !problem->transpose_b && !problem->packed_b;
-}
-
 /* Tiles would leave most lanes idle, and the sums are long enough to pay for adding up their lanes. */
 static inline bool suits_dots(const matmul_kernels *kernels, int64_t n, int64_t k) {
-    return 2 * n <= kernels->lanes && k >= 2 * n * kernels->lanes;
+    return 4 * n <= kernels->lanes && k >= 2 * n * kernels->lanes;
 }
 
 static inline int64_t panel_width_for(const matmul_kernels *kernels, int64_t columns) {

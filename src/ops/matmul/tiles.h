@@ -11,7 +11,7 @@ enum {
     MAX_TILE_VECTORS = 4,
     /* For tiles of up to two vectors. */
     NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
-    UNROLLED_STEPS = 4,
+    UNROLLED_STEPS = 8,
 
     MAX_PREFETCHING_STRIPS = 16
 };
@@ -26,9 +26,9 @@ typedef struct {
     int64_t copy_stride; /* Between the rows of that. */
     int64_t prefetching_steps;
     int64_t next_strip; /* How far on in A to prefetch, or 0. */
-    /* Rows of a later panel to prefetch, and how many of them in every LINE_FLOATS steps. */
+    /* A later panel, the rows of it to prefetch, and how many of them in every LINE_FLOATS steps. */
     const float *next_b;
-    int64_t next_b_rows, next_b_pace;
+    int64_t next_b_first, next_b_end, next_b_pace;
 } tile;
 
 typedef struct {
@@ -46,17 +46,6 @@ static ALWAYS_INLINE void prefetch_panel_row(const float *row, int vectors) {
     UNROLL
     for (int column = 0; column < vectors * SIMD_LANES; column += LINE_FLOATS) {
         prefetch_to_l2(row + column);
-    }
-}
-
-static ALWAYS_INLINE void load_panel_row(tile_shape shape, const float *b, int last_lanes, float *copy,
-                                         simd_f32 *right) {
-    UNROLL
-    for (int v = 0; v < shape.vectors; v++) {
-        right[v] = load_lanes(b + v * LANES, v == shape.vectors - 1 ? last_lanes : SIMD_LANES);
-        if (copy) {
-            simd_store(copy + v * LANES, right[v]);
-        }
     }
 }
 
@@ -81,32 +70,50 @@ typedef struct {
     int64_t copy_stride;
 } tile_cursor;
 
+/* The last vector stands outside these two loops, since clang keeps the sums in memory if it is a case
+ * inside. */
+static ALWAYS_INLINE void load_row(tile_shape shape, const float *floats, int last_lanes, simd_f32 *row) {
+    const int last = shape.vectors - 1;
+    UNROLL
+    for (int v = 0; v < last; v++) {
+        row[v] = simd_load(floats + v * LANES);
+    }
+    row[last] = load_lanes(floats + last * LANES, last_lanes);
+}
+
+static ALWAYS_INLINE void store_row(tile_shape shape, const simd_f32 *row, int last_lanes, float *floats) {
+    const int last = shape.vectors - 1;
+    UNROLL
+    for (int v = 0; v < last; v++) {
+        simd_store(floats + v * LANES, row[v]);
+    }
+    store_lanes(floats + last * LANES, row[last], last_lanes);
+}
+
 static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd_f32 *right) {
-    load_panel_row(shape, at->b, at->last_lanes, at->copy, right);
+    load_row(shape, at->b, at->last_lanes, right);
+    if (at->copy) {
+        store_row(shape, right, SIMD_LANES, at->copy);
+    }
     at->b = opaque(at->b + at->b_stride);
     at->copy = at->copy ? at->copy + at->copy_stride : NULL;
 }
 
-/* `count` is 1, or 2 for a paired tile. */
-static ALWAYS_INLINE void add_steps(tile_shape shape, tile_cursor *at, int64_t step, int count,
-                                    tile_sums sums) {
+/* One step, or a pair of them. */
+static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *at, int64_t step,
+                                   tile_sums sums) {
     simd_f32 right[TILE_VECTORS];
     take_panel_row(shape, at, right);
-    if (is_paired(shape)) {
-        right[1] = simd_broadcast(0);
-        if (count == 2) {
-            take_panel_row(shape, at, right + 1);
-        }
+    if (paired) {
+        take_panel_row(shape, at, right + 1);
         interleave(right);
     }
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        const float *a = at->a[row] + step;
-        simd_f32 left = !is_paired(shape) ? simd_broadcast(*a)
-                        : count == 2      ? broadcast_pair(a)
-                                          : broadcast_pair((const float[]){*a, 0});
+        simd_f32 left = paired ? broadcast_pair(at->a[row] + step) : simd_broadcast(at->a[row][step]);
+        const int vectors = paired ? 2 : shape.vectors;
         UNROLL
-        for (int v = 0; v < sum_vectors(shape); v++) {
+        for (int v = 0; v < vectors; v++) {
             sums[row][v] = multiply_add_in_place(left, right[v], sums[row][v]);
         }
     }
@@ -135,8 +142,9 @@ static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, 
         prefetch_panel_row(c, shape.vectors);
         prefetch_to_l2(c + shape.vectors * LANES - 1);
     }
-    const int64_t end = min_i64((turn + 1) * self->next_b_pace, self->next_b_rows);
-    for (int64_t row = turn * self->next_b_pace; row < end; row++) {
+    const int64_t first = self->next_b_first + turn * self->next_b_pace;
+    const int64_t end = min_i64(first + self->next_b_pace, self->next_b_end);
+    for (int64_t row = first; row < end; row++) {
         prefetch_panel_row(self->next_b + row * block->b.row_stride, TILE_VECTORS);
     }
 }
@@ -162,21 +170,22 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
         }
         UNROLL
         for (int i = 0; i < UNROLLED_STEPS / at_once; i++) {
-            add_steps(shape, &at, i * at_once, at_once, sums);
+            add_step(shape, is_paired(shape), &at, i * at_once, sums);
         }
         advance_strip(shape, at.a, UNROLLED_STEPS);
     }
     int64_t step = 0;
     for (; step + at_once <= depth - unrolled; step += at_once) {
-        add_steps(shape, &at, step, at_once, sums);
+        add_step(shape, is_paired(shape), &at, step, sums);
     }
     if (is_paired(shape)) {
-        if (depth % 2) {
-            add_steps(shape, &at, step, 1, sums);
-        }
+
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
             sums[row][0] = add_pairs(sums[row]);
+        }
+        if (depth % 2) {
+            add_step(shape, false, &at, step, sums);
         }
     }
 }
@@ -197,24 +206,22 @@ static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int las
     /* All loads come before any store: where rows are 4 KiB apart, a load after a store would seem to the
      * processor to depend on it. */
     if (beta != 0) {
-        const float *old = c;
+        const float *source = c;
         UNROLL
-        for (int row = 0; row < shape.rows; row++, old = opaque(old + ldc)) {
+        for (int row = 0; row < shape.rows; row++) {
+            simd_f32 old[TILE_VECTORS];
+            load_row(shape, source, last_lanes, old);
+            source = opaque(source + ldc);
             UNROLL
             for (int v = 0; v < shape.vectors; v++) {
-                int lanes = v == shape.vectors - 1 ? last_lanes : SIMD_LANES;
-                sums[row][v] =
-                    multiply_add(simd_broadcast(beta), load_lanes(old + v * LANES, lanes), sums[row][v]);
+                sums[row][v] = multiply_add(simd_broadcast(beta), old[v], sums[row][v]);
             }
         }
     }
     UNROLL
-    for (int row = 0; row < shape.rows; row++, c = (float *)opaque(c + ldc)) {
-        UNROLL
-        for (int v = 0; v < shape.vectors; v++) {
-            int lanes = v == shape.vectors - 1 ? last_lanes : SIMD_LANES;
-            store_lanes(c + v * LANES, sums[row][v], lanes);
-        }
+    for (int row = 0; row < shape.rows; row++) {
+        store_row(shape, sums[row], last_lanes, c);
+        c = (float *)opaque(c + ldc);
     }
 }
 
@@ -268,7 +275,7 @@ static ALWAYS_INLINE int64_t strip_height(int64_t rows_left, int64_t max_rows) {
 /* The last strips of a block share the prefetching of the next block's rows. */
 typedef struct {
     int64_t first_row; /* Of the first such strip. */
-    int64_t share, done;
+    int64_t share;
 } prefetch_schedule;
 
 static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *block, int64_t max_rows,
@@ -296,7 +303,7 @@ static ALWAYS_INLINE void multiply_strip(bool plain, int64_t rows, int64_t panel
         next->c += PANEL_WIDTH;
         if (copies) {
             next->b_copy += block->depth * PANEL_WIDTH;
-        } else if (!plain && next->next_b_rows) {
+        } else if (!plain && next->next_b) {
             next->next_b += block->b.panel_stride;
         } else if (!plain) {
             next->prefetching_steps = block->prefetch_a_and_c * rows * LINE_FLOATS;
@@ -328,10 +335,10 @@ static ALWAYS_INLINE void multiply_strips(bool plain, const matmul_block *block)
             next.prefetching_steps = block->prefetch_a_and_c ? block->depth : 0;
         }
         if (!plain && row >= schedule.first_row && !next.b_copy) {
-            next.next_b = block->next_b + schedule.done * block->b.row_stride;
-            next.next_b_rows = min_i64(schedule.share, block->depth - schedule.done);
+            next.next_b = block->next_b;
+            next.next_b_first = next.next_b_end;
+            next.next_b_end = min_i64(next.next_b_end + schedule.share, block->depth);
             next.prefetching_steps = block->depth;
-            schedule.done += next.next_b_rows;
         }
         multiply_strip(plain, rows, b.panel_stride, padded, &next);
         if (!plain && next.b_copy) {

@@ -8,13 +8,25 @@ static ALWAYS_INLINE void transpose_part(const float *from, int64_t from_stride,
     simd_f32 square[SIMD_LANES];
     UNROLL
     for (int row = 0; row < SIMD_LANES; row++) {
-        square[row] = row < rows ? load_lanes(from + row * from_stride, columns) : simd_broadcast(0);
+        /* Rows that are missing repeat the last, and are never stored. */
+        square[row] = load_lanes(from, columns);
+        from = opaque(row + 1 < rows ? from + from_stride : from);
     }
     transpose_square(square);
     UNROLL
     for (int column = 0; column < SIMD_LANES; column++) {
         if (column < columns) {
-            store_lanes(to + column * to_stride, square[column], rows);
+            store_lanes(to, square[column], rows);
+            to = (float *)opaque(to + to_stride);
+        }
+    }
+}
+
+static void transpose_elements(const float *from, int64_t from_stride, int rows, int columns, float *to,
+                               int64_t to_stride) {
+    for (int row = 0; row < rows; row++) {
+        for (int column = 0; column < columns; column++) {
+            to[column * to_stride + row] = from[row * from_stride + column];
         }
     }
 }
@@ -29,6 +41,8 @@ static void transpose(const float *from, int64_t from_stride, int64_t rows, int6
             float *target = to + column * to_stride + row;
             if (height == SIMD_LANES && width == SIMD_LANES) {
                 transpose_part(source, from_stride, SIMD_LANES, SIMD_LANES, target, to_stride);
+            } else if (height * width <= 2 * SIMD_LANES) {
+                transpose_elements(source, from_stride, height, width, target, to_stride);
             } else {
                 transpose_part(source, from_stride, height, width, target, to_stride);
             }

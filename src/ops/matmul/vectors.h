@@ -4,7 +4,7 @@
 
 #include "ops/matmul/kernels.h"
 
-enum { SWEPT_ROWS = 8, DOT_ROWS = 4, DOT_COLUMNS = TILE_VECTORS };
+enum { SWEPT_ROWS = 4 * TILE_VECTORS, DOT_ROWS = 4, DOT_COLUMNS = TILE_VECTORS };
 
 /* ---- One row of A: C is a weighted sum of the rows of B, several of which are swept side by side. ---- */
 
@@ -42,6 +42,9 @@ static void multiply_row(const matmul_block *block) {
     int64_t row = 0;
     for (; row + SWEPT_ROWS <= block->depth; row += SWEPT_ROWS) {
         sweep_rows(SWEPT_ROWS, block, row);
+    }
+    for (; row + 4 <= block->depth; row += 4) {
+        sweep_rows(4, block, row);
     }
     for (; row < block->depth; row++) {
         sweep_rows(1, block, row);
