@@ -205,15 +205,14 @@ static void extreme_shapes(void **unused) {
     }
 }
 
-static void output_that_is_streamed(void **unused) {
-    example sizes = {2, 4, {2, 1009}, {1, 3}, {1, 1}};
-    sizes.outer[0] = cpu_describe()->l3_bytes / 3 / output_bytes(&sizes) + 1;
+/* Large enough to be streamed, untouched so that it gets its pages first, and with more copies far apart than
+ * one walk takes. */
+static void large_untouched_output(void **unused) {
+    example sizes = {2, 100, {2, 3511}, {1, 3}, {67, 1}};
+    sizes.outer[0] += cpu_describe()->l3_bytes / 4 / (2 << 20);
     uint64_t state = 3;
     choose_strides(&sizes, true, &state);
     ridge_context *context = test_context("cpu", 2);
-    check_example(context, &sizes, false, &state);
-
-    /* Memory that has never been touched gets its pages first. */
     int64_t bytes = output_bytes(&sizes);
     fenced_block source = fenced_random(sizes.highest, &state);
     uint8_t *expected = memory_allocate(bytes + 2);
@@ -434,7 +433,7 @@ int main(void) {
         cmocka_unit_test(small_random_problems),
         cmocka_unit_test(problems_of_many_tiles_and_threads),
         cmocka_unit_test(extreme_shapes),
-        cmocka_unit_test(output_that_is_streamed),
+        cmocka_unit_test(large_untouched_output),
         cmocka_unit_test(more_than_2_to_the_32_elements),
         cmocka_unit_test(device_pointers_at_every_alignment),
         cmocka_unit_test(one_call_form),

@@ -23,11 +23,14 @@ enum {
     TASK_BYTES = 4 << 20,
     /* The most separate runs that a tile gathers, so that the next tile of a transposed source finds their
      * lines still near. 4096 was half as fast. */
-    GATHERED_RUNS = 1024
+    GATHERED_RUNS = 1024,
+    /* The most pages that a walk writes by turns. With 64 it reached 98% of a fill, and with 128, 95%. */
+    PAGES_IN_TURN = 64
 };
 
 typedef struct {
     const repeat_layout *layout;
+    uint8_t *output; /* Where the walk starts. */
     loop_nest nest;
     bool dense_source;
     repeat_strategy strategy;
@@ -86,7 +89,6 @@ static void order_walk(tiling *plan) {
                                   cut.output_stride * plan->piece};
     plan->walk_depth = 1;
     plan->piece_level = 0;
-    plan->tiles = plan->walk[0].extent;
     for (int level = plan->cut + 1; level < plan->nest.depth; level++) {
         repeat_loop loop = plan->nest.loops[level];
         int place = plan->walk_depth++;
@@ -95,7 +97,6 @@ static void order_walk(tiling *plan) {
         }
         plan->walk[place] = loop;
         plan->piece_level += place <= plan->piece_level;
-        plan->tiles *= loop.extent;
     }
 }
 
@@ -148,7 +149,7 @@ static void write_tiles(void *argument, int64_t task) {
     int64_t staged_offset = 0;
     int64_t staged_iterations = 0;
     for (int64_t index = first; index < end; index++, counter_advance(&at)) {
-        uint8_t *output = plan->layout->output + at.output_offset;
+        uint8_t *output = plan->output + at.output_offset;
         int64_t done = at.positions[plan->piece_level] * plan->piece;
         int64_t iterations = min_i64(plan->piece, plan->nest.loops[plan->cut].extent - done);
         if (plan->strategy == REPEAT_BY_BROADCAST) {
@@ -169,6 +170,30 @@ static void write_tiles(void *argument, int64_t task) {
     }
 }
 
+static ridge_status run_walk(thread_pool *pool, tiling *plan, int64_t bytes) {
+    plan->tiles = 1;
+    for (int level = 0; level < plan->walk_depth; level++) {
+        plan->tiles *= plan->walk[level].extent;
+    }
+    int64_t threads = threads_for(pool, bytes, BYTES_PER_THREAD);
+    plan->tasks = min_i64(plan->tiles, round_up(divide_up(bytes, TASK_BYTES), threads));
+    return parallel_for(pool, plan->tasks, write_tiles, plan);
+}
+
+/* Copies that lie far apart each need an entry in the TLB, so many of them take several walks. */
+static ridge_status run_walks(thread_pool *pool, tiling *plan) {
+    repeat_loop fastest = plan->walk[0];
+    bool scatters = loop_repeats(fastest) && fastest.output_stride >= HUGE_PAGE;
+    int64_t walks = scatters ? divide_up(fastest.extent, PAGES_IN_TURN) : 1;
+    for (int64_t walk = 0; walk < walks; walk++) {
+        int64_t first = split_point(fastest.extent, walks, walk);
+        plan->walk[0].extent = split_point(fastest.extent, walks, walk + 1) - first;
+        plan->output = plan->layout->output + first * fastest.output_stride;
+        TRY(run_walk(pool, plan, plan->layout->output_bytes / walks));
+    }
+    return RIDGE_OK;
+}
+
 ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant,
                            const repeat_layout *layout) {
     int64_t bytes = layout->output_bytes;
@@ -186,8 +211,6 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
                      bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
     choose_cut(&plan);
     order_walk(&plan);
-    int64_t threads = threads_for(&context->pool, bytes, BYTES_PER_THREAD);
-    plan.tasks = min_i64(plan.tiles, round_up(divide_up(bytes, TASK_BYTES), threads));
     TRY(plan.streaming ? prefault_if_untouched(&context->pool, layout->output, bytes) : RIDGE_OK);
-    return parallel_for(&context->pool, plan.tasks, write_tiles, &plan);
+    return run_walks(&context->pool, &plan);
 }
