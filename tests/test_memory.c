@@ -111,9 +111,9 @@ static void every_test_mode_and_element_moves_the_right_bytes(void **unused) {
     static const struct {
         bool random;
         int32_t bytes;
-    } elements[] = {{false, 0}, {false, 0}, {false, 0},  {false, 1}, {true, 260}, {true, 1},
-                    {false, 4}, {false, 8}, {false, 16}, {true, 0},  {true, 4},   {true, 8},
-                    {true, 16}, {true, 20}, {true, 24},  {true, 12}, {true, 4096}};
+    } elements[] = {{false, 0}, {false, 0},  {false, 0}, {false, 1}, {true, 260}, {true, 1},   {false, 4},
+                    {false, 8}, {false, 16}, {true, 0},  {true, 4},  {true, 8},   {true, 16},  {true, 20},
+                    {true, 24}, {true, 12},  {true, 36}, {true, 68}, {true, 128}, {true, 4096}};
     uint64_t state = 1;
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), THREADS);

@@ -168,43 +168,73 @@ static ALWAYS_INLINE uint32_t walk_interleaved(const probe_slice *slice, access 
     return fold_checksum(&held, how) ^ walk_from(slice, STRETCHES * length, how);
 }
 
-/* An element of any size, in the widest loads and stores that fit. */
-static ALWAYS_INLINE void move_piece(const probe_slice *slice, int64_t at, registers *held, access how) {
-    static const int widths[] = {VECTOR_BYTES, 16, 8, 4, 1};
-    int64_t end = at + slice->element_bytes;
-    UNROLL
-    for (size_t i = 0; i < COUNT_OF(widths); i++) {
-        how.width = widths[i];
-        for (; at + how.width <= end; at += how.width) {
-            move_element(slice, at, held, how);
-        }
+/* A piece's last access ends where the piece does, so it may overlap the one before. These are the bits of it
+ * that a checksum has not had yet. */
+static ALWAYS_INLINE void find_fresh_bits(registers *fresh, int64_t piece, int width) {
+    _Alignas(VECTOR_BYTES) uint8_t bytes[VECTOR_BYTES];
+    for (int at = 0; at < VECTOR_BYTES; at++) {
+        bytes[at] = at >= round_up(piece, width) - piece ? UINT8_MAX : 0;
+    }
+    *fresh = (registers){0};
+    load_element(fresh, bytes, width);
+}
+
+static ALWAYS_INLINE void move_piece(const probe_slice *slice, int64_t start, registers *held,
+                                     const registers *fresh, access how) {
+    int64_t last = start + slice->element_bytes - how.width;
+    int64_t at = start;
+    do {
+        move_element(slice, at, held, how);
+        at += how.width;
+    } while (at < last);
+    if (how.test == RIDGE_PROBE_READ) {
+        registers ending = {0};
+        move_element(slice, last, &ending, how);
+        merge_checksums(held, &(registers){ending.wide & fresh->wide, ending.middle & fresh->middle,
+                                           ending.narrow & fresh->narrow});
+    } else {
+        move_element(slice, last, held, how);
     }
 }
 
-static ALWAYS_INLINE uint32_t walk_at_random(const probe_slice *slice, access how) {
-    int64_t piece = slice->element_bytes;
+/* There are as many prefetches for every position, so that no branch is mispredicted. */
+static ALWAYS_INLINE void prefetch_piece(const probe_slice *slice, int64_t start, access how) {
+    int64_t last = start + slice->element_bytes - 1;
+    int64_t at = start;
+    do {
+        prefetch_line(slice, at, how, false);
+        at += CACHE_LINE;
+    } while (at < last);
+    prefetch_line(slice, last, how, false);
+}
+
+/* A piece is one access if `is_single`, and otherwise more than one. */
+static ALWAYS_INLINE uint32_t walk_at_random(const probe_slice *slice, bool is_single, access how) {
+    int64_t piece = is_single ? how.width : slice->element_bytes;
     uint32_t slots = (uint32_t)(slice->bytes / piece);
     int64_t coming[RANDOM_PREFETCH_DISTANCE] = {0};
-    registers held;
+    registers held, fresh;
     start_launch(&held, slice, how);
+    find_fresh_bits(&fresh, piece, how.width);
     for (int64_t visit = 0; visit < slice->visits + RANDOM_PREFETCH_DISTANCE; visit++) {
         int64_t *place = &coming[(uint64_t)visit % RANDOM_PREFETCH_DISTANCE];
-        if (visit >= RANDOM_PREFETCH_DISTANCE) {
-            move_piece(slice, *place, &held, how);
-        }
+        int64_t due = *place;
         *place = random_slot(slice->seed + (uint32_t)visit, slots) * piece;
-        /* The count of prefetches is the same for every position, so no branch is mispredicted. */
-        for (int64_t within = 0; within < piece; within += CACHE_LINE) {
-            prefetch_line(slice, *place + within, how, false);
+        if (is_single) {
+            prefetch_line(slice, *place, how, false);
+        } else {
+            prefetch_piece(slice, *place, how);
         }
-        if (CACHE_LINE % piece != 0 && piece % CACHE_LINE != 0) {
-            prefetch_line(slice, *place + piece - 1, how, false);
+        if (visit >= RANDOM_PREFETCH_DISTANCE && is_single) {
+            move_element(slice, due, &held, how);
+        } else if (visit >= RANDOM_PREFETCH_DISTANCE) {
+            move_piece(slice, due, &held, &fresh, how);
         }
     }
     return fold_checksum(&held, how);
 }
 
-typedef enum { WALK_PLAIN, WALK_INTERLEAVED, WALK_RANDOM } walk;
+typedef enum { WALK_PLAIN, WALK_INTERLEAVED, WALK_RANDOM_ELEMENTS, WALK_RANDOM_PIECES } walk;
 
 static ALWAYS_INLINE uint32_t repeat_walk(const probe_slice *given, int64_t launches, walk order,
                                           access how) {
@@ -213,7 +243,7 @@ static ALWAYS_INLINE uint32_t repeat_walk(const probe_slice *given, int64_t laun
     for (int64_t launch = 0; launch < launches; launch++) {
         total += order == WALK_PLAIN         ? walk_from(&slice, 0, how)
                  : order == WALK_INTERLEAVED ? walk_interleaved(&slice, how)
-                                             : walk_at_random(&slice, how);
+                                             : walk_at_random(&slice, order == WALK_RANDOM_ELEMENTS, how);
         __asm__ volatile("" : : : "memory"); /* Or one launch's checksum would do for all. */
     }
     if (how.past_cache) {
@@ -222,29 +252,32 @@ static ALWAYS_INLINE uint32_t repeat_walk(const probe_slice *given, int64_t laun
     return total;
 }
 
+static ALWAYS_INLINE uint32_t move_at_width(const probe_slice *slice, int64_t launches, access how) {
+    if (!slice->visits) {
+        return repeat_walk(slice, launches, WALK_PLAIN, how);
+    }
+    /* A piece is 1 byte or a multiple of 4, so a narrower access than 8 is all of it. */
+    return how.width < 8 || slice->element_bytes == how.width
+               ? repeat_walk(slice, launches, WALK_RANDOM_ELEMENTS, how)
+               : repeat_walk(slice, launches, WALK_RANDOM_PIECES, how);
+}
+
 static ALWAYS_INLINE uint32_t move_elements(const probe_slice *slice, probe_style style, int64_t launches,
                                             ridge_probe_test test) {
-    if (slice->visits) {
-        return repeat_walk(slice, launches, WALK_RANDOM, (access){test, 0, false});
-    }
+    int32_t bytes = slice->element_bytes;
     if (style == STYLE_STREAM && test != RIDGE_PROBE_READ) {
         return repeat_walk(slice, launches, WALK_INTERLEAVED, (access){test, VECTOR_BYTES, true});
     }
     if (style == STYLE_INTERLEAVED) {
         return repeat_walk(slice, launches, WALK_INTERLEAVED, (access){test, VECTOR_BYTES, false});
     }
-    switch (slice->element_bytes) {
-    case 1:
-        return repeat_walk(slice, launches, WALK_PLAIN, (access){test, 1, false});
-    case 4:
-        return repeat_walk(slice, launches, WALK_PLAIN, (access){test, 4, false});
-    case 8:
-        return repeat_walk(slice, launches, WALK_PLAIN, (access){test, 8, false});
-    case 16:
-        return repeat_walk(slice, launches, WALK_PLAIN, (access){test, 16, false});
-    default:
-        return repeat_walk(slice, launches, WALK_PLAIN, (access){test, VECTOR_BYTES, false});
+    if (bytes == 0 || bytes >= VECTOR_BYTES) {
+        return move_at_width(slice, launches, (access){test, VECTOR_BYTES, false});
     }
+    return bytes >= 16  ? move_at_width(slice, launches, (access){test, 16, false})
+           : bytes >= 8 ? move_at_width(slice, launches, (access){test, 8, false})
+           : bytes >= 4 ? move_at_width(slice, launches, (access){test, 4, false})
+                        : move_at_width(slice, launches, (access){test, 1, false});
 }
 
 /* Each step adds 1 to each lane of each chain. The chains start apart, so that none can be merged. */
