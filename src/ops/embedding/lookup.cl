@@ -37,12 +37,15 @@ FUNCTION uint team_vote(bool mine, uint lane, LOCAL uint *votes) {
 #else
 #define TEAM_BARRIER() BARRIER()
 FUNCTION uint team_vote(bool mine, uint lane, LOCAL uint *votes) {
-    votes[lane] = mine;
-    BARRIER();
-    uint all = 0;
-    for (int other = 0; other < TEAM; other++) {
-        all |= votes[other] << other;
+    if (lane == 0) {
+        *votes = 0;
     }
+    BARRIER();
+    if (mine) {
+        atomic_or(votes, 1U << lane);
+    }
+    BARRIER();
+    uint all = *votes;
     BARRIER();
     return all;
 }
@@ -182,7 +185,7 @@ pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const i
     BIND(long, fault);
     SHARED ROW queues[TEAMS][QUEUE];
     SHARED float queued_weights[TEAMS][QUEUE];
-    SHARED uint votes[TEAM];
+    SHARED uint votes[1];
     uint team = THREAD_ID / TEAM, lane = THREAD_ID % TEAM;
     const table_facts table = facts.tables[TABLES > 1 ? BLOCK_ID_Y : 0];
     long sample = (long)BLOCK_ID * TEAMS + team;
@@ -252,7 +255,9 @@ pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const i
                     }
                 }
                 count += popcount(kept);
-                length -= popcount(team_vote(in_range && index[i] == table.padding_index, lane, votes));
+                if (facts.mean && table.padding_index >= 0) {
+                    length -= popcount(team_vote(index[i] == table.padding_index, lane, votes));
+                }
             }
             TEAM_BARRIER();
             if (column < table.dim && facts.weighted) {
