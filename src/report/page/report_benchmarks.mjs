@@ -13,7 +13,7 @@ import { logScale, marker, menu, redrawable, segment, shape, zeroScale } from ".
 
 const LINE_HEIGHT = 18;
 const MAX_LINES = 24;
-const OPEN_AT_FIRST = 12;
+const OPEN_AT_FIRST = 24;
 
 /** @param {TimedRow} row @param {string} axis */
 const valueOn = (row, axis) => String(row.params[axis] ?? "");
@@ -85,9 +85,12 @@ function drawSpeedups(panels, slice, ofCase, { axis, variants }) {
   const rows = (fits ? slice : ofCase).filter(isCompared);
   const x = logScale([1, ...rows.flatMap((row) => [row.speedup ?? 1, ...(row.speedup_interval ?? [])])], (value) => `${digits(value)}×`, 1.1);
   for (const here of byPlace(rows)) {
-    const { svg, box, toX, toY } = lineChart(panels, here.map((row) => `${valueOn(row, axis)} ${row.variant}`), {
+    const baselines = distinct(here.map((row) => row.baseline));
+    const nameOf = (/** @type {TimedRow} */ row) =>
+      `${valueOn(row, axis)} ${row.variant}${baselines.length > 1 ? ` / ${row.baseline}` : ""}`;
+    const { svg, box, toX, toY } = lineChart(panels, here.map(nameOf), {
       kind: "speedups",
-      title: `Speed-up over ${distinct(here.map((row) => row.baseline)).join(" or ")}`,
+      title: `Speed-up over ${baselines.length > 1 ? "each case's baseline" : baselines[0]}`,
       place: placeOf(here[0]),
       x,
       xTitle: "median and 95% interval",

@@ -89,6 +89,7 @@ function drawCharts(parent, survey, shown, redraw) {
 function drawPage(main, survey) {
   const rows = survey.runs.flatMap((run) => run.results);
   drawHeading(main, survey, rows);
+  const contents = main.appendChild(element("nav", { class: "controls" }));
   drawAttention(main, survey, rows);
   const charts = main.appendChild(element("div"));
   drawTable(main, rows, survey.runs.length > 1);
@@ -103,6 +104,12 @@ function drawPage(main, survey) {
     }
   };
   draw();
+  for (const section of main.querySelectorAll("section")) {
+    const link = element("button", {}, section.querySelector("h2")?.textContent ?? "");
+    // Not an anchor, which would leave the page when that is a notebook's frame.
+    link.addEventListener("click", () => document.getElementById(section.id)?.scrollIntoView());
+    contents.append(link);
+  }
   new ResizeObserver(() => requestAnimationFrame(draw)).observe(main);
 }
 
