@@ -62,25 +62,26 @@ static ridge_status ask_side(launch *self, int build, const char *action) {
     return status == RIDGE_CANCELLED ? status : RIDGE_OK;
 }
 
-/* The builds also take turns at going first, since the first to allocate may get the better pages. */
-static ridge_status ask_both(launch *self, int turn, const char *action) {
-    int first = (self->number + turn) % BUILDS;
+/* Within a launch the builds strictly alternate. In ABBA order, every other round would follow its own build's
+ * and find the shared cache warm: reads from L3 were then 25% apart. Which goes first changes by the launch. */
+static ridge_status ask_both(launch *self, const char *action) {
+    int first = self->number % BUILDS;
     TRY(ask_side(self, first, action));
     return ask_side(self, BUILDS - 1 - first, action);
 }
 
 static ridge_status run_launch(launch *self) {
-    TRY(ask_both(self, 0, "open"));
+    TRY(ask_both(self, "open"));
     const side *old = &self->sides[OLD_BUILD], *new = &self->sides[NEW_BUILD];
     double variants = (double)json_array_size(json_object_get(old->job, "variants"));
     double deadline = now_seconds() + variants * old->build->options.seconds / LAUNCHES_IN_SECONDS;
     for (int pair = 0; pair < MAX_ROUNDS && !self->spoiled && (old->running || new->running); pair++) {
-        if (pair >= MIN_PAIRS && pair % 2 == 0 && now_seconds() > deadline) {
+        if (pair >= MIN_PAIRS && now_seconds() > deadline) {
             break;
         }
-        TRY(ask_both(self, pair, "round"));
+        TRY(ask_both(self, "round"));
     }
-    return ask_both(self, 0, "close");
+    return ask_both(self, "close");
 }
 
 /* Over the rounds, of the variant's time in `over`, divided by its time in `under` if that is given. NaN
