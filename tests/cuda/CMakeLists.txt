@@ -13,11 +13,12 @@ set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_in)
 
 # A program that is linked to the stand-in gets it from dlopen too.
-foreach(name host)
+foreach(name host kernels)
     add_executable(test_cuda_${name} test_${name}.c)
     target_link_libraries(test_cuda_${name} PRIVATE ridge_test_support cuda_stand_in)
     add_test(NAME cuda_${name} COMMAND test_cuda_${name})
 endforeach()
+target_link_options(test_cuda_kernels PRIVATE LINKER:--wrap=nvrtc_compile)
 add_test(NAME cuda_commands COMMAND ${RIDGE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
-set_tests_properties(cuda_host cuda_commands PROPERTIES
+set_tests_properties(cuda_host cuda_kernels cuda_commands PROPERTIES
     ENVIRONMENT "${test_environment};LD_LIBRARY_PATH=${nvrtc_folder};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
