@@ -5,6 +5,7 @@
 #include <ridge/bench.h>
 #include <ridge/context.h>
 #include <ridge/embedding.h>
+#include <ridge/kernel.h>
 #include <ridge/table_file.h>
 
 #endif

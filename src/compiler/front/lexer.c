@@ -1,0 +1,224 @@
+#include "compiler/front/lexer.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORD_BUCKETS = 4096 };
+
+typedef struct {
+    workspace *space;
+    const char *at;
+    word **buckets;
+} lexer;
+
+/* Longest first. */
+static const char *const operators[] = {">>>=", "===", "!==", "**=", "<<=", ">>=", ">>>", "&&=", "||=",
+                                        "?\?=", "...", "=>",  "==",  "!=",  "<=",  ">=",  "&&",  "||",
+                                        "??",   "++",  "--",  "+=",  "-=",  "*=",  "/=",  "%=",  "&=",
+                                        "|=",   "^=",  "<<",  ">>",  "**"};
+
+/* A no-break space, a byte-order mark, and the line and paragraph separators. */
+static const char *const wide_spaces[] = {"\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\xa8", "\xe2\x80\xa9"};
+
+static int position_of(const lexer *self, const char *at) {
+    return (int)(at - self->space->source.text);
+}
+
+static size_t match_one_of(const char *at, const char *const *choices, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (*at == *choices[i] && strncmp(at, choices[i], strlen(choices[i])) == 0) {
+            return strlen(choices[i]);
+        }
+    }
+    return 0;
+}
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c) {
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static bool is_in_name(const char *at) {
+    bool is_wide = *at & 0x80 && !match_one_of(at, wide_spaces, COUNT_OF(wide_spaces));
+    return is_letter(*at) || is_digit(*at) || *at == '_' || *at == '$' || is_wide;
+}
+
+static word *intern(lexer *self, const char *text, size_t length) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < length; i++) {
+        hash = hash * 31 + (uint8_t)text[i];
+    }
+    word **bucket = &self->buckets[hash % WORD_BUCKETS];
+    for (word *known = *bucket; known; known = known->next_in_bucket) {
+        if (strncmp(known->text, text, length) == 0 && !known->text[length]) {
+            return known;
+        }
+    }
+    word *added = NEW(self->space, word, 1);
+    *added = (word){memcpy(NEW(self->space, char, length + 1), text, length), NULL, *bucket};
+    *bucket = added;
+    return added;
+}
+
+/* Returns whether a line ended. */
+static bool skip_space(lexer *self) {
+    const char *start = self->at;
+    for (;;) {
+        const char *at = self->at;
+        size_t wide = match_one_of(at, wide_spaces, COUNT_OF(wide_spaces));
+        if (wide || (*at && strchr(" \t\r\n\v\f", *at))) {
+            self->at += wide ? wide : 1;
+        } else if (strncmp(at, "//", 2) == 0 || (position_of(self, at) == 0 && strncmp(at, "#!", 2) == 0)) {
+            self->at += strcspn(at, "\r\n");
+        } else if (strncmp(at, "/*", 2) == 0) {
+            const char *end = strstr(at + 2, "*/");
+            if (!end) {
+                refuse(self->space, position_of(self, at), "this comment never ends");
+            }
+            self->at = end + 2;
+        } else {
+            return memchr(start, '\n', (size_t)(at - start)) || memchr(start, '\r', (size_t)(at - start));
+        }
+    }
+}
+
+static int radix_of(const char *text) {
+    const char *letters = "xob";
+    const char *letter = text[0] == '0' && is_letter(text[1]) ? strchr(letters, text[1] | 0x20) : NULL;
+    return letter ? (const int[]){16, 8, 2}[letter - letters] : 10;
+}
+
+/* Everything that could be meant as one number, so that "1x" is one mistake and not two tokens. */
+static size_t number_length(const char *start) {
+    bool is_decimal = radix_of(start) == 10;
+    bool may_have_point = is_decimal;
+    const char *at = start;
+    while (is_in_name(at) || (*at == '.' && may_have_point)) {
+        bool is_exponent = is_decimal && (*at | 0x20) == 'e';
+        may_have_point = may_have_point && *at != '.' && !is_exponent;
+        at += is_exponent && (at[1] == '+' || at[1] == '-') ? 2 : 1;
+    }
+    return (size_t)(at - start);
+}
+
+static bool parse_digits(const char *text, int radix, double *number) {
+    for (const char *at = text; *at; at++) {
+        int digit = is_digit(*at) ? *at - '0' : (*at | 0x20) - 'a' + 10;
+        if (digit < 0 || digit >= radix) {
+            return false;
+        }
+        *number = *number * radix + digit;
+    }
+    return *text;
+}
+
+static bool parse_decimal(const char *text, double *number) {
+    /* The host program may have chosen a locale with a decimal comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    char *end = NULL;
+    *number = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return !*end;
+}
+
+static double read_number(lexer *self, const token *number) {
+    const char *spelling = number->word->text;
+    char *digits = NEW(self->space, char, strlen(spelling) + 1);
+    for (size_t from = 0, to = 0; spelling[from]; from++) {
+        digits[to] = (char)(spelling[from] == '_' ? 0 : spelling[from]);
+        to += spelling[from] != '_';
+    }
+    if (digits[0] == '0' && is_digit(digits[1])) {
+        refuse(self->space, number->position, "a leading 0 is ambiguous: drop it, or write 0o for octal");
+    }
+    if (digits[strlen(digits) - 1] == 'n') {
+        refuse(self->space, number->position, "BigInt is not supported in kernels");
+    }
+    double value = 0;
+    int radix = radix_of(digits);
+    if (!(radix == 10 ? parse_decimal(digits, &value) : parse_digits(digits + 2, radix, &value))) {
+        refuse(self->space, number->position, "'%.40s' is not a number", spelling);
+    }
+    return value;
+}
+
+static size_t string_length(lexer *self) {
+    const char *at = self->at + 1;
+    while (*at != *self->at) {
+        if (!*at || *at == '\n') {
+            refuse(self->space, position_of(self, self->at), "this string never ends");
+        }
+        at += *at == '\\' && at[1] ? 2 : 1;
+    }
+    return (size_t)(at + 1 - self->at);
+}
+
+static size_t punctuation_length(lexer *self) {
+    const char *at = self->at;
+    size_t length = match_one_of(at, operators, COUNT_OF(operators));
+    if (*at == '`') {
+        refuse(self->space, position_of(self, at), "template strings are not supported in kernels");
+    }
+    if (at[0] == '?' && at[1] == '.' && !is_digit(at[2])) {
+        refuse(self->space, position_of(self, at), "optional chaining is not supported in kernels");
+    }
+    if (!length && !strchr("(){}[];,.<>+-*/%&|^!~?:=", *at)) {
+        refuse(self->space, position_of(self, at), "this character cannot be used here");
+    }
+    return length ? length : 1;
+}
+
+static token read_token(lexer *self) {
+    token next = {.starts_line = skip_space(self)};
+    const char *at = self->at;
+    size_t length = 0;
+    next.position = position_of(self, at);
+    if (is_digit(at[0]) || (at[0] == '.' && is_digit(at[1]))) {
+        next.kind = TOKEN_NUMBER;
+        length = number_length(at);
+    } else if (is_in_name(at)) {
+        next.kind = TOKEN_NAME;
+        while (is_in_name(at + length)) {
+            length++;
+        }
+    } else if (*at == '"' || *at == '\'') {
+        next.kind = TOKEN_STRING;
+        length = string_length(self);
+    } else if (*at) {
+        next.kind = TOKEN_PUNCTUATION;
+        length = punctuation_length(self);
+    }
+    next.word = next.kind == TOKEN_STRING ? intern(self, at + 1, length - 2) : intern(self, at, length);
+    next.number = next.kind == TOKEN_NUMBER ? read_number(self, &next) : 0;
+    self->at += length;
+    return next;
+}
+
+static void match_parentheses(workspace *space, token *tokens, int count) {
+    int *open = NEW(space, int, count);
+    int depth = 0;
+    for (int i = 0; i < count; i++) {
+        char c = (char)(tokens[i].kind == TOKEN_PUNCTUATION ? tokens[i].word->text[0] : 0);
+        if (c == '(') {
+            open[depth++] = i;
+        } else if (c == ')' && depth > 0) {
+            depth--;
+            tokens[open[depth]].closed_after = i - open[depth];
+        }
+    }
+}
+
+const token *tokenize(workspace *space) {
+    lexer self = {space, space->source.text, NEW(space, word *, WORD_BUCKETS)};
+    token *tokens = NULL;
+    int count = 0;
+    do {
+        APPEND(space, tokens, count, read_token(&self));
+    } while (tokens[count - 1].kind != TOKEN_END);
+    match_parentheses(space, tokens, count);
+    return tokens;
+}

@@ -1,0 +1,31 @@
+/* Tokens to a syntax tree, by recursive descent. parser.c reads statements and parse_expression.c the rest.
+ * JavaScript that kernels lack is recognised far enough to be refused by name. */
+#pragma once
+
+#include "compiler/front/syntax.h"
+
+typedef struct {
+    workspace *space;
+    const token *next;
+    int depth;
+} parser;
+
+bool token_is(const token *candidate, const char *spelling);
+bool accept_token(parser *self, const char *spelling);
+void expect_token(parser *self, const char *spelling);
+_Noreturn void refuse_token(parser *self, const char *expected);
+word *expect_name(parser *self);
+
+/* A node at the next token. */
+syntax *new_syntax(parser *self, syntax_kind kind);
+void add_item(parser *self, syntax *parent, syntax *item);
+/* Every recursion goes between these two, which enforce MAX_NESTING. */
+void descend(parser *self);
+syntax *ascend(parser *self, syntax *finished);
+/* For a node that a loop has put on top of another. */
+syntax *measure_height(parser *self, syntax *node);
+
+syntax *parse_block(parser *self);
+syntax *parse_expression(parser *self);
+syntax *parse_assignment(parser *self);
+syntax *parse_primary(parser *self);

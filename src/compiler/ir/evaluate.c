@@ -1,0 +1,131 @@
+/* What each operation means. The interpreter and constant folding both come here.
+ *
+ * Float32 arithmetic is done in doubles and rounded, which gives the same bits for + - * / and sqrt. */
+#include "compiler/ir/ir.h"
+
+#include <math.h>
+
+int32_t to_int32(double number) {
+    if (fabs(number) < 0x1p63) {
+        return (int32_t)(uint32_t)(int64_t)number;
+    }
+    return isfinite(number) ? (int32_t)(uint32_t)(int64_t)fmod(number, 0x1p32) : 0;
+}
+
+static double evaluate_math(ir_math function, double a, double b) {
+    static double (*const of_one[])(double) = {acos,  acosh, asin,  asinh, atan, atanh, cbrt, cos, cosh, exp,
+                                               expm1, log,   log10, log1p, log2, sin,   sinh, tan, tanh};
+    static double (*const of_two[])(double, double) = {atan2, hypot, pow};
+    return function < MATH_ATAN2 ? of_one[function](a) : of_two[function - MATH_ATAN2](a, b);
+}
+
+static double minimum(double a, double b) {
+    return isnan(a) || a < b || (a == b && signbit(a)) ? a : b;
+}
+
+static double evaluate_float(const ir_node *node, double a, double b) {
+    switch (node->op) {
+    case IR_ADD:
+        return a + b;
+    case IR_SUBTRACT:
+        return a - b;
+    case IR_MULTIPLY:
+        return a * b;
+    case IR_DIVIDE:
+        return a / b;
+    case IR_REMAINDER:
+        return fmod(a, b);
+    case IR_MIN:
+        return minimum(a, b);
+    case IR_MAX:
+        return -minimum(-a, -b);
+    case IR_NEGATE:
+        return -a;
+    case IR_ABS:
+        return fabs(a);
+    case IR_FLOOR:
+        return floor(a);
+    case IR_CEIL:
+        return ceil(a);
+    case IR_TRUNC:
+        return trunc(a);
+    case IR_SQRT:
+        return sqrt(a);
+    case IR_MATH:
+        return evaluate_math((ir_math)node->index, a, b);
+    case IR_UNSIGNED:
+        return (uint32_t)(int32_t)a;
+    default:
+        return a;
+    }
+}
+
+/* The low 32 bits are the result. */
+static int64_t evaluate_integer(const ir_node *node, int64_t a, int64_t b) {
+    switch (node->op) {
+    case IR_ADD:
+        return a + b;
+    case IR_SUBTRACT:
+        return a - b;
+    case IR_MULTIPLY:
+        return a * b;
+    case IR_DIVIDE:
+        return b > 0 ? a / b : 0;
+    case IR_REMAINDER:
+        return b > 0 ? a % b : 0;
+    case IR_MIN:
+        return min_i64(a, b);
+    case IR_MAX:
+        return max_i64(a, b);
+    case IR_NEGATE:
+        return -a;
+    case IR_ABS:
+        return max_i64(a, -a);
+    case IR_AND:
+        return a & b;
+    case IR_OR:
+        return a | b;
+    case IR_XOR:
+        return a ^ b;
+    case IR_NOT:
+        return node->type == IR_BOOL ? !a : ~a;
+    case IR_SHIFT_LEFT:
+        return (uint32_t)a << (b & 31);
+    case IR_SHIFT_RIGHT:
+        return a >> (b & 31);
+    case IR_SHIFT_RIGHT_UNSIGNED:
+        return (uint32_t)a >> (b & 31);
+    case IR_LEADING_ZEROS:
+        return a ? __builtin_clz((uint32_t)a) : 32;
+    default:
+        return a;
+    }
+}
+
+double ir_evaluate(const ir_node *node, const double operands[3]) {
+    double a = operands[0];
+    double b = operands[1];
+    switch (node->op) {
+    case IR_LESS:
+        return a < b;
+    case IR_LESS_EQUAL:
+        return a <= b;
+    case IR_EQUAL:
+        return a == b;
+    case IR_NOT_EQUAL:
+        return a != b;
+    case IR_BELOW:
+        return (uint32_t)(int32_t)a < (uint32_t)(int32_t)b;
+    case IR_SELECT:
+        return a != 0 ? b : operands[2];
+    case IR_TO_INDEX:
+        return fabs(a) < 0x1p31 ? (int32_t)a : -1;
+    default:
+        break;
+    }
+    if (!ir_is_float(node->type)) {
+        return (int32_t)(uint32_t)evaluate_integer(node, to_int32(a), to_int32(b));
+    }
+    double result = evaluate_float(node, a, b);
+    return node->type == IR_F32 ? (float)result : result;
+}

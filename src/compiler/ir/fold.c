@@ -1,0 +1,102 @@
+/* Constant folding, and the identities that hold for every value, NaN and -0 included. */
+#include "compiler/ir/builder.h"
+
+static ir_node *fold_constants(ir_builder *self, const ir_node *node) {
+    double operands[3] = {0};
+    for (int i = 0; i < node->operand_count; i++) {
+        if (node->operands[i]->op != IR_CONSTANT) {
+            return NULL;
+        }
+        operands[i] = node->operands[i]->number;
+    }
+    return ir_constant(self, node->type, node->lanes, ir_evaluate(node, operands));
+}
+
+static ir_node *other_than(const ir_node *node, double identity) {
+    if (ir_is_constant(node->operands[1], identity)) {
+        return node->operands[0];
+    }
+    return ir_is_constant(node->operands[0], identity) ? node->operands[1] : NULL;
+}
+
+static ir_node *fold_logic(ir_builder *self, const ir_node *node) {
+    double all = node->type == IR_BOOL ? 1 : -1;
+    double absorbing = node->op == IR_AND ? 0 : all;
+    if (other_than(node, absorbing)) {
+        return ir_constant(self, node->type, node->lanes, absorbing);
+    }
+    return node->operands[0] == node->operands[1] ? node->operands[0] : other_than(node, all - absorbing);
+}
+
+static ir_node *fold_select(ir_builder *self, ir_node *condition, ir_node *a, ir_node *b) {
+    if (condition->op == IR_CONSTANT) {
+        return condition->number != 0 ? a : b;
+    }
+    if (a == b || a->op == IR_UNDEFINED || b->op == IR_UNDEFINED) {
+        return a->op == IR_UNDEFINED ? b : a;
+    }
+    if (a->type == IR_BOOL && ir_is_constant(b, 0)) {
+        return ir_binary(self, IR_AND, condition, a);
+    }
+    return condition->op == IR_NOT ? ir_select(self, condition->operands[0], b, a) : NULL;
+}
+
+/* A conversion that lost nothing can be skipped by the next. */
+static ir_node *fold_conversion(ir_builder *self, const ir_node *node, const ir_node *from) {
+    if (from->op == IR_UNSIGNED && node->op == IR_TO_INT32) {
+        return from->operands[0];
+    }
+    if (from->op != IR_CONVERT) {
+        return NULL;
+    }
+    ir_node *original = from->operands[0];
+    bool was_exact = original->type == IR_BOOL || from->type == IR_F64 ||
+                     (original->type == IR_I32 && from->type == IR_WHOLE);
+    bool is_plain = node->op == IR_CONVERT || !ir_is_float(original->type);
+    return was_exact && is_plain ? ir_convert(self, original, node->type) : NULL;
+}
+
+static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
+    ir_node *const *operands = node->operands;
+    switch (node->op) {
+    case IR_ADD:
+    case IR_XOR:
+        return ir_is_float(node->type) ? NULL : other_than(node, 0);
+    case IR_MULTIPLY:
+        return other_than(node, 1);
+    case IR_SUBTRACT:
+    case IR_SHIFT_LEFT:
+    case IR_SHIFT_RIGHT:
+    case IR_SHIFT_RIGHT_UNSIGNED:
+        return node->type == IR_I32 && ir_is_constant(operands[1], 0) ? operands[0] : NULL;
+    case IR_AND:
+    case IR_OR:
+        return fold_logic(self, node);
+    case IR_NOT:
+        return operands[0]->op == IR_NOT ? operands[0]->operands[0] : NULL;
+    case IR_SELECT:
+        return fold_select(self, operands[0], operands[1], operands[2]);
+    case IR_CONVERT:
+    case IR_TO_INT32:
+    case IR_TO_INDEX:
+        return fold_conversion(self, node, operands[0]);
+    case IR_SPLAT:
+        return operands[0]->op == IR_CONSTANT ? ir_constant(self, node->type, node->lanes, operands[0]->number)
+                                              : NULL;
+    case IR_ANY:
+        if (operands[0]->op == IR_CONSTANT) {
+            return ir_boolean(self, operands[0]->number != 0);
+        }
+        return operands[0]->op == IR_SPLAT ? operands[0]->operands[0] : NULL;
+    case IR_LOAD:
+    case IR_LOCAL_LOAD:
+        return ir_is_constant(operands[0], 0) ? ir_constant(self, node->type, node->lanes, 0) : NULL;
+    default:
+        return NULL;
+    }
+}
+
+ir_node *ir_fold(ir_builder *self, const ir_node *node) {
+    ir_node *constant = ir_is_lanewise(node) ? fold_constants(self, node) : NULL;
+    return constant || !self->simplifies ? constant : fold_identity(self, node);
+}

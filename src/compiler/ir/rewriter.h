@@ -1,0 +1,35 @@
+/* Copying a program through a builder, which is how passes change it. The rewriter copies the control flow,
+ * dropping arms that a constant rules out and blocks that nothing leaves early. A pass says what becomes of
+ * each other node. It puts an ir_rewriter first in its own struct, and fills in the hooks that it needs. */
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+typedef struct ir_rewriter ir_rewriter;
+
+struct ir_rewriter {
+    /* The new value of a node or a leaf; for an IF, its condition. The default is ir_copy. */
+    ir_node *(*rewrite)(ir_rewriter *self, const ir_node *old);
+    ir_type (*phi_type)(ir_rewriter *self, const ir_node *old);
+    /* May change `loop`, a copy of the old one. Returns how many iterations to write out before it. */
+    int (*adjust_loop)(ir_rewriter *self, ir_node *loop);
+    /* Runs before the first node. */
+    void (*start)(ir_rewriter *self);
+
+    /* Each node can be written several times, within one copy of the control flow. `first_equal` gives the
+     * first copy in which a node has the same value as in `copy`. */
+    int copy_count, copy;
+    int (*first_equal)(ir_rewriter *self, const ir_node *old, int copy);
+
+    ir_builder ir;
+    ir_node **map;
+    struct rewritten_construct *constructs;
+};
+
+/* The result has no dead code. */
+ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter *self);
+
+/* What an earlier node has become, in the current copy. */
+ir_node *ir_mapped(ir_rewriter *self, const ir_node *old);
+/* The same operation on the mapped operands, which are converted back to the types that they had. */
+ir_node *ir_copy(ir_rewriter *self, const ir_node *old);

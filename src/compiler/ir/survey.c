@@ -1,0 +1,55 @@
+/* Simple questions about a program. */
+#include "compiler/ir/ir.h"
+
+#include <math.h>
+
+/* A guess, for a loop that depends on data. */
+enum { TYPICAL_TRIPS = 1000 };
+
+static void list_jumps(const ir_region *region, ir_node **jumps) {
+    FOR_EACH_NODE(node, region) {
+        if (node->op == IR_JUMP) {
+            jumps[node->id] = jumps[node->target->id];
+            jumps[node->target->id] = node;
+        }
+        for (int i = 0; i < ir_region_count(node); i++) {
+            list_jumps(&node->regions[i], jumps);
+        }
+    }
+}
+
+ir_node **ir_list_jumps(workspace *space, const ir_program *program) {
+    ir_node **jumps = NEW(space, ir_node *, program->node_count);
+    list_jumps(&program->body, jumps);
+    return jumps;
+}
+
+double ir_node_cost(const ir_node *node) {
+    switch (node->op) {
+    case IR_LOOP: {
+        double trips = node->limit ? TYPICAL_TRIPS : (double)node->trips + 1;
+        return fmin(trips * ir_region_cost(&node->regions[0]), 0x1p62);
+    }
+    case IR_IF:
+    case IR_BLOCK:
+        return ir_region_cost(&node->regions[0]) + ir_region_cost(&node->regions[1]);
+    case IR_MATH:
+        return 50;
+    case IR_DIVIDE:
+    case IR_REMAINDER:
+    case IR_SQRT:
+        return 10;
+    case IR_LOAD:
+        return 4;
+    default:
+        return node->type == IR_WHOLE ? 2 : 1;
+    }
+}
+
+double ir_region_cost(const ir_region *region) {
+    double cost = 0;
+    FOR_EACH_NODE(node, region) {
+        cost += ir_node_cost(node);
+    }
+    return cost;
+}

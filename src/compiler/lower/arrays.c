@@ -1,0 +1,436 @@
+/* Inputs, local arrays and holders. Indexing only narrows a view, until the last axis reads an element. */
+#include "compiler/lower/lowering.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Up to this length, choosing an element with a chain of selects is no slower than a gather from memory. */
+enum { SMALL_ARRAY = 32 };
+
+static value view_value(lowering *self, array_view view) {
+    array_view *kept = NEW(self->space, array_view, 1);
+    *kept = view;
+    return (value){VALUE_ARRAY, .view = kept};
+}
+
+static value whole_array(lowering *self, storage *array, bool is_temporary) {
+    return view_value(self,
+                      (array_view){array, .inside = ir_boolean(self->ir, true), .is_temporary = is_temporary});
+}
+
+value with_temporary(lowering *self, value array, bool is_temporary) {
+    array_view view = *array.view;
+    view.is_temporary = is_temporary;
+    return view_value(self, view);
+}
+
+static bool holds_fractions(ridge_dtype dtype) {
+    return dtype == RIDGE_FLOAT32 || dtype == RIDGE_FLOAT64;
+}
+
+value input_value(lowering *self, int input) {
+    const ir_input *given = &self->signature->inputs[input];
+    if (given->rank > 0) {
+        return view_value(self, (array_view){.input = input, .inside = ir_boolean(self->ir, true)});
+    }
+    if (given->constant_name) {
+        return given->dtype == RIDGE_BOOL ? number_value(ir_boolean(self->ir, given->number != 0))
+                                          : literal_value(self, given->number);
+    }
+    ir_type type = given->dtype == RIDGE_BOOL ? IR_BOOL : IR_WHOLE;
+    type = holds_fractions(given->dtype) ? self->signature->real : type;
+    return number_value(ir_leaf(self->ir, IR_NUMBER, type, input, 0));
+}
+
+static int rank_of(const lowering *self, const array_view *view) {
+    return view->storage ? view->storage->fact->shape.rank : self->signature->inputs[view->input].rank;
+}
+
+static int64_t extent_of(const lowering *self, const array_view *view, int axis) {
+    return view->storage ? view->storage->fact->shape.extents[axis]
+                         : self->signature->inputs[view->input].shape[axis];
+}
+
+static ir_node *next_extent(lowering *self, const array_view *view) {
+    int64_t extent = extent_of(self, view, view->depth);
+    return extent == SYMBOLIC ? ir_leaf(self->ir, IR_EXTENT, IR_I32, view->input, view->depth)
+                              : ir_integer(self->ir, extent);
+}
+
+value array_length(lowering *self, const array_view *view) {
+    return integer_value(self, next_extent(self, view));
+}
+
+int64_t shape_elements(const array_shape *shape) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        elements = min_i64(elements * shape->extents[axis], INT32_MAX);
+    }
+    return elements;
+}
+
+array_shape fixed_shape(lowering *self, value any, const syntax *where) {
+    array_shape shape = {0};
+    if (any.kind != VALUE_ARRAY) {
+        as_number(self, any, where);
+        return shape;
+    }
+    for (int axis = any.view->depth; axis < rank_of(self, any.view); axis++) {
+        shape.extents[shape.rank] = extent_of(self, any.view, axis);
+        if (shape.extents[shape.rank++] == SYMBOLIC) {
+            refuse(self->space, where->position, "this array would be copied, so its length must be fixed");
+        }
+    }
+    return shape;
+}
+
+static bool same_shape(const array_shape *a, const array_shape *b) {
+    return a->rank == b->rank && memcmp(a->extents, b->extents, sizeof a->extents) == 0;
+}
+
+/* ---- Elements ---- */
+
+static value read_input(lowering *self, const array_view *view) {
+    ir_builder *ir = self->ir;
+    ridge_dtype dtype = self->signature->inputs[view->input].dtype;
+    ir_node model = {IR_LOAD, IR_I32, 1, .index = view->input};
+    model.type = dtype == RIDGE_INT64 || dtype == RIDGE_UINT64 ? IR_WHOLE : model.type;
+    model.type = dtype == RIDGE_FLOAT32 ? IR_F32 : dtype == RIDGE_FLOAT64 ? IR_F64 : model.type;
+    ir_node *operands[1 + MAX_ARRAY_RANK] = {view->inside};
+    memcpy((void *)(operands + 1), (const void *)view->indices, sizeof view->indices);
+    ir_node *element = ir_add(ir, &model, operands, 1 + view->depth);
+    if (dtype == RIDGE_BOOL) {
+        return number_value(ir_binary(ir, IR_NOT_EQUAL, element, ir_integer(ir, 0)));
+    }
+    element = dtype == RIDGE_UINT32 ? ir_unary(ir, IR_UNSIGNED, element) : element;
+    return number_value(ir_convert(ir, element, holds_fractions(dtype) ? self->signature->real : IR_WHOLE));
+}
+
+/* Where the view starts in its storage. */
+static ir_node *flat_offset(lowering *self, const array_view *view) {
+    ir_builder *ir = self->ir;
+    ir_node *offset = ir_integer(ir, 0);
+    for (int axis = 0; axis < rank_of(self, view); axis++) {
+        offset = ir_wrapping(ir, IR_MULTIPLY, offset, ir_integer(ir, extent_of(self, view, axis)));
+        offset = axis < view->depth ? ir_wrapping(ir, IR_ADD, offset, view->indices[axis]) : offset;
+    }
+    return offset;
+}
+
+static ir_node *is_chosen(ir_builder *ir, ir_node *inside, ir_node *offset, int element) {
+    return ir_binary(ir, IR_AND, inside, ir_binary(ir, IR_EQUAL, offset, ir_integer(ir, element)));
+}
+
+static bool is_fixed_element(const ir_node *inside, const ir_node *offset) {
+    return ir_is_constant(inside, 1) && offset->op == IR_CONSTANT;
+}
+
+static value read_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset) {
+    ir_builder *ir = self->ir;
+    ir_node *element = ir_constant(ir, array->type, 1, 0);
+    if (array->local >= 0) {
+        ir_node model = {IR_LOCAL_LOAD, array->type, 1, .index = array->local};
+        element = ir_add(ir, &model, (ir_node *[]){inside, offset}, 2);
+    } else if (is_fixed_element(inside, offset)) {
+        element = ir_get(ir, array->first_variable + (int)offset->number);
+    } else {
+        for (int i = 0; i < array->length; i++) {
+            element = ir_select(ir, is_chosen(ir, inside, offset, i), ir_get(ir, array->first_variable + i), element);
+        }
+    }
+    return (value){VALUE_NUMBER, .number = element, .may_be_boolean = array->fact->has_boolean};
+}
+
+/* Converts to the type that a place has on this walk, and widens its fact for the next. */
+static ir_node *admit(lowering *self, fact *place, ir_type type, value number) {
+    bool is_news = number.number->type > place->type || (number.may_be_boolean && !place->has_boolean);
+    self->known->has_changed |= is_news;
+    place->type = number.number->type > place->type ? number.number->type : place->type;
+    place->has_boolean |= number.may_be_boolean;
+    return number.number->type > type ? ir_constant(self->ir, type, 1, 0)
+                                      : ir_convert(self->ir, number.number, type);
+}
+
+static void write_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset, value number,
+                          const syntax *where) {
+    ir_builder *ir = self->ir;
+    ir_node *element = as_number(self, number, where);
+    if (array->cut_to == RIDGE_INT32) {
+        number = integer_value(self, as_int32(self, number, where));
+    } else if (array->cut_to == RIDGE_FLOAT32) {
+        number = number_value(ir_convert(ir, ir_convert(ir, element, IR_F32), self->signature->real));
+    }
+    element = admit(self, array->fact, array->type, number);
+    if (array->local >= 0) {
+        ir_node model = {IR_LOCAL_STORE, IR_VOID, 1, .index = array->local};
+        ir_add(ir, &model, (ir_node *[]){inside, offset, element}, 3);
+    } else if (is_fixed_element(inside, offset)) {
+        ir_set(ir, array->first_variable + (int)offset->number, element);
+    } else {
+        for (int i = 0; i < array->length; i++) {
+            ir_variable variable = array->first_variable + i;
+            ir_set(ir, variable, ir_select(ir, is_chosen(ir, inside, offset, i), element, ir_get(ir, variable)));
+        }
+    }
+}
+
+/* `where` is NULL for an index that is known to be inside. */
+static array_view narrow_view(lowering *self, const array_view *view, ir_node *index, const syntax *where) {
+    ir_builder *ir = self->ir;
+    array_view part = *view;
+    part.indices[part.depth++] = index;
+    if (!where) {
+        return part;
+    }
+    ir_node *is_inside = ir_binary(ir, IR_BELOW, index, next_extent(self, view));
+    part.inside = ir_binary(ir, IR_AND, view->inside, is_inside);
+    if (self->signature->checked) {
+        ir_node *operands[3] = {ir_unary(ir, IR_NOT, is_inside)};
+        operands[1] = ir_leaf(ir, IR_THREAD, IR_I32, 0, 0);
+        operands[2] = ir_leaf(ir, IR_THREAD, IR_I32, 0, 1);
+        ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .position = where->position}, operands, 3);
+    }
+    return part;
+}
+
+value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where) {
+    array_view part = narrow_view(self, view, index, where);
+    if (part.depth < rank_of(self, view)) {
+        return view_value(self, part);
+    }
+    return part.storage ? read_storage(self, part.storage, part.inside, flat_offset(self, &part))
+                        : read_input(self, &part);
+}
+
+/* The element at `index` in row-major order. A number is every element of itself. */
+value flat_element(lowering *self, value any, const array_shape *shape, ir_node *index) {
+    ir_builder *ir = self->ir;
+    int64_t pitch = shape_elements(shape);
+    for (int axis = 0; any.kind == VALUE_ARRAY; axis++) {
+        pitch /= shape->extents[axis];
+        ir_node *along = ir_binary(ir, IR_DIVIDE, index, ir_integer(ir, pitch));
+        index = ir_binary(ir, IR_REMAINDER, index, ir_integer(ir, pitch));
+        any = array_element(self, any.view, along, NULL);
+    }
+    return any;
+}
+
+/* ---- Whole arrays ---- */
+
+static storage *new_storage(lowering *self, fact *about, int position) {
+    int64_t length = shape_elements(&about->shape);
+    storage *array = NEW(self->space, storage, 1);
+    *array = (storage){about, about->type, (int)length, self->ir->variable_count, -1, .created_at = self->steps};
+    if (length <= SMALL_ARRAY) {
+        for (int i = 0; i < length; i++) {
+            ir_new_variable(self->ir, ir_constant(self->ir, array->type, 1, 0));
+        }
+        return array;
+    }
+    if (length > MAX_LOCAL_ELEMENTS - self->local_elements) {
+        refuse(self->space, position, "a cell's local arrays can have at most %d elements in all",
+               MAX_LOCAL_ELEMENTS);
+    }
+    ir_program *program = self->ir->program;
+    self->local_elements += array->length;
+    array->type = array->type == IR_BOOL ? IR_WHOLE : array->type;
+    array->local = program->local_count;
+    APPEND(self->space, program->locals, program->local_count, ((ir_array){array->type, array->length}));
+    return array;
+}
+
+static _Noreturn void refuse_sharing(lowering *self, const syntax *where) {
+    refuse(self->space, where->position,
+           "changing an array that two variables may share is not supported in kernels: build a new array");
+}
+
+static void share(lowering *self, storage *array, const syntax *where) {
+    array->is_shared = true;
+    for (const frame *open = self->frames; open; open = open->outer) {
+        if (open->next_iteration && array->created_at < open->started_at &&
+            array->changed_at > open->started_at) {
+            refuse_sharing(self, where);
+        }
+    }
+}
+
+/* Writes `from`, an array of this shape or one number for every element, at the start of `to`. */
+static void copy_elements(lowering *self, const array_view *to, value from, const array_shape *shape,
+                          const syntax *where) {
+    ir_builder *ir = self->ir;
+    if (from.kind == VALUE_ARRAY && from.view->storage && !from.view->is_temporary) {
+        share(self, from.view->storage, where);
+        share(self, to->storage, where);
+    }
+    ir_node *start = flat_offset(self, to);
+    int count = (int)shape_elements(shape);
+    if (count <= SMALL_ARRAY) {
+        for (int i = 0; i < count; i++) {
+            value element = flat_element(self, from, shape, ir_integer(ir, i));
+            write_storage(self, to->storage, to->inside, ir_wrapping(ir, IR_ADD, start, ir_integer(ir, i)),
+                          element, where);
+        }
+        return;
+    }
+    ir_scope *done = ir_begin_block(ir);
+    ir_variable counter = ir_new_variable(ir, ir_integer(ir, 0));
+    ir_begin_loop(ir, &(ir_node){.trips = count});
+    ir_node *index = ir_get(ir, counter);
+    ir_jump_unless(ir, ir_binary(ir, IR_LESS, index, ir_integer(ir, count)), done);
+    value element = flat_element(self, from, shape, index);
+    write_storage(self, to->storage, to->inside, ir_wrapping(ir, IR_ADD, start, index), element, where);
+    ir_set(ir, counter, ir_binary(ir, IR_ADD, index, ir_integer(ir, 1)));
+    ir_end(ir);
+    ir_end(ir);
+}
+
+static value new_array(lowering *self, const array_shape *shape, const syntax *where) {
+    fact *about = next_fact(self);
+    about->shape = *shape;
+    return whole_array(self, new_storage(self, about, where->position), true);
+}
+
+value make_array(lowering *self, const value *elements, int count, const syntax *where) {
+    array_shape row = count ? fixed_shape(self, elements[0], where) : (array_shape){0};
+    if (row.rank == MAX_ARRAY_RANK) {
+        refuse(self->space, where->position, "an array can have at most %d dimensions", MAX_ARRAY_RANK);
+    }
+    array_shape shape = {row.rank + 1, {count, row.extents[0], row.extents[1], row.extents[2]}};
+    value array = new_array(self, &shape, where);
+    for (int i = 0; i < count; i++) {
+        array_shape given = fixed_shape(self, elements[i], where->items[i]);
+        if (!same_shape(&given, &row)) {
+            refuse(self->space, where->items[i]->position, "an array's elements must all have one shape");
+        }
+        array_view part = narrow_view(self, array.view, ir_integer(self->ir, i), NULL);
+        copy_elements(self, &part, elements[i], &row, where->items[i]);
+    }
+    return array;
+}
+
+value construct_array(lowering *self, built_in constructor, value length, const syntax *where) {
+    const ir_node *count = as_number(self, length, where);
+    if (count->op != IR_CONSTANT || !(count->number >= 0) || count->number != trunc(count->number)) {
+        refuse(self->space, where->position, "an array's length must be a constant whole number");
+    }
+    array_shape shape = {1, {(int64_t)fmin(count->number, INT32_MAX)}};
+    value array = new_array(self, &shape, where);
+    if (constructor != BUILT_IN_ARRAY) {
+        array.view->storage->cut_to = constructor == BUILT_IN_INT32_ARRAY ? RIDGE_INT32 : RIDGE_FLOAT32;
+    }
+    copy_elements(self, array.view, whole_value(self, 0), &shape, where);
+    return array;
+}
+
+static void begin_change(lowering *self, const array_view *view, const syntax *where) {
+    if (!view->storage) {
+        refuse(self->space, where->position, "a kernel cannot change its inputs");
+    }
+    if (view->storage->is_shared) {
+        refuse_sharing(self, where);
+    }
+    view->storage->changed_at = self->steps;
+}
+
+void fill_array(lowering *self, const array_view *view, value element, const syntax *where) {
+    array_shape shape = fixed_shape(self, (value){VALUE_ARRAY, .view = view}, where);
+    as_number(self, element, where);
+    if (shape.rank != 1) {
+        refuse(self->space, where->position, "only an array of numbers can be filled");
+    }
+    begin_change(self, view, where);
+    copy_elements(self, view, element, &shape, where);
+}
+
+void assign_element(lowering *self, const array_view *view, ir_node *index, value element, const syntax *where) {
+    begin_change(self, view, where);
+    array_view part = narrow_view(self, view, index, where);
+    array_shape shape = fixed_shape(self, (value){VALUE_ARRAY, .view = &part}, where);
+    array_shape given = fixed_shape(self, element, where);
+    if (!same_shape(&shape, &given)) {
+        refuse(self->space, where->position, "an array's elements must all have one shape");
+    }
+    if (shape.rank > 0 && view->storage->has_named_row) {
+        refuse_sharing(self, where);
+    }
+    copy_elements(self, &part, element, &shape, where);
+}
+
+/* What a name that is never assigned again stands for. That is the array itself, unless it is a variable's,
+ * which may be overwritten, or a part of an input that is to be changed, such as a pixel. */
+value name_value(lowering *self, value any, const symbol *name, const syntax *where) {
+    if (any.kind != VALUE_ARRAY) {
+        return any.kind == VALUE_NUMBER ? (value){VALUE_NUMBER, 0, any.may_be_boolean, any.number} : any;
+    }
+    const array_view *view = any.view;
+    bool needs_copy = view->storage
+                          ? view->storage->is_holder && !view->is_temporary && name->kind != SYMBOL_PARAMETER
+                          : view->depth > 0 && name->has_element_assigned;
+    if (needs_copy) {
+        array_shape shape = fixed_shape(self, any, where);
+        value copy = new_array(self, &shape, where);
+        copy_elements(self, copy.view, any, &shape, where);
+        any = copy;
+    } else if (view->storage && view->depth > 0) {
+        view->storage->has_named_row = true;
+    }
+    return with_temporary(self, any, false);
+}
+
+/* ---- Holders ---- */
+
+holder new_holder(lowering *self) {
+    holder place = {next_fact(self)};
+    if (place.fact->shape.rank == 0) {
+        ir_type type = place.fact->type;
+        place.variable = ir_new_variable(self->ir, ir_constant(self->ir, type, 1, type == IR_BOOL ? 0 : NAN));
+        return place;
+    }
+    place.storage = new_storage(self, place.fact, NO_POSITION);
+    place.storage->is_holder = true;
+    if (place.storage->local >= 0) {
+        copy_elements(self, whole_array(self, place.storage, true).view, whole_value(self, 0), &place.fact->shape,
+                      NULL);
+    }
+    return place;
+}
+
+void store_holder(lowering *self, const holder *place, value any, const syntax *where) {
+    if (any.kind == VALUE_UNDEFINED) {
+        if (!place->storage) {
+            ir_type type = ir_get(self->ir, place->variable)->type;
+            ir_set(self->ir, place->variable, ir_constant(self->ir, type, 1, type == IR_BOOL ? 0 : NAN));
+        }
+        return;
+    }
+    if (any.kind != VALUE_NUMBER && any.kind != VALUE_ARRAY) {
+        refuse(self->space, where->position, "choosing %s at run time is not supported in kernels: use a const",
+               describe_value(any));
+    }
+    array_shape shape = fixed_shape(self, any, where);
+    if (shape.rank > 0 && !place->storage) {
+        if (shape_elements(&shape) > MAX_LOCAL_ELEMENTS) {
+            refuse(self->space, where->position,
+                   "this array would be copied, and a cell's local arrays can have at most %d elements in all",
+                   MAX_LOCAL_ELEMENTS);
+        }
+        place->fact->shape = shape;
+        start_again(self);
+    }
+    if (!same_shape(&shape, &place->fact->shape)) {
+        refuse(self->space, where->position, "this is %s, where another path has an array of %" PRId64,
+               shape.rank ? "an array of a different shape" : "a number", place->fact->shape.extents[0]);
+    }
+    if (place->storage) {
+        copy_elements(self, whole_array(self, place->storage, false).view, any, &shape, where);
+    } else {
+        ir_set(self->ir, place->variable, admit(self, place->fact, ir_get(self->ir, place->variable)->type, any));
+    }
+}
+
+value load_holder(lowering *self, const holder *place) {
+    if (place->storage) {
+        return whole_array(self, place->storage, false);
+    }
+    return (value){VALUE_NUMBER, 0, place->fact->has_boolean, ir_get(self->ir, place->variable)};
+}

@@ -1,0 +1,8 @@
+/* A syntax tree and the signature of a call to scalar IR. */
+#pragma once
+
+#include "compiler/front/syntax.h"
+#include "compiler/ir/ir.h"
+
+/* The program means exactly what the kernel does, and is not optimised. It borrows the signature. */
+ir_program *lower_kernel(workspace *space, const syntax_tree *tree, const ir_signature *signature);

@@ -1,0 +1,188 @@
+/* Lowering is type inference too. It walks the kernel as an interpreter would, with IR in place of numbers, and
+ * writes each helper out where it is called, which specialises it for that call's types.
+ *
+ * One thing cannot be known on the way: a variable that is ever given a fraction is a float throughout. So
+ * each place that holds changing values has a `fact`, which only widens, and the walk is repeated until no
+ * fact changes. The walk meets these places in the same order each time, and that order identifies them. */
+#pragma once
+
+#include "compiler/front/suggest.h"
+#include "compiler/front/syntax.h"
+#include "compiler/ir/builder.h"
+
+#include <ridge/kernel.h>
+
+typedef struct {
+    int rank;
+    int64_t extents[MAX_ARRAY_RANK];
+} array_shape;
+
+typedef struct {
+    ir_type type; /* The widest so far of IR_BOOL, IR_WHOLE and the float type. */
+    bool has_boolean;
+    array_shape shape;
+} fact;
+
+/* A local array. A small one is a row of the builder's variables, and so ends up in registers. */
+typedef struct {
+    fact *fact;
+    ir_type type;
+    int length;
+    ir_variable first_variable;
+    int local;          /* Of the program, or -1 for a small array. */
+    ridge_dtype cut_to; /* For a typed array; otherwise 0. */
+    bool is_holder;
+    /* JavaScript would share an array that is copied here. The two differ only if it changes afterwards, and
+     * that is refused. Times are counts of `steps`. */
+    bool is_shared, has_named_row;
+    int64_t created_at, changed_at;
+} storage;
+
+/* An array, or the part of it that some indices have chosen. */
+typedef struct {
+    storage *storage; /* NULL for an input. */
+    int input;
+    int depth;
+    ir_node *indices[MAX_ARRAY_RANK];
+    ir_node *inside;
+    bool is_temporary; /* Nothing else refers to it. */
+} array_view;
+
+typedef enum {
+    VALUE_UNSET, /* A name before its declaration. */
+    VALUE_UNDEFINED,
+    VALUE_NUMBER,
+    VALUE_ARRAY,
+    VALUE_OBJECT,
+    VALUE_FUNCTION,
+    VALUE_MATH_FUNCTION,
+    VALUE_BUILT_IN
+} value_kind;
+
+typedef enum {
+    BUILT_IN_THIS,
+    BUILT_IN_MATH,
+    BUILT_IN_COLOR,
+    BUILT_IN_ARRAY,
+    BUILT_IN_FLOAT32_ARRAY,
+    BUILT_IN_INT32_ARRAY
+} built_in;
+
+typedef struct {
+    value_kind kind;
+    int index; /* The built_in, the row of the table of Math, or the number of fields. */
+    bool may_be_boolean;
+    ir_node *number; /* IR_BOOL, IR_WHOLE or the float type. */
+    union {
+        ir_node *quotient; /* If the number is a quotient of whole numbers: the same before rounding. */
+        const array_view *view;
+        const struct field *fields;
+        const syntax *function;
+    };
+} value;
+
+typedef struct field {
+    const char *name;
+    value value;
+} field;
+
+/* Where values meet: a variable, or the result of a helper or of a conditional. */
+typedef struct {
+    fact *fact;
+    ir_variable variable;
+    storage *storage;
+} holder;
+
+typedef struct {
+    value value;
+    holder holder; /* For a symbol that is a variable. */
+} binding;
+
+/* An open statement that can be left or continued, or an open call. */
+typedef struct frame {
+    const syntax *node;
+    ir_scope *exit, *next_iteration;
+    holder *result; /* Of a helper; NULL for the kernel. */
+    int64_t started_at;
+    const struct frame *outer;
+} frame;
+
+/* What one walk passes to the next. */
+typedef struct {
+    fact *facts;
+    bool has_changed;
+    int64_t total_steps;
+    ir_result results[RIDGE_KERNEL_MAX_RESULTS];
+    int result_count;
+    bool is_image;
+} knowledge;
+
+typedef struct {
+    workspace *space;
+    const ir_signature *signature;
+    knowledge *known;
+    ir_builder *ir;
+    binding *bindings; /* By symbol. Without recursion, each has at most one instance at a time. */
+    const frame *frames;
+    int fact_count, depth, local_elements;
+    int64_t steps;
+    ir_variable first_result, random_counter;
+    ir_node *random_keys[2];
+} lowering;
+
+/* lower.c */
+fact *next_fact(lowering *self);
+_Noreturn void start_again(lowering *self);
+/* Every recursion goes between these two, which bound its depth and its length. */
+void enter_node(lowering *self, const syntax *node);
+void leave_node(lowering *self);
+void return_from_kernel(lowering *self, value result, const syntax *where);
+void set_color(lowering *self, const value *arguments, int count, const syntax *where);
+
+/* numbers.c. `where` is what an error points at. */
+value number_value(ir_node *number);
+value whole_value(lowering *self, double number);
+value literal_value(lowering *self, double number);
+value integer_value(lowering *self, ir_node *integer);
+const char *describe_value(value any);
+ir_node *as_number(lowering *self, value any, const syntax *where); /* Never IR_BOOL. */
+ir_node *as_real(lowering *self, value any, const syntax *where);
+ir_node *as_truth(lowering *self, value any, const syntax *where);
+ir_node *as_int32(lowering *self, value any, const syntax *where);
+ir_node *as_index(lowering *self, value any, const syntax *where);
+value apply_unary(lowering *self, syntax_operator operation, value operand, const syntax *where);
+value apply_binary(lowering *self, syntax_operator operation, value left, value right, const syntax *where);
+
+/* math.c */
+value math_member(lowering *self, const syntax *member);
+value call_math(lowering *self, int function, const value *arguments, int count, const syntax *where);
+value raise_to_power(lowering *self, value base, value exponent, const syntax *where);
+void start_random(lowering *self);
+
+/* arrays.c */
+value input_value(lowering *self, int input);
+value array_length(lowering *self, const array_view *view);
+array_shape fixed_shape(lowering *self, value any, const syntax *where);
+int64_t shape_elements(const array_shape *shape);
+value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where);
+value flat_element(lowering *self, value any, const array_shape *shape, ir_node *index);
+void assign_element(lowering *self, const array_view *view, ir_node *index, value element, const syntax *where);
+value make_array(lowering *self, const value *elements, int count, const syntax *where);
+value construct_array(lowering *self, built_in constructor, value length, const syntax *where);
+void fill_array(lowering *self, const array_view *view, value element, const syntax *where);
+value name_value(lowering *self, value any, const symbol *name, const syntax *where);
+value with_temporary(lowering *self, value array, bool is_temporary);
+holder new_holder(lowering *self);
+void store_holder(lowering *self, const holder *place, value any, const syntax *where);
+value load_holder(lowering *self, const holder *place);
+
+/* expressions.c */
+value lower_expression(lowering *self, const syntax *node);
+/* Gives a value to the names of a declaration or parameter, or to the target of an assignment. */
+void bind_pattern(lowering *self, const syntax *pattern, value any);
+
+/* statements.c */
+void enter_scope(lowering *self, const syntax *scope);
+void lower_statement(lowering *self, const syntax *node);
+void lower_body(lowering *self, const syntax *function, const value *arguments, int count, int statement_count);
+value call_helper(lowering *self, const syntax *function, const value *arguments, int count, const syntax *where);

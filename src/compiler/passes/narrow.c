@@ -1,0 +1,185 @@
+/* A whole number can be an I32 if its range fits, it is never NaN, and it is never a -0 that anything could
+ * tell from 0. The last needs a look forward: (x - 1) * (y - 1) can be -0, but not to an index. */
+#include "compiler/passes/passes.h"
+
+#include "compiler/ir/rewriter.h"
+
+#include <math.h>
+
+/* How many additions and products a conversion to I32 is pushed up through. */
+enum { LOW_BITS_DEPTH = 6 };
+
+typedef struct {
+    ir_rewriter base;
+    const node_ranges *ranges;
+    bool *shows_sign; /* It may be -0, and the result would differ if it were 0. */
+    const ir_node **pending;
+    int pending_count;
+} narrower;
+
+static void show_sign(narrower *self, const ir_node *node) {
+    if (self->ranges[node->id].range.negative_zero && !self->shows_sign[node->id]) {
+        self->shows_sign[node->id] = true;
+        self->pending[self->pending_count++] = node;
+    }
+}
+
+static void find_sign_users(narrower *self, const ir_region *region) {
+    FOR_EACH_NODE(node, region) {
+        bool shows_all = node->op == IR_MATH || node->op == IR_STORE || node->op == IR_LOCAL_STORE;
+        for (int i = 0; i < node->operand_count; i++) {
+            if (shows_all || (node->op == IR_DIVIDE && i == 1)) {
+                show_sign(self, node->operands[i]);
+            }
+        }
+        for (int i = 0; i < ir_region_count(node); i++) {
+            find_sign_users(self, &node->regions[i]);
+        }
+    }
+}
+
+static void find_shown_signs(narrower *self, workspace *space, const ir_program *program) {
+    ir_node **jumps = ir_list_jumps(space, program);
+    find_sign_users(self, &program->body);
+    while (self->pending_count > 0) {
+        const ir_node *node = self->pending[--self->pending_count];
+        for (int i = 0; i < node->operand_count; i++) {
+            show_sign(self, node->operands[i]);
+        }
+        if (node->op == IR_PHI) {
+            FOR_EACH_JUMP(jump, jumps, node->target) {
+                show_sign(self, jump->operands[node->index]);
+            }
+            show_sign(self, node->target->op == IR_LOOP ? node->target->operands[node->index] : node);
+        }
+    }
+}
+
+static ir_type narrowed_type(ir_rewriter *base, const ir_node *old) {
+    const narrower *self = (narrower *)base;
+    bool fits = range_within(self->ranges[old->id].range, INT32_MIN, INT32_MAX);
+    return old->type == IR_WHOLE && fits && !self->shows_sign[old->id] ? IR_I32 : old->type;
+}
+
+static ir_node *mapped_as(narrower *self, const ir_node *old, ir_type type) {
+    return ir_convert(&self->base.ir, ir_mapped(&self->base, old), type);
+}
+
+/* The same operation in another type, which must hold its operands. */
+static ir_node *redo_as(narrower *self, const ir_node *old, ir_type type) {
+    const range *ranges = self->ranges[old->id].operands;
+    ir_node model = {old->op, ir_is_comparison(old) ? IR_BOOL : type, 1};
+    model.nonnegative = type == IR_I32 && (old->op == IR_DIVIDE || old->op == IR_REMAINDER) && ranges[0].low >= 0;
+    ir_node *operands[3];
+    for (int i = 0; i < old->operand_count; i++) {
+        operands[i] = mapped_as(self, old->operands[i], old->op == IR_SELECT && i == 0 ? IR_BOOL : type);
+    }
+    return ir_add(&self->base.ir, &model, operands, old->operand_count);
+}
+
+static bool has_integer_operands(narrower *self, const ir_node *old) {
+    for (int i = 0; i < old->operand_count; i++) {
+        if (ir_mapped(&self->base, old->operands[i])->type != IR_I32) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* For a double: what it was converted from. A whole constant counts as one too. */
+static ir_type origin_type(const ir_node *old) {
+    if (old->op == IR_CONSTANT) {
+        return old->number == trunc(old->number) ? IR_WHOLE : (float)old->number == old->number ? IR_F32 : IR_F64;
+    }
+    return old->op == IR_CONVERT ? old->operands[0]->type : IR_F64;
+}
+
+static bool operands_are_whole_within(const narrower *self, const ir_node *old, double limit, bool or_floats) {
+    for (int i = 0; i < old->operand_count; i++) {
+        ir_type origin = origin_type(old->operands[i]);
+        bool fits = origin <= IR_WHOLE && range_within(self->ranges[old->id].operands[i], -limit, limit);
+        if (!fits && !(or_floats && origin == IR_F32)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool operands_fit_floats(const narrower *self, const ir_node *old) {
+    return old->operands[0]->type == IR_F64 && operands_are_whole_within(self, old, 0x1p24, true);
+}
+
+/* The quotient that `rounded` rounds towards zero, if I32 division gives that; or NULL. */
+static const ir_node *integer_quotient(const narrower *self, const ir_node *rounded) {
+    const ir_node *quotient = rounded->op == IR_FLOOR || rounded->op == IR_TRUNC ? rounded->operands[0] : rounded;
+    if (quotient == rounded || quotient->op != IR_DIVIDE ||
+        !operands_are_whole_within(self, quotient, INT32_MAX, false)) {
+        return NULL;
+    }
+    const range *operands = self->ranges[quotient->id].operands;
+    return operands[1].low > 0 && (rounded->op == IR_TRUNC || operands[0].low >= 0) ? quotient : NULL;
+}
+
+static ir_node *as_integer(narrower *self, const ir_node *old) {
+    const range *operands = self->ranges[old->id].operands;
+    if (old->op == IR_CONVERT) {
+        const ir_node *quotient = integer_quotient(self, old->operands[0]);
+        return quotient ? redo_as(self, quotient, IR_I32) : mapped_as(self, old->operands[0], IR_I32);
+    }
+    if (old->op == IR_UNSIGNED) {
+        return ir_mapped(&self->base, old->operands[0]);
+    }
+    bool is_arithmetic = old->op >= IR_ADD && old->op <= IR_ABS && (old->op != IR_REMAINDER || operands[1].low > 0);
+    if (old->op == IR_SELECT || (is_arithmetic && has_integer_operands(self, old))) {
+        return redo_as(self, old, IR_I32);
+    }
+    return ir_convert(&self->base.ir, ir_copy(&self->base, old), IR_I32);
+}
+
+/* ToInt32 of an exact sum or product is the wrapping sum or product of its operands' ToInt32. */
+static ir_node *low_bits(narrower *self, const ir_node *old, int depth) {
+    ir_builder *ir = &self->base.ir;
+    ir_node *mapped = ir_mapped(&self->base, old);
+    range values = self->ranges[old->id].range;
+    if (mapped->type == IR_I32 || range_within(values, INT32_MIN, INT32_MAX)) {
+        return ir_convert(ir, mapped, IR_I32);
+    }
+    if (depth > 0 && old->type == IR_WHOLE && old->op >= IR_ADD && old->op <= IR_MULTIPLY &&
+        range_is_exact(values) && range_is_exact(self->ranges[old->id].operands[0]) &&
+        range_is_exact(self->ranges[old->id].operands[1])) {
+        ir_node *left = low_bits(self, old->operands[0], depth - 1);
+        return ir_wrapping(ir, old->op, left, low_bits(self, old->operands[1], depth - 1));
+    }
+    return ir_unary(ir, IR_TO_INT32, mapped);
+}
+
+static ir_node *narrow(ir_rewriter *base, const ir_node *old) {
+    narrower *self = (narrower *)base;
+    if (narrowed_type(base, old) != old->type) {
+        return as_integer(self, old);
+    }
+    if (old->op == IR_TO_INT32) {
+        return low_bits(self, old->operands[0], LOW_BITS_DEPTH);
+    }
+    if (old->op == IR_TO_INDEX && range_within(self->ranges[old->id].operands[0], INT32_MIN, INT32_MAX)) {
+        return mapped_as(self, old->operands[0], IR_I32);
+    }
+    if (ir_is_comparison(old) && has_integer_operands(self, old)) {
+        return redo_as(self, old, IR_I32);
+    }
+    if (ir_is_comparison(old) && operands_fit_floats(self, old)) {
+        return redo_as(self, old, IR_F32);
+    }
+    if (old->op == IR_CONVERT && old->type == IR_F32 && old->operands[0]->op == IR_DIVIDE &&
+        operands_fit_floats(self, old->operands[0])) {
+        return redo_as(self, old->operands[0], IR_F32);
+    }
+    return ir_copy(base, old);
+}
+
+ir_program *narrow_types(workspace *space, const ir_program *program, const assumptions *assumed) {
+    narrower self = {{narrow, narrowed_type}, find_ranges(space, program, assumed),
+                     NEW(space, bool, program->node_count), NEW(space, const ir_node *, program->node_count)};
+    find_shown_signs(&self, space, program);
+    return ir_rewrite(space, program, &self.base);
+}

@@ -1,0 +1,135 @@
+/* Choosing the margins, the vector width and the tile for a kernel.
+ *
+ * Bounds checks, clamps and wrap-arounds on x usually matter only near the ends of a row. Away from them ranges
+ * remove all three, which also turns gathers into plain loads. So the margins are the narrowest ones that let
+ * ranges decide as much as they can in the middle half of the row. */
+#include "compiler/passes/passes.h"
+
+enum {
+    /* Margins of up to this many columns are left to scalar code, and wider ones widened to a vector. */
+    SCALAR_MARGIN = 4,
+    /* Larger programs are compiled just once, and not tiled beyond this: compile time would outweigh the gain. */
+    NODE_BUDGET = 6000,
+    MAX_TILE_ROWS = 8,
+    /* Packing costs about as much as one tile, so several must share it. */
+    TILES_TO_REPAY_PACKING = 4,
+    /* Local arrays are on the stack, once for each lane. */
+    LOCAL_BYTES = 256 << 10
+};
+
+static int64_t narrowest_margin(workspace *space, const ir_program *program, assumptions *assumed, int64_t *margin,
+                                int goal) {
+    int64_t low = 0;
+    int64_t high = *margin;
+    /* Most margins are tiny, so the search doubles from 0 before it bisects. */
+    while (low < high) {
+        *margin = min_i64(2 * low, low + (high - low) / 2);
+        if (count_undecided(space, program, assumed) <= goal) {
+            high = *margin;
+        } else {
+            low = *margin + 1;
+        }
+    }
+    return low;
+}
+
+static void find_margins(workspace *space, const ir_program *program, assumptions *assumed, int lanes) {
+    int64_t width = program->signature->size[0];
+    if (width < 4 * (int64_t)lanes || program->node_count > NODE_BUDGET) {
+        return;
+    }
+    assumptions middle = {assumed->numbers, width / 4, width / 4};
+    int goal = count_undecided(space, program, &middle);
+    if (goal >= count_undecided(space, program, assumed)) {
+        return;
+    }
+    middle.left_margin = narrowest_margin(space, program, &middle, &middle.left_margin, goal);
+    middle.right_margin = narrowest_margin(space, program, &middle, &middle.right_margin, goal);
+    if (max_i64(middle.left_margin, middle.right_margin) > SCALAR_MARGIN) {
+        middle.left_margin = round_up(middle.left_margin, lanes);
+        middle.right_margin = round_up(middle.right_margin, lanes);
+    }
+    *assumed = middle;
+}
+
+/* The largest power of two that is at most `wanted` and `room`. */
+static int fitting(int64_t wanted, int64_t room) {
+    int64_t most = max_i64(room == SYMBOLIC ? wanted : min_i64(wanted, room), 1);
+    return 1 << (63 - __builtin_clzll((uint64_t)most));
+}
+
+static int usable_lanes(const ir_program *program, const vector_machine *machine) {
+    int64_t local_bytes = 1;
+    for (int i = 0; i < program->local_count; i++) {
+        local_bytes += program->locals[i].length * (int64_t)sizeof(double);
+    }
+    int lanes = program->signature->real == IR_F64 ? machine->lanes / 2 : machine->lanes;
+    return fitting(lanes, LOCAL_BYTES / local_bytes);
+}
+
+typedef struct {
+    int carried;   /* The most vector registers that any one loop keeps from trip to trip. */
+    bool shares_rows; /* A loop loads vectors that other rows need too. */
+    bool has_calls, has_masks;
+} loop_survey;
+
+static void survey_loops(const ir_region *region, const uint8_t *depends, bool is_in_loop, loop_survey *survey) {
+    FOR_EACH_NODE(node, region) {
+        int carried = 0;
+        for (int i = 0; node->op == IR_LOOP && i < node->phi_count; i++) {
+            carried += node->phis[i]->lanes > 1 ? 1 + (node->phis[i]->type == IR_WHOLE) : 0;
+        }
+        survey->carried = (int)max_i64(survey->carried, carried);
+        if (is_in_loop && node->lanes > 1) {
+            survey->shares_rows |= node->op == IR_LOAD && depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
+            survey->has_calls |= node->op == IR_MATH;
+        }
+        survey->has_masks |= is_in_loop && node->op == IR_ANY;
+        for (int i = 0; i < ir_region_count(node); i++) {
+            survey_loops(&node->regions[i], depends, is_in_loop || node->op == IR_LOOP, survey);
+        }
+    }
+}
+
+/* Half of the registers go to the values that loops carry, and the rest to what one trip needs. */
+static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine) {
+    const ir_program *program = plan->interior;
+    int64_t height = program->signature->size[1];
+    dependences found = find_dependences(space, program);
+    loop_survey loops = {0};
+    survey_loops(&program->body, found.of, false, &loops);
+    if (loops.carried == 0 || loops.has_calls || program->local_count > 0) {
+        return;
+    }
+    int copies = (int)min_i64(machine->registers / 2 / loops.carried, NODE_BUDGET / program->node_count);
+    bool stacks_rows = loops.shares_rows && !found.branches_on_y && height != 1;
+    /* Under masks, a wider tile also waits longer for its slowest lane. */
+    int most_vectors = stacks_rows || loops.has_masks ? 2 : 4;
+    int vectors = fitting(min_i64(copies, most_vectors), width == SYMBOLIC ? width : width / program->lanes);
+    int64_t rows = stacks_rows ? max_i64(min_i64(copies / vectors, MAX_TILE_ROWS), 1) : 1;
+    rows = height > 0 ? divide_up(height, divide_up(height, rows)) : rows;
+    plan->interior = tile(space, program, vectors, (int)rows);
+    if (stacks_rows && height >= TILES_TO_REPAY_PACKING * rows) {
+        plan->packing = pack(space, &plan->interior, machine->strip_bytes);
+    }
+}
+
+kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range *numbers,
+                        const vector_machine *machine) {
+    const assumptions anywhere = {numbers};
+    assumptions inside = anywhere;
+    int lanes = usable_lanes(lowered, machine);
+    ir_program *general = apply_ranges(space, lowered, &anywhere);
+    find_margins(space, general, &inside, lanes);
+    kernel_plan plan = {inside.left_margin, inside.right_margin};
+    int64_t margin = max_i64(plan.left_margin, plan.right_margin);
+    ir_program *scalar = simplify(space, narrow_types(space, general, &anywhere));
+    if (margin > 0) {
+        plan.border = vectorize(space, scalar, margin > SCALAR_MARGIN ? lanes : 1);
+        scalar = optimize(space, general, &inside);
+    }
+    int64_t width = lowered->signature->size[0] - plan.left_margin - plan.right_margin;
+    plan.interior = vectorize(space, scalar, fitting(lanes, width));
+    plan_tile(space, &plan, width, machine);
+    return plan;
+}
