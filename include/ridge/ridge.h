@@ -6,6 +6,9 @@
 #include <ridge/context.h>
 #include <ridge/embedding.h>
 #include <ridge/kernel.h>
+#include <ridge/matmul.h>
+#include <ridge/memory.h>
+#include <ridge/repeat.h>
 #include <ridge/table_file.h>
 
 #endif

@@ -1,0 +1,51 @@
+/* What the kernels share. Before it includes them, an instruction set's file includes its vector vocabulary
+ * and defines:
+ *
+ *     TILE_VECTORS       the width of a tile
+ *     multiply_add       fused where the processor can
+ *     transpose_square   of SIMD_LANES vectors, in place
+ *     broadcast_pair     two floats, over and over
+ *     interleave         makes a pair of each lane of two vectors, in place, in any order of pairs
+ *     add_pairs          the sum of each such pair, back in the order of the lanes */
+#pragma once
+
+#include "core/base.h"
+
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+
+/* For offsets. */
+#define LANES ((int64_t)SIMD_LANES)
+
+/* Masks are slow on some processors, so whole vectors go without. */
+static ALWAYS_INLINE simd_f32 load_lanes(const float *floats, int count) {
+    return __builtin_expect(count == SIMD_LANES, 1) ? simd_load(floats) : simd_load_first(floats, count);
+}
+
+static ALWAYS_INLINE void store_lanes(float *floats, simd_f32 value, int count) {
+    if (__builtin_expect(count == SIMD_LANES, 1)) {
+        simd_store(floats, value);
+    } else {
+        simd_store_first(floats, value, count);
+    }
+}
+
+static ALWAYS_INLINE void prefetch_to_l2(const float *address) {
+    __builtin_prefetch(address, 0, 2);
+}
+
+/* Hides where a pointer came from. Otherwise gcc gives each address of an unrolled loop a register of its
+ * own, and runs out of them. */
+static ALWAYS_INLINE const void *opaque(const void *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
+/* Keeps the sum in its register. Given the choice, gcc overwrites a factor instead, and ends up spilling. */
+static ALWAYS_INLINE simd_f32 multiply_add_in_place(simd_f32 a, simd_f32 b, simd_f32 sum) {
+#if defined(__FMA__) && !defined(RIDGE_EMULATE_AVX512)
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return multiply_add(a, b, sum);
+#endif
+}

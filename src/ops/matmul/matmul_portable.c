@@ -1,0 +1,41 @@
+#include "core/simd/portable.h"
+
+/* For 16 registers. */
+enum { TILE_VECTORS = 2 };
+
+/* Rounded twice: the processors that run this have no fused multiply-add, and emulating one is slow. */
+static ALWAYS_INLINE simd_f32 multiply_add(simd_f32 a, simd_f32 b, simd_f32 c) {
+    return simd_add(simd_multiply(a, b), c);
+}
+
+static ALWAYS_INLINE void transpose_square(simd_f32 rows[SIMD_LANES]) {
+    const simd_f32 first = rows[0], second = rows[1], third = rows[2], fourth = rows[3];
+    UNROLL
+    for (int i = 0; i < SIMD_LANES; i++) {
+        rows[i] = (simd_f32){first[i], second[i], third[i], fourth[i]};
+    }
+}
+
+static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
+    return (simd_f32){pair[0], pair[1], pair[0], pair[1]};
+}
+
+static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
+    const simd_f32 first = two[0], second = two[1];
+    two[0] = (simd_f32){first[0], second[0], first[1], second[1]};
+    two[1] = (simd_f32){first[2], second[2], first[3], second[3]};
+}
+
+static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
+    return (simd_f32){two[0][0], two[0][2], two[1][0], two[1][2]} +
+           (simd_f32){two[0][1], two[0][3], two[1][1], two[1][3]};
+}
+
+#include "ops/matmul/lanes.h"
+
+#include "ops/matmul/tiles.h"
+#include "ops/matmul/transpose.h"
+#include "ops/matmul/vectors.h"
+
+const matmul_kernels matmul_kernels_portable = {SIMD_LANES,   PANEL_WIDTH,   multiply_tiles,
+                                                multiply_row, multiply_dots, transpose};
