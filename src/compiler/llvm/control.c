@@ -1,0 +1,255 @@
+/* Control flow, faults, and the loops that take a program over its tiles. */
+#include "compiler/llvm/emitter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A loop that cannot take more instructions than this leaves noticing a cancel to the loops around it. */
+#define LONGEST_UNINTERRUPTED 0x1p26
+
+static void emit_region(emitter *self, const ir_region *region);
+
+static LLVMValueRef frame_integer(const emitter *self, size_t offset) {
+    return load_fixed(self, integer_type(self, 32), self->frame, offset);
+}
+
+static void add_incoming(const emitter *self, LLVMValueRef phi, LLVMValueRef value) {
+    LLVMAddIncoming(phi, &value, (LLVMBasicBlockRef[]){LLVMGetInsertBlock(self->builder)}, 1);
+}
+
+static void stop_if_cancelled(const emitter *self) {
+    LLVMValueRef flag = LLVMBuildLoad2(self->builder, integer_type(self, 8), self->cancelled, "cancelled");
+    LLVMSetOrdering(flag, LLVMAtomicOrderingMonotonic);
+    LLVMSetAlignment(flag, 1);
+    branch_rarely(self, LLVMBuildIsNotNull(self->builder, flag, ""), self->stop);
+}
+
+static void record_fault(const emitter *self, fault_kind kind, const ir_node *node, LLVMValueRef x, LLVMValueRef y) {
+    LLVMValueRef fault = frame_pointer(self, offsetof(native_frame, fault));
+    LLVMValueRef fields[] = {constant(self, IR_I32, 1, kind), constant(self, IR_I32, 1, node->position), x, y,
+                             self->cell[2]};
+    _Static_assert(sizeof(kernel_fault) == COUNT_OF(fields) * sizeof(int32_t), "every field is written");
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        LLVMBuildStore(self->builder, fields[i], byte_address(self, fault, i * sizeof(int32_t)));
+    }
+    LLVMBuildBr(self->builder, self->stop);
+}
+
+static void emit_check(const emitter *self, const ir_node *node) {
+    LLVMBuilderRef builder = self->builder;
+    LLVMValueRef failed = lane_bits(self, value_of(self, node->operands[0]), node->lanes);
+    LLVMBasicBlockRef fault = new_block(self, "outside");
+    branch_rarely(self, LLVMBuildIsNotNull(builder, failed, ""), fault);
+    LLVMBasicBlockRef passed = LLVMGetInsertBlock(builder);
+    LLVMPositionBuilderAtEnd(builder, fault);
+    LLVMTypeRef integer = integer_type(self, 32);
+    LLVMValueRef arguments[] = {LLVMBuildZExt(builder, failed, integer, ""), constant(self, IR_BOOL, 1, 0)};
+    LLVMValueRef lane = call_intrinsic(self, "llvm.cttz", &integer, 1, arguments, 2);
+    record_fault(self, FAULT_OUTSIDE, node, LLVMBuildAdd(builder, value_of(self, node->operands[1]), lane, ""),
+                 value_of(self, node->operands[2]));
+    LLVMPositionBuilderAtEnd(builder, passed);
+}
+
+static double longest_run(const ir_region *region) {
+    double length = 0;
+    FOR_EACH_NODE(node, region) {
+        double inside = 1 + longest_run(&node->regions[0]) + longest_run(&node->regions[1]);
+        length += node->op == IR_LOOP ? inside * (double)(node->limit ? node->limit : node->trips) : inside;
+    }
+    return length;
+}
+
+static bool has_loop(const ir_region *region) {
+    FOR_EACH_NODE(node, region) {
+        if (node->op == IR_LOOP || has_loop(&node->regions[0]) || has_loop(&node->regions[1])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A loop's own value is its count of trips. */
+static void guard_repeat(const emitter *self, const ir_node *loop) {
+    LLVMBuilderRef builder = self->builder;
+    if (longest_run(&loop->regions[0]) * (double)(loop->limit ? loop->limit : loop->trips) > LONGEST_UNINTERRUPTED) {
+        stop_if_cancelled(self);
+    }
+    if (!loop->limit) {
+        return;
+    }
+    LLVMValueRef count = self->values[loop->id];
+    LLVMBasicBlockRef fault = new_block(self, "endless");
+    LLVMValueRef limit = LLVMConstInt(LLVMTypeOf(count), (unsigned long long)loop->limit, false);
+    branch_rarely(self, LLVMBuildICmp(builder, LLVMIntEQ, count, limit, ""), fault);
+    add_incoming(self, count, LLVMBuildNUWAdd(builder, count, LLVMConstInt(LLVMTypeOf(count), 1, false), ""));
+    LLVMBasicBlockRef passed = LLVMGetInsertBlock(builder);
+    LLVMPositionBuilderAtEnd(builder, fault);
+    record_fault(self, FAULT_ENDLESS, loop, self->cell[0], self->cell[1]);
+    LLVMPositionBuilderAtEnd(builder, passed);
+}
+
+static void jump(const emitter *self, const ir_node *target, ir_node *const *values) {
+    for (int i = 0; i < target->phi_count; i++) {
+        add_incoming(self, self->values[target->phis[i]->id], value_of(self, values[i]));
+    }
+    LLVMBuildBr(self->builder, self->targets[target->id]);
+}
+
+static void create_target(emitter *self, const ir_node *construct) {
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(self->builder);
+    self->targets[construct->id] = new_block(self, construct->op == IR_LOOP ? "loop" : "join");
+    LLVMPositionBuilderAtEnd(self->builder, self->targets[construct->id]);
+    for (int i = 0; i < construct->phi_count; i++) {
+        const ir_node *phi = construct->phis[i];
+        self->values[phi->id] = LLVMBuildPhi(self->builder, type_of(self, phi->type, phi->lanes), "");
+    }
+    if (construct->limit) {
+        self->values[construct->id] = LLVMBuildPhi(self->builder, integer_type(self, 64), "trips");
+    }
+    LLVMPositionBuilderAtEnd(self->builder, here);
+}
+
+static void emit_inner_region(emitter *self, const ir_region *region, LLVMBasicBlockRef start) {
+    LLVMPositionBuilderAtEnd(self->builder, start);
+    emit_region(self, region);
+    if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(self->builder))) {
+        LLVMBuildUnreachable(self->builder);
+    }
+}
+
+static void emit_construct(emitter *self, const ir_node *node) {
+    LLVMBuilderRef builder = self->builder;
+    create_target(self, node);
+    LLVMBasicBlockRef after = self->targets[node->id];
+    if (node->op == IR_IF) {
+        LLVMBasicBlockRef arms[2] = {new_block(self, "then"), new_block(self, "else")};
+        LLVMBuildCondBr(builder, value_of(self, node->operands[0]), arms[0], arms[1]);
+        emit_inner_region(self, &node->regions[0], arms[0]);
+        emit_inner_region(self, &node->regions[1], arms[1]);
+    } else if (node->op == IR_BLOCK) {
+        emit_inner_region(self, &node->regions[0], LLVMGetInsertBlock(builder));
+    } else {
+        if (node->limit) {
+            add_incoming(self, self->values[node->id], LLVMConstNull(integer_type(self, 64)));
+        }
+        jump(self, node, node->operands);
+        emit_inner_region(self, &node->regions[0], self->targets[node->id]);
+        after = new_block(self, "never");
+    }
+    LLVMPositionBuilderAtEnd(builder, after);
+}
+
+static void emit_region(emitter *self, const ir_region *region) {
+    FOR_EACH_NODE(node, region) {
+        if (ir_is_lanewise(node)) {
+            self->values[node->id] = emit_lanewise(self, node);
+        } else if (node->op == IR_SPLAT) {
+            self->values[node->id] = splat(self, value_of(self, node->operands[0]), node->lanes);
+        } else if (node->op == IR_ANY) {
+            self->values[node->id] = any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
+        } else if (node->op == IR_CHECK) {
+            emit_check(self, node);
+        } else if (node->op == IR_JUMP) {
+            if (node->target->op == IR_LOOP) {
+                guard_repeat(self, node->target);
+            }
+            jump(self, node->target, node->operands);
+        } else if (ir_region_count(node) > 0) {
+            emit_construct(self, node);
+        } else {
+            self->values[node->id] = emit_memory(self, node);
+        }
+    }
+}
+
+static void load_arguments(emitter *self) {
+    LLVMValueRef numbers = frame_pointer(self, offsetof(native_frame, numbers));
+    for (int id = 0; id < self->program->node_count; id++) {
+        const ir_node *node = self->program->nodes[id];
+        if (node->op == IR_SEED) {
+            self->values[id] = frame_integer(self, offsetof(native_frame, seed) + (size_t)node->index * sizeof(uint32_t));
+        } else if (node->op == IR_NUMBER) {
+            LLVMValueRef number = load_fixed(self, type_of(self, IR_F64, 1), numbers, (size_t)node->index * sizeof(double));
+            self->values[id] = node->type == IR_BOOL
+                                   ? LLVMBuildFCmp(self->builder, LLVMRealUNE, number, constant(self, IR_F64, 1, 0), "")
+                                   : LLVMBuildFPCast(self->builder, number, type_of(self, node->type, 1), "");
+        }
+    }
+}
+
+/* Tiles along one axis. Along x all but the first start at a multiple of their width, so that stores are
+ * aligned. The last one ends where the range does. */
+static void emit_tiles(emitter *self, int axis) {
+    LLVMBuilderRef builder = self->builder;
+    const ir_program *program = self->program;
+    int extent = axis == 0 ? program->lanes * program->vectors : program->rows;
+    LLVMValueRef step = constant(self, IR_I32, 1, extent);
+    LLVMValueRef start = frame_integer(self, axis == 0 ? offsetof(native_frame, x_start) : offsetof(native_frame, y_start));
+    LLVMValueRef end = frame_integer(self, axis == 0 ? offsetof(native_frame, x_end) : offsetof(native_frame, y_end));
+    LLVMValueRef last = LLVMBuildSub(builder, end, step, "");
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+    LLVMBasicBlockRef top = new_block(self, axis == 0 ? "tile" : "row");
+    LLVMBuildBr(builder, top);
+    LLVMPositionBuilderAtEnd(builder, top);
+    LLVMValueRef at = LLVMBuildPhi(builder, integer_type(self, 32), axis == 0 ? "x" : "y");
+    LLVMAddIncoming(at, &start, &before, 1);
+    self->cell[axis] = at;
+    if (axis == 1) {
+        emit_tiles(self, 0);
+    } else {
+        emit_region(self, &program->body);
+        if (has_loop(&program->body)) {
+            stop_if_cancelled(self);
+        }
+    }
+    LLVMValueRef next = LLVMBuildNSWAdd(builder, at, step, "");
+    if (extent > 1) {
+        next = axis == 0 ? LLVMBuildAnd(builder, next, constant(self, IR_I32, 1, -extent), "") : next;
+        next = call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(at)}, 1, (LLVMValueRef[]){next, last}, 2);
+    }
+    add_incoming(self, at, next);
+    LLVMBasicBlockRef done = new_block(self, "");
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, at, last, ""), top, done);
+    LLVMPositionBuilderAtEnd(builder, done);
+}
+
+static void add_attribute(const emitter *self, const char *name, const char *value) {
+    LLVMAddAttributeAtIndex(self->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                            LLVMCreateStringAttribute(self->context, name, (unsigned)strlen(name), value,
+                                                      (unsigned)strlen(value)));
+}
+
+static void emit_body(emitter *self, const char *name) {
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(self->context, 0);
+    self->function = LLVMAddFunction(self->module, name, LLVMFunctionType(integer_type(self, 32), &pointer, 1, false));
+    self->frame = LLVMGetParam(self->function, 0);
+    /* LLVM would otherwise split AVX-512 vectors in two on Intel's processors. */
+    add_attribute(self, "prefer-vector-width", "512");
+    add_attribute(self, "min-legal-vector-width", "512");
+    LLVMBasicBlockRef entry = new_block(self, "entry");
+    self->stop = new_block(self, "stop");
+    LLVMPositionBuilderAtEnd(self->builder, self->stop);
+    LLVMBuildRet(self->builder, constant(self, IR_I32, 1, 1));
+    LLVMPositionBuilderAtEnd(self->builder, entry);
+    prepare_memory(self);
+    load_arguments(self);
+    self->cancelled = frame_pointer(self, offsetof(native_frame, cancelled));
+    self->cell[2] = frame_integer(self, offsetof(native_frame, z));
+    emit_tiles(self, 1);
+    LLVMBuildRet(self->builder, constant(self, IR_I32, 1, 0));
+}
+
+bool emit_function(emitter *self, const ir_program *program, const char *name) {
+    size_t count = (size_t)program->node_count;
+    self->program = program;
+    self->values = (LLVMValueRef *)calloc(count + (size_t)program->local_count, sizeof(LLVMValueRef));
+    self->targets = (LLVMBasicBlockRef *)calloc(count, sizeof(LLVMBasicBlockRef));
+    bool has_memory = self->values && self->targets;
+    if (has_memory) {
+        self->locals = self->values + count;
+        emit_body(self, name);
+    }
+    free((void *)self->values);
+    free((void *)self->targets);
+    return has_memory;
+}

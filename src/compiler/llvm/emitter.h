@@ -1,0 +1,62 @@
+/* Ridge's IR to LLVM's. The passes have made every decision, so this is nearly one to one; LLVM is left with
+ * hoisting, addressing, instruction selection and registers. Extents are constants here. */
+#pragma once
+
+#include "compiler/llvm/llvm_plugin.h"
+
+#include <llvm-c/Core.h>
+#include <ridge/kernel.h>
+
+/* The most elements in any vector that is built, which is one of several components for each lane. */
+enum { MAX_ELEMENTS = 256 };
+
+typedef struct {
+    const native_module *options;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+
+    const ir_program *program;
+    LLVMValueRef function, frame;
+    LLVMValueRef cell[3];
+    LLVMValueRef *values;       /* By id. */
+    LLVMBasicBlockRef *targets; /* By id: where a jump to a construct goes. */
+    LLVMValueRef arrays[MAX_INPUTS], results[RIDGE_KERNEL_MAX_RESULTS], strips[IR_F64 + 1];
+    LLVMValueRef *locals;
+    LLVMValueRef cancelled;
+    LLVMBasicBlockRef stop;
+} emitter;
+
+/* Adds a native_function called `name` to the module. Returns false if memory ran out. */
+bool emit_function(emitter *self, const ir_program *program, const char *name);
+
+LLVMTypeRef integer_type(const emitter *self, int bits);
+LLVMTypeRef with_lanes(LLVMTypeRef element, int lanes);
+LLVMTypeRef type_of(const emitter *self, ir_type type, int lanes);
+LLVMValueRef constant(const emitter *self, ir_type type, int lanes, double number);
+LLVMValueRef splat(const emitter *self, LLVMValueRef scalar, int lanes);
+/* Element i of the result is element order[i] of `a` followed by `b`, which may be NULL. */
+LLVMValueRef shuffle(const emitter *self, LLVMValueRef a, LLVMValueRef b, const int *order, int count);
+/* `count` vectors of one type, end to end and padded to a power of two. Overwrites `parts`. */
+LLVMValueRef concatenate(const emitter *self, LLVMValueRef *parts, int count);
+LLVMValueRef lane_numbers(const emitter *self, int lanes);
+LLVMValueRef lane_bits(const emitter *self, LLVMValueRef mask, int lanes);
+LLVMValueRef any_lane(const emitter *self, LLVMValueRef mask, int lanes);
+/* `overloads` are the types that complete the intrinsic's name. */
+LLVMValueRef call_intrinsic(const emitter *self, const char *name, LLVMTypeRef *overloads, int overload_count,
+                            LLVMValueRef *arguments, int argument_count);
+
+LLVMBasicBlockRef new_block(const emitter *self, const char *name);
+/* Branches to `rare` if `condition` holds, and otherwise goes on in a new block. */
+void branch_rarely(const emitter *self, LLVMValueRef condition, LLVMBasicBlockRef rare);
+
+/* A load from memory that no call changes, at `offset` bytes from `base`. */
+LLVMValueRef load_fixed(const emitter *self, LLVMTypeRef type, LLVMValueRef base, size_t offset);
+LLVMValueRef frame_pointer(const emitter *self, size_t offset);
+LLVMValueRef byte_address(const emitter *self, LLVMValueRef base, size_t offset);
+
+LLVMValueRef value_of(const emitter *self, const ir_node *node);
+LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node);
+LLVMValueRef emit_memory(const emitter *self, const ir_node *node);
+/* Finds the arrays, in the function's first block. */
+void prepare_memory(emitter *self);

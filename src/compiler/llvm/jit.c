@@ -1,0 +1,193 @@
+/* The plugin's table: builds a module, optimises it, and loads or prints it. Each kernel has a JIT of its own,
+ * so that threads compile independently and releasing one frees its code. */
+#include "compiler/llvm/emitter.h"
+
+#include <dlfcn.h>
+#include <llvm-c/Analysis.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const part_names[NATIVE_PARTS] = {"interior", "packing", "border"};
+
+/* Only clean-up and hoisting. LLVM's vectorisers are left out, which also keeps the scalar mode scalar. */
+static const char passes[] = "function(sroa,early-cse,simplifycfg,loop-mssa(licm,loop-rotate,licm),"
+                             "reassociate,early-cse<memssa>,loop-mssa(licm),loop(indvars),adce)";
+
+/* Code generation takes quadratic time in places, so past this many nodes it is done the quick way. */
+enum { LARGE_PROGRAM = 20000 };
+
+typedef struct {
+    emitter code;
+    LLVMTargetMachineRef machine;
+} build;
+
+static bool complain(native_module *module, const char *message) {
+    snprintf(module->error, sizeof module->error, "%s", message);
+    return false;
+}
+
+static bool succeeded(native_module *module, LLVMErrorRef error) {
+    if (error) {
+        char *message = LLVMGetErrorMessage(error);
+        complain(module, message);
+        LLVMDisposeErrorMessage(message);
+    }
+    return !error;
+}
+
+/* For the calls that return true on failure, and may leave a message either way. */
+static bool check_message(native_module *module, bool failed, char *message) {
+    if (failed) {
+        complain(module, message);
+    }
+    LLVMDisposeMessage(message);
+    return !failed;
+}
+
+static void start_llvm(void) {
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+}
+
+static LLVMTargetMachineRef create_machine(native_module *module) {
+    char *triple = LLVMGetDefaultTargetTriple();
+    char *host = LLVMGetHostCPUName();
+    char *features = LLVMGetHostCPUFeatures();
+    const char *lesser = module->instructions == CPU_AVX2 ? "skylake" : strstr(triple, "x86") ? "x86-64" : "generic";
+    bool is_large = module->programs[NATIVE_INTERIOR]->node_count > LARGE_PROGRAM;
+    LLVMTargetRef target = NULL;
+    LLVMTargetMachineRef machine = NULL;
+    char *message = NULL;
+    bool failed = LLVMGetTargetFromTriple(triple, &target, &message);
+    if (check_message(module, failed, message)) {
+        machine = LLVMCreateTargetMachine(target, triple, module->is_host_best ? host : lesser,
+                                          module->is_host_best ? features : "",
+                                          is_large ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                          LLVMCodeModelSmall);
+    }
+    LLVMDisposeMessage(triple);
+    LLVMDisposeMessage(host);
+    LLVMDisposeMessage(features);
+    return machine;
+}
+
+static bool optimize_module(build *self, native_module *module) {
+    char *message = NULL;
+    bool failed = LLVMVerifyModule(self->code.module, LLVMReturnStatusAction, &message);
+    if (!check_message(module, failed, message)) {
+        return false;
+    }
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(self->code.module, passes, self->machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    return succeeded(module, error);
+}
+
+/* Call end_build whatever this returns. */
+static bool begin_build(build *self, native_module *module) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_llvm);
+    LLVMContextRef context = LLVMContextCreate();
+    *self = (build){{module, context, LLVMModuleCreateWithNameInContext("kernel", context),
+                     LLVMCreateBuilderInContext(context)},
+                    create_machine(module)};
+    if (!self->machine) {
+        return false;
+    }
+    char *triple = LLVMGetTargetMachineTriple(self->machine);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(self->machine);
+    LLVMSetTarget(self->code.module, triple);
+    LLVMSetModuleDataLayout(self->code.module, layout);
+    LLVMDisposeTargetData(layout);
+    LLVMDisposeMessage(triple);
+    for (int part = 0; part < NATIVE_PARTS; part++) {
+        if (module->programs[part] && !emit_function(&self->code, module->programs[part], part_names[part])) {
+            return complain(module, "out of memory");
+        }
+    }
+    return optimize_module(self, module);
+}
+
+static void end_build(build *self) {
+    LLVMDisposeBuilder(self->code.builder);
+    LLVMDisposeModule(self->code.module);
+    LLVMContextDispose(self->code.context);
+    LLVMDisposeTargetMachine(self->machine);
+}
+
+static LLVMMemoryBufferRef generate(build *self, native_module *module, LLVMCodeGenFileType kind) {
+    LLVMMemoryBufferRef buffer = NULL;
+    char *message = NULL;
+    bool failed = LLVMTargetMachineEmitToMemoryBuffer(self->machine, self->code.module, kind, &message, &buffer);
+    return check_message(module, failed, message) ? buffer : NULL;
+}
+
+static char *print(native_module *module, bool as_assembly) {
+    build self;
+    char *text = NULL;
+    bool is_built = begin_build(&self, module);
+    LLVMMemoryBufferRef buffer = is_built && as_assembly ? generate(&self, module, LLVMAssemblyFile) : NULL;
+    if (buffer) {
+        text = strndup(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+        LLVMDisposeMemoryBuffer(buffer);
+    } else if (is_built && !as_assembly) {
+        char *printed = LLVMPrintModuleToString(self.code.module);
+        text = strdup(printed);
+        LLVMDisposeMessage(printed);
+    }
+    end_build(&self);
+    return text;
+}
+
+/* The plugin is loaded privately, so SLEEF and libm are found through its own handle. */
+static bool link_libraries(native_module *module, LLVMOrcLLJITRef jit) {
+    Dl_info plugin;
+    LLVMOrcDefinitionGeneratorRef generator = NULL;
+    dladdr((const void *)part_names, &plugin);
+    if (!succeeded(module, LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&generator, plugin.dli_fname, 0, NULL, NULL))) {
+        return false;
+    }
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), generator);
+    return true;
+}
+
+static bool load(native_module *module, LLVMOrcLLJITRef jit, LLVMMemoryBufferRef object, native_function *functions) {
+    bool is_loaded = succeeded(module, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object)) &&
+                     link_libraries(module, jit);
+    for (int part = 0; is_loaded && part < NATIVE_PARTS; part++) {
+        LLVMOrcExecutorAddress address = 0;
+        is_loaded = !module->programs[part] || succeeded(module, LLVMOrcLLJITLookup(jit, &address, part_names[part]));
+        functions[part] = (native_function)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+    }
+    return is_loaded;
+}
+
+static void release(void *jit) {
+    LLVMErrorRef error = LLVMOrcDisposeLLJIT(jit);
+    if (error) {
+        LLVMConsumeError(error);
+    }
+}
+
+static void *compile(native_module *module, native_function functions[NATIVE_PARTS]) {
+    build self;
+    LLVMMemoryBufferRef object = begin_build(&self, module) ? generate(&self, module, LLVMObjectFile) : NULL;
+    end_build(&self);
+    LLVMOrcLLJITRef jit = NULL;
+    if (!object || !succeeded(module, LLVMOrcCreateLLJIT(&jit, NULL))) {
+        LLVMDisposeMemoryBuffer(object);
+        return NULL;
+    }
+    if (!load(module, jit, object, functions)) {
+        release(jit);
+        return NULL;
+    }
+    return jit;
+}
+
+PLUGIN_EXPORT const llvm_plugin ridge_plugin = {PLUGIN_HEADER, compile, print, release};

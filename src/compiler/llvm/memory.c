@@ -1,0 +1,274 @@
+/* Loads and stores. A load under a scalar predicate does not branch: it reads from a block of zeros instead. */
+#include "compiler/llvm/emitter.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Up to these, whole vectors and shuffles are quicker than a gather or a scatter. */
+    SHUFFLED_STRIDE = 4,
+    SHUFFLED_COMPONENTS = 8,
+    ZERO_BYTES = MAX_ELEMENTS * sizeof(double)
+};
+
+static LLVMTypeRef element_type(const emitter *self, ridge_dtype dtype) {
+    static const int bits[] = {[RIDGE_BOOL] = 8,    [RIDGE_INT8] = 8,    [RIDGE_UINT8] = 8,
+                               [RIDGE_INT16] = 16,  [RIDGE_UINT16] = 16, [RIDGE_INT32] = 32,
+                               [RIDGE_UINT32] = 32, [RIDGE_INT64] = 64,  [RIDGE_UINT64] = 64};
+    return dtype >= RIDGE_FLOAT32 ? type_of(self, dtype == RIDGE_FLOAT32 ? IR_F32 : IR_F64, 1)
+                                  : integer_type(self, bits[dtype]);
+}
+
+static LLVMValueRef wide_constant(const emitter *self, int64_t number) {
+    return LLVMConstInt(integer_type(self, 64), (unsigned long long)number, true);
+}
+
+static LLVMValueRef element_address(const emitter *self, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index) {
+    return LLVMBuildGEP2(self->builder, element, base, &index, 1, "");
+}
+
+/* `base` plus index * pitch elements, for a scalar I32 index. */
+static LLVMValueRef advance(const emitter *self, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index,
+                            int64_t pitch) {
+    LLVMValueRef wide = LLVMBuildSExt(self->builder, index, integer_type(self, 64), "");
+    return element_address(self, element, base, LLVMBuildMul(self->builder, wide, wide_constant(self, pitch), ""));
+}
+
+static LLVMValueRef or_zeros(const emitter *self, const ir_node *predicate, LLVMValueRef address) {
+    LLVMValueRef zeros = LLVMGetNamedGlobal(self->module, "zeros");
+    if (ir_is_constant(predicate, 1)) {
+        return address;
+    }
+    if (!zeros) {
+        LLVMTypeRef type = LLVMArrayType2(integer_type(self, 8), ZERO_BYTES);
+        zeros = LLVMAddGlobal(self->module, type, "zeros");
+        LLVMSetInitializer(zeros, LLVMConstNull(type));
+        LLVMSetGlobalConstant(zeros, true);
+        LLVMSetLinkage(zeros, LLVMPrivateLinkage);
+        LLVMSetAlignment(zeros, CACHE_LINE);
+    }
+    return LLVMBuildSelect(self->builder, value_of(self, predicate), address, zeros, "");
+}
+
+static LLVMValueRef mask_of(const emitter *self, const ir_node *node) {
+    const ir_node *predicate = node->operands[0];
+    return splat(self, value_of(self, predicate), predicate->lanes == 1 ? node->lanes : 1);
+}
+
+/* `name` is llvm.masked.load or llvm.masked.gather. */
+static LLVMValueRef masked_read(const emitter *self, const char *name, LLVMTypeRef type, LLVMValueRef address,
+                                LLVMValueRef mask) {
+    return call_intrinsic(self, name, (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
+                          (LLVMValueRef[]){address, constant(self, IR_I32, 1, 1), mask, LLVMConstNull(type)}, 4);
+}
+
+static void scatter(const emitter *self, LLVMValueRef vector, LLVMValueRef addresses, LLVMValueRef mask) {
+    call_intrinsic(self, "llvm.masked.scatter", (LLVMTypeRef[]){LLVMTypeOf(vector), LLVMTypeOf(addresses)}, 2,
+                   (LLVMValueRef[]){vector, addresses, constant(self, IR_I32, 1, 1), mask}, 4);
+}
+
+static LLVMValueRef lane_addresses(const emitter *self, LLVMTypeRef element, LLVMValueRef first, int lanes,
+                                   int64_t stride) {
+    LLVMValueRef wide =
+        LLVMBuildSExt(self->builder, lane_numbers(self, lanes), with_lanes(integer_type(self, 64), lanes), "");
+    return element_address(self, element, first,
+                           LLVMBuildMul(self->builder, wide, splat(self, wide_constant(self, stride), lanes), ""));
+}
+
+static LLVMValueRef gather_input(const emitter *self, const ir_node *node, LLVMTypeRef element) {
+    const ir_input *input = &self->program->signature->inputs[node->index];
+    double count = 1;
+    for (int axis = 0; axis < input->rank; axis++) {
+        count *= (double)input->shape[axis];
+    }
+    LLVMTypeRef scalar = integer_type(self, count <= INT32_MAX ? 32 : 64);
+    LLVMValueRef offsets = LLVMConstNull(with_lanes(scalar, node->lanes));
+    for (int axis = 0; axis < input->rank; axis++) {
+        LLVMValueRef extent = splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), node->lanes);
+        LLVMValueRef index =
+            LLVMBuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]), LLVMTypeOf(offsets), "");
+        offsets = LLVMBuildAdd(self->builder, LLVMBuildMul(self->builder, offsets, extent, ""), index, "");
+    }
+    return masked_read(self, "llvm.masked.gather", with_lanes(element, node->lanes),
+                       element_address(self, element, self->arrays[node->index], offsets), mask_of(self, node));
+}
+
+/* Reads the `span` elements at `start` as whole vectors, and picks those at first + lane * stride. */
+static LLVMValueRef pick_from_span(const emitter *self, const ir_node *node, LLVMTypeRef element, LLVMValueRef start,
+                                   int span, int first, int stride) {
+    int lanes = node->lanes;
+    int count = (int)divide_up(span, lanes);
+    LLVMValueRef parts[SHUFFLED_STRIDE];
+    start = or_zeros(self, node->operands[0], start);
+    for (int i = 0; i < count; i++) {
+        LLVMValueRef offset = wide_constant(self, min_i64((int64_t)i * lanes, span - lanes));
+        parts[i] = load_fixed(self, with_lanes(element, lanes), element_address(self, element, start, offset), 0);
+    }
+    int order[MAX_ELEMENTS];
+    for (int lane = 0; lane < lanes; lane++) {
+        int position = first + lane * stride;
+        order[lane] = position < (count - 1) * lanes ? position : position + count * lanes - span;
+    }
+    return shuffle(self, concatenate(self, parts, count), NULL, order, lanes);
+}
+
+static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMTypeRef element) {
+    const ir_input *input = &self->program->signature->inputs[node->index];
+    int last = input->rank - 1;
+    LLVMValueRef address = self->arrays[node->index];
+    LLVMValueRef row = address;
+    int64_t stride = 0;
+    for (int axis = 0; axis <= last; axis++) {
+        int64_t pitch = 1;
+        for (int inner = axis + 1; inner <= last; inner++) {
+            pitch *= input->shape[inner];
+        }
+        row = address;
+        address = advance(self, element, address, value_of(self, node->operands[1 + axis]), pitch);
+        stride += node->steps[axis] * pitch;
+    }
+    int lanes = node->lanes;
+    LLVMTypeRef type = with_lanes(element, lanes);
+    bool is_masked = node->operands[0]->lanes > 1 && !ir_is_constant(node->operands[0], 1);
+    if (lanes == 1 || stride == 1) {
+        return is_masked ? masked_read(self, "llvm.masked.load", type, address, mask_of(self, node))
+                         : load_fixed(self, type, or_zeros(self, node->operands[0], address), 0);
+    }
+    if (is_masked || stride == 0 || llabs(stride) > SHUFFLED_STRIDE) {
+        return masked_read(self, "llvm.masked.gather", type, lane_addresses(self, element, address, lanes, stride),
+                           mask_of(self, node));
+    }
+    /* The channels of a pixel are picked from the same loads, which LLVM then shares. */
+    const ir_node *channel = node->operands[1 + last];
+    if (stride == input->shape[last] && channel->op == IR_CONSTANT && node->steps[last] == 0 &&
+        channel->number >= 0 && channel->number < (double)stride) {
+        return pick_from_span(self, node, element, row, lanes * (int)stride, (int)channel->number, (int)stride);
+    }
+    int reach = (lanes - 1) * (int)llabs(stride);
+    int first = stride < 0 ? reach : 0;
+    return pick_from_span(self, node, element, element_address(self, element, address, wide_constant(self, -first)),
+                          reach + 1, first, (int)stride);
+}
+
+static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
+    ridge_dtype dtype = self->program->signature->inputs[node->index].dtype;
+    LLVMTypeRef element = element_type(self, dtype);
+    LLVMValueRef loaded =
+        node->operands[1]->lanes > 1 ? gather_input(self, node, element) : load_strided(self, node, element);
+    LLVMTypeRef type = type_of(self, node->type, node->lanes);
+    bool is_signed = dtype >= RIDGE_INT8 && dtype <= RIDGE_INT64;
+    if (node->type == IR_WHOLE) {
+        return LLVMBuildCast(self->builder, is_signed ? LLVMSIToFP : LLVMUIToFP, loaded, type, "");
+    }
+    return node->type == IR_I32 ? LLVMBuildIntCast2(self->builder, loaded, type, is_signed, "") : loaded;
+}
+
+/* An element of a local array is a vector, with a lane for each cell. */
+static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
+    LLVMBuilderRef builder = self->builder;
+    const ir_array *array = &self->program->locals[node->index];
+    LLVMTypeRef type = type_of(self, array->type, node->lanes);
+    LLVMValueRef index = value_of(self, node->operands[1]);
+    LLVMValueRef mask = mask_of(self, node);
+    LLVMValueRef stored = node->op == IR_LOCAL_STORE ? value_of(self, node->operands[2]) : NULL;
+    if (node->operands[1]->lanes > 1) {
+        index = LLVMBuildMul(builder, index, constant(self, IR_I32, node->lanes, node->lanes), "");
+        index = LLVMBuildAdd(builder, index, lane_numbers(self, node->lanes), "");
+        LLVMValueRef addresses = element_address(self, type_of(self, array->type, 1), self->locals[node->index], index);
+        if (stored) {
+            scatter(self, stored, addresses, mask);
+        }
+        return stored ? NULL : masked_read(self, "llvm.masked.gather", type, addresses, mask);
+    }
+    if (!ir_is_constant(node->operands[0], 1)) {
+        LLVMValueRef bounds[] = {index, constant(self, IR_I32, 1, array->length - 1)};
+        index = call_intrinsic(self, "llvm.umin", (LLVMTypeRef[]){LLVMTypeOf(index)}, 1, bounds, 2);
+    }
+    LLVMValueRef address = element_address(self, type, self->locals[node->index], index);
+    LLVMValueRef old = LLVMBuildLoad2(builder, type, address, "");
+    return stored ? LLVMBuildStore(builder, LLVMBuildSelect(builder, mask, stored, old, ""), address)
+                  : LLVMBuildSelect(builder, mask, old, LLVMConstNull(type), "");
+}
+
+static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
+    LLVMTypeRef type = type_of(self, self->program->strips[node->index].type, node->lanes);
+    LLVMValueRef address = advance(self, type, self->strips[node->index], value_of(self, node->operands[0]), 1);
+    if (node->op == IR_STRIP_LOAD) {
+        return load_fixed(self, type, address, 0);
+    }
+    LLVMSetAlignment(LLVMBuildStore(self->builder, value_of(self, node->operands[1]), address), 1);
+    return NULL;
+}
+
+static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component, LLVMTypeRef element) {
+    return LLVMBuildTruncOrBitCast(self->builder, value_of(self, store->operands[2 + component]),
+                                   with_lanes(element, store->lanes), "");
+}
+
+static void store_result(const emitter *self, const ir_node *node) {
+    const ir_signature *signature = self->program->signature;
+    LLVMTypeRef element = element_type(self, signature->dtype);
+    int components = node->operand_count - 2;
+    int lanes = node->lanes;
+    LLVMValueRef address = self->results[node->index];
+    address = advance(self, element, address, self->cell[2], signature->size[1] * signature->size[0] * components);
+    address = advance(self, element, address, value_of(self, node->operands[1]), signature->size[0] * components);
+    address = advance(self, element, address, value_of(self, node->operands[0]), components);
+    if (lanes > 1 && components > 0 && components <= SHUFFLED_COMPONENTS) {
+        LLVMValueRef parts[SHUFFLED_COMPONENTS];
+        int order[MAX_ELEMENTS];
+        for (int i = 0; i < components; i++) {
+            parts[i] = component_of(self, node, i, element);
+        }
+        for (int i = 0; i < components * lanes; i++) {
+            order[i] = i % components * lanes + i / components;
+        }
+        LLVMValueRef woven = shuffle(self, concatenate(self, parts, components), NULL, order, components * lanes);
+        LLVMSetAlignment(LLVMBuildStore(self->builder, woven, address), 1);
+        return;
+    }
+    for (int i = 0; i < components; i++) {
+        LLVMValueRef first = element_address(self, element, address, wide_constant(self, i));
+        if (lanes == 1) {
+            LLVMSetAlignment(LLVMBuildStore(self->builder, component_of(self, node, i, element), first), 1);
+        } else {
+            scatter(self, component_of(self, node, i, element), lane_addresses(self, element, first, lanes, components),
+                    constant(self, IR_BOOL, lanes, 1));
+        }
+    }
+}
+
+LLVMValueRef emit_memory(const emitter *self, const ir_node *node) {
+    switch (node->op) {
+    case IR_LOAD:
+        return load_input(self, node);
+    case IR_LOCAL_LOAD:
+    case IR_LOCAL_STORE:
+        return access_local(self, node);
+    case IR_STRIP_LOAD:
+    case IR_STRIP_STORE:
+        return access_strip(self, node);
+    default:
+        store_result(self, node);
+        return NULL;
+    }
+}
+
+void prepare_memory(emitter *self) {
+    const ir_program *program = self->program;
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(self->context, 0);
+    LLVMValueRef arrays = frame_pointer(self, offsetof(native_frame, arrays));
+    LLVMValueRef results = frame_pointer(self, offsetof(native_frame, results));
+    for (int i = 0; i < program->signature->input_count; i++) {
+        self->arrays[i] = load_fixed(self, pointer, arrays, (size_t)i * sizeof(void *));
+    }
+    for (int i = 0; i < program->result_count; i++) {
+        self->results[i] = load_fixed(self, pointer, results, (size_t)i * sizeof(void *));
+    }
+    for (int i = 0; i < program->strip_count; i++) {
+        self->strips[i] = frame_pointer(self, offsetof(native_frame, strips) + (size_t)i * sizeof(void *));
+    }
+    for (int i = 0; i < program->local_count; i++) {
+        LLVMTypeRef element = type_of(self, program->locals[i].type, program->lanes);
+        self->locals[i] = LLVMBuildAlloca(self->builder, LLVMArrayType2(element, (uint64_t)program->locals[i].length), "local");
+    }
+}

@@ -1,0 +1,255 @@
+/* Lanewise operations. Inactive lanes run them too, so none may trap or give poison. */
+#include "compiler/llvm/emitter.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static LLVMValueRef constant_like(const emitter *self, const ir_node *node, double number) {
+    return constant(self, node->type, node->lanes, number);
+}
+
+static LLVMValueRef intrinsic(const emitter *self, const char *name, LLVMValueRef a, LLVMValueRef b) {
+    return call_intrinsic(self, name, (LLVMTypeRef[]){LLVMTypeOf(a)}, 1, (LLVMValueRef[]){a, b}, b ? 2 : 1);
+}
+
+static LLVMValueRef choose(const emitter *self, LLVMValueRef condition, LLVMValueRef a, LLVMValueRef b) {
+    return LLVMBuildSelect(self->builder, condition, a, b, "");
+}
+
+static LLVMValueRef is_less(const emitter *self, LLVMValueRef a, LLVMValueRef b) {
+    return LLVMBuildFCmp(self->builder, LLVMRealOLT, a, b, "");
+}
+
+/* ---- Math ---- */
+
+static const char *sleef_instructions(const emitter *self, int bits) {
+    cpu_feature instructions = self->options->instructions;
+    if (bits < 128) {
+        return instructions == CPU_ANY ? "purec" : "purecfma";
+    }
+    if (instructions == CPU_ANY || instructions == CPU_NEON) {
+        return ""; /* SLEEF chooses. */
+    }
+    return bits == 512 ? "avx512f" : bits == 256 ? "avx2" : "avx2128";
+}
+
+/* SLEEF's name for the error bound in ULPs. */
+static const char *sleef_accuracy(const emitter *self, ir_math function) {
+    bool has_faster = function != MATH_ACOSH && function != MATH_ASINH && function != MATH_ATANH &&
+                      function != MATH_EXP && function != MATH_EXPM1 && function != MATH_LOG10 &&
+                      function != MATH_LOG1P && function != MATH_POW;
+    return self->program->signature->fast_math && has_faster ? "u35" : function == MATH_HYPOT ? "u05" : "u10";
+}
+
+static LLVMValueRef call_sleef(const emitter *self, const ir_node *node, int lanes, LLVMValueRef *arguments) {
+    char name[64];
+    bool is_single = node->type == IR_F32;
+    snprintf(name, sizeof name, "Sleef_%s%c%d_%s%s", ir_math_name(node->index), is_single ? 'f' : 'd', lanes,
+             sleef_accuracy(self, (ir_math)node->index), sleef_instructions(self, lanes * (is_single ? 32 : 64)));
+    LLVMTypeRef type = type_of(self, node->type, lanes);
+    LLVMTypeRef signature = LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, (unsigned)node->operand_count, false);
+    LLVMValueRef function = LLVMGetNamedFunction(self->module, name);
+    function = function ? function : LLVMAddFunction(self->module, name, signature);
+    return LLVMBuildCall2(self->builder, signature, function, arguments, (unsigned)node->operand_count, "");
+}
+
+/* LLVM's own vector sine calls the scalar one for each lane. */
+static LLVMValueRef emit_math(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
+    if (node->lanes == 1) {
+        return call_sleef(self, node, 1, operands);
+    }
+    cpu_feature instructions = self->options->instructions;
+    int narrowest = node->type == IR_F32 ? 4 : 2;
+    int widest = narrowest * (instructions == CPU_AVX512 ? 4 : instructions == CPU_AVX2 ? 2 : 1);
+    int lanes = (int)max_i64(min_i64(node->lanes, widest), narrowest);
+    LLVMValueRef parts[MAX_ELEMENTS] = {0};
+    int count = 0;
+    for (int first = 0; first < node->lanes; first += lanes) {
+        int order[MAX_ELEMENTS];
+        LLVMValueRef arguments[2];
+        for (int i = 0; i < lanes; i++) {
+            order[i] = (first + i) % node->lanes;
+        }
+        for (int i = 0; i < node->operand_count; i++) {
+            arguments[i] = shuffle(self, operands[i], NULL, order, lanes);
+        }
+        parts[count++] = call_sleef(self, node, lanes, arguments);
+    }
+    return shuffle(self, concatenate(self, parts, count), NULL, NULL, node->lanes);
+}
+
+/* While the quotient is small enough to be exact, a fused multiply-add gives the exact remainder, or that less
+ * one divisor if the quotient rounded up to a whole number. Anything else goes to fmod, lane by lane. */
+static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
+    LLVMBuilderRef builder = self->builder;
+    if (self->options->instructions == CPU_ANY) {
+        return LLVMBuildFRem(builder, a, b, "");
+    }
+    LLVMTypeRef type = LLVMTypeOf(a);
+    LLVMValueRef dividend = intrinsic(self, "llvm.fabs", a, NULL);
+    LLVMValueRef divisor = intrinsic(self, "llvm.fabs", b, NULL);
+    LLVMValueRef quotient = intrinsic(self, "llvm.trunc", LLVMBuildFDiv(builder, dividend, divisor, ""), NULL);
+    LLVMValueRef rest = call_intrinsic(self, "llvm.fma", &type, 1,
+                                       (LLVMValueRef[]){LLVMBuildFNeg(builder, quotient, ""), divisor, dividend}, 3);
+    rest = choose(self, is_less(self, rest, constant_like(self, node, 0)), LLVMBuildFAdd(builder, rest, divisor, ""), rest);
+    LLVMValueRef results[2] = {intrinsic(self, "llvm.copysign", rest, a)};
+    LLVMValueRef is_hard = LLVMBuildOr(
+        builder, is_less(self, constant_like(self, node, node->type == IR_F32 ? 0x1p23 : 0x1p52), quotient),
+        LLVMBuildFCmp(builder, LLVMRealOEQ, divisor, constant_like(self, node, INFINITY), ""), "");
+    LLVMBasicBlockRef hard = new_block(self, "fmod");
+    branch_rarely(self, any_lane(self, is_hard, node->lanes), hard);
+    LLVMBasicBlockRef from[2] = {LLVMGetInsertBlock(builder), hard};
+    LLVMBasicBlockRef done = new_block(self, "");
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, hard);
+    results[1] = LLVMBuildFRem(builder, a, b, "");
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, done);
+    LLVMValueRef phi = LLVMBuildPhi(builder, type, "");
+    LLVMAddIncoming(phi, results, from, 2);
+    return phi;
+}
+
+static LLVMValueRef fusable(const emitter *self, const ir_node *node, LLVMValueRef result) {
+    if (self->program->signature->fast_math && node->type != IR_WHOLE && LLVMIsAInstruction(result)) {
+        LLVMSetFastMathFlags(result, LLVMFastMathAllowContract);
+    }
+    return result;
+}
+
+static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
+    static const char *const intrinsics[] = {
+        [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum", [IR_ABS] = "llvm.fabs",  [IR_FLOOR] = "llvm.floor",
+        [IR_CEIL] = "llvm.ceil",   [IR_TRUNC] = "llvm.trunc", [IR_SQRT] = "llvm.sqrt"};
+    static const LLVMOpcode opcodes[] = {
+        [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
+    if (node->op <= IR_DIVIDE) {
+        return fusable(self, node, LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], ""));
+    }
+    switch (node->op) {
+    case IR_REMAINDER:
+        return emit_remainder(self, node, operands[0], operands[1]);
+    case IR_NEGATE:
+        return LLVMBuildFNeg(self->builder, operands[0], "");
+    case IR_MATH:
+        return emit_math(self, node, operands);
+    default:
+        return intrinsic(self, intrinsics[node->op], operands[0], operands[1]);
+    }
+}
+
+/* ---- Integers ---- */
+
+static LLVMValueRef truncate(const emitter *self, LLVMValueRef number, int lanes) {
+    return LLVMBuildFreeze(self->builder, LLVMBuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
+}
+
+static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
+    LLVMBuilderRef builder = self->builder;
+    b = intrinsic(self, "llvm.smax", b, constant_like(self, node, 1));
+    if (node->operands[1]->op == IR_CONSTANT || node->lanes == 1) {
+        LLVMOpcode division = node->nonnegative ? LLVMUDiv : LLVMSDiv;
+        LLVMOpcode remainder = node->nonnegative ? LLVMURem : LLVMSRem;
+        return LLVMBuildBinOp(builder, node->op == IR_DIVIDE ? division : remainder, a, b, "");
+    }
+    /* No vector unit divides integers, and doubles do it exactly. */
+    LLVMTypeRef wide = type_of(self, IR_F64, node->lanes);
+    LLVMValueRef dividend = LLVMBuildSIToFP(builder, a, wide, "");
+    LLVMValueRef quotient =
+        truncate(self, LLVMBuildFDiv(builder, dividend, LLVMBuildSIToFP(builder, b, wide, ""), ""), node->lanes);
+    return node->op == IR_DIVIDE ? quotient : LLVMBuildSub(builder, a, LLVMBuildMul(builder, quotient, b, ""), "");
+}
+
+static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
+    static const LLVMOpcode opcodes[] = {
+        [IR_ADD] = LLVMAdd, [IR_SUBTRACT] = LLVMSub, [IR_MULTIPLY] = LLVMMul, [IR_AND] = LLVMAnd, [IR_OR] = LLVMOr,
+        [IR_XOR] = LLVMXor, [IR_SHIFT_LEFT] = LLVMShl, [IR_SHIFT_RIGHT] = LLVMAShr, [IR_SHIFT_RIGHT_UNSIGNED] = LLVMLShr};
+    switch (node->op) {
+    case IR_DIVIDE:
+    case IR_REMAINDER:
+        return emit_division(self, node, a, b);
+    case IR_MIN:
+    case IR_MAX:
+        return intrinsic(self, node->op == IR_MIN ? "llvm.smin" : "llvm.smax", a, b);
+    case IR_NEGATE:
+        return LLVMBuildNeg(self->builder, a, "");
+    case IR_NOT:
+        return LLVMBuildNot(self->builder, a, "");
+    case IR_ABS:
+    case IR_LEADING_ZEROS:
+        return intrinsic(self, node->op == IR_ABS ? "llvm.abs" : "llvm.ctlz", a, constant(self, IR_BOOL, 1, 0));
+    default:
+        break;
+    }
+    LLVMValueRef result = LLVMBuildBinOp(self->builder, opcodes[node->op], a, b, "");
+    /* This is what lets LLVM turn an index into a pointer that steps. */
+    if (node->op <= IR_MULTIPLY && !node->wraps && node->lanes == 1 && LLVMIsAInstruction(result)) {
+        LLVMSetNSW(result, true);
+    }
+    return result;
+}
+
+/* ---- Conversions and comparisons ---- */
+
+static LLVMValueRef emit_conversion(const emitter *self, const ir_node *node, LLVMValueRef a) {
+    ir_type from = node->operands[0]->type;
+    LLVMTypeRef type = type_of(self, node->type, node->lanes);
+    if (from == IR_BOOL) {
+        return choose(self, a, constant_like(self, node, 1), constant_like(self, node, 0));
+    }
+    if (from == IR_I32) {
+        return LLVMBuildSIToFP(self->builder, a, type, "");
+    }
+    return node->type == IR_I32 ? truncate(self, a, node->lanes) : LLVMBuildFPCast(self->builder, a, type, "");
+}
+
+static LLVMValueRef truncate_or(const emitter *self, const ir_node *node, LLVMValueRef number, ir_type type,
+                                double limit, int otherwise) {
+    LLVMValueRef fits = is_less(self, intrinsic(self, "llvm.fabs", number, NULL), constant(self, type, node->lanes, limit));
+    return choose(self, fits, truncate(self, number, node->lanes), constant_like(self, node, otherwise));
+}
+
+/* Takes off the nearest multiple of 2^32, which is exact, and leaves -2^31 to 2^31 or NaN. */
+static LLVMValueRef emit_to_int32(const emitter *self, const ir_node *node, LLVMValueRef a) {
+    LLVMBuilderRef builder = self->builder;
+    ir_type type = node->operands[0]->type;
+    a = type == IR_WHOLE ? a : intrinsic(self, "llvm.trunc", a, NULL);
+    LLVMValueRef turns = LLVMBuildFMul(builder, a, constant(self, type, node->lanes, 0x1p-32), "");
+    turns = intrinsic(self, "llvm.rint", turns, NULL);
+    LLVMValueRef rest =
+        LLVMBuildFSub(builder, a, LLVMBuildFMul(builder, turns, constant(self, type, node->lanes, 0x1p32), ""), "");
+    LLVMValueRef is_number = LLVMBuildFCmp(builder, LLVMRealORD, rest, rest, "");
+    return choose(self, is_number, truncate_or(self, node, rest, type, 0x1p31, INT32_MIN), constant_like(self, node, 0));
+}
+
+static LLVMValueRef emit_comparison(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
+    static const LLVMIntPredicate of_integers[] = {LLVMIntSLT, LLVMIntSLE, LLVMIntEQ, LLVMIntNE, LLVMIntULT};
+    static const LLVMRealPredicate of_floats[] = {LLVMRealOLT, LLVMRealOLE, LLVMRealOEQ, LLVMRealUNE};
+    return ir_is_float(node->operands[0]->type) ? LLVMBuildFCmp(self->builder, of_floats[node->op - IR_LESS], a, b, "")
+                                                : LLVMBuildICmp(self->builder, of_integers[node->op - IR_LESS], a, b, "");
+}
+
+LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
+    LLVMValueRef operands[3] = {0};
+    for (int i = 0; i < node->operand_count; i++) {
+        operands[i] = value_of(self, node->operands[i]);
+    }
+    switch (node->op) {
+    case IR_SELECT:
+        return choose(self, operands[0], operands[1], operands[2]);
+    case IR_CONVERT:
+        return emit_conversion(self, node, operands[0]);
+    case IR_UNSIGNED:
+        return LLVMBuildUIToFP(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
+    case IR_TO_INT32:
+        return emit_to_int32(self, node, operands[0]);
+    case IR_TO_INDEX:
+        return truncate_or(self, node, operands[0], node->operands[0]->type, 0x1p31, -1);
+    default:
+        break;
+    }
+    if (ir_is_comparison(node)) {
+        return emit_comparison(self, node, operands[0], operands[1]);
+    }
+    return ir_is_float(node->type) ? emit_float(self, node, operands) : emit_integer(self, node, operands[0], operands[1]);
+}

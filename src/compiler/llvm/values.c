@@ -1,0 +1,129 @@
+/* Types, constants and the small pieces that the rest is built from. */
+#include "compiler/llvm/emitter.h"
+
+#include <string.h>
+
+LLVMTypeRef integer_type(const emitter *self, int bits) {
+    return LLVMIntTypeInContext(self->context, (unsigned)bits);
+}
+
+LLVMTypeRef with_lanes(LLVMTypeRef element, int lanes) {
+    return lanes == 1 ? element : LLVMVectorType(element, (unsigned)lanes);
+}
+
+LLVMTypeRef type_of(const emitter *self, ir_type type, int lanes) {
+    if (!ir_is_float(type)) {
+        return with_lanes(integer_type(self, type == IR_BOOL ? 1 : 32), lanes);
+    }
+    return with_lanes(type == IR_F32 ? LLVMFloatTypeInContext(self->context) : LLVMDoubleTypeInContext(self->context),
+                      lanes);
+}
+
+LLVMValueRef constant(const emitter *self, ir_type type, int lanes, double number) {
+    LLVMTypeRef element = type_of(self, type, 1);
+    return splat(self,
+                 ir_is_float(type) ? LLVMConstReal(element, number)
+                                   : LLVMConstInt(element, (unsigned long long)(int64_t)number, type == IR_I32),
+                 lanes);
+}
+
+static LLVMValueRef constant_vector(const emitter *self, const int *numbers, int count) {
+    LLVMValueRef elements[MAX_ELEMENTS];
+    for (int i = 0; i < count; i++) {
+        elements[i] = constant(self, IR_I32, 1, numbers ? numbers[i] : i);
+    }
+    return LLVMConstVector(elements, (unsigned)count);
+}
+
+LLVMValueRef lane_numbers(const emitter *self, int lanes) {
+    return constant_vector(self, NULL, lanes);
+}
+
+LLVMValueRef shuffle(const emitter *self, LLVMValueRef a, LLVMValueRef b, const int *order, int count) {
+    return LLVMBuildShuffleVector(self->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
+                                  constant_vector(self, order, count), "");
+}
+
+LLVMValueRef splat(const emitter *self, LLVMValueRef scalar, int lanes) {
+    if (lanes == 1) {
+        return scalar;
+    }
+    LLVMValueRef empty = LLVMGetPoison(with_lanes(LLVMTypeOf(scalar), lanes));
+    LLVMValueRef first = LLVMBuildInsertElement(self->builder, empty, scalar, constant(self, IR_I32, 1, 0), "");
+    return shuffle(self, first, NULL, (const int[MAX_ELEMENTS]){0}, lanes);
+}
+
+LLVMValueRef concatenate(const emitter *self, LLVMValueRef *parts, int count) {
+    for (; count > 1; count = (count + 1) / 2) {
+        int length = 2 * (int)LLVMGetVectorSize(LLVMTypeOf(parts[0]));
+        for (int i = 0; i < count; i += 2) {
+            parts[i / 2] = shuffle(self, parts[i], i + 1 < count ? parts[i + 1] : NULL, NULL, length);
+        }
+    }
+    return parts[0];
+}
+
+LLVMValueRef lane_bits(const emitter *self, LLVMValueRef mask, int lanes) {
+    return LLVMBuildBitCast(self->builder, mask, integer_type(self, lanes), "");
+}
+
+LLVMValueRef any_lane(const emitter *self, LLVMValueRef mask, int lanes) {
+    return LLVMBuildIsNotNull(self->builder, lane_bits(self, mask, lanes), "");
+}
+
+LLVMValueRef call_intrinsic(const emitter *self, const char *name, LLVMTypeRef *overloads, int overload_count,
+                            LLVMValueRef *arguments, int argument_count) {
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    LLVMValueRef function = LLVMGetIntrinsicDeclaration(self->module, id, overloads, (size_t)overload_count);
+    return LLVMBuildCall2(self->builder, LLVMGlobalGetValueType(function), function, arguments,
+                          (unsigned)argument_count, "");
+}
+
+LLVMBasicBlockRef new_block(const emitter *self, const char *name) {
+    return LLVMAppendBasicBlockInContext(self->context, self->function, name);
+}
+
+static void set_metadata(const emitter *self, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *parts,
+                         size_t count) {
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(self->context, kind, (unsigned)strlen(kind)),
+                    LLVMMetadataAsValue(self->context, LLVMMDNodeInContext2(self->context, parts, count)));
+}
+
+void branch_rarely(const emitter *self, LLVMValueRef condition, LLVMBasicBlockRef rare) {
+    LLVMBasicBlockRef usual = new_block(self, "");
+    LLVMMetadataRef weights[] = {LLVMMDStringInContext2(self->context, "branch_weights", strlen("branch_weights")),
+                                 LLVMValueAsMetadata(constant(self, IR_I32, 1, 1)),
+                                 LLVMValueAsMetadata(constant(self, IR_I32, 1, 1 << 20))};
+    set_metadata(self, LLVMBuildCondBr(self->builder, condition, rare, usual), "prof", weights, COUNT_OF(weights));
+    LLVMPositionBuilderAtEnd(self->builder, usual);
+}
+
+LLVMValueRef byte_address(const emitter *self, LLVMValueRef base, size_t offset) {
+    LLVMValueRef bytes = constant(self, IR_I32, 1, (double)offset);
+    return LLVMBuildGEP2(self->builder, integer_type(self, 8), base, &bytes, 1, "");
+}
+
+LLVMValueRef load_fixed(const emitter *self, LLVMTypeRef type, LLVMValueRef base, size_t offset) {
+    LLVMValueRef load = LLVMBuildLoad2(self->builder, type, byte_address(self, base, offset), "");
+    LLVMSetAlignment(load, 1);
+    set_metadata(self, load, "invariant.load", NULL, 0);
+    return load;
+}
+
+LLVMValueRef frame_pointer(const emitter *self, size_t offset) {
+    return load_fixed(self, LLVMPointerTypeInContext(self->context, 0), self->frame, offset);
+}
+
+LLVMValueRef value_of(const emitter *self, const ir_node *node) {
+    switch (node->op) {
+    case IR_CONSTANT:
+    case IR_UNDEFINED:
+        return constant(self, node->type, node->lanes, node->number);
+    case IR_THREAD:
+        return self->cell[node->axis];
+    case IR_LANE:
+        return lane_numbers(self, node->lanes);
+    default:
+        return self->values[node->id];
+    }
+}

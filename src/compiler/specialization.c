@@ -1,0 +1,160 @@
+#include "compiler/specialization.h"
+
+#include "compiler/lower/lower.h"
+#include "compiler/signature.h"
+#include "core/tensor.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Covers step counters and image sizes, and leaves room in an I32 for some arithmetic on them. */
+enum { MODEST_NUMBER = 1 << 20 };
+
+static bool is_whole_argument(const ir_signature *signature, int input) {
+    return input < signature->argument_count && signature->inputs[input].rank == 0 &&
+           dtype_is_integer(signature->inputs[input].dtype);
+}
+
+static double cost_with(workspace *space, const ir_program *lowered, const range *numbers) {
+    const ir_program *program = optimize(space, lowered, &(assumptions){numbers});
+    return count_undecided(space, program, &(assumptions){numbers});
+}
+
+const range *expect_numbers(workspace *space, const ir_program *lowered, const double *numbers) {
+    range *tight = NEW(space, range, MAX_INPUTS);
+    range *wide = NEW(space, range, MAX_INPUTS);
+    bool has_any = false;
+    for (int i = 0; i < lowered->signature->argument_count; i++) {
+        has_any |= is_whole_argument(lowered->signature, i);
+        tight[i] = (range){fmin(numbers[i], 1), fmax(numbers[i], -1)};
+        wide[i] = (range){fmin(numbers[i], numbers[i] < 0 ? -MODEST_NUMBER : 0), fmax(numbers[i], MODEST_NUMBER)};
+    }
+    if (!has_any) {
+        return NULL;
+    }
+    double general_cost = cost_with(space, lowered, NULL);
+    double wide_cost = cost_with(space, lowered, wide);
+    double tight_cost = cost_with(space, lowered, tight);
+    return tight_cost < fmin(wide_cost, general_cost) ? tight : wide_cost < general_cost ? wide : NULL;
+}
+
+const void *code_for(const specialization *entry, const double *numbers) {
+    bool is_expected = entry->expected_code;
+    for (int i = 0; is_expected && i < entry->key.signature->argument_count; i++) {
+        is_expected = !is_whole_argument(entry->key.signature, i) ||
+                      (numbers[i] >= entry->expected[i].low && numbers[i] <= entry->expected[i].high);
+    }
+    return is_expected ? entry->expected_code : entry->general_code;
+}
+
+typedef struct {
+    specialization *entry;
+    const syntax_tree *tree;
+    const double *numbers;
+} build_job;
+
+static void lower_stage(workspace *space, void *argument) {
+    const build_job *job = argument;
+    job->entry->key.signature = copy_signature(space, job->entry->key.signature);
+    job->entry->lowered = lower_kernel(space, job->tree, job->entry->key.signature);
+}
+
+static void compile_stage(workspace *space, void *argument) {
+    const build_job *job = argument;
+    specialization *entry = job->entry;
+    const specialization_key *key = &entry->key;
+    compile_request request = {key->target, entry->lowered, NULL, key->device, key->is_aligned, &entry->space.blocks};
+    entry->general_code = key->target->compile(space, &request);
+    request.numbers = expect_numbers(space, entry->lowered, job->numbers);
+    if (request.numbers) {
+        range *kept = arena_allocate(request.keep, MAX_INPUTS, sizeof *kept);
+        workspace_require(space, allocated(kept));
+        entry->expected = memcpy(kept, request.numbers, MAX_INPUTS * sizeof *kept);
+        entry->expected_code = key->target->compile(space, &request);
+    }
+}
+
+static ridge_status build(specialization_cache *cache, const double *numbers, specialization *entry) {
+    build_job job = {entry, &cache->tree, numbers};
+    TRY(workspace_try(&entry->space, lower_stage, &job));
+    if (!entry->key.target || !entry->key.target->compile) {
+        return RIDGE_OK;
+    }
+    workspace scratch = {cache->source};
+    ridge_status status = workspace_try(&scratch, compile_stage, &job);
+    workspace_release(&scratch);
+    return status;
+}
+
+void drop_specialization(specialization *entry) {
+    if (entry && atomic_fetch_sub(&entry->references, 1) == 1) {
+        workspace_release(&entry->space);
+        device_drop(entry->key.device);
+        free(entry);
+    }
+}
+
+static bool serves(const specialization_key *have, const specialization_key *wanted) {
+    bool same_place = have->target == wanted->target && have->device == wanted->device &&
+                      have->is_aligned == wanted->is_aligned;
+    return (same_place || !wanted->target) && same_signature(have->signature, wanted->signature);
+}
+
+/* Puts `entry` first, over whatever was at `position`. */
+static void move_to_front(specialization_cache *cache, int position, specialization *entry) {
+    memmove((void *)(cache->entries + 1), (void *)cache->entries, (size_t)position * sizeof(specialization *));
+    cache->entries[0] = entry;
+    atomic_fetch_add(&entry->references, 1);
+}
+
+static specialization *look_up(specialization_cache *cache, const specialization_key *key) {
+    specialization *found = NULL;
+    pthread_mutex_lock(&cache->lock);
+    for (int i = 0; !found && i < cache->count; i++) {
+        if (serves(&cache->entries[i]->key, key)) {
+            found = cache->entries[i];
+            move_to_front(cache, i, found);
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return found;
+}
+
+static void insert(specialization_cache *cache, specialization *entry) {
+    pthread_mutex_lock(&cache->lock);
+    specialization *evicted = cache->count == CACHED_SPECIALIZATIONS ? cache->entries[--cache->count] : NULL;
+    move_to_front(cache, cache->count++, entry);
+    pthread_mutex_unlock(&cache->lock);
+    drop_specialization(evicted);
+}
+
+ridge_status find_specialization(specialization_cache *cache, const specialization_key *key,
+                                 const double *numbers, specialization **found) {
+    *found = look_up(cache, key);
+    if (*found) {
+        return RIDGE_OK;
+    }
+    specialization *entry = malloc(sizeof *entry);
+    if (!entry) {
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
+    *entry = (specialization){*key, .space = {cache->source}, .references = 1};
+    if (key->device) {
+        device_retain(key->device);
+    }
+    ridge_status status = build(cache, numbers, entry);
+    if (status != RIDGE_OK) {
+        drop_specialization(entry);
+        return status;
+    }
+    insert(cache, entry);
+    *found = entry;
+    return RIDGE_OK;
+}
+
+void clear_specializations(specialization_cache *cache) {
+    while (cache->count > 0) {
+        drop_specialization(cache->entries[--cache->count]);
+    }
+}

@@ -1,0 +1,199 @@
+/* The `reference` device: runs the lowered program as it is, one cell at a time, with a double for each node.
+ * It is what every other target is checked against, so it takes no shortcuts. */
+#include "compiler/targets/host_tasks.h"
+
+#include "core/tensor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How much slower than native code it is, for sharing out work. */
+enum { SLOWDOWN = 20 };
+
+typedef struct {
+    const kernel_run *run;
+    const atomic_bool *cancelled;
+    kernel_fault *fault;
+    int32_t cell[3];
+    double *values;   /* By id. */
+    double *carried;  /* A jump's operands, on their way to the phis. */
+    double *locals;   /* All the local arrays, end to end. */
+    int *local_starts;
+} interpreter;
+
+/* What a region gives in place of a jump's target when the call has to end. */
+static const ir_node stopped;
+
+static double value_of(const interpreter *self, const ir_node *node) {
+    switch (node->op) {
+    case IR_CONSTANT:
+        return node->number;
+    case IR_THREAD:
+        return self->cell[node->axis];
+    case IR_NUMBER:
+        return node->type == IR_F32 ? (float)self->run->numbers[node->index] : self->run->numbers[node->index];
+    case IR_SEED:
+        return (int32_t)self->run->seed[node->index];
+    default:
+        return self->values[node->id];
+    }
+}
+
+static double operand(const interpreter *self, const ir_node *node, int index) {
+    return value_of(self, node->operands[index]);
+}
+
+static double load(const interpreter *self, const ir_node *node) {
+    const ir_input *input = &self->run->lowered->signature->inputs[node->index];
+    int64_t offset = 0;
+    for (int axis = 0; axis < input->rank; axis++) {
+        offset = offset * input->shape[axis] + (int64_t)operand(self, node, 1 + axis);
+    }
+    const uint8_t *array = self->run->arrays[node->index];
+    double element = dtype_load(input->dtype, array + offset * dtype_size(input->dtype));
+    return node->type == IR_I32 ? to_int32(element) : element;
+}
+
+static double *local_element(const interpreter *self, const ir_node *node) {
+    return &self->locals[self->local_starts[node->index] + (int)operand(self, node, 1)];
+}
+
+static void store(const interpreter *self, const ir_node *node) {
+    const ir_signature *signature = self->run->lowered->signature;
+    int64_t size = dtype_size(signature->dtype);
+    int components = node->operand_count - 2;
+    int64_t cell = (self->cell[2] * signature->size[1] + self->cell[1]) * signature->size[0] + self->cell[0];
+    uint8_t *out = (uint8_t *)self->run->results[node->index] + cell * components * size;
+    for (int i = 0; i < components; i++) {
+        double number = operand(self, node, 2 + i);
+        ir_type type = node->operands[2 + i]->type;
+        union {
+            double wide;
+            float single;
+            int32_t integer; /* Its first bytes are its low ones. */
+        } element = {number};
+        if (type == IR_F32) {
+            element.single = (float)number;
+        } else if (type == IR_I32) {
+            element.integer = (int32_t)number;
+        }
+        memcpy(out + i * size, &element, (size_t)size);
+    }
+}
+
+static const ir_node *stop(const interpreter *self, fault_kind kind, const ir_node *node) {
+    *self->fault = (kernel_fault){(int32_t)kind, node->position, {self->cell[0], self->cell[1], self->cell[2]}};
+    return &stopped;
+}
+
+static void set_phis(const interpreter *self, const ir_node *construct, const ir_node *from) {
+    for (int i = 0; i < construct->phi_count; i++) {
+        self->carried[i] = operand(self, from, i);
+    }
+    for (int i = 0; i < construct->phi_count; i++) {
+        self->values[construct->phis[i]->id] = self->carried[i];
+    }
+}
+
+static const ir_node *run_region(interpreter *self, const ir_region *region);
+
+static const ir_node *run_loop(interpreter *self, const ir_node *loop) {
+    set_phis(self, loop, loop);
+    for (int64_t trips = 1;; trips++) {
+        const ir_node *target = run_region(self, &loop->regions[0]);
+        if (target != loop) {
+            return target;
+        }
+        if (loop->limit && trips > loop->limit) {
+            return stop(self, FAULT_ENDLESS, loop);
+        }
+        if (atomic_load_explicit(self->cancelled, memory_order_relaxed)) {
+            return &stopped;
+        }
+    }
+}
+
+/* Returns where it jumps to, or else the node itself. */
+static const ir_node *run_node(interpreter *self, const ir_node *node) {
+    double operands[3] = {0};
+    switch (node->op) {
+    case IR_LOAD:
+        self->values[node->id] = operand(self, node, 0) != 0 ? load(self, node) : 0;
+        return node;
+    case IR_LOCAL_LOAD:
+        self->values[node->id] = operand(self, node, 0) != 0 ? *local_element(self, node) : 0;
+        return node;
+    case IR_LOCAL_STORE:
+        if (operand(self, node, 0) != 0) {
+            *local_element(self, node) = operand(self, node, 2);
+        }
+        return node;
+    case IR_STORE:
+        store(self, node);
+        return node;
+    case IR_CHECK:
+        return operand(self, node, 0) != 0 ? stop(self, FAULT_OUTSIDE, node) : node;
+    case IR_IF:
+        return run_region(self, &node->regions[operand(self, node, 0) == 0]);
+    case IR_BLOCK:
+        return run_region(self, &node->regions[0]);
+    case IR_LOOP:
+        return run_loop(self, node);
+    case IR_JUMP:
+        set_phis(self, node->target, node);
+        return node->target;
+    default:
+        for (int i = 0; i < node->operand_count; i++) {
+            operands[i] = operand(self, node, i);
+        }
+        self->values[node->id] = ir_evaluate(node, operands);
+        return node;
+    }
+}
+
+static const ir_node *run_region(interpreter *self, const ir_region *region) {
+    FOR_EACH_NODE(node, region) {
+        const ir_node *target = run_node(self, node);
+        if (target != node) {
+            return target;
+        }
+    }
+    return NULL;
+}
+
+static void run_cells(interpreter *self, const cell_box *box) {
+    int32_t *cell = self->cell;
+    for (cell[2] = box->start[2]; cell[2] < box->end[2]; cell[2]++) {
+        for (cell[1] = box->start[1]; cell[1] < box->end[1]; cell[1]++) {
+            for (cell[0] = box->start[0]; cell[0] < box->end[0]; cell[0]++) {
+                if (run_region(self, &self->run->lowered->body) == &stopped) {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+static ridge_status interpret_box(const host_job *job, const cell_box *box, const atomic_bool *cancelled,
+                                  kernel_fault *fault) {
+    const ir_program *program = job->run->lowered;
+    int local_starts[MAX_LOCAL_ELEMENTS / 32 + 1] = {0}; /* Shorter arrays are in variables. */
+    for (int i = 0; i < program->local_count; i++) {
+        local_starts[i + 1] = local_starts[i] + program->locals[i].length;
+    }
+    size_t count = (size_t)program->node_count;
+    double *memory = calloc(2 * count + (size_t)local_starts[program->local_count], sizeof *memory);
+    TRY(allocated(memory));
+    run_cells(&(interpreter){job->run, cancelled, fault, {0}, memory, memory + count, memory + 2 * count, local_starts},
+              box);
+    free(memory);
+    return RIDGE_OK;
+}
+
+ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run) {
+    const int64_t *size = run->lowered->signature->size;
+    host_job job = {run, .grain = {1, 1, 1}};
+    double cells = (double)(size[0] * size[1] * size[2]);
+    split_job(&job, &context->pool, cells * ir_region_cost(&run->lowered->body) * SLOWDOWN, (int[]){2, 1, 0});
+    return run_host_job(&job, &context->pool, interpret_box);
+}

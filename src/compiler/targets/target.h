@@ -1,0 +1,59 @@
+/* What the compiler needs from a place that code can run in, or be written for. targets.c lists them. */
+#pragma once
+
+#include "compiler/passes/passes.h"
+#include "device/context.h"
+
+typedef struct kernel_target kernel_target;
+
+typedef struct {
+    const kernel_target *target;
+    const ir_program *lowered; /* It outlives the code. */
+    const range *numbers;      /* By input: what the number arguments will be. NULL if anything. */
+    device *device;            /* NULL on the host, and when only emitting. */
+    bool is_aligned;           /* Every array on the device will start at a multiple of 16 bytes. */
+    arena *keep;               /* Released with the code. The workspace is released at once. */
+} compile_request;
+
+typedef struct {
+    const source_file *source;
+    const ir_program *lowered;
+    const void *arrays[MAX_INPUTS]; /* By input, as are the numbers. */
+    double numbers[MAX_INPUTS];
+    void *const *results;
+    uint32_t seed[2];
+} kernel_run;
+
+struct kernel_target {
+    variant_header header;
+    vector_machine machine;
+    /* NULL for a target that runs the lowered program itself. */
+    const void *(*compile)(workspace *space, const compile_request *request);
+    /* The output has at least one cell. Several threads may run the same host code. */
+    ridge_status (*run)(const void *code, ridge_context *context, const kernel_run *run);
+};
+
+typedef struct {
+    const char *name;
+    void (*emit)(workspace *space, const compile_request *request, text_buffer *text);
+} kernel_emitter;
+
+extern const variant_table kernel_targets;
+/* NULL, with the message set, if there is none. */
+const kernel_emitter *find_emitter(const char *name);
+
+int64_t input_bytes(const ir_input *input);
+int64_t result_bytes(const ir_program *program, int result);
+
+/* RIDGE_OK for FAULT_NONE; otherwise the error, with its message. */
+ridge_status explain_fault(const kernel_run *run, const kernel_fault *fault);
+/* The same message without the place in the source. */
+ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations);
+
+ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run);
+
+const void *native_compile(workspace *space, const compile_request *request);
+ridge_status native_run(const void *code, ridge_context *context, const kernel_run *run);
+void emit_llvm(workspace *space, const compile_request *request, text_buffer *text);
+void emit_assembly(workspace *space, const compile_request *request, text_buffer *text);
+void emit_plan(workspace *space, const compile_request *request, text_buffer *text);
