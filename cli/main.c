@@ -5,13 +5,16 @@
 
 extern const command bench_command;
 extern const command devices_command;
+extern const command emit_command;
 extern const command lookup_command;
 extern const command matmul_command;
 extern const command quantize_command;
 extern const command repeat_command;
+extern const command run_kernel_command;
 
 static const command *const commands[] = {
-    &devices_command, &bench_command, &quantize_command, &lookup_command, &matmul_command, &repeat_command,
+    &devices_command, &bench_command,  &quantize_command,   &lookup_command,
+    &matmul_command,  &repeat_command, &run_kernel_command, &emit_command,
 };
 
 static void print_help(FILE *out) {

@@ -23,7 +23,8 @@ static void parse_stage(workspace *space, void *argument) {
     ridge_kernel *kernel = argument;
     const char *text = space->source.text;
     if (strnlen(text, MAX_SOURCE_BYTES + 1) > MAX_SOURCE_BYTES) {
-        refuse(space, NO_POSITION, "the source is longer than %d bytes, which is the limit", MAX_SOURCE_BYTES);
+        refuse(space, NO_POSITION, "the source is longer than %d bytes, which is the limit",
+               MAX_SOURCE_BYTES);
     }
     text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* A byte-order mark takes no column. */
     space->source.name = workspace_format(space, "%s", space->source.name);
@@ -32,7 +33,8 @@ static void parse_stage(workspace *space, void *argument) {
     kernel->cache.tree = parse_kernel(space);
 }
 
-ridge_status ridge_kernel_create(const char *source, const ridge_kernel_options *options, ridge_kernel **kernel) {
+ridge_status ridge_kernel_create(const char *source, const ridge_kernel_options *options,
+                                 ridge_kernel **kernel) {
     TRY(require((void *)kernel, "kernel"));
     *kernel = NULL;
     TRY(require(source, "source"));
@@ -112,11 +114,13 @@ static ridge_status run_specialization(ridge_context *context, ridge_kernel *ker
     run->source = &kernel->cache.source;
     run->lowered = entry->lowered;
     TRY(check_kernel_memory(run, count));
-    uint64_t state = (uint64_t)(call->given.seed >= 0 ? call->given.seed : atomic_fetch_add(&kernel->next_seed, 1));
+    uint64_t state =
+        (uint64_t)(call->given.seed >= 0 ? call->given.seed : atomic_fetch_add(&kernel->next_seed, 1));
     uint64_t mixed = random_next(&state);
     run->seed[0] = (uint32_t)mixed;
     run->seed[1] = (uint32_t)(mixed >> 32);
-    return has_cells(&call->signature) ? entry->key.target->run(code_for(entry, run->numbers), context, run) : RIDGE_OK;
+    return has_cells(&call->signature) ? entry->key.target->run(code_for(entry, run->numbers), context, run)
+                                       : RIDGE_OK;
 }
 
 ridge_status ridge_kernel_run(ridge_context *context, ridge_kernel *kernel, const ridge_kernel_call *call,

@@ -21,15 +21,19 @@ static const char *name_of(ridge_dtype dtype) {
 
 ridge_status check_kernel_options(const ridge_kernel_options *options) {
     ridge_dtype dtype = options->dtype;
-    if (!(dtype_is_integer(dtype) && dtype_size(dtype) <= 4) && dtype != RIDGE_FLOAT32 && dtype != RIDGE_FLOAT64) {
+    if (!(dtype_is_integer(dtype) && dtype_size(dtype) <= 4) && dtype != RIDGE_FLOAT32 &&
+        dtype != RIDGE_FLOAT64) {
         return fail(RIDGE_INVALID_ARGUMENT,
-                    "dtype is %s; a kernel's results are float32, float64 or integers of up to 32 bits", name_of(dtype));
+                    "dtype is %s; a kernel's results are float32, float64 or integers of up to 32 bits",
+                    name_of(dtype));
     }
     if (options->precision != RIDGE_FLOAT32 && options->precision != RIDGE_FLOAT64) {
-        return fail(RIDGE_INVALID_ARGUMENT, "precision is %s; it must be float32 or float64", name_of(options->precision));
+        return fail(RIDGE_INVALID_ARGUMENT, "precision is %s; it must be float32 or float64",
+                    name_of(options->precision));
     }
     if (options->max_iterations < 1) {
-        return fail(RIDGE_INVALID_ARGUMENT, "max_iterations is %" PRId64 "; it must be at least 1", options->max_iterations);
+        return fail(RIDGE_INVALID_ARGUMENT, "max_iterations is %" PRId64 "; it must be at least 1",
+                    options->max_iterations);
     }
     return require(options->name, "options.name");
 }
@@ -43,7 +47,8 @@ static ridge_status check_shape(const int64_t *shape, int rank) {
         }
         elements *= (double)max_i64(shape[axis], 1);
     }
-    return elements <= MAX_ELEMENTS ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "%.3g elements are too many", elements);
+    return elements <= MAX_ELEMENTS ? RIDGE_OK
+                                    : fail(RIDGE_INVALID_ARGUMENT, "%.3g elements are too many", elements);
 }
 
 static ridge_status check_number(const ridge_kernel_value *given, double *number) {
@@ -58,16 +63,18 @@ static ridge_status check_number(const ridge_kernel_value *given, double *number
                : fail(RIDGE_INVALID_ARGUMENT, "the number %.17g is no %s", *number, dtype_name(given->dtype));
 }
 
-static ridge_status add_input(checked_call *call, const ridge_kernel_value *given, const char *constant_name) {
+static ridge_status add_input(checked_call *call, const ridge_kernel_value *given,
+                              const char *constant_name) {
     int index = call->signature.input_count++;
     ir_input *input = &call->inputs[index];
     if (!dtype_size(given->dtype) || is_half(given->dtype)) {
-        return fail(RIDGE_INVALID_ARGUMENT, "its dtype is %s; kernels read booleans, integers, float32 and float64",
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "its dtype is %s; kernels read booleans, integers, float32 and float64",
                     name_of(given->dtype));
     }
     if (given->rank < 0 || given->rank > MAX_ARRAY_RANK) {
-        return fail(RIDGE_INVALID_ARGUMENT, "it has %d dimensions; kernels read arrays of up to %d", given->rank,
-                    MAX_ARRAY_RANK);
+        return fail(RIDGE_INVALID_ARGUMENT, "it has %d dimensions; kernels read arrays of up to %d",
+                    given->rank, MAX_ARRAY_RANK);
     }
     TRY(check_shape(given->shape, given->rank));
     *input = (ir_input){constant_name, given->dtype, given->rank};
@@ -87,7 +94,8 @@ static ridge_status add_constant(checked_call *call, int64_t index) {
             return fail(RIDGE_INVALID_ARGUMENT, "the constant '%s' is given twice", constants[index].name);
         }
     }
-    TRY_IN(add_input(call, &constants[index], constants[index].name), "the constant '%s'", constants[index].name);
+    TRY_IN(add_input(call, &constants[index], constants[index].name), "the constant '%s'",
+           constants[index].name);
     return RIDGE_OK;
 }
 
@@ -112,7 +120,8 @@ ridge_status check_kernel_call(const ridge_kernel_options *options, const ridge_
     TRY(given->constant_count ? require(given->constants, "constants") : RIDGE_OK);
     TRY(given->seed == -1 ? RIDGE_OK : require_count(given->seed, "seed"));
     if (given->argument_count > MAX_INPUTS - given->constant_count) {
-        return fail(RIDGE_INVALID_ARGUMENT, "a kernel takes at most %d arguments and constants together", MAX_INPUTS);
+        return fail(RIDGE_INVALID_ARGUMENT, "a kernel takes at most %d arguments and constants together",
+                    MAX_INPUTS);
     }
     call->signature = (ir_signature){.inputs = call->inputs,
                                      .argument_count = (int)given->argument_count,
@@ -146,19 +155,21 @@ ridge_status check_kernel_memory(const kernel_run *run, int64_t result_count) {
     const ir_program *program = run->lowered;
     const ir_signature *signature = program->signature;
     if (result_count != program->result_count) {
-        return fail(RIDGE_INVALID_ARGUMENT, "count is %" PRId64 ", and the kernel has %d result%s", result_count,
-                    program->result_count, program->result_count == 1 ? "" : "s");
+        return fail(RIDGE_INVALID_ARGUMENT, "count is %" PRId64 ", and the kernel has %d result%s",
+                    result_count, program->result_count, program->result_count == 1 ? "" : "s");
     }
     TRY(require((const void *)run->results, "results"));
     for (int i = 0; i < signature->input_count; i++) {
-        TRY_IN(check_array(run->arrays[i], input_bytes(&signature->inputs[i]), signature->inputs[i].dtype), "input %d", i + 1);
+        TRY_IN(check_array(run->arrays[i], input_bytes(&signature->inputs[i]), signature->inputs[i].dtype),
+               "input %d", i + 1);
     }
     for (int result = 0; result < result_count; result++) {
         int64_t bytes = result_bytes(program, result);
         TRY_IN(check_array(run->results[result], bytes, signature->dtype), "result %d", result + 1);
         for (int i = 0; i < signature->input_count; i++) {
             if (overlap(run->results[result], bytes, run->arrays[i], input_bytes(&signature->inputs[i]))) {
-                return fail(RIDGE_INVALID_ARGUMENT, "the output overlaps input %d; a kernel cannot work in place", i + 1);
+                return fail(RIDGE_INVALID_ARGUMENT,
+                            "the output overlaps input %d; a kernel cannot work in place", i + 1);
             }
         }
         for (int other = 0; other < result; other++) {
@@ -190,7 +201,8 @@ const ir_signature *copy_signature(workspace *space, const ir_signature *signatu
     ir_input *inputs = NEW(space, ir_input, signature->input_count);
     for (int i = 0; i < signature->input_count; i++) {
         inputs[i] = signature->inputs[i];
-        inputs[i].constant_name = inputs[i].constant_name ? workspace_format(space, "%s", inputs[i].constant_name) : NULL;
+        inputs[i].constant_name =
+            inputs[i].constant_name ? workspace_format(space, "%s", inputs[i].constant_name) : NULL;
     }
     *copy = *signature;
     copy->inputs = inputs;

@@ -28,7 +28,8 @@ const range *expect_numbers(workspace *space, const ir_program *lowered, const d
     for (int i = 0; i < lowered->signature->argument_count; i++) {
         has_any |= is_whole_argument(lowered->signature, i);
         tight[i] = (range){fmin(numbers[i], 1), fmax(numbers[i], -1)};
-        wide[i] = (range){fmin(numbers[i], numbers[i] < 0 ? -MODEST_NUMBER : 0), fmax(numbers[i], MODEST_NUMBER)};
+        wide[i] =
+            (range){fmin(numbers[i], numbers[i] < 0 ? -MODEST_NUMBER : 0), fmax(numbers[i], MODEST_NUMBER)};
     }
     if (!has_any) {
         return NULL;
@@ -64,7 +65,8 @@ static void compile_stage(workspace *space, void *argument) {
     const build_job *job = argument;
     specialization *entry = job->entry;
     const specialization_key *key = &entry->key;
-    compile_request request = {key->target, entry->lowered, NULL, key->device, key->is_aligned, &entry->space.blocks};
+    compile_request request = {key->target, entry->lowered,  NULL,
+                               key->device, key->is_aligned, &entry->space.blocks};
     entry->general_code = key->target->compile(space, &request);
     request.numbers = expect_numbers(space, entry->lowered, job->numbers);
     if (request.numbers) {
@@ -103,7 +105,8 @@ static bool serves(const specialization_key *have, const specialization_key *wan
 
 /* Puts `entry` first, over whatever was at `position`. */
 static void move_to_front(specialization_cache *cache, int position, specialization *entry) {
-    memmove((void *)(cache->entries + 1), (void *)cache->entries, (size_t)position * sizeof(specialization *));
+    memmove((void *)(cache->entries + 1), (void *)cache->entries,
+            (size_t)position * sizeof(specialization *));
     cache->entries[0] = entry;
     atomic_fetch_add(&entry->references, 1);
 }

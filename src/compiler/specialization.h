@@ -1,8 +1,8 @@
 /* A kernel compiled for one signature and target, and the bounded cache of those.
  *
- * A number argument is not part of the signature, yet knowing roughly how large it is removes checks and allows
- * integer lanes. So where that helps, a specialization has two versions, made together: one for numbers like
- * those of the first call, and one for any. No value ever causes another compilation. */
+ * A number argument is not part of the signature, yet knowing roughly how large it is removes checks and
+ * allows integer lanes. So where that helps, a specialization has two versions, made together: one for
+ * numbers like those of the first call, and one for any. No value ever causes another compilation. */
 #pragma once
 
 #include "compiler/front/syntax.h"
@@ -32,7 +32,7 @@ enum { CACHED_SPECIALIZATIONS = 64 };
 typedef struct {
     source_file source;
     syntax_tree tree;
-    pthread_mutex_t lock; /* Never held while compiling. */
+    pthread_mutex_t lock;                            /* Never held while compiling. */
     specialization *entries[CACHED_SPECIALIZATIONS]; /* The most recently used first. */
     int count;
 } specialization_cache;

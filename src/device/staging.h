@@ -8,7 +8,7 @@
 
 #include "device/context.h"
 
-enum { MAX_STAGED_OUTPUTS = 16 };
+enum { MAX_STAGED_OUTPUTS = 40 };
 
 typedef struct {
     ridge_context *context;

@@ -13,10 +13,10 @@ typedef struct {
 } lexer;
 
 /* Longest first. */
-static const char *const operators[] = {">>>=", "===", "!==", "**=", "<<=", ">>=", ">>>", "&&=", "||=",
-                                        "?\?=", "...", "=>",  "==",  "!=",  "<=",  ">=",  "&&",  "||",
-                                        "??",   "++",  "--",  "+=",  "-=",  "*=",  "/=",  "%=",  "&=",
-                                        "|=",   "^=",  "<<",  ">>",  "**"};
+static const char *const operators[] = {
+    ">>>=", "===", "!==", "**=", "<<=", ">>=", ">>>", "&&=", "||=", "?\?=", "...",
+    "=>",   "==",  "!=",  "<=",  ">=",  "&&",  "||",  "??",  "++",  "--",   "+=",
+    "-=",   "*=",  "/=",  "%=",  "&=",  "|=",  "^=",  "<<",  ">>",  "**"};
 
 /* A no-break space, a byte-order mark, and the line and paragraph separators. */
 static const char *const wide_spaces[] = {"\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\xa8", "\xe2\x80\xa9"};

@@ -5,12 +5,12 @@
 
 #include <string.h>
 
-static const char *const globals[] = {"Math", "Infinity", "NaN", "undefined", "Array", "Float32Array",
-                                      "Int32Array"};
+static const char *const globals[] = {"Math",  "Infinity",     "NaN",       "undefined",
+                                      "Array", "Float32Array", "Int32Array"};
 static const char *const unsupported_globals[] = {
-    "arguments", "console", "Date",     "document", "eval",       "Float64Array", "globalThis", "isFinite",
-    "isNaN",     "JSON",    "Map",      "Number",   "Object",     "parseFloat",   "parseInt",   "process",
-    "require",   "Set",     "String",   "Uint8Array", "Uint32Array", "window"};
+    "arguments", "console", "Date",   "document",   "eval",        "Float64Array", "globalThis", "isFinite",
+    "isNaN",     "JSON",    "Map",    "Number",     "Object",      "parseFloat",   "parseInt",   "process",
+    "require",   "Set",     "String", "Uint8Array", "Uint32Array", "window"};
 
 /* The scopes and statements around a node, innermost first. */
 typedef struct enclosure {
@@ -36,8 +36,9 @@ static symbol *declare(resolver *self, syntax *scope, const syntax *name, symbol
         return known;
     }
     symbol *added = NEW(self->space, symbol, 1);
-    *added = (symbol){name->word, kind, self->symbol_count++, .owner = scope, .next_in_scope = scope->scope,
-                      .shadowed = known};
+    *added =
+        (symbol){name->word,       kind, self->symbol_count++, .owner = scope, .next_in_scope = scope->scope,
+                 .shadowed = known};
     /* A case can be entered without passing the declarations of those before it. */
     added->is_variable = scope->kind == SYNTAX_SWITCH && kind != SYMBOL_FUNCTION;
     scope->scope = added;
@@ -149,7 +150,8 @@ static void resolve_name(resolver *self, syntax *name, const enclosure *around) 
 static void resolve_assigned_name(resolver *self, syntax *name, const enclosure *around) {
     resolve_name(self, name, around);
     if (!name->symbol || name->symbol->kind == SYMBOL_CONST || name->symbol->kind == SYMBOL_FUNCTION) {
-        refuse(self->space, name->position, "'%.60s' is a constant, and cannot be assigned", name->word->text);
+        refuse(self->space, name->position, "'%.60s' is a constant, and cannot be assigned",
+               name->word->text);
     }
     name->symbol->is_variable = true;
 }

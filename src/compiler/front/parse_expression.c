@@ -10,28 +10,17 @@ typedef struct {
 } binary_operator;
 
 static const binary_operator binary_operators[] = {
-    {"||", "||=", OPERATOR_OR, 1},
-    {"&&", "&&=", OPERATOR_AND, 2},
-    {"|", "|=", OPERATOR_BIT_OR, 3},
-    {"^", "^=", OPERATOR_BIT_XOR, 4},
-    {"&", "&=", OPERATOR_BIT_AND, 5},
-    {"==", "", OPERATOR_EQUAL, 6},
-    {"!=", "", OPERATOR_NOT_EQUAL, 6},
-    {"===", "", OPERATOR_IDENTICAL, 6},
-    {"!==", "", OPERATOR_NOT_IDENTICAL, 6},
-    {"<", "", OPERATOR_LESS, 7},
-    {"<=", "", OPERATOR_LESS_EQUAL, 7},
-    {">", "", OPERATOR_GREATER, 7},
-    {">=", "", OPERATOR_GREATER_EQUAL, 7},
-    {"<<", "<<=", OPERATOR_SHIFT_LEFT, 8},
-    {">>", ">>=", OPERATOR_SHIFT_RIGHT, 8},
-    {">>>", ">>>=", OPERATOR_SHIFT_RIGHT_UNSIGNED, 8},
-    {"+", "+=", OPERATOR_ADD, 9},
-    {"-", "-=", OPERATOR_SUBTRACT, 9},
-    {"*", "*=", OPERATOR_MULTIPLY, 10},
-    {"/", "/=", OPERATOR_DIVIDE, 10},
-    {"%", "%=", OPERATOR_REMAINDER, 10},
-    {"**", "**=", OPERATOR_POWER, 11},
+    {"||", "||=", OPERATOR_OR, 1},          {"&&", "&&=", OPERATOR_AND, 2},
+    {"|", "|=", OPERATOR_BIT_OR, 3},        {"^", "^=", OPERATOR_BIT_XOR, 4},
+    {"&", "&=", OPERATOR_BIT_AND, 5},       {"==", "", OPERATOR_EQUAL, 6},
+    {"!=", "", OPERATOR_NOT_EQUAL, 6},      {"===", "", OPERATOR_IDENTICAL, 6},
+    {"!==", "", OPERATOR_NOT_IDENTICAL, 6}, {"<", "", OPERATOR_LESS, 7},
+    {"<=", "", OPERATOR_LESS_EQUAL, 7},     {">", "", OPERATOR_GREATER, 7},
+    {">=", "", OPERATOR_GREATER_EQUAL, 7},  {"<<", "<<=", OPERATOR_SHIFT_LEFT, 8},
+    {">>", ">>=", OPERATOR_SHIFT_RIGHT, 8}, {">>>", ">>>=", OPERATOR_SHIFT_RIGHT_UNSIGNED, 8},
+    {"+", "+=", OPERATOR_ADD, 9},           {"-", "-=", OPERATOR_SUBTRACT, 9},
+    {"*", "*=", OPERATOR_MULTIPLY, 10},     {"/", "/=", OPERATOR_DIVIDE, 10},
+    {"%", "%=", OPERATOR_REMAINDER, 10},    {"**", "**=", OPERATOR_POWER, 11},
 };
 
 static const struct {
@@ -153,7 +142,8 @@ syntax *parse_primary(parser *self) {
         node->kind = SYNTAX_OBJECT;
         parse_list(self, node, "}", parse_property);
     } else if (token_is(first, "/")) {
-        refuse(self->space, first->position, "expected a value, not '/'; kernels have no regular expressions");
+        refuse(self->space, first->position,
+               "expected a value, not '/'; kernels have no regular expressions");
     } else {
         node->word = expect_name(self);
     }

@@ -4,14 +4,14 @@
 
 #include <string.h>
 
-static const char *const keywords[] = {"break", "case",     "const", "continue", "default", "do",   "else",
-                                       "false", "for",      "function", "if",    "let",     "new",  "return",
-                                       "switch", "this",    "true",  "var",      "void",    "while", "export"};
+static const char *const keywords[] = {
+    "break", "case", "const",  "continue", "default", "do",   "else", "false", "for",   "function", "if",
+    "let",   "new",  "return", "switch",   "this",    "true", "var",  "void",  "while", "export"};
 
-static const char *const unsupported_keywords[] = {"async",   "await",  "catch",      "class",  "debugger",
-                                                   "delete",  "extends", "finally",   "import", "in",
-                                                   "instanceof", "null", "super",     "throw",  "try",
-                                                   "typeof",  "with",   "yield",      "...",    "??", "?\?="};
+static const char *const unsupported_keywords[] = {
+    "async",   "await",  "catch", "class",      "debugger", "delete", "extends",
+    "finally", "import", "in",    "instanceof", "null",     "super",  "throw",
+    "try",     "typeof", "with",  "yield",      "...",      "??",     "?\?="};
 
 bool token_is(const token *candidate, const char *spelling) {
     return candidate->kind != TOKEN_STRING && strcmp(candidate->word->text, spelling) == 0;
@@ -248,8 +248,8 @@ static syntax *parse_return(parser *self, syntax *exit) {
 static const struct {
     const char *keyword;
     syntax *(*parse)(parser *self, syntax *statement);
-} statement_parsers[] = {{"if", parse_if},      {"for", parse_for},       {"while", parse_while},
-                         {"do", parse_do},      {"switch", parse_switch}, {"break", parse_jump},
+} statement_parsers[] = {{"if", parse_if},         {"for", parse_for},       {"while", parse_while},
+                         {"do", parse_do},         {"switch", parse_switch}, {"break", parse_jump},
                          {"continue", parse_jump}, {"return", parse_return}};
 
 static syntax *parse_any_statement(parser *self) {

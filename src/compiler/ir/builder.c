@@ -33,7 +33,8 @@ struct ir_scope {
 
 static _Noreturn void refuse_size(ir_builder *self) {
     refuse(self->space, NO_POSITION,
-           "the kernel is too large: with its helpers written out, the limit is %d operations", MAX_OPERATIONS);
+           "the kernel is too large: with its helpers written out, the limit is %d operations",
+           MAX_OPERATIONS);
 }
 
 static ir_node **copy_nodes(ir_builder *self, ir_node *const *nodes, int count) {
@@ -205,7 +206,8 @@ ir_node *ir_splat(ir_builder *self, ir_node *a, int lanes) {
 
 ir_variable ir_new_variable(ir_builder *self, ir_node *value) {
     if (self->variable_count == self->variable_capacity) {
-        self->values = workspace_grow(self->space, self->values, (size_t)self->variable_count, sizeof(ir_node *));
+        self->values =
+            workspace_grow(self->space, self->values, (size_t)self->variable_count, sizeof(ir_node *));
         self->variable_capacity++;
     }
     self->values[self->variable_count] = value;
@@ -235,9 +237,10 @@ static ir_node *new_phi(ir_builder *self, ir_node *construct, const ir_node *lik
 }
 
 ir_node *ir_begin_loop(ir_builder *self, const ir_node *model) {
-    ir_node *loop = begin(self, &(ir_node){IR_LOOP, IR_VOID, 1, .position = model->position,
-                                           .limit = model->limit, .trips = model->trips,
-                                           .is_remainder = model->is_remainder})->node;
+    ir_node *loop =
+        begin(self, &(ir_node){IR_LOOP, IR_VOID, 1, .position = model->position, .limit = model->limit,
+                               .trips = model->trips, .is_remainder = model->is_remainder})
+            ->node;
     loop->operands = copy_nodes(self, self->values, self->variable_count);
     for (int i = 0; i < self->variable_count; i++) {
         self->values[i] = new_phi(self, loop, self->values[i]);
@@ -341,7 +344,8 @@ void ir_end(ir_builder *self) {
         ir_else(self);
     }
     /* A block that nothing jumps to, or a loop that never repeats, is just its body. */
-    bool is_needed = node->op == IR_IF || (node->op == IR_BLOCK ? scope->arrivals != NULL : self->is_reachable);
+    bool is_needed =
+        node->op == IR_IF || (node->op == IR_BLOCK ? scope->arrivals != NULL : self->is_reachable);
     if (is_needed) {
         ir_jump(self, scope);
     }

@@ -2,8 +2,9 @@
  *
  * The builder offers variables and turns them into phis, so its user writes what looks like ordinary
  * structured code and gets SSA. A variable lives until the end of the construct that it was made in.
- * Operations on constants are folded. With `simplifies` set, identities are applied too, and an operation that
- * is already visible is reused. Whatever is written after a jump, up to the end of its region, is dropped. */
+ * Operations on constants are folded. With `simplifies` set, identities are applied too, and an operation
+ * that is already visible is reused. Whatever is written after a jump, up to the end of its region, is
+ * dropped. */
 #pragma once
 
 #include "compiler/ir/ir.h"

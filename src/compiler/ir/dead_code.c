@@ -21,7 +21,8 @@ static bool has_effect(const ir_node *node, const ir_node *parent) {
     if (node->op == IR_CHECK) {
         return !ir_is_constant(node->operands[0], 0);
     }
-    return node->op == IR_JUMP ? node->target != parent : node->type == IR_VOID && node->op != IR_IF && node->op != IR_BLOCK;
+    return node->op == IR_JUMP ? node->target != parent
+                               : node->type == IR_VOID && node->op != IR_IF && node->op != IR_BLOCK;
 }
 
 static void find_roots(marker *self, const ir_region *region, ir_node *parent) {
@@ -87,8 +88,8 @@ static void sweep(const marker *self, ir_region *region) {
 
 void ir_remove_dead_code(workspace *space, ir_program *program) {
     int count = program->node_count;
-    marker self = {NEW(space, bool, count), NEW(space, ir_node *, count), 0,
-                   ir_list_jumps(space, program), NEW(space, ir_node *, count)};
+    marker self = {NEW(space, bool, count), NEW(space, ir_node *, count), 0, ir_list_jumps(space, program),
+                   NEW(space, ir_node *, count)};
     find_roots(&self, &program->body, NULL);
     while (self.pending_count > 0) {
         mark_needs(&self, self.pending[--self.pending_count]);

@@ -81,8 +81,9 @@ static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
     case IR_TO_INDEX:
         return fold_conversion(self, node, operands[0]);
     case IR_SPLAT:
-        return operands[0]->op == IR_CONSTANT ? ir_constant(self, node->type, node->lanes, operands[0]->number)
-                                              : NULL;
+        return operands[0]->op == IR_CONSTANT
+                   ? ir_constant(self, node->type, node->lanes, operands[0]->number)
+                   : NULL;
     case IR_ANY:
         if (operands[0]->op == IR_CONSTANT) {
             return ir_boolean(self, operands[0]->number != 0);

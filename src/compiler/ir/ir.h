@@ -70,9 +70,9 @@ typedef enum {
     IR_LESS_EQUAL,
     IR_EQUAL,
     IR_NOT_EQUAL,
-    IR_BELOW,   /* I32: less, as unsigned numbers. This is a bounds check. */
-    IR_SELECT,  /* (BOOL, if true, if false) */
-    IR_CONVERT, /* From any type to a number. To I32 it truncates; a value that does not fit gives any. */
+    IR_BELOW,    /* I32: less, as unsigned numbers. This is a bounds check. */
+    IR_SELECT,   /* (BOOL, if true, if false) */
+    IR_CONVERT,  /* From any type to a number. To I32 it truncates; a value that does not fit gives any. */
     IR_UNSIGNED, /* I32, read as unsigned, to WHOLE. */
     IR_TO_INT32, /* JavaScript's ToInt32 of a float or WHOLE. */
     IR_TO_INDEX, /* Truncates a float or WHOLE to I32. NaN, or what does not fit, gives a negative number. */
@@ -81,16 +81,16 @@ typedef enum {
     IR_ANY,   /* Whether any lane of a BOOL vector is true. */
 
     /* (predicate, an I32 index for each axis): an element of input `index` where the predicate holds, and 0
-     * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider ones
-     * WHOLE. In a vector load the predicate may be a scalar. The indices are all vectors, for a gather, or all
-     * scalars, and then lane n is at indices + n * `steps`. */
+     * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider
+     * ones WHOLE. In a vector load the predicate may be a scalar. The indices are all vectors, for a gather,
+     * or all scalars, and then lane n is at indices + n * `steps`. */
     IR_LOAD,
     IR_LOCAL_LOAD,  /* (predicate, I32 index): likewise, from local array `index`. Each lane has its own. */
     IR_LOCAL_STORE, /* (predicate, I32 index, value). Predicates and indices may be scalars. */
     IR_STRIP_LOAD,  /* (I32 index): what the packing program has put there in strip `index`. */
     IR_STRIP_STORE, /* (I32 index, value) */
-    /* (x, y, components...): the cell at scalar coordinates x and y, and with vectors those after it, of result
-     * `index`. A component is F32, F64, or I32 to be cut to the result's width. */
+    /* (x, y, components...): the cell at scalar coordinates x and y, and with vectors those after it, of
+     * result `index`. A component is F32, F64, or I32 to be cut to the result's width. */
     IR_STORE,
     /* (BOOL, x, y): ends the call with FAULT_OUTSIDE if the first operand is true in any lane. */
     IR_CHECK,
@@ -103,18 +103,37 @@ typedef enum {
 } ir_op;
 
 typedef enum {
-    MATH_ACOS, MATH_ACOSH, MATH_ASIN, MATH_ASINH, MATH_ATAN, MATH_ATANH, MATH_CBRT, MATH_COS, MATH_COSH,
-    MATH_EXP, MATH_EXPM1, MATH_LOG, MATH_LOG10, MATH_LOG1P, MATH_LOG2, MATH_SIN, MATH_SINH, MATH_TAN, MATH_TANH,
+    MATH_ACOS,
+    MATH_ACOSH,
+    MATH_ASIN,
+    MATH_ASINH,
+    MATH_ATAN,
+    MATH_ATANH,
+    MATH_CBRT,
+    MATH_COS,
+    MATH_COSH,
+    MATH_EXP,
+    MATH_EXPM1,
+    MATH_LOG,
+    MATH_LOG10,
+    MATH_LOG1P,
+    MATH_LOG2,
+    MATH_SIN,
+    MATH_SINH,
+    MATH_TAN,
+    MATH_TANH,
     /* Of two operands. */
-    MATH_ATAN2, MATH_HYPOT, MATH_POW,
+    MATH_ATAN2,
+    MATH_HYPOT,
+    MATH_POW,
     MATH_COUNT
 } ir_math;
 
 /* The same in JavaScript, C, OpenCL, CUDA and SLEEF. */
 static inline const char *ir_math_name(int function) {
     static const char *const names[MATH_COUNT] = {
-        "acos",  "acosh", "asin", "asinh", "atan", "atanh", "cbrt", "cos",  "cosh",  "exp",   "expm1",
-        "log",   "log10", "log1p", "log2", "sin",  "sinh",  "tan",  "tanh", "atan2", "hypot", "pow"};
+        "acos", "acosh", "asin",  "asinh", "atan", "atanh", "cbrt", "cos",  "cosh",  "exp",   "expm1",
+        "log",  "log10", "log1p", "log2",  "sin",  "sinh",  "tan",  "tanh", "atan2", "hypot", "pow"};
     return names[function];
 }
 
@@ -170,7 +189,7 @@ typedef struct {
 
 /* Everything about a call that its code depends on. */
 typedef struct {
-    int64_t size[3]; /* Cells along x, y and z; 1 on an axis that does not exist. */
+    int64_t size[3];        /* Cells along x, y and z; 1 on an axis that does not exist. */
     const ir_input *inputs; /* The arguments, then the constants. */
     int input_count, argument_count;
     ridge_dtype dtype;

@@ -24,7 +24,8 @@ static void stop_if_cancelled(const emitter *self) {
     branch_rarely(self, LLVMBuildIsNotNull(self->builder, flag, ""), self->stop);
 }
 
-static void record_fault(const emitter *self, fault_kind kind, const ir_node *node, LLVMValueRef x, LLVMValueRef y) {
+static void record_fault(const emitter *self, fault_kind kind, const ir_node *node, LLVMValueRef x,
+                         LLVMValueRef y) {
     LLVMValueRef fault = frame_pointer(self, offsetof(native_frame, fault));
     LLVMValueRef fields[] = {constant(self, IR_I32, 1, kind), constant(self, IR_I32, 1, node->position), x, y,
                              self->cell[2]};
@@ -45,7 +46,8 @@ static void emit_check(const emitter *self, const ir_node *node) {
     LLVMTypeRef integer = integer_type(self, 32);
     LLVMValueRef arguments[] = {LLVMBuildZExt(builder, failed, integer, ""), constant(self, IR_BOOL, 1, 0)};
     LLVMValueRef lane = call_intrinsic(self, "llvm.cttz", &integer, 1, arguments, 2);
-    record_fault(self, FAULT_OUTSIDE, node, LLVMBuildAdd(builder, value_of(self, node->operands[1]), lane, ""),
+    record_fault(self, FAULT_OUTSIDE, node,
+                 LLVMBuildAdd(builder, value_of(self, node->operands[1]), lane, ""),
                  value_of(self, node->operands[2]));
     LLVMPositionBuilderAtEnd(builder, passed);
 }
@@ -71,7 +73,8 @@ static bool has_loop(const ir_region *region) {
 /* A loop's own value is its count of trips. */
 static void guard_repeat(const emitter *self, const ir_node *loop) {
     LLVMBuilderRef builder = self->builder;
-    if (longest_run(&loop->regions[0]) * (double)(loop->limit ? loop->limit : loop->trips) > LONGEST_UNINTERRUPTED) {
+    if (longest_run(&loop->regions[0]) * (double)(loop->limit ? loop->limit : loop->trips) >
+        LONGEST_UNINTERRUPTED) {
         stop_if_cancelled(self);
     }
     if (!loop->limit) {
@@ -146,7 +149,8 @@ static void emit_region(emitter *self, const ir_region *region) {
         } else if (node->op == IR_SPLAT) {
             self->values[node->id] = splat(self, value_of(self, node->operands[0]), node->lanes);
         } else if (node->op == IR_ANY) {
-            self->values[node->id] = any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
+            self->values[node->id] =
+                any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
         } else if (node->op == IR_CHECK) {
             emit_check(self, node);
         } else if (node->op == IR_JUMP) {
@@ -167,12 +171,15 @@ static void load_arguments(emitter *self) {
     for (int id = 0; id < self->program->node_count; id++) {
         const ir_node *node = self->program->nodes[id];
         if (node->op == IR_SEED) {
-            self->values[id] = frame_integer(self, offsetof(native_frame, seed) + (size_t)node->index * sizeof(uint32_t));
+            self->values[id] =
+                frame_integer(self, offsetof(native_frame, seed) + (size_t)node->index * sizeof(uint32_t));
         } else if (node->op == IR_NUMBER) {
-            LLVMValueRef number = load_fixed(self, type_of(self, IR_F64, 1), numbers, (size_t)node->index * sizeof(double));
-            self->values[id] = node->type == IR_BOOL
-                                   ? LLVMBuildFCmp(self->builder, LLVMRealUNE, number, constant(self, IR_F64, 1, 0), "")
-                                   : LLVMBuildFPCast(self->builder, number, type_of(self, node->type, 1), "");
+            LLVMValueRef number =
+                load_fixed(self, type_of(self, IR_F64, 1), numbers, (size_t)node->index * sizeof(double));
+            self->values[id] =
+                node->type == IR_BOOL
+                    ? LLVMBuildFCmp(self->builder, LLVMRealUNE, number, constant(self, IR_F64, 1, 0), "")
+                    : LLVMBuildFPCast(self->builder, number, type_of(self, node->type, 1), "");
         }
     }
 }
@@ -184,8 +191,10 @@ static void emit_tiles(emitter *self, int axis) {
     const ir_program *program = self->program;
     int extent = axis == 0 ? program->lanes * program->vectors : program->rows;
     LLVMValueRef step = constant(self, IR_I32, 1, extent);
-    LLVMValueRef start = frame_integer(self, axis == 0 ? offsetof(native_frame, x_start) : offsetof(native_frame, y_start));
-    LLVMValueRef end = frame_integer(self, axis == 0 ? offsetof(native_frame, x_end) : offsetof(native_frame, y_end));
+    LLVMValueRef start =
+        frame_integer(self, axis == 0 ? offsetof(native_frame, x_start) : offsetof(native_frame, y_start));
+    LLVMValueRef end =
+        frame_integer(self, axis == 0 ? offsetof(native_frame, x_end) : offsetof(native_frame, y_end));
     LLVMValueRef last = LLVMBuildSub(builder, end, step, "");
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
     LLVMBasicBlockRef top = new_block(self, axis == 0 ? "tile" : "row");
@@ -205,7 +214,8 @@ static void emit_tiles(emitter *self, int axis) {
     LLVMValueRef next = LLVMBuildNSWAdd(builder, at, step, "");
     if (extent > 1) {
         next = axis == 0 ? LLVMBuildAnd(builder, next, constant(self, IR_I32, 1, -extent), "") : next;
-        next = call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(at)}, 1, (LLVMValueRef[]){next, last}, 2);
+        next = call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(at)}, 1,
+                              (LLVMValueRef[]){next, last}, 2);
     }
     add_incoming(self, at, next);
     LLVMBasicBlockRef done = new_block(self, "");
@@ -221,7 +231,8 @@ static void add_attribute(const emitter *self, const char *name, const char *val
 
 static void emit_body(emitter *self, const char *name) {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(self->context, 0);
-    self->function = LLVMAddFunction(self->module, name, LLVMFunctionType(integer_type(self, 32), &pointer, 1, false));
+    self->function =
+        LLVMAddFunction(self->module, name, LLVMFunctionType(integer_type(self, 32), &pointer, 1, false));
     self->frame = LLVMGetParam(self->function, 0);
     /* LLVM would otherwise split AVX-512 vectors in two on Intel's processors. */
     add_attribute(self, "prefer-vector-width", "512");

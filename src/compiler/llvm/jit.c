@@ -1,5 +1,5 @@
-/* The plugin's table: builds a module, optimises it, and loads or prints it. Each kernel has a JIT of its own,
- * so that threads compile independently and releasing one frees its code. */
+/* The plugin's table: builds a module, optimises it, and loads or prints it. Each kernel has a JIT of its
+ * own, so that threads compile independently and releasing one frees its code. */
 #include "compiler/llvm/emitter.h"
 
 #include <dlfcn.h>
@@ -58,17 +58,18 @@ static LLVMTargetMachineRef create_machine(native_module *module) {
     char *triple = LLVMGetDefaultTargetTriple();
     char *host = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
-    const char *lesser = module->instructions == CPU_AVX2 ? "skylake" : strstr(triple, "x86") ? "x86-64" : "generic";
+    const char *lesser = module->instructions == CPU_AVX2 ? "skylake"
+                         : strstr(triple, "x86")          ? "x86-64"
+                                                          : "generic";
     bool is_large = module->programs[NATIVE_INTERIOR]->node_count > LARGE_PROGRAM;
     LLVMTargetRef target = NULL;
     LLVMTargetMachineRef machine = NULL;
     char *message = NULL;
     bool failed = LLVMGetTargetFromTriple(triple, &target, &message);
     if (check_message(module, failed, message)) {
-        machine = LLVMCreateTargetMachine(target, triple, module->is_host_best ? host : lesser,
-                                          module->is_host_best ? features : "",
-                                          is_large ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC,
-                                          LLVMCodeModelSmall);
+        machine = LLVMCreateTargetMachine(
+            target, triple, module->is_host_best ? host : lesser, module->is_host_best ? features : "",
+            is_large ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
     }
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(host);
@@ -123,7 +124,8 @@ static void end_build(build *self) {
 static LLVMMemoryBufferRef generate(build *self, native_module *module, LLVMCodeGenFileType kind) {
     LLVMMemoryBufferRef buffer = NULL;
     char *message = NULL;
-    bool failed = LLVMTargetMachineEmitToMemoryBuffer(self->machine, self->code.module, kind, &message, &buffer);
+    bool failed =
+        LLVMTargetMachineEmitToMemoryBuffer(self->machine, self->code.module, kind, &message, &buffer);
     return check_message(module, failed, message) ? buffer : NULL;
 }
 
@@ -149,19 +151,23 @@ static bool link_libraries(native_module *module, LLVMOrcLLJITRef jit) {
     Dl_info plugin;
     LLVMOrcDefinitionGeneratorRef generator = NULL;
     dladdr((const void *)part_names, &plugin);
-    if (!succeeded(module, LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&generator, plugin.dli_fname, 0, NULL, NULL))) {
+    if (!succeeded(module, LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&generator, plugin.dli_fname, 0,
+                                                                             NULL, NULL))) {
         return false;
     }
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), generator);
     return true;
 }
 
-static bool load(native_module *module, LLVMOrcLLJITRef jit, LLVMMemoryBufferRef object, native_function *functions) {
-    bool is_loaded = succeeded(module, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object)) &&
-                     link_libraries(module, jit);
+static bool load(native_module *module, LLVMOrcLLJITRef jit, LLVMMemoryBufferRef object,
+                 native_function *functions) {
+    bool is_loaded =
+        succeeded(module, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object)) &&
+        link_libraries(module, jit);
     for (int part = 0; is_loaded && part < NATIVE_PARTS; part++) {
         LLVMOrcExecutorAddress address = 0;
-        is_loaded = !module->programs[part] || succeeded(module, LLVMOrcLLJITLookup(jit, &address, part_names[part]));
+        is_loaded =
+            !module->programs[part] || succeeded(module, LLVMOrcLLJITLookup(jit, &address, part_names[part]));
         functions[part] = (native_function)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
     }
     return is_loaded;

@@ -1,4 +1,5 @@
-/* Loads and stores. A load under a scalar predicate does not branch: it reads from a block of zeros instead. */
+/* Loads and stores. A load under a scalar predicate does not branch: it reads from a block of zeros instead.
+ */
 #include "compiler/llvm/emitter.h"
 
 #include <stdlib.h>
@@ -11,9 +12,9 @@ enum {
 };
 
 static LLVMTypeRef element_type(const emitter *self, ridge_dtype dtype) {
-    static const int bits[] = {[RIDGE_BOOL] = 8,    [RIDGE_INT8] = 8,    [RIDGE_UINT8] = 8,
-                               [RIDGE_INT16] = 16,  [RIDGE_UINT16] = 16, [RIDGE_INT32] = 32,
-                               [RIDGE_UINT32] = 32, [RIDGE_INT64] = 64,  [RIDGE_UINT64] = 64};
+    static const int bits[] = {
+        [RIDGE_BOOL] = 8,   [RIDGE_INT8] = 8,    [RIDGE_UINT8] = 8,  [RIDGE_INT16] = 16, [RIDGE_UINT16] = 16,
+        [RIDGE_INT32] = 32, [RIDGE_UINT32] = 32, [RIDGE_INT64] = 64, [RIDGE_UINT64] = 64};
     return dtype >= RIDGE_FLOAT32 ? type_of(self, dtype == RIDGE_FLOAT32 ? IR_F32 : IR_F64, 1)
                                   : integer_type(self, bits[dtype]);
 }
@@ -22,7 +23,8 @@ static LLVMValueRef wide_constant(const emitter *self, int64_t number) {
     return LLVMConstInt(integer_type(self, 64), (unsigned long long)number, true);
 }
 
-static LLVMValueRef element_address(const emitter *self, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index) {
+static LLVMValueRef element_address(const emitter *self, LLVMTypeRef element, LLVMValueRef base,
+                                    LLVMValueRef index) {
     return LLVMBuildGEP2(self->builder, element, base, &index, 1, "");
 }
 
@@ -30,7 +32,8 @@ static LLVMValueRef element_address(const emitter *self, LLVMTypeRef element, LL
 static LLVMValueRef advance(const emitter *self, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index,
                             int64_t pitch) {
     LLVMValueRef wide = LLVMBuildSExt(self->builder, index, integer_type(self, 64), "");
-    return element_address(self, element, base, LLVMBuildMul(self->builder, wide, wide_constant(self, pitch), ""));
+    return element_address(self, element, base,
+                           LLVMBuildMul(self->builder, wide, wide_constant(self, pitch), ""));
 }
 
 static LLVMValueRef or_zeros(const emitter *self, const ir_node *predicate, LLVMValueRef address) {
@@ -58,7 +61,8 @@ static LLVMValueRef mask_of(const emitter *self, const ir_node *node) {
 static LLVMValueRef masked_read(const emitter *self, const char *name, LLVMTypeRef type, LLVMValueRef address,
                                 LLVMValueRef mask) {
     return call_intrinsic(self, name, (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
-                          (LLVMValueRef[]){address, constant(self, IR_I32, 1, 1), mask, LLVMConstNull(type)}, 4);
+                          (LLVMValueRef[]){address, constant(self, IR_I32, 1, 1), mask, LLVMConstNull(type)},
+                          4);
 }
 
 static void scatter(const emitter *self, LLVMValueRef vector, LLVMValueRef addresses, LLVMValueRef mask) {
@@ -68,10 +72,11 @@ static void scatter(const emitter *self, LLVMValueRef vector, LLVMValueRef addre
 
 static LLVMValueRef lane_addresses(const emitter *self, LLVMTypeRef element, LLVMValueRef first, int lanes,
                                    int64_t stride) {
-    LLVMValueRef wide =
-        LLVMBuildSExt(self->builder, lane_numbers(self, lanes), with_lanes(integer_type(self, 64), lanes), "");
-    return element_address(self, element, first,
-                           LLVMBuildMul(self->builder, wide, splat(self, wide_constant(self, stride), lanes), ""));
+    LLVMValueRef wide = LLVMBuildSExt(self->builder, lane_numbers(self, lanes),
+                                      with_lanes(integer_type(self, 64), lanes), "");
+    return element_address(
+        self, element, first,
+        LLVMBuildMul(self->builder, wide, splat(self, wide_constant(self, stride), lanes), ""));
 }
 
 static LLVMValueRef gather_input(const emitter *self, const ir_node *node, LLVMTypeRef element) {
@@ -83,25 +88,28 @@ static LLVMValueRef gather_input(const emitter *self, const ir_node *node, LLVMT
     LLVMTypeRef scalar = integer_type(self, count <= INT32_MAX ? 32 : 64);
     LLVMValueRef offsets = LLVMConstNull(with_lanes(scalar, node->lanes));
     for (int axis = 0; axis < input->rank; axis++) {
-        LLVMValueRef extent = splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), node->lanes);
-        LLVMValueRef index =
-            LLVMBuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]), LLVMTypeOf(offsets), "");
+        LLVMValueRef extent =
+            splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), node->lanes);
+        LLVMValueRef index = LLVMBuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]),
+                                                    LLVMTypeOf(offsets), "");
         offsets = LLVMBuildAdd(self->builder, LLVMBuildMul(self->builder, offsets, extent, ""), index, "");
     }
     return masked_read(self, "llvm.masked.gather", with_lanes(element, node->lanes),
-                       element_address(self, element, self->arrays[node->index], offsets), mask_of(self, node));
+                       element_address(self, element, self->arrays[node->index], offsets),
+                       mask_of(self, node));
 }
 
 /* Reads the `span` elements at `start` as whole vectors, and picks those at first + lane * stride. */
-static LLVMValueRef pick_from_span(const emitter *self, const ir_node *node, LLVMTypeRef element, LLVMValueRef start,
-                                   int span, int first, int stride) {
+static LLVMValueRef pick_from_span(const emitter *self, const ir_node *node, LLVMTypeRef element,
+                                   LLVMValueRef start, int span, int first, int stride) {
     int lanes = node->lanes;
     int count = (int)divide_up(span, lanes);
     LLVMValueRef parts[SHUFFLED_STRIDE];
     start = or_zeros(self, node->operands[0], start);
     for (int i = 0; i < count; i++) {
         LLVMValueRef offset = wide_constant(self, min_i64((int64_t)i * lanes, span - lanes));
-        parts[i] = load_fixed(self, with_lanes(element, lanes), element_address(self, element, start, offset), 0);
+        parts[i] =
+            load_fixed(self, with_lanes(element, lanes), element_address(self, element, start, offset), 0);
     }
     int order[MAX_ELEMENTS];
     for (int lane = 0; lane < lanes; lane++) {
@@ -134,19 +142,21 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
                          : load_fixed(self, type, or_zeros(self, node->operands[0], address), 0);
     }
     if (is_masked || stride == 0 || llabs(stride) > SHUFFLED_STRIDE) {
-        return masked_read(self, "llvm.masked.gather", type, lane_addresses(self, element, address, lanes, stride),
-                           mask_of(self, node));
+        return masked_read(self, "llvm.masked.gather", type,
+                           lane_addresses(self, element, address, lanes, stride), mask_of(self, node));
     }
     /* The channels of a pixel are picked from the same loads, which LLVM then shares. */
     const ir_node *channel = node->operands[1 + last];
     if (stride == input->shape[last] && channel->op == IR_CONSTANT && node->steps[last] == 0 &&
         channel->number >= 0 && channel->number < (double)stride) {
-        return pick_from_span(self, node, element, row, lanes * (int)stride, (int)channel->number, (int)stride);
+        return pick_from_span(self, node, element, row, lanes * (int)stride, (int)channel->number,
+                              (int)stride);
     }
     int reach = (lanes - 1) * (int)llabs(stride);
     int first = stride < 0 ? reach : 0;
-    return pick_from_span(self, node, element, element_address(self, element, address, wide_constant(self, -first)),
-                          reach + 1, first, (int)stride);
+    return pick_from_span(self, node, element,
+                          element_address(self, element, address, wide_constant(self, -first)), reach + 1,
+                          first, (int)stride);
 }
 
 static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
@@ -173,7 +183,8 @@ static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
     if (node->operands[1]->lanes > 1) {
         index = LLVMBuildMul(builder, index, constant(self, IR_I32, node->lanes, node->lanes), "");
         index = LLVMBuildAdd(builder, index, lane_numbers(self, node->lanes), "");
-        LLVMValueRef addresses = element_address(self, type_of(self, array->type, 1), self->locals[node->index], index);
+        LLVMValueRef addresses =
+            element_address(self, type_of(self, array->type, 1), self->locals[node->index], index);
         if (stored) {
             scatter(self, stored, addresses, mask);
         }
@@ -191,7 +202,8 @@ static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
 
 static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
     LLVMTypeRef type = type_of(self, self->program->strips[node->index].type, node->lanes);
-    LLVMValueRef address = advance(self, type, self->strips[node->index], value_of(self, node->operands[0]), 1);
+    LLVMValueRef address =
+        advance(self, type, self->strips[node->index], value_of(self, node->operands[0]), 1);
     if (node->op == IR_STRIP_LOAD) {
         return load_fixed(self, type, address, 0);
     }
@@ -199,7 +211,8 @@ static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
     return NULL;
 }
 
-static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component, LLVMTypeRef element) {
+static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component,
+                                 LLVMTypeRef element) {
     return LLVMBuildTruncOrBitCast(self->builder, value_of(self, store->operands[2 + component]),
                                    with_lanes(element, store->lanes), "");
 }
@@ -210,8 +223,10 @@ static void store_result(const emitter *self, const ir_node *node) {
     int components = node->operand_count - 2;
     int lanes = node->lanes;
     LLVMValueRef address = self->results[node->index];
-    address = advance(self, element, address, self->cell[2], signature->size[1] * signature->size[0] * components);
-    address = advance(self, element, address, value_of(self, node->operands[1]), signature->size[0] * components);
+    address =
+        advance(self, element, address, self->cell[2], signature->size[1] * signature->size[0] * components);
+    address =
+        advance(self, element, address, value_of(self, node->operands[1]), signature->size[0] * components);
     address = advance(self, element, address, value_of(self, node->operands[0]), components);
     if (lanes > 1 && components > 0 && components <= SHUFFLED_COMPONENTS) {
         LLVMValueRef parts[SHUFFLED_COMPONENTS];
@@ -222,7 +237,8 @@ static void store_result(const emitter *self, const ir_node *node) {
         for (int i = 0; i < components * lanes; i++) {
             order[i] = i % components * lanes + i / components;
         }
-        LLVMValueRef woven = shuffle(self, concatenate(self, parts, components), NULL, order, components * lanes);
+        LLVMValueRef woven =
+            shuffle(self, concatenate(self, parts, components), NULL, order, components * lanes);
         LLVMSetAlignment(LLVMBuildStore(self->builder, woven, address), 1);
         return;
     }
@@ -231,7 +247,8 @@ static void store_result(const emitter *self, const ir_node *node) {
         if (lanes == 1) {
             LLVMSetAlignment(LLVMBuildStore(self->builder, component_of(self, node, i, element), first), 1);
         } else {
-            scatter(self, component_of(self, node, i, element), lane_addresses(self, element, first, lanes, components),
+            scatter(self, component_of(self, node, i, element),
+                    lane_addresses(self, element, first, lanes, components),
                     constant(self, IR_BOOL, lanes, 1));
         }
     }
@@ -269,6 +286,7 @@ void prepare_memory(emitter *self) {
     }
     for (int i = 0; i < program->local_count; i++) {
         LLVMTypeRef element = type_of(self, program->locals[i].type, program->lanes);
-        self->locals[i] = LLVMBuildAlloca(self->builder, LLVMArrayType2(element, (uint64_t)program->locals[i].length), "local");
+        self->locals[i] = LLVMBuildAlloca(
+            self->builder, LLVMArrayType2(element, (uint64_t)program->locals[i].length), "local");
     }
 }

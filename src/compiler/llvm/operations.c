@@ -45,9 +45,11 @@ static LLVMValueRef call_sleef(const emitter *self, const ir_node *node, int lan
     char name[64];
     bool is_single = node->type == IR_F32;
     snprintf(name, sizeof name, "Sleef_%s%c%d_%s%s", ir_math_name(node->index), is_single ? 'f' : 'd', lanes,
-             sleef_accuracy(self, (ir_math)node->index), sleef_instructions(self, lanes * (is_single ? 32 : 64)));
+             sleef_accuracy(self, (ir_math)node->index),
+             sleef_instructions(self, lanes * (is_single ? 32 : 64)));
     LLVMTypeRef type = type_of(self, node->type, lanes);
-    LLVMTypeRef signature = LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, (unsigned)node->operand_count, false);
+    LLVMTypeRef signature =
+        LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, (unsigned)node->operand_count, false);
     LLVMValueRef function = LLVMGetNamedFunction(self->module, name);
     function = function ? function : LLVMAddFunction(self->module, name, signature);
     return LLVMBuildCall2(self->builder, signature, function, arguments, (unsigned)node->operand_count, "");
@@ -78,8 +80,8 @@ static LLVMValueRef emit_math(const emitter *self, const ir_node *node, LLVMValu
     return shuffle(self, concatenate(self, parts, count), NULL, NULL, node->lanes);
 }
 
-/* While the quotient is small enough to be exact, a fused multiply-add gives the exact remainder, or that less
- * one divisor if the quotient rounded up to a whole number. Anything else goes to fmod, lane by lane. */
+/* While the quotient is small enough to be exact, a fused multiply-add gives the exact remainder, or that
+ * less one divisor if the quotient rounded up to a whole number. Anything else goes to fmod, lane by lane. */
 static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
     if (self->options->instructions == CPU_ANY) {
@@ -88,10 +90,13 @@ static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLV
     LLVMTypeRef type = LLVMTypeOf(a);
     LLVMValueRef dividend = intrinsic(self, "llvm.fabs", a, NULL);
     LLVMValueRef divisor = intrinsic(self, "llvm.fabs", b, NULL);
-    LLVMValueRef quotient = intrinsic(self, "llvm.trunc", LLVMBuildFDiv(builder, dividend, divisor, ""), NULL);
-    LLVMValueRef rest = call_intrinsic(self, "llvm.fma", &type, 1,
-                                       (LLVMValueRef[]){LLVMBuildFNeg(builder, quotient, ""), divisor, dividend}, 3);
-    rest = choose(self, is_less(self, rest, constant_like(self, node, 0)), LLVMBuildFAdd(builder, rest, divisor, ""), rest);
+    LLVMValueRef quotient =
+        intrinsic(self, "llvm.trunc", LLVMBuildFDiv(builder, dividend, divisor, ""), NULL);
+    LLVMValueRef rest =
+        call_intrinsic(self, "llvm.fma", &type, 1,
+                       (LLVMValueRef[]){LLVMBuildFNeg(builder, quotient, ""), divisor, dividend}, 3);
+    rest = choose(self, is_less(self, rest, constant_like(self, node, 0)),
+                  LLVMBuildFAdd(builder, rest, divisor, ""), rest);
     LLVMValueRef results[2] = {intrinsic(self, "llvm.copysign", rest, a)};
     LLVMValueRef is_hard = LLVMBuildOr(
         builder, is_less(self, constant_like(self, node, node->type == IR_F32 ? 0x1p23 : 0x1p52), quotient),
@@ -119,12 +124,14 @@ static LLVMValueRef fusable(const emitter *self, const ir_node *node, LLVMValueR
 
 static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
     static const char *const intrinsics[] = {
-        [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum", [IR_ABS] = "llvm.fabs",  [IR_FLOOR] = "llvm.floor",
-        [IR_CEIL] = "llvm.ceil",   [IR_TRUNC] = "llvm.trunc", [IR_SQRT] = "llvm.sqrt"};
+        [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum", [IR_ABS] = "llvm.fabs",
+        [IR_FLOOR] = "llvm.floor", [IR_CEIL] = "llvm.ceil",   [IR_TRUNC] = "llvm.trunc",
+        [IR_SQRT] = "llvm.sqrt"};
     static const LLVMOpcode opcodes[] = {
         [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
     if (node->op <= IR_DIVIDE) {
-        return fusable(self, node, LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], ""));
+        return fusable(self, node,
+                       LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], ""));
     }
     switch (node->op) {
     case IR_REMAINDER:
@@ -141,7 +148,8 @@ static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMVal
 /* ---- Integers ---- */
 
 static LLVMValueRef truncate(const emitter *self, LLVMValueRef number, int lanes) {
-    return LLVMBuildFreeze(self->builder, LLVMBuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
+    return LLVMBuildFreeze(self->builder,
+                           LLVMBuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
 }
 
 static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
@@ -155,15 +163,22 @@ static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVM
     /* No vector unit divides integers, and doubles do it exactly. */
     LLVMTypeRef wide = type_of(self, IR_F64, node->lanes);
     LLVMValueRef dividend = LLVMBuildSIToFP(builder, a, wide, "");
-    LLVMValueRef quotient =
-        truncate(self, LLVMBuildFDiv(builder, dividend, LLVMBuildSIToFP(builder, b, wide, ""), ""), node->lanes);
-    return node->op == IR_DIVIDE ? quotient : LLVMBuildSub(builder, a, LLVMBuildMul(builder, quotient, b, ""), "");
+    LLVMValueRef quotient = truncate(
+        self, LLVMBuildFDiv(builder, dividend, LLVMBuildSIToFP(builder, b, wide, ""), ""), node->lanes);
+    return node->op == IR_DIVIDE ? quotient
+                                 : LLVMBuildSub(builder, a, LLVMBuildMul(builder, quotient, b, ""), "");
 }
 
 static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
-    static const LLVMOpcode opcodes[] = {
-        [IR_ADD] = LLVMAdd, [IR_SUBTRACT] = LLVMSub, [IR_MULTIPLY] = LLVMMul, [IR_AND] = LLVMAnd, [IR_OR] = LLVMOr,
-        [IR_XOR] = LLVMXor, [IR_SHIFT_LEFT] = LLVMShl, [IR_SHIFT_RIGHT] = LLVMAShr, [IR_SHIFT_RIGHT_UNSIGNED] = LLVMLShr};
+    static const LLVMOpcode opcodes[] = {[IR_ADD] = LLVMAdd,
+                                         [IR_SUBTRACT] = LLVMSub,
+                                         [IR_MULTIPLY] = LLVMMul,
+                                         [IR_AND] = LLVMAnd,
+                                         [IR_OR] = LLVMOr,
+                                         [IR_XOR] = LLVMXor,
+                                         [IR_SHIFT_LEFT] = LLVMShl,
+                                         [IR_SHIFT_RIGHT] = LLVMAShr,
+                                         [IR_SHIFT_RIGHT_UNSIGNED] = LLVMLShr};
     switch (node->op) {
     case IR_DIVIDE:
     case IR_REMAINDER:
@@ -177,7 +192,8 @@ static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMV
         return LLVMBuildNot(self->builder, a, "");
     case IR_ABS:
     case IR_LEADING_ZEROS:
-        return intrinsic(self, node->op == IR_ABS ? "llvm.abs" : "llvm.ctlz", a, constant(self, IR_BOOL, 1, 0));
+        return intrinsic(self, node->op == IR_ABS ? "llvm.abs" : "llvm.ctlz", a,
+                         constant(self, IR_BOOL, 1, 0));
     default:
         break;
     }
@@ -200,12 +216,14 @@ static LLVMValueRef emit_conversion(const emitter *self, const ir_node *node, LL
     if (from == IR_I32) {
         return LLVMBuildSIToFP(self->builder, a, type, "");
     }
-    return node->type == IR_I32 ? truncate(self, a, node->lanes) : LLVMBuildFPCast(self->builder, a, type, "");
+    return node->type == IR_I32 ? truncate(self, a, node->lanes)
+                                : LLVMBuildFPCast(self->builder, a, type, "");
 }
 
 static LLVMValueRef truncate_or(const emitter *self, const ir_node *node, LLVMValueRef number, ir_type type,
                                 double limit, int otherwise) {
-    LLVMValueRef fits = is_less(self, intrinsic(self, "llvm.fabs", number, NULL), constant(self, type, node->lanes, limit));
+    LLVMValueRef fits =
+        is_less(self, intrinsic(self, "llvm.fabs", number, NULL), constant(self, type, node->lanes, limit));
     return choose(self, fits, truncate(self, number, node->lanes), constant_like(self, node, otherwise));
 }
 
@@ -216,17 +234,20 @@ static LLVMValueRef emit_to_int32(const emitter *self, const ir_node *node, LLVM
     a = type == IR_WHOLE ? a : intrinsic(self, "llvm.trunc", a, NULL);
     LLVMValueRef turns = LLVMBuildFMul(builder, a, constant(self, type, node->lanes, 0x1p-32), "");
     turns = intrinsic(self, "llvm.rint", turns, NULL);
-    LLVMValueRef rest =
-        LLVMBuildFSub(builder, a, LLVMBuildFMul(builder, turns, constant(self, type, node->lanes, 0x1p32), ""), "");
+    LLVMValueRef rest = LLVMBuildFSub(
+        builder, a, LLVMBuildFMul(builder, turns, constant(self, type, node->lanes, 0x1p32), ""), "");
     LLVMValueRef is_number = LLVMBuildFCmp(builder, LLVMRealORD, rest, rest, "");
-    return choose(self, is_number, truncate_or(self, node, rest, type, 0x1p31, INT32_MIN), constant_like(self, node, 0));
+    return choose(self, is_number, truncate_or(self, node, rest, type, 0x1p31, INT32_MIN),
+                  constant_like(self, node, 0));
 }
 
-static LLVMValueRef emit_comparison(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
+static LLVMValueRef emit_comparison(const emitter *self, const ir_node *node, LLVMValueRef a,
+                                    LLVMValueRef b) {
     static const LLVMIntPredicate of_integers[] = {LLVMIntSLT, LLVMIntSLE, LLVMIntEQ, LLVMIntNE, LLVMIntULT};
     static const LLVMRealPredicate of_floats[] = {LLVMRealOLT, LLVMRealOLE, LLVMRealOEQ, LLVMRealUNE};
-    return ir_is_float(node->operands[0]->type) ? LLVMBuildFCmp(self->builder, of_floats[node->op - IR_LESS], a, b, "")
-                                                : LLVMBuildICmp(self->builder, of_integers[node->op - IR_LESS], a, b, "");
+    return ir_is_float(node->operands[0]->type)
+               ? LLVMBuildFCmp(self->builder, of_floats[node->op - IR_LESS], a, b, "")
+               : LLVMBuildICmp(self->builder, of_integers[node->op - IR_LESS], a, b, "");
 }
 
 LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
@@ -251,5 +272,6 @@ LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
     if (ir_is_comparison(node)) {
         return emit_comparison(self, node, operands[0], operands[1]);
     }
-    return ir_is_float(node->type) ? emit_float(self, node, operands) : emit_integer(self, node, operands[0], operands[1]);
+    return ir_is_float(node->type) ? emit_float(self, node, operands)
+                                   : emit_integer(self, node, operands[0], operands[1]);
 }

@@ -15,15 +15,17 @@ LLVMTypeRef type_of(const emitter *self, ir_type type, int lanes) {
     if (!ir_is_float(type)) {
         return with_lanes(integer_type(self, type == IR_BOOL ? 1 : 32), lanes);
     }
-    return with_lanes(type == IR_F32 ? LLVMFloatTypeInContext(self->context) : LLVMDoubleTypeInContext(self->context),
+    return with_lanes(type == IR_F32 ? LLVMFloatTypeInContext(self->context)
+                                     : LLVMDoubleTypeInContext(self->context),
                       lanes);
 }
 
 LLVMValueRef constant(const emitter *self, ir_type type, int lanes, double number) {
     LLVMTypeRef element = type_of(self, type, 1);
     return splat(self,
-                 ir_is_float(type) ? LLVMConstReal(element, number)
-                                   : LLVMConstInt(element, (unsigned long long)(int64_t)number, type == IR_I32),
+                 ir_is_float(type)
+                     ? LLVMConstReal(element, number)
+                     : LLVMConstInt(element, (unsigned long long)(int64_t)number, type == IR_I32),
                  lanes);
 }
 
@@ -49,7 +51,8 @@ LLVMValueRef splat(const emitter *self, LLVMValueRef scalar, int lanes) {
         return scalar;
     }
     LLVMValueRef empty = LLVMGetPoison(with_lanes(LLVMTypeOf(scalar), lanes));
-    LLVMValueRef first = LLVMBuildInsertElement(self->builder, empty, scalar, constant(self, IR_I32, 1, 0), "");
+    LLVMValueRef first =
+        LLVMBuildInsertElement(self->builder, empty, scalar, constant(self, IR_I32, 1, 0), "");
     return shuffle(self, first, NULL, (const int[MAX_ELEMENTS]){0}, lanes);
 }
 
@@ -83,18 +86,20 @@ LLVMBasicBlockRef new_block(const emitter *self, const char *name) {
     return LLVMAppendBasicBlockInContext(self->context, self->function, name);
 }
 
-static void set_metadata(const emitter *self, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *parts,
-                         size_t count) {
+static void set_metadata(const emitter *self, LLVMValueRef instruction, const char *kind,
+                         LLVMMetadataRef *parts, size_t count) {
     LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(self->context, kind, (unsigned)strlen(kind)),
                     LLVMMetadataAsValue(self->context, LLVMMDNodeInContext2(self->context, parts, count)));
 }
 
 void branch_rarely(const emitter *self, LLVMValueRef condition, LLVMBasicBlockRef rare) {
     LLVMBasicBlockRef usual = new_block(self, "");
-    LLVMMetadataRef weights[] = {LLVMMDStringInContext2(self->context, "branch_weights", strlen("branch_weights")),
-                                 LLVMValueAsMetadata(constant(self, IR_I32, 1, 1)),
-                                 LLVMValueAsMetadata(constant(self, IR_I32, 1, 1 << 20))};
-    set_metadata(self, LLVMBuildCondBr(self->builder, condition, rare, usual), "prof", weights, COUNT_OF(weights));
+    LLVMMetadataRef weights[] = {
+        LLVMMDStringInContext2(self->context, "branch_weights", strlen("branch_weights")),
+        LLVMValueAsMetadata(constant(self, IR_I32, 1, 1)),
+        LLVMValueAsMetadata(constant(self, IR_I32, 1, 1 << 20))};
+    set_metadata(self, LLVMBuildCondBr(self->builder, condition, rare, usual), "prof", weights,
+                 COUNT_OF(weights));
     LLVMPositionBuilderAtEnd(self->builder, usual);
 }
 

@@ -14,8 +14,8 @@ static value view_value(lowering *self, array_view view) {
 }
 
 static value whole_array(lowering *self, storage *array, bool is_temporary) {
-    return view_value(self,
-                      (array_view){array, .inside = ir_boolean(self->ir, true), .is_temporary = is_temporary});
+    return view_value(
+        self, (array_view){array, .inside = ir_boolean(self->ir, true), .is_temporary = is_temporary});
 }
 
 value with_temporary(lowering *self, value array, bool is_temporary) {
@@ -135,7 +135,8 @@ static value read_storage(lowering *self, const storage *array, ir_node *inside,
         element = ir_get(ir, array->first_variable + (int)offset->number);
     } else {
         for (int i = 0; i < array->length; i++) {
-            element = ir_select(ir, is_chosen(ir, inside, offset, i), ir_get(ir, array->first_variable + i), element);
+            element = ir_select(ir, is_chosen(ir, inside, offset, i), ir_get(ir, array->first_variable + i),
+                                element);
         }
     }
     return (value){VALUE_NUMBER, .number = element, .may_be_boolean = array->fact->has_boolean};
@@ -151,8 +152,8 @@ static ir_node *admit(lowering *self, fact *place, ir_type type, value number) {
                                       : ir_convert(self->ir, number.number, type);
 }
 
-static void write_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset, value number,
-                          const syntax *where) {
+static void write_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset,
+                          value number, const syntax *where) {
     ir_builder *ir = self->ir;
     ir_node *element = as_number(self, number, where);
     if (array->cut_to == RIDGE_INT32) {
@@ -169,7 +170,8 @@ static void write_storage(lowering *self, const storage *array, ir_node *inside,
     } else {
         for (int i = 0; i < array->length; i++) {
             ir_variable variable = array->first_variable + i;
-            ir_set(ir, variable, ir_select(ir, is_chosen(ir, inside, offset, i), element, ir_get(ir, variable)));
+            ir_set(ir, variable,
+                   ir_select(ir, is_chosen(ir, inside, offset, i), element, ir_get(ir, variable)));
         }
     }
 }
@@ -220,7 +222,8 @@ value flat_element(lowering *self, value any, const array_shape *shape, ir_node 
 static storage *new_storage(lowering *self, fact *about, int position) {
     int64_t length = shape_elements(&about->shape);
     storage *array = NEW(self->space, storage, 1);
-    *array = (storage){about, about->type, (int)length, self->ir->variable_count, -1, .created_at = self->steps};
+    *array =
+        (storage){about, about->type, (int)length, self->ir->variable_count, -1, .created_at = self->steps};
     if (length <= SMALL_ARRAY) {
         for (int i = 0; i < length; i++) {
             ir_new_variable(self->ir, ir_constant(self->ir, array->type, 1, 0));
@@ -342,7 +345,8 @@ void fill_array(lowering *self, const array_view *view, value element, const syn
     copy_elements(self, view, element, &shape, where);
 }
 
-void assign_element(lowering *self, const array_view *view, ir_node *index, value element, const syntax *where) {
+void assign_element(lowering *self, const array_view *view, ir_node *index, value element,
+                    const syntax *where) {
     begin_change(self, view, where);
     array_view part = narrow_view(self, view, index, where);
     array_shape shape = fixed_shape(self, (value){VALUE_ARRAY, .view = &part}, where);
@@ -389,8 +393,8 @@ holder new_holder(lowering *self) {
     place.storage = new_storage(self, place.fact, NO_POSITION);
     place.storage->is_holder = true;
     if (place.storage->local >= 0) {
-        copy_elements(self, whole_array(self, place.storage, true).view, whole_value(self, 0), &place.fact->shape,
-                      NULL);
+        copy_elements(self, whole_array(self, place.storage, true).view, whole_value(self, 0),
+                      &place.fact->shape, NULL);
     }
     return place;
 }
@@ -404,15 +408,16 @@ void store_holder(lowering *self, const holder *place, value any, const syntax *
         return;
     }
     if (any.kind != VALUE_NUMBER && any.kind != VALUE_ARRAY) {
-        refuse(self->space, where->position, "choosing %s at run time is not supported in kernels: use a const",
-               describe_value(any));
+        refuse(self->space, where->position,
+               "choosing %s at run time is not supported in kernels: use a const", describe_value(any));
     }
     array_shape shape = fixed_shape(self, any, where);
     if (shape.rank > 0 && !place->storage) {
         if (shape_elements(&shape) > MAX_LOCAL_ELEMENTS) {
-            refuse(self->space, where->position,
-                   "this array would be copied, and a cell's local arrays can have at most %d elements in all",
-                   MAX_LOCAL_ELEMENTS);
+            refuse(
+                self->space, where->position,
+                "this array would be copied, and a cell's local arrays can have at most %d elements in all",
+                MAX_LOCAL_ELEMENTS);
         }
         place->fact->shape = shape;
         start_again(self);
@@ -424,7 +429,8 @@ void store_holder(lowering *self, const holder *place, value any, const syntax *
     if (place->storage) {
         copy_elements(self, whole_array(self, place->storage, false).view, any, &shape, where);
     } else {
-        ir_set(self->ir, place->variable, admit(self, place->fact, ir_get(self->ir, place->variable)->type, any));
+        ir_set(self->ir, place->variable,
+               admit(self, place->fact, ir_get(self->ir, place->variable)->type, any));
     }
 }
 

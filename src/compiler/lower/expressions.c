@@ -77,9 +77,9 @@ static value object_member(lowering *self, value object, const syntax *member) {
     }
     bool is_constant = member->kind == SYNTAX_MEMBER && member->first->kind == SYNTAX_MEMBER &&
                        strcmp(member->first->word->text, "constants") == 0;
-    refuse(self->space, member->position, is_constant ? "no constant called '%.60s' was given%s"
-                                                      : "this has no property '%.60s'%s",
-           name, suggestion_text(self->space, &nearest));
+    refuse(self->space, member->position,
+           is_constant ? "no constant called '%.60s' was given%s" : "this has no property '%.60s'%s", name,
+           suggestion_text(self->space, &nearest));
 }
 
 static value this_member(lowering *self, const syntax *member) {
@@ -151,13 +151,15 @@ static place lower_place(lowering *self, const syntax *node) {
         refuse(self->space, node->position, "changing a property is not supported in kernels");
     }
     place element = {node, as_array(self, array, node)};
-    element.index = node->kind == SYNTAX_MEMBER ? channel_index(self, node)
-                                                : as_index(self, lower_expression(self, node->second), node->second);
+    element.index = node->kind == SYNTAX_MEMBER
+                        ? channel_index(self, node)
+                        : as_index(self, lower_expression(self, node->second), node->second);
     return element;
 }
 
 static value read_place(lowering *self, const place *from) {
-    return from->view ? array_element(self, from->view, from->index, from->node) : lower_name(self, from->node);
+    return from->view ? array_element(self, from->view, from->index, from->node)
+                      : lower_name(self, from->node);
 }
 
 static void write_place(lowering *self, const place *to, value any) {
@@ -303,13 +305,15 @@ static value lower_object(lowering *self, const syntax *node) {
     for (int i = 0; i < node->item_count; i++) {
         const syntax *property = node->items[i];
         if (find_field(object_value(fields, i), property->word->text)) {
-            refuse(self->space, property->position, "there are two properties called '%.60s'", property->word->text);
+            refuse(self->space, property->position, "there are two properties called '%.60s'",
+                   property->word->text);
         }
         value given = lower_expression(self, property->first);
         if (given.kind == VALUE_FUNCTION) {
             refuse(self->space, property->position, "methods are not supported in kernels");
         }
-        fields[i] = (field){property->word->text, name_value(self, given, &(symbol){.kind = SYMBOL_CONST}, property)};
+        fields[i] =
+            (field){property->word->text, name_value(self, given, &(symbol){.kind = SYMBOL_CONST}, property)};
         self->steps += i;
     }
     return object_value(fields, node->item_count);
@@ -333,7 +337,8 @@ static value lower_call(lowering *self, const syntax *node) {
         return call_math(self, function.index, arguments, count, node);
     }
     if (function.kind != VALUE_BUILT_IN || function.index <= BUILT_IN_MATH) {
-        refuse(self->space, node->position, "this calls %s, which is not a function", describe_value(function));
+        refuse(self->space, node->position, "this calls %s, which is not a function",
+               describe_value(function));
     }
     if (function.index == BUILT_IN_COLOR) {
         set_color(self, arguments, count, node);

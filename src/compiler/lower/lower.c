@@ -18,7 +18,8 @@ enum {
 
 fact *next_fact(lowering *self) {
     if (self->fact_count == MAX_OPERATIONS) {
-        refuse(self->space, NO_POSITION, "the kernel is too large: the limit is %d variables", MAX_OPERATIONS);
+        refuse(self->space, NO_POSITION, "the kernel is too large: the limit is %d variables",
+               MAX_OPERATIONS);
     }
     fact *next = &self->known->facts[self->fact_count++];
     next->type = next->type ? next->type : IR_BOOL;
@@ -66,7 +67,8 @@ static _Noreturn void learn_results(lowering *self, const field *fields, int cou
     for (int i = 0; i < count; i++) {
         array_shape shape = fixed_shape(self, fields[i].value, where);
         if (shape_elements(&shape) > MAX_COMPONENTS) {
-            refuse(self->space, where->position, "a cell's result can have at most %d elements", MAX_COMPONENTS);
+            refuse(self->space, where->position, "a cell's result can have at most %d elements",
+                   MAX_COMPONENTS);
         }
         ir_result *result = &self->known->results[i];
         *result = (ir_result){fields[i].name, shape.rank, .components = (int)shape_elements(&shape)};
@@ -106,8 +108,8 @@ void return_from_kernel(lowering *self, value result, const syntax *where) {
                    "every return of a kernel must have the same form, and this differs from the first");
         }
         for (int i = 0; i < each->components; i++) {
-            set_component(self, component++, flat_element(self, given->value, &shape, ir_integer(self->ir, i)),
-                          where);
+            set_component(self, component++,
+                          flat_element(self, given->value, &shape, ir_integer(self->ir, i)), where);
         }
     }
 }
@@ -133,7 +135,8 @@ static void start_results(lowering *self) {
     program->results = NEW(self->space, ir_result, program->result_count);
     self->first_result = self->ir->variable_count;
     for (int i = 0; i < program->result_count; i++) {
-        program->results[i] = self->known->result_count ? self->known->results[i] : (ir_result){.components = 1};
+        program->results[i] =
+            self->known->result_count ? self->known->results[i] : (ir_result){.components = 1};
         for (int component = 0; component < program->results[i].components; component++) {
             ir_new_variable(self->ir, ir_constant(self->ir, stored_type(self), 1, 0));
         }

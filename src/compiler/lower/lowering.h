@@ -1,5 +1,5 @@
-/* Lowering is type inference too. It walks the kernel as an interpreter would, with IR in place of numbers, and
- * writes each helper out where it is called, which specialises it for that call's types.
+/* Lowering is type inference too. It walks the kernel as an interpreter would, with IR in place of numbers,
+ * and writes each helper out where it is called, which specialises it for that call's types.
  *
  * One thing cannot be known on the way: a variable that is ever given a fraction is a float throughout. So
  * each place that holds changing values has a `fact`, which only widens, and the walk is repeated until no
@@ -166,7 +166,8 @@ array_shape fixed_shape(lowering *self, value any, const syntax *where);
 int64_t shape_elements(const array_shape *shape);
 value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where);
 value flat_element(lowering *self, value any, const array_shape *shape, ir_node *index);
-void assign_element(lowering *self, const array_view *view, ir_node *index, value element, const syntax *where);
+void assign_element(lowering *self, const array_view *view, ir_node *index, value element,
+                    const syntax *where);
 value make_array(lowering *self, const value *elements, int count, const syntax *where);
 value construct_array(lowering *self, built_in constructor, value length, const syntax *where);
 void fill_array(lowering *self, const array_view *view, value element, const syntax *where);
@@ -184,5 +185,7 @@ void bind_pattern(lowering *self, const syntax *pattern, value any);
 /* statements.c */
 void enter_scope(lowering *self, const syntax *scope);
 void lower_statement(lowering *self, const syntax *node);
-void lower_body(lowering *self, const syntax *function, const value *arguments, int count, int statement_count);
-value call_helper(lowering *self, const syntax *function, const value *arguments, int count, const syntax *where);
+void lower_body(lowering *self, const syntax *function, const value *arguments, int count,
+                int statement_count);
+value call_helper(lowering *self, const syntax *function, const value *arguments, int count,
+                  const syntax *where);

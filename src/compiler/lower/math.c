@@ -174,7 +174,8 @@ static ir_node *math_random(const math_call *call) {
     const uint32_t golden_ratio = 0x9e3779b9;
     const lowering *self = call->lowering;
     ir_builder *ir = call->ir;
-    ir_node *counter = ir_wrapping(ir, IR_ADD, ir_get(ir, self->random_counter), ir_integer(ir, golden_ratio));
+    ir_node *counter =
+        ir_wrapping(ir, IR_ADD, ir_get(ir, self->random_counter), ir_integer(ir, golden_ratio));
     ir_set(ir, self->random_counter, counter);
     ir_node *bits = stir(ir, ir_wrapping(ir, IR_ADD, counter, self->random_keys[0]), 16, 0x7feb352d);
     bits = mix(ir, ir_binary(ir, IR_XOR, bits, self->random_keys[1]));
@@ -190,11 +191,21 @@ static const struct {
     ir_node *(*lower)(const math_call *call);
     ir_op op;
 } functions[] = {
-    {"abs", 1, math_abs},     {"ceil", 1, math_round, IR_CEIL},   {"clz32", 1, math_clz32},
-    {"floor", 1, math_round, IR_FLOOR}, {"fround", 1, math_fround}, {"hypot", -1, math_hypot},
-    {"imul", 2, math_imul},   {"max", -1, math_extreme, IR_MAX},  {"min", -1, math_extreme, IR_MIN},
-    {"pow", 2, math_pow},     {"random", 0, math_random},         {"round", 1, math_round},
-    {"sign", 1, math_sign},   {"sqrt", 1, math_sqrt},             {"trunc", 1, math_round, IR_TRUNC},
+    {"abs", 1, math_abs},
+    {"ceil", 1, math_round, IR_CEIL},
+    {"clz32", 1, math_clz32},
+    {"floor", 1, math_round, IR_FLOOR},
+    {"fround", 1, math_fround},
+    {"hypot", -1, math_hypot},
+    {"imul", 2, math_imul},
+    {"max", -1, math_extreme, IR_MAX},
+    {"min", -1, math_extreme, IR_MIN},
+    {"pow", 2, math_pow},
+    {"random", 0, math_random},
+    {"round", 1, math_round},
+    {"sign", 1, math_sign},
+    {"sqrt", 1, math_sqrt},
+    {"trunc", 1, math_round, IR_TRUNC},
 };
 
 enum { OWN_FUNCTIONS = COUNT_OF(functions) };
@@ -228,7 +239,8 @@ value math_member(lowering *self, const syntax *member) {
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         suggest(&nearest, constants[i].name);
     }
-    refuse(self->space, member->position, "Math has no '%.60s'%s", name, suggestion_text(self->space, &nearest));
+    refuse(self->space, member->position, "Math has no '%.60s'%s", name,
+           suggestion_text(self->space, &nearest));
 }
 
 value call_math(lowering *self, int function, const value *arguments, int count, const syntax *where) {
@@ -243,8 +255,8 @@ value call_math(lowering *self, int function, const value *arguments, int count,
         return number_value(functions[function].lower(&call));
     }
     ir_node *first = real_argument(&call, 0);
-    return number_value(
-        library_function(self->ir, function - OWN_FUNCTIONS, first, count > 1 ? real_argument(&call, 1) : NULL));
+    return number_value(library_function(self->ir, function - OWN_FUNCTIONS, first,
+                                         count > 1 ? real_argument(&call, 1) : NULL));
 }
 
 value raise_to_power(lowering *self, value base, value exponent, const syntax *where) {

@@ -59,7 +59,8 @@ ir_node *as_truth(lowering *self, value any, const syntax *where) {
     if (number->type == IR_BOOL) {
         return number;
     }
-    ir_node *is_not_zero = ir_binary(self->ir, IR_NOT_EQUAL, number, ir_constant(self->ir, number->type, 1, 0));
+    ir_node *is_not_zero =
+        ir_binary(self->ir, IR_NOT_EQUAL, number, ir_constant(self->ir, number->type, 1, 0));
     return ir_binary(self->ir, IR_AND, is_not_zero, ir_binary(self->ir, IR_EQUAL, number, number));
 }
 
@@ -163,5 +164,6 @@ value apply_binary(lowering *self, syntax_operator operation, value left, value 
         return raise_to_power(self, left, right, where);
     }
     bool swaps = rules[operation].swaps;
-    return rules[operation].apply(self, rules[operation].op, swaps ? right : left, swaps ? left : right, where);
+    return rules[operation].apply(self, rules[operation].op, swaps ? right : left, swaps ? left : right,
+                                  where);
 }

@@ -76,7 +76,8 @@ static void lower_switch(lowering *self, const syntax *node) {
             otherwise = cases[i];
             continue;
         }
-        ir_begin_if(ir, apply_binary(self, OPERATOR_IDENTICAL, chosen, lower_expression(self, label), label).number);
+        ir_begin_if(
+            ir, apply_binary(self, OPERATOR_IDENTICAL, chosen, lower_expression(self, label), label).number);
         ir_jump(ir, cases[i]);
         ir_end(ir);
     }
@@ -183,7 +184,8 @@ void lower_statement(lowering *self, const syntax *node) {
     leave_node(self);
 }
 
-void lower_body(lowering *self, const syntax *function, const value *arguments, int count, int statement_count) {
+void lower_body(lowering *self, const syntax *function, const value *arguments, int count,
+                int statement_count) {
     enter_scope(self, function);
     for (int i = 0; i < function->item_count; i++) {
         bind_pattern(self, function->items[i], i < count ? arguments[i] : (value){VALUE_UNDEFINED});
@@ -220,7 +222,8 @@ static value inline_helper(lowering *self, frame *call, const value *arguments, 
     int length = straight_length(body);
     if (length >= 0) {
         lower_body(self, call->node, arguments, count, length);
-        return length < body->item_count ? returned_value(self, body->items[length]) : (value){VALUE_UNDEFINED};
+        return length < body->item_count ? returned_value(self, body->items[length])
+                                         : (value){VALUE_UNDEFINED};
     }
     call->result = NEW(self->space, holder, 1);
     *call->result = new_holder(self);
@@ -230,7 +233,8 @@ static value inline_helper(lowering *self, frame *call, const value *arguments, 
     return load_holder(self, call->result);
 }
 
-value call_helper(lowering *self, const syntax *function, const value *arguments, int count, const syntax *where) {
+value call_helper(lowering *self, const syntax *function, const value *arguments, int count,
+                  const syntax *where) {
     for (const frame *open = self->frames; open; open = open->outer) {
         if (open->node == function) {
             refuse(self->space, where->position, "recursion is not supported in kernels");

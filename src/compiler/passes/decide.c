@@ -1,8 +1,8 @@
 /* Using ranges to decide things before the program runs: comparisons, and with them bounds checks and
  * branches; clamps and wrap-arounds that never act; and how often a loop can repeat.
  *
- * A short loop is unrolled by writing out every iteration that it can have, tests and all, in front of it. The
- * next round then finds that what remains is never reached. */
+ * A short loop is unrolled by writing out every iteration that it can have, tests and all, in front of it.
+ * The next round then finds that what remains is never reached. */
 #include "compiler/passes/passes.h"
 
 #include "compiler/ir/rewriter.h"
@@ -72,9 +72,9 @@ static ir_node *decide(ir_rewriter *base, const ir_node *old) {
         return ir_copy(base, old);
     }
     ir_node *operand = ir_mapped(base, simpler.operand);
-    return simpler.less == 0
-               ? operand
-               : ir_binary(&base->ir, IR_SUBTRACT, operand, ir_constant(&base->ir, old->type, 1, simpler.less));
+    return simpler.less == 0 ? operand
+                             : ir_binary(&base->ir, IR_SUBTRACT, operand,
+                                         ir_constant(&base->ir, old->type, 1, simpler.less));
 }
 
 static int64_t unrolled_size(const decider *self, const ir_node *node);
@@ -101,7 +101,8 @@ static int64_t unrolled_size(const decider *self, const ir_node *node) {
 
 static int unroll(ir_rewriter *base, ir_node *loop) {
     decider *self = (decider *)base;
-    bool is_short = unrolled_size(self, loop) <= UNROLL_NODES && base->ir.program->node_count < self->node_budget;
+    bool is_short =
+        unrolled_size(self, loop) <= UNROLL_NODES && base->ir.program->node_count < self->node_budget;
     loop->trips = min_i64(loop->trips, self->ranges[loop->id].trips);
     loop->limit = loop->trips <= loop->limit ? 0 : loop->limit;
     loop->is_remainder |= is_short;

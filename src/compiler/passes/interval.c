@@ -23,11 +23,13 @@ range range_of_dtype(ridge_dtype dtype) {
 }
 
 range range_of_number(double number) {
-    return isnan(number) ? (range){0, 0, true} : (range){number, number, false, number == 0 && signbit(number)};
+    return isnan(number) ? (range){0, 0, true}
+                         : (range){number, number, false, number == 0 && signbit(number)};
 }
 
 range range_union(range a, range b) {
-    return (range){fmin(a.low, b.low), fmax(a.high, b.high), a.nan || b.nan, a.negative_zero || b.negative_zero};
+    return (range){fmin(a.low, b.low), fmax(a.high, b.high), a.nan || b.nan,
+                   a.negative_zero || b.negative_zero};
 }
 
 static bool has_zero(range a) {
@@ -57,7 +59,8 @@ static range corners(const ir_node *node, range a, range b) {
     ir_node unrounded = {node->op, node->type == IR_F32 ? IR_F32 : IR_F64};
     range result = {INFINITY, -INFINITY, a.nan || b.nan};
     for (int corner = 0; corner < 4; corner++) {
-        double end = ir_evaluate(&unrounded, (double[3]){corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low});
+        double end =
+            ir_evaluate(&unrounded, (double[3]){corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low});
         if (isnan(end)) {
             return range_of_type(IR_F64);
         }
@@ -103,8 +106,8 @@ static range arithmetic_range(const ir_node *node, range a, range b) {
     case IR_ABS:
         return (range){has_zero(a) ? 0 : result.low, result.high, a.nan};
     case IR_CONVERT:
-        result.negative_zero = node->type == IR_F32 && node->operands[0]->type == IR_F64 ? has_minus_sign(a)
-                                                                                       : a.negative_zero;
+        result.negative_zero =
+            node->type == IR_F32 && node->operands[0]->type == IR_F64 ? has_minus_sign(a) : a.negative_zero;
         return result;
     default:
         return result;
@@ -149,7 +152,8 @@ static range truth_range(bool always, bool never) {
 static range comparison_range(const ir_node *node, range a, range b) {
     bool is_ordered = !a.nan && !b.nan;
     bool is_apart = a.high < b.low || b.high < a.low;
-    bool is_same = is_ordered && (node->operands[0] == node->operands[1] || (a.low == b.high && a.high == b.low));
+    bool is_same =
+        is_ordered && (node->operands[0] == node->operands[1] || (a.low == b.high && a.high == b.low));
     switch (node->op) {
     case IR_LESS:
         return truth_range(is_ordered && a.high < b.low, a.low >= b.high);
@@ -199,6 +203,7 @@ range range_of_operation(const ir_node *node, const range operands[3]) {
         result.negative_zero &= has_zero(result);
         return result;
     }
-    result = (range){trunc(result.low) + 0.0, trunc(result.high) + 0.0, result.nan && node->op != IR_TO_INT32};
+    result =
+        (range){trunc(result.low) + 0.0, trunc(result.high) + 0.0, result.nan && node->op != IR_TO_INT32};
     return range_within(result, INT32_MIN, INT32_MAX) ? result : range_of_type(node->type);
 }

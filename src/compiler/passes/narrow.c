@@ -69,7 +69,8 @@ static ir_node *mapped_as(narrower *self, const ir_node *old, ir_type type) {
 static ir_node *redo_as(narrower *self, const ir_node *old, ir_type type) {
     const range *ranges = self->ranges[old->id].operands;
     ir_node model = {old->op, ir_is_comparison(old) ? IR_BOOL : type, 1};
-    model.nonnegative = type == IR_I32 && (old->op == IR_DIVIDE || old->op == IR_REMAINDER) && ranges[0].low >= 0;
+    model.nonnegative =
+        type == IR_I32 && (old->op == IR_DIVIDE || old->op == IR_REMAINDER) && ranges[0].low >= 0;
     ir_node *operands[3];
     for (int i = 0; i < old->operand_count; i++) {
         operands[i] = mapped_as(self, old->operands[i], old->op == IR_SELECT && i == 0 ? IR_BOOL : type);
@@ -89,12 +90,15 @@ static bool has_integer_operands(narrower *self, const ir_node *old) {
 /* For a double: what it was converted from. A whole constant counts as one too. */
 static ir_type origin_type(const ir_node *old) {
     if (old->op == IR_CONSTANT) {
-        return old->number == trunc(old->number) ? IR_WHOLE : (float)old->number == old->number ? IR_F32 : IR_F64;
+        return old->number == trunc(old->number)   ? IR_WHOLE
+               : (float)old->number == old->number ? IR_F32
+                                                   : IR_F64;
     }
     return old->op == IR_CONVERT ? old->operands[0]->type : IR_F64;
 }
 
-static bool operands_are_whole_within(const narrower *self, const ir_node *old, double limit, bool or_floats) {
+static bool operands_are_whole_within(const narrower *self, const ir_node *old, double limit,
+                                      bool or_floats) {
     for (int i = 0; i < old->operand_count; i++) {
         ir_type origin = origin_type(old->operands[i]);
         bool fits = origin <= IR_WHOLE && range_within(self->ranges[old->id].operands[i], -limit, limit);
@@ -111,7 +115,8 @@ static bool operands_fit_floats(const narrower *self, const ir_node *old) {
 
 /* The quotient that `rounded` rounds towards zero, if I32 division gives that; or NULL. */
 static const ir_node *integer_quotient(const narrower *self, const ir_node *rounded) {
-    const ir_node *quotient = rounded->op == IR_FLOOR || rounded->op == IR_TRUNC ? rounded->operands[0] : rounded;
+    const ir_node *quotient =
+        rounded->op == IR_FLOOR || rounded->op == IR_TRUNC ? rounded->operands[0] : rounded;
     if (quotient == rounded || quotient->op != IR_DIVIDE ||
         !operands_are_whole_within(self, quotient, INT32_MAX, false)) {
         return NULL;
@@ -129,7 +134,8 @@ static ir_node *as_integer(narrower *self, const ir_node *old) {
     if (old->op == IR_UNSIGNED) {
         return ir_mapped(&self->base, old->operands[0]);
     }
-    bool is_arithmetic = old->op >= IR_ADD && old->op <= IR_ABS && (old->op != IR_REMAINDER || operands[1].low > 0);
+    bool is_arithmetic =
+        old->op >= IR_ADD && old->op <= IR_ABS && (old->op != IR_REMAINDER || operands[1].low > 0);
     if (old->op == IR_SELECT || (is_arithmetic && has_integer_operands(self, old))) {
         return redo_as(self, old, IR_I32);
     }
@@ -178,8 +184,10 @@ static ir_node *narrow(ir_rewriter *base, const ir_node *old) {
 }
 
 ir_program *narrow_types(workspace *space, const ir_program *program, const assumptions *assumed) {
-    narrower self = {{narrow, narrowed_type}, find_ranges(space, program, assumed),
-                     NEW(space, bool, program->node_count), NEW(space, const ir_node *, program->node_count)};
+    narrower self = {{narrow, narrowed_type},
+                     find_ranges(space, program, assumed),
+                     NEW(space, bool, program->node_count),
+                     NEW(space, const ir_node *, program->node_count)};
     find_shown_signs(&self, space, program);
     return ir_rewrite(space, program, &self.base);
 }

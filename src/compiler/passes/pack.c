@@ -1,7 +1,7 @@
 /* Packing is record and replay. When no branch depends on y, a load that does not either reads the same
  * sequence of vectors in every tile of a column. One program runs the control flow and records that sequence,
- * and the tiles read it back in order. Whatever the load was (strided, gathered, bounds-checked), it becomes an
- * aligned load from contiguous memory, which neither thrashes a cache set nor misses in the TLB. */
+ * and the tiles read it back in order. Whatever the load was (strided, gathered, bounds-checked), it becomes
+ * an aligned load from contiguous memory, which neither thrashes a cache set nor misses in the TLB. */
 #include "compiler/passes/passes.h"
 
 #include "compiler/ir/rewriter.h"
@@ -18,7 +18,8 @@ typedef struct {
 } packer;
 
 static bool is_packed(const packer *self, const ir_node *node) {
-    return node->op == IR_LOAD && node->lanes > 1 && self->depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
+    return node->op == IR_LOAD && node->lanes > 1 &&
+           self->depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
 }
 
 static int strip_for(packer *self, ir_type type) {
@@ -40,7 +41,8 @@ static void measure_strips(packer *self, const ir_region *region, double runs) {
             self->depends[node->id] = 0; /* Outside a loop, there is little to gain. */
         }
         for (int i = 0; i < ir_region_count(node); i++) {
-            measure_strips(self, &node->regions[i], node->op == IR_LOOP ? runs * ((double)node->trips + 1) : runs);
+            measure_strips(self, &node->regions[i],
+                           node->op == IR_LOOP ? runs * ((double)node->trips + 1) : runs);
         }
     }
 }
@@ -67,7 +69,8 @@ static ir_node *record_or_replay(ir_rewriter *base, const ir_node *old) {
         return ir_add(ir, &(ir_node){IR_STRIP_LOAD, old->type, old->lanes, .index = strip}, &cursor, 1);
     }
     ir_node *loaded = ir_copy(base, old);
-    ir_add(ir, &(ir_node){IR_STRIP_STORE, IR_VOID, old->lanes, .index = strip}, (ir_node *[]){cursor, loaded}, 2);
+    ir_add(ir, &(ir_node){IR_STRIP_STORE, IR_VOID, old->lanes, .index = strip}, (ir_node *[]){cursor, loaded},
+           2);
     return loaded;
 }
 

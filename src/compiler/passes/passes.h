@@ -40,9 +40,9 @@ dependences find_dependences(workspace *space, const ir_program *program);
  * must have no local arrays, and with more than one row it must not branch on y. */
 ir_program *tile(workspace *space, const ir_program *program, int vectors, int rows);
 
-/* Vectors that a loop reads alike for every y can be copied into contiguous strips once for a column of tiles.
- * Gives the program that fills the strips and replaces `*program` by one that reads them; or NULL, if there
- * is nothing to pack or it would take more than `byte_limit`. */
+/* Vectors that a loop reads alike for every y can be copied into contiguous strips once for a column of
+ * tiles. Gives the program that fills the strips and replaces `*program` by one that reads them; or NULL, if
+ * there is nothing to pack or it would take more than `byte_limit`. */
 ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
 
 typedef struct {
@@ -52,8 +52,9 @@ typedef struct {
 } vector_machine;
 
 /* How to cover each row of the output. A program's tile is never larger than the part that it is for, and the
- * last tile of a part overlaps the one before it: computing a cell twice is harmless, so nothing is masked off
- * at the ends. With symbolic sizes there are no margins, and the caller must see to outputs smaller than a tile. */
+ * last tile of a part overlaps the one before it: computing a cell twice is harmless, so nothing is masked
+ * off at the ends. With symbolic sizes there are no margins, and the caller must see to outputs smaller than
+ * a tile. */
 typedef struct {
     int64_t left_margin, right_margin;
     ir_program *interior;

@@ -1,14 +1,15 @@
 /* Choosing the margins, the vector width and the tile for a kernel.
  *
- * Bounds checks, clamps and wrap-arounds on x usually matter only near the ends of a row. Away from them ranges
- * remove all three, which also turns gathers into plain loads. So the margins are the narrowest ones that let
- * ranges decide as much as they can in the middle half of the row. */
+ * Bounds checks, clamps and wrap-arounds on x usually matter only near the ends of a row. Away from them
+ * ranges remove all three, which also turns gathers into plain loads. So the margins are the narrowest ones
+ * that let ranges decide as much as they can in the middle half of the row. */
 #include "compiler/passes/passes.h"
 
 enum {
     /* Margins of up to this many columns are left to scalar code, and wider ones widened to a vector. */
     SCALAR_MARGIN = 4,
-    /* Larger programs are compiled just once, and not tiled beyond this: compile time would outweigh the gain. */
+    /* Larger programs are compiled just once, and not tiled beyond this: compile time would outweigh the
+       gain. */
     NODE_BUDGET = 6000,
     MAX_TILE_ROWS = 8,
     /* Packing costs about as much as one tile, so several must share it. */
@@ -17,8 +18,8 @@ enum {
     LOCAL_BYTES = 256 << 10
 };
 
-static int64_t narrowest_margin(workspace *space, const ir_program *program, assumptions *assumed, int64_t *margin,
-                                int goal) {
+static int64_t narrowest_margin(workspace *space, const ir_program *program, assumptions *assumed,
+                                int64_t *margin, int goal) {
     int64_t low = 0;
     int64_t high = *margin;
     /* Most margins are tiny, so the search doubles from 0 before it bisects. */
@@ -68,12 +69,13 @@ static int usable_lanes(const ir_program *program, const vector_machine *machine
 }
 
 typedef struct {
-    int carried;   /* The most vector registers that any one loop keeps from trip to trip. */
+    int carried;      /* The most vector registers that any one loop keeps from trip to trip. */
     bool shares_rows; /* A loop loads vectors that other rows need too. */
     bool has_calls, has_masks;
 } loop_survey;
 
-static void survey_loops(const ir_region *region, const uint8_t *depends, bool is_in_loop, loop_survey *survey) {
+static void survey_loops(const ir_region *region, const uint8_t *depends, bool is_in_loop,
+                         loop_survey *survey) {
     FOR_EACH_NODE(node, region) {
         int carried = 0;
         for (int i = 0; node->op == IR_LOOP && i < node->phi_count; i++) {
@@ -81,7 +83,8 @@ static void survey_loops(const ir_region *region, const uint8_t *depends, bool i
         }
         survey->carried = (int)max_i64(survey->carried, carried);
         if (is_in_loop && node->lanes > 1) {
-            survey->shares_rows |= node->op == IR_LOAD && depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
+            survey->shares_rows |=
+                node->op == IR_LOAD && depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
             survey->has_calls |= node->op == IR_MATH;
         }
         survey->has_masks |= is_in_loop && node->op == IR_ANY;

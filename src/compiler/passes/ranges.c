@@ -2,7 +2,8 @@
  *
  * A loop is first probed with nothing known about its phis. That shows how far each one drifts in an
  * iteration and where the tests stop it, and so how many trips there can be and how far any phi gets. The
- * walk that counts then starts from those bounds. Every step is sound on its own, so no fixed point is needed. */
+ * walk that counts then starts from those bounds. Every step is sound on its own, so no fixed point is
+ * needed. */
 #include "compiler/passes/ranges.h"
 
 #include <math.h>
@@ -18,11 +19,11 @@ enum {
 };
 
 typedef struct {
-    range current; /* With what the open branches say. */
-    range arriving; /* Of a phi: what jumps have brought. */
+    range current;   /* With what the open branches say. */
+    range arriving;  /* Of a phi: what jumps have brought. */
     range at_repeat; /* Of a loop's phi: `current` at the jump back. */
-    range travel;  /* Of a loop's phi: how far it can be from its first value. */
-    range drift;   /* How far from the phi of query `drift_query`. */
+    range travel;    /* Of a loop's phi: how far it can be from its first value. */
+    range drift;     /* How far from the phi of query `drift_query`. */
     int64_t drift_query;
     int probe_level; /* Of a construct: how many probes were open when it began. */
     int arrivals;
@@ -124,7 +125,8 @@ static void assume_arm(analysis *self, const ir_node *phi, bool truth, int depth
     const ir_node *branch = phi->target;
     for (int arm = 0; branch->op == IR_IF && arm < 2; arm++) {
         const ir_node *last = branch->regions[arm].last;
-        const ir_node *given = last->op == IR_JUMP && last->target == branch ? last->operands[phi->index] : NULL;
+        const ir_node *given =
+            last->op == IR_JUMP && last->target == branch ? last->operands[phi->index] : NULL;
         if (given && (ir_is_constant(given, !truth) || (given == branch->operands[0] && truth == arm))) {
             assume(self, branch->operands[0], arm, depth);
         }
@@ -164,7 +166,8 @@ static range drift(analysis *self, const ir_node *node, const ir_node *phi, int 
 
 static range drift_of_phi(analysis *self, const ir_node *node, const ir_node *phi, int depth) {
     if (node->target->op == IR_LOOP) {
-        return sum(drift(self, node->target->operands[node->index], phi, depth), self->states[node->id].travel);
+        return sum(drift(self, node->target->operands[node->index], phi, depth),
+                   self->states[node->id].travel);
     }
     range all = {INFINITY, -INFINITY};
     FOR_EACH_JUMP(jump, self->jumps, node->target) {
@@ -348,9 +351,10 @@ static range operation_range(analysis *self, const ir_node *node) {
     }
     self->found[node->id].operands[0] = operands[0];
     self->found[node->id].operands[1] = operands[1];
-    bool may_be_fused = self->signature->fast_math && !is_whole(node) &&
-                        (node->op == IR_ADD || node->op == IR_SUBTRACT);
-    bool is_data = self->assumed->distrusts_data && node->type == IR_WHOLE && node->operands[0]->op == IR_LOAD;
+    bool may_be_fused =
+        self->signature->fast_math && !is_whole(node) && (node->op == IR_ADD || node->op == IR_SUBTRACT);
+    bool is_data =
+        self->assumed->distrusts_data && node->type == IR_WHOLE && node->operands[0]->op == IR_LOAD;
     return may_be_fused || is_data ? anything : range_of_operation(node, operands);
 }
 
@@ -414,8 +418,12 @@ static range first_range(const analysis *self, const ir_node *node) {
 }
 
 node_ranges *find_ranges(workspace *space, const ir_program *program, const assumptions *assumed) {
-    analysis self = {space, program->signature, assumed, NEW(space, node_ranges, program->node_count),
-                     NEW(space, node_state, program->node_count), ir_list_jumps(space, program)};
+    analysis self = {space,
+                     program->signature,
+                     assumed,
+                     NEW(space, node_ranges, program->node_count),
+                     NEW(space, node_state, program->node_count),
+                     ir_list_jumps(space, program)};
     for (int id = 0; id < program->node_count; id++) {
         self.found[id] = (node_ranges){.operands = {anything, anything}, .trips = UNKNOWN_TRIPS};
         self.states[id].travel = anything;

@@ -6,15 +6,15 @@
 
 /* All zero assumes nothing. */
 typedef struct {
-    const range *numbers;             /* By input, for number arguments; or NULL. */
+    const range *numbers;              /* By input, for number arguments; or NULL. */
     int64_t left_margin, right_margin; /* Columns that the program will not be run on. */
-    bool distrusts_data;              /* Inputs may hold anything, whatever their type. */
+    bool distrusts_data;               /* Inputs may hold anything, whatever their type. */
 } assumptions;
 
 typedef struct {
-    range range;   /* Of an IF, its condition's. */
+    range range;       /* Of an IF, its condition's. */
     range operands[2]; /* Where this node uses them, which the branches around it may have narrowed. */
-    int64_t trips; /* Of a loop. */
+    int64_t trips;     /* Of a loop. */
 } node_ranges;
 
 /* A table by id. */

@@ -1,9 +1,9 @@
 /* Tiling, or unroll-and-jam. Each value is repeated only along the axes that it depends on, so in a tile of
- * 8 rows by 2 vectors of a matrix product, one step of the loop makes 16 products from 8 + 2 loads. The copies
- * are independent, too, which hides the latency of a loop that is one long chain.
+ * 8 rows by 2 vectors of a matrix product, one step of the loop makes 16 products from 8 + 2 loads. The
+ * copies are independent, too, which hides the latency of a loop that is one long chain.
  *
- * Vector code branches on x only to ask whether any lane is active, and is safe to run when none is. So asking
- * that of the whole tile lets one copy of the control flow serve it. */
+ * Vector code branches on x only to ask whether any lane is active, and is safe to run when none is. So
+ * asking that of the whole tile lets one copy of the control flow serve it. */
 #include "compiler/passes/passes.h"
 
 #include "compiler/ir/rewriter.h"
@@ -24,7 +24,8 @@ static void visit(analysis *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
         const ir_node *joined = node->op == IR_JUMP ? node->target : node->op == IR_LOOP ? node : NULL;
         for (int i = 0; i < node->operand_count; i++) {
-            depend(self, joined ? joined->phis[i] : node, node->operands[i], node->op == IR_ANY ? DEPENDS_ON_X : 0);
+            depend(self, joined ? joined->phis[i] : node, node->operands[i],
+                   node->op == IR_ANY ? DEPENDS_ON_X : 0);
         }
         self->found.branches_on_y |= node->op == IR_IF && self->found.of[node->id] & DEPENDS_ON_Y;
         for (int i = 0; i < ir_region_count(node); i++) {
@@ -78,7 +79,8 @@ static ir_node *any_in_row(tiler *self, const ir_node *mask) {
 static ir_node *repeat(ir_rewriter *base, const ir_node *old) {
     tiler *self = (tiler *)base;
     if (old->op == IR_THREAD && old->axis < 2) {
-        int offset = old->axis == 0 ? base->copy % self->vectors * base->ir.program->lanes : base->copy / self->vectors;
+        int offset = old->axis == 0 ? base->copy % self->vectors * base->ir.program->lanes
+                                    : base->copy / self->vectors;
         ir_node *corner = ir_copy(base, old);
         return ir_binary(&base->ir, IR_ADD, corner, ir_integer(&base->ir, offset));
     }
@@ -87,7 +89,8 @@ static ir_node *repeat(ir_rewriter *base, const ir_node *old) {
 
 ir_program *tile(workspace *space, const ir_program *program, int vectors, int rows) {
     tiler self = {{repeat, .copy_count = vectors * rows, .first_equal = first_equal},
-                  find_dependences(space, program).of, vectors};
+                  find_dependences(space, program).of,
+                  vectors};
     ir_program *tiled = ir_rewrite(space, program, &self.base);
     tiled->vectors = vectors;
     tiled->rows = rows;

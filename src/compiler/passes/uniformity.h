@@ -9,7 +9,8 @@
 enum { UNIFORM = 0, VARYING = INT32_MIN };
 
 typedef struct {
-    /* Of a value: what it grows by from one lane to the next, or VARYING. Only an I32 has a step other than 0. */
+    /* Of a value: what it grows by from one lane to the next, or VARYING. Only an I32 has a step other than
+     * 0. */
     int step;
     /* Of an IF: lanes disagree on its condition. Of a BLOCK: they reach its end at different times.
      * Of a JUMP: other lanes are waiting somewhere between it and its target. */

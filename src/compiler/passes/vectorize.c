@@ -1,7 +1,7 @@
 /* One cell to a vector of cells.
  *
- * A uniform value stays a scalar, and one that grows by a constant step is kept as its first lane, which is what
- * turns an index into a plain vector load. Only the rest become vectors.
+ * A uniform value stays a scalar, and one that grows by a constant step is kept as its first lane, which is
+ * what turns an index into a plain vector load. Only the rest become vectors.
  *
  * Control flow that all lanes agree on stays as it is. Where they diverge, both arms run under a mask of the
  * active lanes, and a jump only notes its lanes' values for when the end of its block is reached. Arithmetic
@@ -138,7 +138,8 @@ static void set_phis(vectorizer *self, const ir_node *target, ir_node *const *va
         ir_variable variable = self->constructs[target->id].first_phi + i;
         ir_node *value = for_phi(self, target->phis[i], values[i]);
         bool is_blended = mask && value->lanes > 1;
-        ir_set(&self->ir, variable, is_blended ? ir_select(&self->ir, mask, value, ir_get(&self->ir, variable)) : value);
+        ir_set(&self->ir, variable,
+               is_blended ? ir_select(&self->ir, mask, value, ir_get(&self->ir, variable)) : value);
     }
 }
 
@@ -260,16 +261,18 @@ static void vectorize_construct(vectorizer *self, const ir_node *old) {
 static double skipping_gain(const ir_node *first) {
     double gain = 0;
     for (const ir_node *node = first; node && gain < WORTH_SKIPPING; node = node->next) {
-        gain += node->op == IR_LOOP        ? WORTH_SKIPPING
-                : ir_region_count(node) ? skipping_gain(node->regions[0].first) + skipping_gain(node->regions[1].first)
-                                        : ir_node_cost(node);
+        gain += node->op == IR_LOOP ? WORTH_SKIPPING
+                : ir_region_count(node)
+                    ? skipping_gain(node->regions[0].first) + skipping_gain(node->regions[1].first)
+                    : ir_node_cost(node);
     }
     return gain;
 }
 
 /* `idle` is where to go as soon as no lane is active: out of a loop's body. For other regions it is NULL, and
  * becomes the region's own end once there is something to skip. */
-static void vectorize_region(vectorizer *self, const ir_region *region, const ir_node *owner, ir_scope *idle) {
+static void vectorize_region(vectorizer *self, const ir_region *region, const ir_node *owner,
+                             ir_scope *idle) {
     ir_builder *ir = &self->ir;
     bool is_loop = idle;
     bool is_due = true;

@@ -75,5 +75,6 @@ static void run_box(void *argument, int64_t task) {
 ridge_status run_host_job(const host_job *job, thread_pool *pool, box_task task) {
     dispatch work = {job, pool, task, PTHREAD_MUTEX_INITIALIZER, INT64_MAX};
     TRY(parallel_for(pool, job->parts[0] * job->parts[1] * job->parts[2], run_box, &work));
-    return work.status == RIDGE_OK ? explain_fault(job->run, &work.fault) : fail(work.status, "out of memory");
+    return work.status == RIDGE_OK ? explain_fault(job->run, &work.fault)
+                                   : fail(work.status, "out of memory");
 }

@@ -11,8 +11,8 @@ typedef struct {
 typedef struct {
     const kernel_run *run;
     const void *code;
-    int64_t parts[3]; /* How many pieces each axis is cut into. */
-    int64_t grain[3]; /* Cuts fall on multiples of this, and no piece is smaller. */
+    int64_t parts[3];                  /* How many pieces each axis is cut into. */
+    int64_t grain[3];                  /* Cuts fall on multiples of this, and no piece is smaller. */
     int64_t left_margin, right_margin; /* Go with the first and last piece of a row, and do not count. */
 } host_job;
 

@@ -15,9 +15,9 @@ typedef struct {
     const atomic_bool *cancelled;
     kernel_fault *fault;
     int32_t cell[3];
-    double *values;   /* By id. */
-    double *carried;  /* A jump's operands, on their way to the phis. */
-    double *locals;   /* All the local arrays, end to end. */
+    double *values;  /* By id. */
+    double *carried; /* A jump's operands, on their way to the phis. */
+    double *locals;  /* All the local arrays, end to end. */
     int *local_starts;
 } interpreter;
 
@@ -31,7 +31,8 @@ static double value_of(const interpreter *self, const ir_node *node) {
     case IR_THREAD:
         return self->cell[node->axis];
     case IR_NUMBER:
-        return node->type == IR_F32 ? (float)self->run->numbers[node->index] : self->run->numbers[node->index];
+        return node->type == IR_F32 ? (float)self->run->numbers[node->index]
+                                    : self->run->numbers[node->index];
     case IR_SEED:
         return (int32_t)self->run->seed[node->index];
     default:
@@ -82,7 +83,8 @@ static void store(const interpreter *self, const ir_node *node) {
 }
 
 static const ir_node *stop(const interpreter *self, fault_kind kind, const ir_node *node) {
-    *self->fault = (kernel_fault){(int32_t)kind, node->position, {self->cell[0], self->cell[1], self->cell[2]}};
+    *self->fault =
+        (kernel_fault){(int32_t)kind, node->position, {self->cell[0], self->cell[1], self->cell[2]}};
     return &stopped;
 }
 
@@ -184,8 +186,10 @@ static ridge_status interpret_box(const host_job *job, const cell_box *box, cons
     size_t count = (size_t)program->node_count;
     double *memory = calloc(2 * count + (size_t)local_starts[program->local_count], sizeof *memory);
     TRY(allocated(memory));
-    run_cells(&(interpreter){job->run, cancelled, fault, {0}, memory, memory + count, memory + 2 * count, local_starts},
-              box);
+    run_cells(
+        &(interpreter){
+            job->run, cancelled, fault, {0}, memory, memory + count, memory + 2 * count, local_starts},
+        box);
     free(memory);
     return RIDGE_OK;
 }

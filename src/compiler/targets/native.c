@@ -24,15 +24,17 @@ static kernel_plan plan_for(workspace *space, const compile_request *request) {
 static native_module module_for(const kernel_plan *plan, const compile_request *request) {
     const kernel_target *best = variant_at(&kernel_targets, DEVICE_CPU, 0);
     const kernel_target *target = request->target->machine.lanes == 1 ? best : request->target;
-    return (native_module){{plan->interior, plan->packing, plan->border}, target->header.requires, target == best};
+    return (native_module){
+        {plan->interior, plan->packing, plan->border}, target->header.requires, target == best};
 }
 
 static const llvm_plugin *load_llvm(workspace *space) {
     const void *table = NULL;
-    workspace_require(space, plugin_load("llvm",
-                                         "install llvm-19-dev and libsleef-dev and build again, or run kernels "
-                                         "on the much slower reference device",
-                                         &table));
+    workspace_require(space,
+                      plugin_load("llvm",
+                                  "install llvm-19-dev and libsleef-dev and build again, or run kernels "
+                                  "on the much slower reference device",
+                                  &table));
     return table;
 }
 
@@ -53,7 +55,8 @@ const void *native_compile(workspace *space, const compile_request *request) {
                           .strip_count = interior->strip_count};
     code->cost = ir_region_cost(&interior->body) / (code->tile_width * code->tile_height);
     for (int i = 0; i < code->strip_count; i++) {
-        code->strip_ends[i] = (i ? code->strip_ends[i - 1] : 0) + round_up(strip_bytes(interior, i), CACHE_LINE);
+        code->strip_ends[i] =
+            (i ? code->strip_ends[i - 1] : 0) + round_up(strip_bytes(interior, i), CACHE_LINE);
     }
     native_module module = module_for(&plan, request);
     void *compiled = llvm->compile(&module, code->functions);
@@ -75,7 +78,8 @@ static bool run_packed(const native_code *code, native_frame *frame, int64_t sta
         frame->y_end = frame->y_start + code->tile_height;
         bool is_packed = run_columns(code->functions[NATIVE_PACKING], frame, right - code->tile_width, right);
         frame->y_end = y_end;
-        if (!is_packed || !run_columns(code->functions[NATIVE_INTERIOR], frame, right - code->tile_width, right)) {
+        if (!is_packed ||
+            !run_columns(code->functions[NATIVE_INTERIOR], frame, right - code->tile_width, right)) {
             return false;
         }
     }
@@ -96,8 +100,14 @@ static ridge_status run_box(const host_job *job, const cell_box *box, const atom
                             kernel_fault *fault) {
     const native_code *code = job->code;
     const kernel_run *run = job->run;
-    native_frame frame = {run->arrays, run->numbers, run->results, .cancelled = cancelled, .fault = fault,
-                          .seed = {run->seed[0], run->seed[1]}, .y_start = box->start[1], .y_end = box->end[1]};
+    native_frame frame = {run->arrays,
+                          run->numbers,
+                          run->results,
+                          .cancelled = cancelled,
+                          .fault = fault,
+                          .seed = {run->seed[0], run->seed[1]},
+                          .y_start = box->start[1],
+                          .y_end = box->end[1]};
     uint8_t *strips = NULL;
     if (code->strip_count > 0) {
         strips = aligned_alloc(CACHE_LINE, (size_t)code->strip_ends[code->strip_count - 1]);
@@ -123,12 +133,14 @@ ridge_status native_run(const void *compiled, ridge_context *context, const kern
     split_job(&job, &context->pool, cost, code->strip_count ? (int[]){2, 0, 1} : (int[]){2, 1, 0});
     /* Each cut across a column makes one more task pack it, so there are only as many as threads need. */
     if (code->strip_count > 0) {
-        job.parts[1] = min_i64(job.parts[1], divide_up(4 * (int64_t)context->pool.threads, job.parts[0] * job.parts[2]));
+        job.parts[1] =
+            min_i64(job.parts[1], divide_up(4 * (int64_t)context->pool.threads, job.parts[0] * job.parts[2]));
     }
     return run_host_job(&job, &context->pool, run_box);
 }
 
-static void emit_native(workspace *space, const compile_request *request, bool as_assembly, text_buffer *text) {
+static void emit_native(workspace *space, const compile_request *request, bool as_assembly,
+                        text_buffer *text) {
     const llvm_plugin *llvm = load_llvm(space);
     kernel_plan plan = plan_for(space, request);
     native_module module = module_for(&plan, request);

@@ -57,3 +57,7 @@ ridge_status native_run(const void *code, ridge_context *context, const kernel_r
 void emit_llvm(workspace *space, const compile_request *request, text_buffer *text);
 void emit_assembly(workspace *space, const compile_request *request, text_buffer *text);
 void emit_plan(workspace *space, const compile_request *request, text_buffer *text);
+
+const void *gpu_compile(workspace *space, const compile_request *request);
+ridge_status gpu_run(const void *code, ridge_context *context, const kernel_run *run);
+void emit_gpu(workspace *space, const compile_request *request, text_buffer *text);

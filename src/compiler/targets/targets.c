@@ -11,6 +11,7 @@ static const kernel_target targets[] = {
     {{"neon", DEVICE_CPU, CPU_NEON}, {.lanes = 4, .registers = 32}, native_compile, native_run},
     {{"portable", DEVICE_CPU, CPU_ANY}, {.lanes = 4, .registers = 16}, native_compile, native_run},
     {{"scalar", DEVICE_CPU, CPU_ANY}, {.lanes = 1}, native_compile, native_run},
+    {{"gpu", DEVICE_GPU, CPU_ANY}, .compile = gpu_compile, .run = gpu_run},
     {{"interpreter", DEVICE_REFERENCE, CPU_ANY}, .run = interpret},
 };
 
@@ -21,10 +22,8 @@ static void emit_ir(workspace *space, const compile_request *request, text_buffe
 }
 
 static const kernel_emitter emitters[] = {
-    {"ir", emit_ir},
-    {"vector-ir", emit_plan},
-    {"llvm", emit_llvm},
-    {"asm", emit_assembly},
+    {"ir", emit_ir},        {"vector-ir", emit_plan}, {"llvm", emit_llvm},
+    {"asm", emit_assembly}, {"cuda", emit_gpu},       {"opencl", emit_gpu},
 };
 
 const kernel_emitter *find_emitter(const char *name) {
@@ -49,13 +48,15 @@ int64_t input_bytes(const ir_input *input) {
 
 int64_t result_bytes(const ir_program *program, int result) {
     const int64_t *size = program->signature->size;
-    return size[0] * size[1] * size[2] * program->results[result].components * dtype_size(program->signature->dtype);
+    return size[0] * size[1] * size[2] * program->results[result].components *
+           dtype_size(program->signature->dtype);
 }
 
 ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations) {
     if (fault->kind == FAULT_ENDLESS) {
         return fail(RIDGE_INVALID_ARGUMENT,
-                    "this loop ran more than %" PRId64 " times; if it does end, raise the maximum of iterations",
+                    "this loop ran more than %" PRId64
+                    " times; if it does end, raise the maximum of iterations",
                     max_iterations);
     }
     return fail(RIDGE_INVALID_ARGUMENT, "this index is outside its array, in the cell x = %d, y = %d, z = %d",

@@ -1,0 +1,200 @@
+// Prints random kernels, one a line, in the form that tests/support/kernel_trial.h reads, each with what plain
+// JavaScript makes of it:  node random_kernels.mjs FIRST_SEED COUNT
+//
+// They use only operations that are exact, so every device must give the same bits. They lean towards what the
+// passes rewrite: indices near x, clamps and wrap-arounds, short and long loops, and exits that differ by lane.
+
+function generator(seed) {
+  let state = Math.imul(seed + 1, 0x9e3779b9);
+  const below = (bound) => {
+    state = (state + 0x9e3779b9) | 0;
+    let bits = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
+    bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+    return ((bits ^ (bits >>> 16)) >>> 0) % bound;
+  };
+  const pick = (...choices) => choices[below(choices.length)];
+  const any = (...makers) => pick(...makers)();
+  const list = (length, make) => Array.from({ length }, make);
+
+  const width = pick(1, 3, 7, 16, 19, 33, 64, 70, 131);
+  const output = pick([width], [width, 1 + below(4)], [width, 30 + below(12)], [width, 3, 2]);
+  const odd = () => pick(NaN, Infinity, -0, 0, 0.5, -1e10, 2 ** 31, 1e-3);
+  const real = () => (below(40) ? Math.fround((below(2001) - 1000) / 250) : Math.fround(odd()));
+  const length = width + pick(0, 0, 0, 1, 40, -1);
+  const [dtype, low, span] = pick(["int32", -50, 100], ["uint8", 0, 256], ["uint32", 0, 2 ** 32], ["int8", -128, 256]);
+  const inputs = {
+    v: list(length, real),
+    m: list(pick(41, 41, 5), () => list(Math.max(length, 1), real)),
+    image: list(4, () => list(width, () => list(4, real))),
+    w: list(length, () => low + below(span)),
+    n: pick(0, 1, 3, 7, 20, 41, -2, width, 2 ** 33),
+    t: real(),
+  };
+
+  let names = 0;
+  let scope = { wholes: ["x", "x", "y", "n"], reals: ["t"], variables: [], arrays: [], helpers: [], exits: [] };
+  const within = (additions, make) => {
+    const outer = scope;
+    scope = Object.fromEntries(Object.entries(outer).map(([key, known]) => [key, [...known, ...(additions[key] ?? [])]]));
+    const text = make();
+    scope = outer;
+    return text;
+  };
+
+  const small = () => `(${below(9) - 3})`;
+  const index = (depth) =>
+    any(
+      () => "x",
+      () => pick(...scope.wholes),
+      () => scope.wholes.at(-1),
+      () => `x + ${small()}`,
+      () => `x + ${scope.wholes.at(-1)}`,
+      () => `${small()} * x + ${pick(0, 1, width - 1, "y")}`,
+      () => `(x + ${small()} + ${width}) % ${width}`,
+      () => `Math.min(Math.max(x + ${small()}, 0), ${width - 1})`,
+      () => number(depth - 1),
+    );
+  const local = (depth) => {
+    const [name, size] = pick(...scope.arrays);
+    return `${name}[${below(2) ? below(size) : `(${whole(depth - 1)} >>> 0) % ${size}`}]`;
+  };
+  const whole = (depth) => {
+    if (depth <= 0) {
+      return any(small, () => pick(...scope.wholes), () => pick(...scope.wholes), () => pick(...scope.wholes),
+        () => pick("v.length", "this.output.y", "this.thread.z", "255", "65537", "2147483647", "4294967296"));
+    }
+    const next = () => whole(depth - 1 - below(2));
+    return any(
+      () => `(${next()} ${pick("+", "-", "*", "+", "%")} ${next()})`,
+      () => `(${next()} ${pick("+", "-", "*", "%")} ${1 + below(9)})`,
+      () => `(${pick(next, () => number(depth - 1))()} ${pick("&", "|", "^", "<<", ">>", ">>>")} ${next()})`,
+      () => `${pick("-", "~", "Math.abs", "Math.sign", "Math.clz32")}(${next()})`,
+      () => `Math.${pick("min", "max", "imul")}(${next()}, ${next()})`,
+      () => `Math.${pick("floor", "ceil", "round", "trunc")}(${next()} / ${any(next, () => 1 + below(5))})`,
+      () => `(${condition(depth - 1)} ? ${next()} : ${next()})`,
+      () => `w[${index(depth)}]`,
+      () => `(+${condition(depth - 1)})`,
+    );
+  };
+  const number = (depth) => {
+    if (depth <= 0) {
+      return any(() => whole(0), () => pick(...scope.reals), () => pick(...scope.reals), () => pick("0.5", "0.1", "v[x]"));
+    }
+    const next = () => number(depth - 1 - below(2));
+    return any(
+      () => whole(depth),
+      () => `(${next()} ${pick("+", "-", "*", "/", "%", "+", "&&", "||")} ${next()})`,
+      () => `(${next()} ${pick("+", "*")} ${next()})`,
+      () => `Math.${pick("abs", "floor", "ceil", "round", "trunc", "sign", "sqrt", "fround")}(${next()})`,
+      () => `Math.${pick("min", "max")}(${next()}, ${next()})`,
+      () => `(${condition(depth - 1)} ? ${next()} : ${next()})`,
+      () => `v[${index(depth)}]`,
+      () => `m[${pick("y", scope.wholes.at(-1), whole(depth - 1))}][${index(depth)}]`,
+      () => `image[${pick("y", "1")}][${index(depth)}][${pick(below(4), whole(0))}]`,
+      () => (scope.arrays.length ? local(depth) : next()),
+      () => (scope.helpers.length ? `${pick(...scope.helpers)}(${next()}, ${whole(depth - 1)})` : next()),
+    );
+  };
+  const condition = (depth) => {
+    const compare = () => pick("<", "<=", ">", ">=", "===", "!==");
+    return any(
+      () => `(${whole(depth)} ${compare()} ${whole(0)})`,
+      () => `(${number(depth)} ${compare()} ${number(0)})`,
+      () => `(${pick(...scope.wholes)} ${compare()} ${pick(below(4), width - 1 - below(3))})`,
+      () => (depth > 0 ? `(${condition(depth - 1)} ${pick("&&", "||")} ${condition(depth - 1)})` : `(!${number(0)})`),
+    );
+  };
+
+  const block = (depth, additions = {}) =>
+    within(additions, () => `{\n${list(1 + below(3), () => statement(depth)).join("\n")}\n}`);
+  const loop = (depth) => {
+    const i = `i${names++}`;
+    const label = `loop${names++}`;
+    const bound = any(() => below(6), () => pick(20, 41), () => `x % ${2 + below(6)}`, () => `Math.min(${whole(1)}, 24)`,
+      () => "Math.min(n, 41)", () => "m.length");
+    const exits = [`break ${label};`, `continue ${label};`, "break;", "continue;"];
+    const body = block(depth - 1, { wholes: [i], exits });
+    return any(
+      () => `${label}: for (let ${i} = ${pick(0, 0, -2, "x - 3")}, end = ${bound}; ${i} < end; ${i} += ${pick(1, 1, 2)}) ${body}`,
+      () => `${label}: for (let ${i} = 0; ${i} < ${pick(3, 18, 41)}; ${i}++) ${body}`,
+      () => `{ let ${i} = ${bound}; ${label}: while (${i}-- > 0) ${body} }`,
+      () => `{ let ${i} = 0; ${label}: do ${body} while (++${i} < 9 && ${condition(1)}); }`,
+    );
+  };
+  const sumOfProducts = () => {
+    const i = `i${names++}`;
+    const term = within({ wholes: [i] }, () => `m[y][${i}] * m[${i}][${index(1)}] + ${number(below(2))}`);
+    return `for (let ${i} = 0; ${i} < ${pick(23, "m.length")}; ${i}++) ${pick(...scope.variables)} += ${term};`;
+  };
+  const declare = (kind, value) => {
+    const name = `a${names++}`;
+    scope[kind].push(name);
+    scope.variables.push(name);
+    return `let ${name} = ${value};`;
+  };
+  const declareArray = () => {
+    const [name, size] = [`list${names++}`, pick(2, 3, 40)];
+    const value = size > 3 ? `new Array(${size}).fill(${number(1)})` : `[${list(size, () => number(1)).join(", ")}]`;
+    scope.arrays.push([name, size]);
+    return `const ${name} = ${value};`;
+  };
+  const assign = () => {
+    const target = scope.arrays.length && below(3) === 0 ? local(2) : pick(...scope.variables);
+    const value = scope.wholes.includes(target) ? whole(below(3)) : number(below(4));
+    return `${target} ${pick("=", "+=", "+=", "-=")} ${value};`;
+  };
+  const statement = (depth) => {
+    if (depth <= 0) return assign();
+    const clause = (_, value) => `case ${value}: ${block(depth - 1)} ${pick("break;", "")}`;
+    return any(
+      assign,
+      () => any(() => declare("wholes", whole(2)), () => declare("reals", number(2)), declareArray),
+      () => `if (${condition(1)}) ${block(depth - 1)}${below(2) ? ` else ${block(depth - 1)}` : ""}`,
+      () => `if (${condition(1)}) { ${pick("", assign())} ${pick(`return ${number(1)};`, ...scope.exits)} }`,
+      () => loop(depth),
+      () => any(() => loop(depth), sumOfProducts,
+        () => `switch (${whole(1)} % 4) { ${list(below(4), clause).join(" ")} default: ${block(depth - 1)} }`),
+    );
+  };
+  const helper = () => {
+    const name = `helper${names++}`;
+    const body = within({ reals: ["p"], wholes: ["q"], variables: ["p", "q"] }, () => `${statement(2)}\nreturn ${number(2)};`);
+    scope.helpers.push(name);
+    return `function ${name}(p, q) {\n${body}\n}`;
+  };
+
+  const lines = ["const { x, y } = this.thread;", ...list(below(3), helper), declare("reals", number(1)), declare("wholes", whole(1))];
+  lines.push(...list(1 + below(3), () => (below(6) ? statement(1 + below(3)) : sumOfProducts())));
+  lines.push(`return ${below(3) ? scope.variables.map((name) => `(${name} || 0)`).join(" + ") : pick(...scope.variables)};`);
+  return { source: `function (${Object.keys(inputs).join(", ")}) {\n${lines.join("\n")}\n}`, output, inputs, dtype };
+}
+
+// The two rules that kernels add to JavaScript's arrays: an index is truncated, and outside an array is 0.
+function asKernelArray(array, outside) {
+  const rows = array.map((item) => (Array.isArray(item) ? asKernelArray(item) : item));
+  outside ??= Array.isArray(array[0]) ? asKernelArray([], rows[0][-1]) : 0;
+  return new Proxy(rows, { get: (_, key) => (key === "length" ? rows.length : (rows[Math.trunc(key)] ?? outside)) });
+}
+
+function evaluate({ source, output, inputs }) {
+  const kernel = new Function(`return ${source.replaceAll("this.", "self.").replace("{", "{ const self = this;")}`)();
+  const values = Object.values(inputs).map((value) => (Array.isArray(value) ? asKernelArray(value) : value));
+  const [width, height = 1, depth = 1] = output;
+  return Array.from({ length: width * height * depth }, (_, cell) => {
+    const thread = { x: cell % width, y: Math.floor(cell / width) % height, z: Math.floor(cell / width / height) };
+    return kernel.apply({ thread, output: { x: width, y: height, z: depth } }, values);
+  });
+}
+
+// Strings keep what JSON would lose: NaN, the infinities, -0, and that a number is not to be taken as whole.
+const spell = (value) => (Array.isArray(value) ? value.map(spell) : Object.is(value, -0) ? "-0" : String(value));
+
+const [first, count] = process.argv.slice(2).map(Number);
+for (let seed = first; seed < first + count; seed++) {
+  const kernel = generator(seed);
+  const { v, m, image, w, n, t } = kernel.inputs;
+  const values = [spell(v), spell(m), spell(image), { dtype: kernel.dtype, data: w }, n, spell(t)];
+  const { source, output } = kernel;
+  const line = JSON.stringify({ name: `seed ${seed}`, source, output, arguments: values, expect: spell(evaluate(kernel)) });
+  await new Promise((resolve) => process.stdout.write(`${line}\n`, resolve));
+}

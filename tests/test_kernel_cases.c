@@ -1,0 +1,71 @@
+/* The kernels of tests/kernel/cases.json give their values, or their errors, in every mode. */
+#include "core/json.h"
+#include "support/kernel_trial.h"
+#include "support/testing.h"
+
+#include <fnmatch.h>
+
+/* A GPU compiler takes about a second for each kernel, so a quick run gives it only some. */
+enum { GPU_SHARE = 8 };
+
+static const char *wanted_names = "*";
+
+static bool is_gpu(const kernel_mode *mode) {
+    return strcmp(mode->variant, "gpu") == 0;
+}
+
+static void check_case(const json_t *description, const kernel_mode *mode) {
+    kernel_trial trial;
+    kernel_trial_start(&trial, description);
+    kernel_values actual = {0};
+    ridge_status status = kernel_trial_run(&trial, mode, &actual);
+    const char *error = json_text_at(description, "error");
+    if (*error ? status != RIDGE_INVALID_ARGUMENT || !strstr(ridge_last_error(), error)
+               : status != RIDGE_OK) {
+        fail_msg("%s: on %s, %s: expected %s, got %s", json_text_at(description, "source"),
+                 ridge_context_device(mode->context), mode->variant, *error ? error : "values",
+                 status == RIDGE_OK ? "values" : ridge_last_error());
+    }
+    if (!*error) {
+        kernel_trial_compare(&trial, mode, actual,
+                             kernel_trial_flatten(&trial, json_object_get(description, "expect")),
+                             json_number_at(description, "tolerance"));
+    }
+    arena_release(&trial.scope);
+}
+
+static void check_file(const char *path) {
+    arena scope = {0};
+    json_error_t error;
+    json_t *cases = arena_json(&scope, json_load_file(path, 0, &error));
+    if (!cases) {
+        fail_msg("%s:%d: %s", path, error.line, error.text);
+    }
+    for (const kernel_mode *mode = open_kernel_modes(&scope); mode->context; mode++) {
+        bool takes_all = !is_gpu(mode) || testing_all() || getenv("RIDGE_TEST_DEVICES");
+        for (size_t i = 0; i < json_array_size(cases); i++) {
+            const json_t *description = json_array_get(cases, i);
+            if ((takes_all || i % GPU_SHARE == 0) &&
+                fnmatch(wanted_names, json_text_at(description, "name"), 0) == 0) {
+                check_case(description, mode);
+            }
+        }
+    }
+    arena_release(&scope);
+}
+
+static void gives_the_right_values(void **state) {
+    check_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json");
+}
+
+static void explains_mistakes(void **state) {
+    check_file(RIDGE_SOURCE_DIR "/tests/kernel/mistakes.json");
+}
+
+/* The argument, if there is one, is a pattern for the cases' names. */
+int main(int count, char **arguments) {
+    wanted_names = count > 1 ? arguments[1] : wanted_names;
+    const struct CMUnitTest tests[] = {cmocka_unit_test(gives_the_right_values),
+                                       cmocka_unit_test(explains_mistakes)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,66 @@
+/* Random kernels: the interpreter at f64 gives what Node does, and every mode gives the interpreter's bits.
+ *
+ *     test_kernel_random [FIRST_SEED COUNT] */
+#include "core/json.h"
+#include "support/kernel_trial.h"
+#include "support/testing.h"
+
+#include <stdio.h>
+
+enum { QUICK_COUNT = 40, LONG_COUNT = 400, QUICK_GPU_SHARE = 8 };
+
+static long first_seed, seed_count;
+
+static kernel_values run_in(kernel_trial *trial, const kernel_mode *mode) {
+    kernel_values values = {0};
+    if (kernel_trial_run(trial, mode, &values) != RIDGE_OK) {
+        printf("%s\n", json_text_at(trial->description, "source"));
+        fail_msg("%s: %s: %s", json_text_at(trial->description, "name"), mode->variant, ridge_last_error());
+    }
+    return values;
+}
+
+static void check_kernel(const json_t *description, const kernel_mode *modes, long seed) {
+    kernel_trial trial;
+    kernel_trial_start(&trial, description);
+    trial.options.dtype = RIDGE_FLOAT64;
+    trial.options.precision = RIDGE_FLOAT64;
+    kernel_trial_compare(&trial, modes, run_in(&trial, modes),
+                         kernel_trial_flatten(&trial, json_object_get(description, "expect")), 0);
+
+    trial.options.precision = seed % 5 == 4 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
+    trial.options.dtype = seed % 3 == 0 ? RIDGE_FLOAT32 : seed % 7 == 0 ? RIDGE_INT32 : RIDGE_FLOAT64;
+    kernel_values expected = run_in(&trial, modes);
+    bool is_thorough = testing_all() || getenv("RIDGE_TEST_DEVICES");
+    for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
+        if (is_thorough || strcmp(mode->variant, "gpu") != 0 || seed % QUICK_GPU_SHARE == 0) {
+            kernel_trial_compare(&trial, mode, run_in(&trial, mode), expected, 0);
+        }
+    }
+    arena_release(&trial.scope);
+}
+
+static void modes_agree(void **state) {
+    arena scope = {0};
+    const kernel_mode *modes = open_kernel_modes(&scope);
+    // NOLINTNEXTLINE(cert-env33-c)
+    FILE *kernels = popen(arena_format(&scope, "node '%s/tests/kernel/random_kernels.mjs' %ld %ld",
+                                       RIDGE_SOURCE_DIR, first_seed, seed_count),
+                          "r");
+    assert_non_null(kernels);
+    for (long seed = first_seed; seed < first_seed + seed_count; seed++) {
+        json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
+        assert_non_null(description);
+        check_kernel(description, modes, seed);
+        json_decref(description);
+    }
+    assert_int_equal(pclose(kernels), 0);
+    arena_release(&scope);
+}
+
+int main(int count, char **arguments) {
+    first_seed = count > 2 ? strtol(arguments[1], NULL, 10) : 0;
+    seed_count = count > 2 ? strtol(arguments[2], NULL, 10) : testing_all() ? LONG_COUNT : QUICK_COUNT;
+    const struct CMUnitTest tests[] = {cmocka_unit_test(modes_agree)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
