@@ -62,8 +62,9 @@ static ridge_status ask_side(launch *self, int build, const char *action) {
     return status == RIDGE_CANCELLED ? status : RIDGE_OK;
 }
 
-/* Within a launch the builds strictly alternate. In ABBA order, every other round would follow its own build's
- * and find the shared cache warm: reads from L3 were then 25% apart. Which goes first changes by the launch. */
+/* Within a launch the builds strictly alternate. In ABBA order, every other round would follow its own
+ * build's and find the shared cache warm: reads from L3 were then 25% apart. Which goes first changes by the
+ * launch. */
 static ridge_status ask_both(launch *self, const char *action) {
     int first = self->number % BUILDS;
     TRY(ask_side(self, first, action));
