@@ -11,7 +11,7 @@
 /* Differences smaller than this count as the same speed. */
 static const double verdict_threshold = 0.03;
 /* A part is slow if it is this far below the median part in the first half of the rounds, and again in the
- * second. Healthy chunks of an H100 and of a server's DRAM differ by under 5%. */
+ * second. */
 static const double slow_part_share = 0.85;
 
 static json_t *positive_figure(double value) {
