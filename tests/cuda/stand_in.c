@@ -86,7 +86,7 @@ static CUcontext current(void) {
 
 static object *create(object_kind kind, size_t size) {
     REQUIRE(object_count < MAX_OBJECTS);
-    objects[object_count] = (object){kind, current(), size ? calloc(size, 1) : NULL, size};
+    objects[object_count] = (object){kind, current(), calloc(size ? size : 1, 1), size};
     return &objects[object_count++];
 }
 
@@ -134,8 +134,8 @@ static CUresult GetErrorString(CUresult result, const char **meaning) {
 
 static CUresult Init(unsigned flags) {
     REQUIRE(flags == 0);
-    CUresult result =
-        getenv("STAND_IN_INIT") ? (CUresult)strtol(getenv("STAND_IN_INIT"), NULL, 10) : CUDA_SUCCESS;
+    const char *planned = getenv("STAND_IN_INIT");
+    CUresult result = planned ? (CUresult)strtol(planned, NULL, 10) : CUDA_SUCCESS;
     started = result == CUDA_SUCCESS;
     return result;
 }

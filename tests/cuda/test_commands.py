@@ -24,7 +24,9 @@ class Cuda(CommandTest):
 
     def test_a_library_that_is_no_driver_is_explained(self):
         os.symlink(BUILD / "libridge.so", "libcuda.so.1")
-        self.assertIn("too old", self.ridge("devices", env={**os.environ, "LD_LIBRARY_PATH": os.getcwd()}).stdout)
+        self.assertIn(
+            "too old", self.ridge("devices", env={**os.environ, "LD_LIBRARY_PATH": os.getcwd()}).stdout
+        )
         os.remove("libcuda.so.1")
         with open("libcuda.so.1", "w") as file:
             file.write("not a library")
@@ -32,7 +34,17 @@ class Cuda(CommandTest):
         self.assertIn("install NVIDIA's driver", listing)
 
     def test_kernels_that_do_not_run_get_no_time(self):
-        case = ("embedding", "--filter", "serving", "--set", "bits=4", "--set", "dim=32", "--set", "rows=1000")
+        case = (
+            "embedding",
+            "--filter",
+            "serving",
+            "--set",
+            "bits=4",
+            "--set",
+            "dim=32",
+            "--set",
+            "rows=1000",
+        )
         rows = self.bench(*case, "--device", "cuda:1", status=1, env=environment())
         self.assertEqual({(row["status"], row["median_s"]) for row in rows}, {("wrong", None)})
         self.assertIn("never written", rows[0]["reason"])

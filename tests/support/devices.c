@@ -9,8 +9,9 @@ const char *test_device(int index) {
     static const char *names[MAX_TEST_DEVICES];
     static char list[256];
     static int count;
-    if (count == 0 && getenv("RIDGE_TEST_DEVICES")) {
-        char *rest = strncpy(list, getenv("RIDGE_TEST_DEVICES"), sizeof list - 1);
+    const char *chosen = getenv("RIDGE_TEST_DEVICES");
+    if (count == 0 && chosen) {
+        char *rest = strncpy(list, chosen, sizeof list - 1);
         while (rest && count < MAX_TEST_DEVICES) {
             names[count++] = strsep(&rest, ",");
         }

@@ -158,7 +158,7 @@ static ALWAYS_INLINE bool pool_bag(row_queue *queue, ridge_dtype type, const row
                 run->table->layout.padding_index >= 0 ? marks_between(queue->padding, position, stop) : 0;
             part.factor = stop == end && length > 0 ? 1 / (float)length : 1;
         }
-        if (run->query->positional_weights) {
+        if (run->query->weights && run->query->positional_weights) {
             place_weights(queue, run->query->weights + (position - start), position, stop);
         }
         accumulate(run->table->layout.bits, source, &part);
