@@ -36,6 +36,9 @@ class Cuda(CommandTest):
         rows = self.bench(*case, "--device", "cuda:1", status=1, env=environment())
         self.assertEqual({(row["status"], row["median_s"]) for row in rows}, {("wrong", None)})
         self.assertIn("never written", rows[0]["reason"])
+        case = ("memory", "--filter", "levels/level=L2", "--filter", "fma")
+        rows = self.bench(*case, "--device", "cuda:1", status=1, env=environment())
+        self.assertEqual({(row["status"], row["median_s"]) for row in rows}, {("wrong", None)})
 
 
 unittest.main()

@@ -337,6 +337,7 @@ static ridge_status fetch_results(const ridge_probe *self, const launch_group *g
 static ridge_status count_faults(const ridge_probe *self, int64_t index, int64_t *faults) {
     const probe_chunk *chunk = &self->chunks[index];
     chunk_result result = ((const gpu_probe *)self->engine_state)->results[index];
+    uint32_t found = result.check_sum - 1; /* See `verify` in memory.cl. */
     if (self->options.test == RIDGE_PROBE_CHASE) {
         uint32_t position = 0, nodes = (uint32_t)(chunk->span / (int64_t)(NODE_WORDS * sizeof position));
         TRY(ridge_download(self->context, &position, chunk->address + sizeof position, sizeof position));
@@ -345,9 +346,9 @@ static ridge_status count_faults(const ridge_probe *self, int64_t index, int64_t
     } else if (self->options.test == RIDGE_PROBE_FMA) {
         *faults = result.run_sum != (uint32_t)self->launches * (uint32_t)(chunk->amount / 2);
     } else if (self->options.test == RIDGE_PROBE_READ) {
-        *faults = result.run_sum != (uint32_t)self->launches * result.check_sum;
+        *faults = result.run_sum != (uint32_t)self->launches * found;
     } else {
-        *faults = result.check_sum;
+        *faults = found;
     }
     return RIDGE_OK;
 }

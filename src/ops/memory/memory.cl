@@ -232,10 +232,11 @@ KERNEL_OF_ANY_SIZE link_nodes(PROBE_PARAMETERS) {
 
 typedef enum { RIGHT_SUM, WRONG_VALUES, WRONG_COPIES } finding;
 
-/* Goes by the pattern, a word or a byte at a time, and never by what the source holds. */
+/* Goes by the pattern, a word or a byte at a time, and never by what the source holds. The first thread adds
+ * 1, so that a device that runs no kernel at all cannot pass. */
 FUNCTION uint verify(GLOBAL const uchar *memory, chunk_record chunk, ulong seed, uint value, finding wanted) {
     const int step = PIECE == 1 ? 1 : 4, length = PIECE ? PIECE : 8;
-    uint result = 0;
+    uint result = chore_number(0) == 0;
     for (uint turn = 0; turn < CHORES && chore_number(turn) < (PIECE ? chunk.visits : chunk.span / 8);
          turn++) {
         long start = PIECE ? piece_start(chunk, seed, (uint)chore_number(turn)) : 8 * chore_number(turn);
