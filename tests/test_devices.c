@@ -15,11 +15,9 @@ static const char source[] = "KERNEL(64) scale(BUFFER(const float, in), BUFFER(f
                              "}\n";
 
 static void on_each(void (*test)(ridge_context *), device_kind kinds) {
-    for (int i = 0; test_device(i); i++) {
-        ridge_context *context = test_context(test_device(i), 0);
-        if (context_kind(context) & kinds) {
-            test(context);
-        }
+    for (int i = 0; test_device_among(kinds, i); i++) {
+        ridge_context *context = test_context(test_device_among(kinds, i), 0);
+        test(context);
         ridge_context_destroy(context);
     }
 }

@@ -5,25 +5,43 @@
 
 enum { MAX_TEST_DEVICES = 16 };
 
-const char *test_device(int index) {
-    static const char *names[MAX_TEST_DEVICES];
-    static char list[256];
-    static int count;
-    const char *chosen = getenv("RIDGE_TEST_DEVICES");
-    if (count == 0 && chosen) {
-        char *rest = strncpy(list, chosen, sizeof list - 1);
-        while (rest && count < MAX_TEST_DEVICES) {
-            names[count++] = strsep(&rest, ",");
-        }
-    } else if (count == 0) {
-        for (size_t i = 0; device_backend_at(i); i++) {
-            int present = 0;
-            if (device_backend_at(i)->count(&present) == RIDGE_OK) {
-                names[count++] = device_backend_at(i)->name;
-            }
+/* A name that no backend has is of every kind, so that it fails every test. */
+static device_kind kind_of(const char *name) {
+    for (size_t i = 0; device_backend_at(i); i++) {
+        if (strncmp(name, device_backend_at(i)->name, strcspn(name, ":")) == 0) {
+            return device_backend_at(i)->kind;
         }
     }
-    return index < count ? names[index] : NULL;
+    return DEVICE_ANY;
+}
+
+/* Asking whether a device is there loads its driver, so that is left until a test wants its kind. */
+static bool is_present(size_t position) {
+    int count = 0;
+    return device_backend_at(position)->count(&count) == RIDGE_OK;
+}
+
+const char *test_device_among(device_kind kinds, int index) {
+    static const char *names[MAX_TEST_DEVICES + 1];
+    static char list[256];
+    const char *chosen = getenv("RIDGE_TEST_DEVICES");
+    if (chosen && !names[0]) {
+        char *rest = strncpy(list, chosen, sizeof list - 1);
+        for (int i = 0; rest && i < MAX_TEST_DEVICES; i++) {
+            names[i] = strsep(&rest, ",");
+        }
+    }
+    for (size_t i = 0; chosen ? names[i] != NULL : device_backend_at(i) != NULL; i++) {
+        const char *name = chosen ? names[i] : device_backend_at(i)->name;
+        if ((kind_of(name) & kinds) && (chosen || is_present(i)) && index-- == 0) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+const char *test_device(int index) {
+    return test_device_among(DEVICE_HOST | DEVICE_GPU, index);
 }
 
 ridge_context *test_context(const char *name, int32_t threads) {

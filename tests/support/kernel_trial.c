@@ -18,11 +18,11 @@ static void destroy_context(void *context) {
 const kernel_mode *open_kernel_modes(arena *scope) {
     kernel_mode *modes = arena_allocate(scope, MAX_MODES, sizeof *modes);
     kernel_mode *next = modes;
-    for (int i = -1; i < 0 || test_device(i); i++) {
-        if (i >= 0 && strcmp(test_device(i), "reference") == 0) {
+    for (int i = -1; i < 0 || test_device_among(DEVICE_ANY, i); i++) {
+        if (i >= 0 && strcmp(test_device_among(DEVICE_ANY, i), "reference") == 0) {
             continue;
         }
-        ridge_context *context = test_context(i < 0 ? "reference" : test_device(i), 3);
+        ridge_context *context = test_context(i < 0 ? "reference" : test_device_among(DEVICE_ANY, i), 3);
         assert_ok(arena_defer(scope, destroy_context, context));
         for (int64_t variant = 0; ridge_kernel_variant(context, variant); variant++) {
             *next++ = (kernel_mode){context, ridge_kernel_variant(context, variant)};

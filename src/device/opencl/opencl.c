@@ -6,7 +6,8 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "device/opencl/addresses.h"
+#include "device/addresses.h"
+#include "device/opencl/driver.h"
 
 #include <CL/cl_ext.h>
 #include <pthread.h>
@@ -207,7 +208,7 @@ static ridge_status import(device *self, void *handle, void **address) {
 
 static ridge_status locate(device *self, const void *address, void **handle, int64_t *offset) {
     size_t found = 0;
-    TRY(address_resolve(inside(self)->context, address, 0, (cl_mem *)handle, &found));
+    TRY(address_resolve(inside(self)->context, address, 0, handle, &found));
     *offset = (int64_t)found;
     return RIDGE_OK;
 }
@@ -250,7 +251,7 @@ static ridge_status synchronize(device *self) {
 }
 
 static ridge_status upload(device *self, void *address, const void *host, int64_t bytes) {
-    cl_mem buffer = NULL;
+    void *buffer = NULL;
     size_t offset = 0;
     TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
     TRY(opencl_check(
@@ -261,7 +262,7 @@ static ridge_status upload(device *self, void *address, const void *host, int64_
 }
 
 static ridge_status download(device *self, void *host, const void *address, int64_t bytes) {
-    cl_mem buffer = NULL;
+    void *buffer = NULL;
     size_t offset = 0;
     TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
     return opencl_check(
@@ -270,7 +271,7 @@ static ridge_status download(device *self, void *host, const void *address, int6
 }
 
 static ridge_status copy(device *self, void *to, const void *from, int64_t bytes) {
-    cl_mem source = NULL, target = NULL;
+    void *source = NULL, *target = NULL;
     size_t source_offset = 0, target_offset = 0;
     TRY(address_resolve(inside(self)->context, from, bytes, &source, &source_offset));
     TRY(address_resolve(inside(self)->context, to, bytes, &target, &target_offset));
@@ -280,7 +281,7 @@ static ridge_status copy(device *self, void *to, const void *from, int64_t bytes
 }
 
 static ridge_status fill(device *self, void *address, uint8_t value, int64_t bytes) {
-    cl_mem buffer = NULL;
+    void *buffer = NULL;
     size_t offset = 0;
     TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
     /* Drivers store a pattern at a time, so give the widest that divides the range. */
@@ -352,7 +353,7 @@ static ridge_status set_arguments(device *self, const kernel_launch *call) {
             TRY(opencl_check(cl.SetKernelArg(call->kernel, position++, given->size, given->pointer), doing));
             continue;
         }
-        cl_mem buffer = NULL;
+        void *buffer = NULL;
         size_t offset = 0;
         TRY(given->pointer ? address_resolve(inside(self)->context, given->pointer, 0, &buffer, &offset)
                            : RIDGE_OK);

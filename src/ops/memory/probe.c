@@ -114,6 +114,9 @@ static ridge_status plan_probe(ridge_probe *self, const ridge_probe_options *giv
         options->chunk_count = 1;
     }
     TRY(check_options(options));
+    if (!(context_kind(self->context) & (DEVICE_HOST | DEVICE_GPU))) {
+        return fail(RIDGE_UNAVAILABLE, "memory probes do not run on %s", self->context->device->info.name);
+    }
     if (options->random && options->element_bytes == 0) {
         options->element_bytes = CACHE_LINE;
     }

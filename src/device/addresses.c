@@ -1,4 +1,4 @@
-#include "device/opencl/addresses.h"
+#include "device/addresses.h"
 
 #include "core/status.h"
 
@@ -44,7 +44,7 @@ static uint64_t slot_of(const void *address) {
     return ((uintptr_t)address ^ mark) >> OFFSET_BITS;
 }
 
-ridge_status address_resolve(cl_context context, const void *address, int64_t bytes, cl_mem *buffer,
+ridge_status address_resolve(const void *context, const void *address, int64_t bytes, void **buffer,
                              size_t *offset) {
     pthread_mutex_lock(&lock);
     buffer_record record = slot_of(address) < slot_count ? slots[slot_of(address)] : (buffer_record){0};
@@ -61,33 +61,33 @@ ridge_status address_resolve(cl_context context, const void *address, int64_t by
     return RIDGE_OK;
 }
 
-static cl_mem vacate(uint64_t slot) {
-    cl_mem buffer = slot < slot_count ? slots[slot].buffer : NULL;
+static void *vacate(uint64_t slot) {
+    void *buffer = slot < slot_count ? slots[slot].buffer : NULL;
     if (buffer) {
         slots[slot] = (buffer_record){0};
     }
     return buffer;
 }
 
-cl_mem address_forget(const void *address) {
+void *address_forget(const void *address) {
     pthread_mutex_lock(&lock);
-    cl_mem buffer = vacate(slot_of(address));
+    void *buffer = vacate(slot_of(address));
     pthread_mutex_unlock(&lock);
     return buffer;
 }
 
-cl_mem address_forget_mapped(const void *host) {
+void *address_forget_mapped(const void *host) {
     pthread_mutex_lock(&lock);
     uint64_t slot = 0;
     while (slot < slot_count && slots[slot].mapped != host) {
         slot++;
     }
-    cl_mem buffer = vacate(slot);
+    void *buffer = vacate(slot);
     pthread_mutex_unlock(&lock);
     return buffer;
 }
 
-int64_t address_bytes_in_use(cl_context context) {
+int64_t address_bytes_in_use(const void *context) {
     int64_t bytes = 0;
     pthread_mutex_lock(&lock);
     for (uint64_t slot = 0; slot < slot_count; slot++) {
