@@ -30,7 +30,9 @@ void *allocate_beside_guard(arena *scope, int64_t bytes, bool guard_after) {
     assert_true(range->start != MAP_FAILED);
     assert_ok(arena_defer(scope, unmap_range, range));
     uint8_t *first = (uint8_t *)range->start + page;
-    assert_int_equal(mprotect(first, (size_t)usable, PROT_READ | PROT_WRITE), 0);
+    if (usable > 0) { /* QEMU refuses an empty range. */
+        assert_int_equal(mprotect(first, (size_t)usable, PROT_READ | PROT_WRITE), 0);
+    }
     return guard_after ? first + usable - bytes : first;
 }
 
