@@ -2,8 +2,8 @@
  * distrusts it. */
 #include "bench/harness.h"
 
-#include "bench/process.h"
 #include "bench/runner.h"
+#include "core/process.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

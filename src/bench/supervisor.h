@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bench/case.h"
-#include "bench/process.h"
+#include "core/process.h"
 
 typedef struct {
     bench_options options;

@@ -1,8 +1,8 @@
 #include "bench/worker.h"
 
 #include "bench/case.h"
-#include "bench/process.h"
 #include "core/json.h"
+#include "core/process.h"
 
 typedef struct {
     const char **command;

@@ -184,7 +184,8 @@ typedef struct {
     ridge_dtype dtype;
     int rank; /* 0 for a number. */
     int64_t shape[MAX_ARRAY_RANK];
-    double number; /* Of a constant number. */
+    double number;        /* Of a constant number. */
+    int32_t extent_limit; /* No symbolic extent is larger, unless this is 0. */
 } ir_input;
 
 /* Everything about a call that its code depends on. */
@@ -196,6 +197,7 @@ typedef struct {
     ir_type real; /* IR_F32 or IR_F64. */
     int64_t max_iterations;
     bool fast_math, checked;
+    int32_t size_limit; /* No symbolic size is larger, unless this is 0. */
 } ir_signature;
 
 typedef struct {

@@ -389,9 +389,14 @@ static bool walk(analysis *self, const ir_region *region) {
     return true;
 }
 
+static int32_t largest_extent(int32_t limit) {
+    return limit ? limit : INT32_MAX;
+}
+
 static range thread_range(const analysis *self, int axis) {
     int64_t size = self->signature->size[axis];
-    range all = {0, (double)max_i64(size == SYMBOLIC ? INT32_MAX : size, 1) - 1};
+    size = size == SYMBOLIC ? largest_extent(self->signature->size_limit) : size;
+    range all = {0, (double)max_i64(size, 1) - 1};
     all.low += axis == 0 ? (double)self->assumed->left_margin : 0;
     all.high -= axis == 0 ? (double)self->assumed->right_margin : 0;
     return all;
@@ -404,8 +409,9 @@ static range first_range(const analysis *self, const ir_node *node) {
     case IR_THREAD:
         return thread_range(self, node->axis);
     case IR_SIZE:
+        return (range){1, largest_extent(self->signature->size_limit)};
     case IR_EXTENT:
-        return (range){node->op == IR_SIZE, INT32_MAX};
+        return (range){0, largest_extent(self->signature->inputs[node->index].extent_limit)};
     case IR_NUMBER:
         if (node->type != IR_WHOLE || self->assumed->distrusts_data) {
             return range_of_type(node->type);

@@ -1,4 +1,4 @@
-#include "bench/process.h"
+#include "core/process.h"
 
 #include "core/clock.h"
 #include "core/status.h"
