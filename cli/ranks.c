@@ -26,7 +26,8 @@ static ridge_status read_variable(const char *name, int64_t low, int64_t high, i
 /* Slurm lists the tasks of each node in turn: "2(x3),1" is three nodes with two, and then one with one. */
 static int64_t slurm_tasks_here(void) {
     char *at = getenv("SLURM_STEP_TASKS_PER_NODE");
-    int64_t node = getenv("SLURM_NODEID") ? strtoll(getenv("SLURM_NODEID"), NULL, 10) : 0;
+    const char *node_text = getenv("SLURM_NODEID");
+    int64_t node = node_text ? strtoll(node_text, NULL, 10) : 0;
     for (; at && node >= 0; at = strchr(at, ','), at += at != NULL) {
         int64_t tasks = strtoll(at, &at, 10);
         int64_t nodes = strncmp(at, "(x", 2) == 0 ? strtoll(at + 2, &at, 10) : 1;

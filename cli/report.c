@@ -2,7 +2,9 @@
 
 #include "cli/printing.h"
 #include "cli/progress.h"
+#include "core/limits.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "report/html.h"
 
 static const char doc[] = "Makes one HTML page, which works offline, from saved results. Several files are "
@@ -20,7 +22,9 @@ enum { OPTION_FAIL = 0x100, OPTION_THRESHOLD, OPTION_FORMAT };
 enum {
     NO_FORMAT = -1,
     /* Of the files with findings that did not fit in the page, this many are added all the same. */
-    MAX_FLAGGED_FILES = 8
+    MAX_FLAGGED_FILES = 8,
+    MAX_READERS = 16,
+    FILES_PER_READER = 4
 };
 
 static const struct argp_option flags[] = {
@@ -86,29 +90,58 @@ static ridge_status check_output(const char *path) {
                : RIDGE_OK;
 }
 
-static ridge_status read_into(survey *all, const char *path,
-                              ridge_status (*take)(survey *, const json_t *, const char *)) {
-    arena scope = {0};
-    json_t *results = NULL;
-    ridge_status status =
-        interrupted ? fail(RIDGE_CANCELLED, "interrupted") : results_read(path, &scope, &results);
-    if (status == RIDGE_OK && (status = take(all, results, path)) != RIDGE_OK) {
-        prefix_message("%s", path);
-    }
-    arena_release(&scope);
-    return status;
+/* Nearly all the time goes to parsing and to freeing what was parsed, so threads do both, a batch at a time.
+ */
+typedef struct {
+    const char *path;
+    arena scope;
+    json_t *results;
+    ridge_status status;
+    char message[MESSAGE_SIZE];
+} read_file;
+
+static void read_one(void *batch, int64_t number) {
+    read_file *file = (read_file *)batch + number;
+    arena_release(&file->scope);
+    file->status = file->path ? results_read(file->path, &file->scope, &file->results) : RIDGE_OK;
+    snprintf(file->message, sizeof file->message, "%s", ridge_last_error());
 }
 
-static ridge_status read_files(const report_request *request, survey *all) {
-    for (int i = 0; i < request->file_count; i++) {
-        progress_show(i, request->file_count, request->files[i]);
-        TRY(read_into(all, request->files[i], survey_add));
+static ridge_status add_files(const report_request *request, thread_pool *pool, read_file *batch, int size,
+                              survey *all) {
+    for (int first = 0; first < request->file_count; first += size) {
+        progress_show(first, request->file_count, request->files[first]);
+        for (int i = 0; i < size; i++) {
+            batch[i].path = first + i < request->file_count ? request->files[first + i] : NULL;
+        }
+        TRY(interrupted ? fail(RIDGE_CANCELLED, "interrupted") : parallel_for(pool, size, read_one, batch));
+        for (const read_file *file = batch; file < batch + size && file->path; file++) {
+            TRY(fail(file->status, "%s", file->message));
+            TRY_IN(survey_add(all, file->results, file->path), "%s", file->path);
+        }
     }
+    return RIDGE_OK;
+}
+
+static ridge_status read_files(const report_request *request, arena *scope, survey *all) {
+    thread_pool pool = {.threads =
+                            (int32_t)min_i64(default_threads(), min_i64(request->file_count, MAX_READERS))};
+    int size = (int)min_i64(FILES_PER_READER * (int64_t)pool.threads, request->file_count);
+    read_file *batch = arena_allocate(scope, size, sizeof *batch);
+    TRY(allocated(batch));
+    ridge_status status = add_files(request, &pool, batch, size, all);
+    thread_pool_stop(&pool);
+    for (int i = 0; i < size; i++) {
+        arena_release(&batch[i].scope);
+    }
+    TRY(status);
     TRY(survey_finish(all, request->threshold_percent / 100));
     for (size_t i = 0, added = 0; i < json_array_size(all->findings) && added < MAX_FLAGGED_FILES; i++) {
         const char *file = json_text_at(json_array_get(all->findings, i), "file");
         if (file[0] && !survey_has_rows_of(all, file)) {
-            TRY(read_into(all, file, survey_keep_rows));
+            json_t *results = NULL;
+            TRY(results_read(file, scope, &results));
+            TRY(survey_keep_rows(all, results, file));
             added++;
         }
     }
@@ -157,7 +190,7 @@ static ridge_status report(invocation *call) {
     }
     survey *all = NULL;
     TRY(survey_create(&call->scope, &all));
-    ridge_status status = read_files(&request, all);
+    ridge_status status = read_files(&request, &call->scope, all);
     progress_clear();
     TRY(status);
     call->failed = print_findings(all) && request.fail_on_outlier;

@@ -296,7 +296,7 @@ static void throttling_is_read_from_nvml(void **state) {
     assert_non_null(nvml);
     unsigned long long *reasons = dlsym(nvml, "stand_in_reasons");
     arena scope = {0};
-    const throttle_watch *watch = throttle_open("0000:3B:00.0", &scope);
+    const throttle_watch *watch = throttle_open("0000:01:00.0", &scope);
     if (!watch) {
         arena_release(&scope);
         skip(); /* The real library was loaded first. */

@@ -48,7 +48,7 @@ void write_text(FILE *out, text_style style, tint colour, const char *text) {
 #define FORMAT_INTO(text, format)                                                                            \
     va_list arguments;                                                                                       \
     va_start(arguments, format);                                                                             \
-    vsnprintf(text, sizeof text, format, arguments);                                                         \
+    vsnprintf(text, sizeof(text), format, arguments);                                                        \
     va_end(arguments)
 
 void write_line(page to, tint colour, const char *format, ...) {

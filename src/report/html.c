@@ -8,15 +8,12 @@ extern const char report_model_mjs[], report_plot_mjs[], report_devices_mjs[], r
 static const char *const modules[] = {report_model_mjs,      report_plot_mjs,  report_devices_mjs,
                                       report_benchmarks_mjs, report_table_mjs, report_main_mjs};
 
-/* The modules become one, so their imports, of one line each, are dropped. */
+/* The modules become one, so their imports are dropped. */
 static void write_module(const char *text, FILE *out) {
-    while (*text) {
-        size_t length = strcspn(text, "\n");
-        if (strncmp(text, "import ", strlen("import ")) != 0) {
-            fprintf(out, "%.*s\n", (int)length, text);
-        }
-        text += length + (text[length] == '\n');
+    for (const char *found = NULL; (found = strstr(text, "\nimport ")); text = strchr(found, ';') + 1) {
+        fwrite(text, 1, (size_t)(found - text), out);
     }
+    fputs(text, out);
 }
 
 /* With no '<' in it, nothing in the data can end its element. In JSON one can only be inside a string. */

@@ -177,7 +177,8 @@ static void set_chunk_bars(grid *table, row_group chunks) {
     }
     char text[MAX_BARS * sizeof "█"] = "";
     for (int64_t bar = 0, used = 0; bar < shown; bar++) {
-        int64_t height = fastest > 0 ? lround(fmax(rates[bar], 0) / fastest * (COUNT_OF(bars) - 1)) : 0;
+        size_t tallest = COUNT_OF(bars) - 1;
+        int64_t height = fastest > 0 ? lround(fmax(rates[bar], 0) / fastest * (double)tallest) : 0;
         used += snprintf(text + used, sizeof text - (size_t)used, "%s", bars[height]);
     }
     grid_set(table, "chunk GB/s", ALIGN_RIGHT, TINT_NONE, "%s-%s", format_figure(slowest).text,

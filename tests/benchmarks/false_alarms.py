@@ -1,7 +1,7 @@
 """Measures how often `ridge compare --run` is wrong: false_alarms.py BUILD_FOLDER [COMPARISONS]
 
-Each comparison has three cases (workloads.c). It compares a build with itself, and then with one that does 10%
-more work in every case. Run it on a machine that is otherwise idle."""
+Each comparison has three cases (workloads.c). It compares a build with itself, and then with one that does
+10% more work in every case. Run it on a machine that is otherwise idle."""
 
 import collections
 import json
@@ -29,6 +29,7 @@ with tempfile.TemporaryDirectory() as folder:
             verdicts.update((case["case"], case["verdict"]) for case in cases)
             launches.update({case["case"]: case["launches"] for case in cases})
         seconds = (time.monotonic() - started) / comparisons
-        print(f"usual against {new}: {alarms} of {comparisons} failed, {in_every_case} in every case; {seconds:.1f} s each")
+        print(f"usual against {new}, {seconds:.1f} s each")
+        print(f"  {alarms} of {comparisons} failed, {in_every_case} of them in every case")
         for (case, verdict), count in sorted(verdicts.items()):
             print(f"  {case}: {count} {verdict} ({launches[case] / comparisons:.1f} launches)")

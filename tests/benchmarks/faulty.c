@@ -185,6 +185,15 @@ static ridge_status declare_text(ridge_case *bench) {
     return RIDGE_OK;
 }
 
+static ridge_status add_one_on_any_device(const ridge_call *call) {
+    float values[COUNT];
+    ridge_call here = {.inputs = &(void *){values}, .outputs = &(void *){values}, .count = COUNT};
+    ridge_status status = ridge_download(call->context, values, call->inputs[0], sizeof values);
+    return status == RIDGE_OK && add_one(&here) == RIDGE_OK
+               ? ridge_upload(call->context, call->outputs[0], values, sizeof values)
+               : status;
+}
+
 /* Its note lists the processors that it may run on. */
 static ridge_status declare_placed(ridge_case *bench) {
     enum { NOTE_SIZE = 5 * CPU_SETSIZE };
@@ -195,7 +204,7 @@ static ridge_status declare_placed(ridge_case *bench) {
         used += CPU_ISSET(cpu, &allowed) ? snprintf(note + used, NOTE_SIZE - used, "%d ", cpu) : 0;
     }
     declare_buffers(bench, COUNT);
-    ridge_case_variant(bench, RIDGE_VARIANT(.name = "good", .run = add_one, .note = note));
+    ridge_case_variant(bench, RIDGE_VARIANT(.name = "good", .run = add_one_on_any_device, .note = note));
     return RIDGE_OK;
 }
 

@@ -75,6 +75,24 @@ class Launchers(CommandTest):
         self.assertEqual((second["machine"]["rank"], second["machine"]["ranks"]), (10, 11))
         self.assert_apart(first, second)
 
+    @unittest.skipUnless((BUILD / "stand_in").exists(), "there is no stand-in for NVIDIA's driver")
+    def test_gpus(self):
+        stand_ins = {"LD_LIBRARY_PATH": f"{BUILD / 'stand_in'}:{BUILD / 'stand_in_nvml'}"}
+        printed = self.launch(
+            *PLACED, "--device", "cuda:all", "--device", "cuda", "-o", "all.json", **stand_ins
+        ).stdout
+        devices, rows = load("all.json")["machine"]["devices"], load("all.json")["results"]
+        self.assertEqual([device["pci_address"] for device in devices], ["0000:00:00.0", "0000:01:00.0"])
+        self.assertEqual(len({device["uuid"] for device in devices} - {None}), 2)
+        self.assertEqual(
+            [(row["device"], row.get("throttled")) for row in rows], [("cuda:0", None), ("cuda:1", True)]
+        )
+        self.assertIn("throttled: cores good: power cap", printed)
+
+        rank = {"PMI_RANK": 5, "PMI_SIZE": 6, "MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 2}
+        self.launch(*PLACED, "--device", "cuda", "-o", "%r.json", **rank, **stand_ins)
+        self.assertEqual([row["device"] for row in load("5.json")["results"]], ["cuda:1"])
+
     def test_a_batch_script_is_no_rank(self):
         self.launch(
             *PLACED, "-o", "one.json", SLURM_JOB_ID=9, SLURM_NTASKS=64, SLURM_PROCID=0, SLURM_LOCALID=0

@@ -3,7 +3,10 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((found) => found.textContent);
 const column = (name) => texts(`tbody td:nth-child(${texts("thead th").indexOf(name) + 1})`);
-const sortBy = (name) => all("th button").find((button) => button.textContent === name)?.click();
+const sortBy = (name) =>
+  all("th button")
+    .find((button) => button.textContent === name)
+    ?.click();
 
 function type(text) {
   const search = document.querySelector("input[type=search]");
@@ -17,7 +20,8 @@ function choose(select, position) {
 }
 
 const brokenShapes = () =>
-  all("svg *").filter((shape) => [...shape.attributes].some(({ value }) => /NaN|Infinity|undefined/.test(value))).length;
+  all("svg *").filter((shape) => [...shape.attributes].some(({ value }) => /NaN|Infinity|undefined/.test(value)))
+    .length;
 
 const seen = {
   background: getComputedStyle(document.body).backgroundColor,
@@ -28,7 +32,13 @@ const seen = {
     kind: figure.className,
     caption: figure.querySelector("figcaption").textContent,
     text: figure.textContent,
-    marks: all(":scope > svg .mark", figure).map((mark) => mark.getAttribute("d").match(/^M([^,]+),([^m]+)/).slice(1).map(Number)),
+    marks: all(":scope > svg .mark", figure).map((mark) =>
+      mark
+        .getAttribute("d")
+        .match(/^M([^,]+),([^m]+)/)
+        .slice(1)
+        .map(Number),
+    ),
     bars: all("rect", figure).map((bar) => Number(bar.getAttribute("height"))),
   })),
   elements: all("main *").length,
@@ -57,4 +67,6 @@ for (let menu = 0; menu < Math.min(all("select").length, 12); menu++) {
   seen.brokenShapes += brokenShapes();
 }
 
-document.documentElement.replaceChildren(Object.assign(document.createElement("pre"), { textContent: JSON.stringify(seen) }));
+document.documentElement.replaceChildren(
+  Object.assign(document.createElement("pre"), { textContent: JSON.stringify(seen) }),
+);

@@ -1,9 +1,36 @@
 // The charts of each benchmark. Its cases form a grid, and the reader picks one line through it (the slice),
 // and one case on that line.
-import { byPlace, compact, counted, digits, distinct, duration, groupBy, isChunk } from "./report_model.mjs";
-import { magnitudeOf, measuresOf, placeOf, spreadOf } from "./report_model.mjs";
-import { addPanels, addSection, bandScale, chart, colourOf, drawSeries, element, legend } from "./report_plot.mjs";
-import { logScale, marker, menu, redrawable, segment, shape, zeroScale } from "./report_plot.mjs";
+import {
+  byPlace,
+  compact,
+  counted,
+  digits,
+  distinct,
+  duration,
+  groupBy,
+  isChunk,
+  magnitudeOf,
+  measuresOf,
+  placeOf,
+  spreadOf,
+} from "./report_model.mjs";
+import {
+  addPanels,
+  addSection,
+  bandScale,
+  chart,
+  colourOf,
+  drawSeries,
+  element,
+  legend,
+  logScale,
+  marker,
+  menu,
+  redrawable,
+  segment,
+  shape,
+  zeroScale,
+} from "./report_plot.mjs";
 
 /** @import { Measure, TimedRow } from "./report_model.mjs" */
 /** @import { Scale } from "./report_plot.mjs" */
@@ -83,7 +110,11 @@ function drawSpeedups(panels, slice, ofCase, { axis, variants }) {
   const isCompared = (/** @type {TimedRow} */ row) => row.speedup !== undefined && row.variant !== row.baseline;
   const fits = byPlace(slice.filter(isCompared)).every((here) => here.length <= MAX_LINES);
   const rows = (fits ? slice : ofCase).filter(isCompared);
-  const x = logScale([1, ...rows.flatMap((row) => [row.speedup ?? 1, ...(row.speedup_interval ?? [])])], (value) => `${digits(value)}×`, 1.1);
+  const x = logScale(
+    [1, ...rows.flatMap((row) => [row.speedup ?? 1, ...(row.speedup_interval ?? [])])],
+    (value) => `${digits(value)}×`,
+    1.1,
+  );
   for (const here of byPlace(rows)) {
     const baselines = distinct(here.map((row) => row.baseline));
     const nameOf = (/** @type {TimedRow} */ row) =>
@@ -111,22 +142,33 @@ function drawSpeedups(panels, slice, ofCase, { axis, variants }) {
 
 /** @param {HTMLElement} panels @param {TimedRow[]} ofCase @param {View} view */
 function drawSamples(panels, ofCase, { axis, variants }) {
-  const x = logScale(ofCase.flatMap((row) => [row.median_s, ...(row.samples_s ?? [])]), duration, 1.08);
+  const x = logScale(
+    ofCase.flatMap((row) => [row.median_s, ...(row.samples_s ?? [])]),
+    duration,
+    1.08,
+  );
   for (const here of byPlace(ofCase)) {
-    const { svg, toX, toY } = lineChart(panels, here.map((row) => row.variant), {
-      kind: "samples",
-      title: axis ? `Samples at ${axis}=${valueOn(here[0], axis)}` : "Samples",
-      place: placeOf(here[0]),
-      x,
-      xTitle: "time of a call; the bar is the median",
-    });
+    const { svg, toX, toY } = lineChart(
+      panels,
+      here.map((row) => row.variant),
+      {
+        kind: "samples",
+        title: axis ? `Samples at ${axis}=${valueOn(here[0], axis)}` : "Samples",
+        place: placeOf(here[0]),
+        x,
+        xTitle: "time of a call; the bar is the median",
+      },
+    );
     here.forEach((row, line) => {
       const fill = colourOf(variants.indexOf(row.variant));
       (row.samples_s ?? []).forEach((seconds, i) => {
         const scatter = 12 * ((i * 0.618) % 1) - 6;
         svg.append(shape("circle", { cx: toX(seconds), cy: toY(line) + scatter, r: 2, fill, opacity: 0.6 }));
       });
-      const median = segment(toX(row.median_s), toY(line) - 8, toX(row.median_s), toY(line) + 8, { stroke: "var(--ink)", "stroke-width": 1.5 });
+      const median = segment(toX(row.median_s), toY(line) - 8, toX(row.median_s), toY(line) + 8, {
+        stroke: "var(--ink)",
+        "stroke-width": 1.5,
+      });
       median.append(shape("title", {}, `${row.variant}: ${duration(row.median_s)}`));
       svg.append(median);
     });
@@ -135,7 +177,10 @@ function drawSamples(panels, ofCase, { axis, variants }) {
 
 /** @param {HTMLElement} panels @param {TimedRow[]} chunks @param {Measure} measure */
 function drawChunks(panels, chunks, measure) {
-  const y = zeroScale(chunks.map((row) => spreadOf(row, measure, row.interval_s).high), measure.write);
+  const y = zeroScale(
+    chunks.map((row) => spreadOf(row, measure, row.interval_s).high),
+    measure.write,
+  );
   for (const here of byPlace(chunks).flatMap((place) => [...groupBy(place, (row) => row.variant).values()])) {
     const { svg, box, toX, toY } = chart(panels, {
       kind: "chunks",
@@ -179,10 +224,17 @@ function addMenus(controls, rows, choices, redraw) {
     return among.filter((row) => valueOn(row, axis) === value);
   };
   const measures = measuresOf(rows);
-  const name = pick("show", measures.map((measure) => measure.name), choices.measure, (kept) => (choices.measure = kept));
+  const name = pick(
+    "show",
+    measures.map((measure) => measure.name),
+    choices.measure,
+    (kept) => (choices.measure = kept),
+  );
   const axes = varyingAxes(rows);
   const axis = pick("against", axes, choices.axis, (kept) => (choices.axis = kept));
-  const slice = axes.filter((other) => other !== axis).reduce((among, other) => narrow(among, other, `${other} =`), rows);
+  const slice = axes
+    .filter((other) => other !== axis)
+    .reduce((among, other) => narrow(among, other, `${other} =`), rows);
   const measure = measures.find((known) => known.name === name) ?? measures[0];
   return { measure, axis, slice, ofCase: narrow(slice, axis, `in detail, ${axis} =`) };
 }
@@ -212,9 +264,16 @@ const choicesByBenchmark = new Map();
 export function drawBenchmarks(parent, timed) {
   const section = timed.length ? addSection(parent, "benchmarks", "Benchmarks") : parent;
   for (const [name, rows] of groupBy(timed, (row) => `${row.suite}/${row.benchmark}`)) {
-    const choices = choicesByBenchmark.get(name) ?? { open: choicesByBenchmark.size < OPEN_AT_FIRST, values: new Map() };
+    const choices = choicesByBenchmark.get(name) ?? {
+      open: choicesByBenchmark.size < OPEN_AT_FIRST,
+      values: new Map(),
+    };
     choicesByBenchmark.set(name, choices);
-    const cases = element("span", { class: "faint" }, ` · ${counted(distinct(rows.map((row) => row.case)).length, "case")}`);
+    const cases = element(
+      "span",
+      { class: "faint" },
+      ` · ${counted(distinct(rows.map((row) => row.case)).length, "case")}`,
+    );
     const holder = element("div");
     const details = section.appendChild(element("details", {}, element("summary", {}, name, cases), holder));
     const drawIfNeeded = () => {

@@ -1,8 +1,34 @@
 // Charts about devices: the fleet, the roofline and the cache sweep.
-import { byPlace, compact, counted, deviceOf, digits, distinct, groupBy, magnitudeOf } from "./report_model.mjs";
-import { percent, placeOf, spreadOf } from "./report_model.mjs";
-import { addPanels, addSection, bandScale, caption, chart, drawSeries, element } from "./report_plot.mjs";
-import { extentOf, legend, logScale, marker, menu, redrawable, segment, zeroScale } from "./report_plot.mjs";
+import {
+  byPlace,
+  compact,
+  counted,
+  deviceOf,
+  digits,
+  distinct,
+  groupBy,
+  magnitudeOf,
+  percent,
+  placeOf,
+  spreadOf,
+} from "./report_model.mjs";
+import {
+  addPanels,
+  addSection,
+  bandScale,
+  caption,
+  chart,
+  drawSeries,
+  element,
+  extentOf,
+  legend,
+  logScale,
+  marker,
+  menu,
+  redrawable,
+  segment,
+  zeroScale,
+} from "./report_plot.mjs";
 
 /** @import { FleetGroup, Member, Survey, TimedRow } from "./report_model.mjs" */
 /** @import { Chart, Scale } from "./report_plot.mjs" */
@@ -31,7 +57,9 @@ function drawFleetGroup(panels, survey, group) {
     svg.append(isSlow ? marker(3, toX(i), toY(rate), tip, "var(--bad)") : marker(0, toX(i), toY(rate), tip));
     if (isSlow && slow.size <= MAX_NAMED_OUTLIERS) {
       const side = i < devices.length / 2 ? 1 : -1;
-      svg.append(caption(nameOfMember(member), toX(i) + 9 * side, toY(rate), side > 0 ? "start" : "end", { class: "strong" }));
+      svg.append(
+        caption(nameOfMember(member), toX(i) + 9 * side, toY(rate), side > 0 ? "start" : "end", { class: "strong" }),
+      );
     }
   });
   for (const rate of [group.median, group.median * (1 - survey.threshold)]) {
@@ -104,22 +132,37 @@ export function drawRooflines(parent, timed) {
   const introduction = "Each case that states its bytes and flops, under the ceilings measured in the same run.";
   const panels = addPanels(addSection(parent, "roofline", "Roofline", introduction), "wide");
   const benchmarkOf = (/** @type {TimedRow} */ row) => `${row.suite}/${row.benchmark}`;
-  const seriesOf = distinct(rows.map(benchmarkOf)).length > 1 ? benchmarkOf : (/** @type {TimedRow} */ row) => row.variant;
+  const seriesOf =
+    distinct(rows.map(benchmarkOf)).length > 1 ? benchmarkOf : (/** @type {TimedRow} */ row) => row.variant;
   const names = distinct(rows.map(seriesOf));
   const ridges = rows.map((row) => (row.ceiling_gflop_per_s ?? NaN) / (row.ceiling_gb_per_s ?? NaN));
   const x = logScale([...rows.map(intensityOf), ...ridges], compact, 3);
-  const y = logScale(rows.flatMap((row) => [row.gflop_per_s ?? NaN, row.ceiling_gflop_per_s ?? NaN]), compact, 2);
+  const y = logScale(
+    rows.flatMap((row) => [row.gflop_per_s ?? NaN, row.ceiling_gflop_per_s ?? NaN]),
+    compact,
+    2,
+  );
   const threadsOf = (/** @type {TimedRow} */ row) =>
     ["cpu", "reference"].includes(row.device) ? ` · ${counted(row.threads ?? 1, "thread")}` : "";
   for (const here of byPlace(rows).flatMap((place) => [...groupBy(place, threadsOf).values()])) {
     const title = deviceOf(here[0])?.model ?? here[0].device;
     const place = placeOf(here[0]) + threadsOf(here[0]);
-    const frame = chart(panels, { kind: "roofline", title, place, x, y, xTitle: "GFLOP/s against flops per byte", height: 300 });
+    const frame = chart(panels, {
+      kind: "roofline",
+      title,
+      place,
+      x,
+      y,
+      xTitle: "GFLOP/s against flops per byte",
+      height: 300,
+    });
     drawRoofs(frame, here, x, y);
     for (const row of here) {
       const share = row.ceiling ? `, ${percent(row.ceiling_fraction ?? 0)} of the ${row.ceiling} ceiling` : "";
       const tip = `${row.suite}/${row.case}\n${row.variant}: ${digits(row.gflop_per_s ?? 0)} GFLOP/s${share}`;
-      frame.svg.append(marker(names.indexOf(seriesOf(row)), frame.toX(intensityOf(row)), frame.toY(row.gflop_per_s ?? 0), tip));
+      frame.svg.append(
+        marker(names.indexOf(seriesOf(row)), frame.toX(intensityOf(row)), frame.toY(row.gflop_per_s ?? 0), tip),
+      );
     }
     frame.figure.append(legend(names, new Set(here.map(seriesOf))));
   }
@@ -134,12 +177,24 @@ function cachesOf(row) {
 /** @param {HTMLElement} panels @param {TimedRow[]} rows @param {import("./report_model.mjs").Measure} measure */
 function drawSweep(panels, rows, measure) {
   const sizeOf = (/** @type {TimedRow} */ row) => magnitudeOf(row.params.size);
-  const seriesOf = (/** @type {TimedRow} */ row) => `${row.params.test ?? "latency"}, ${counted(row.threads ?? 1, "thread")}`;
+  const seriesOf = (/** @type {TimedRow} */ row) =>
+    `${row.params.test ?? "latency"}, ${counted(row.threads ?? 1, "thread")}`;
   const names = distinct(rows.map(seriesOf));
   const x = logScale(rows.map(sizeOf), (bytes) => `${compact(bytes)}B`, 1.4);
-  const y = logScale(rows.map((row) => measure.of(row) ?? NaN), compact, 1.4);
+  const y = logScale(
+    rows.map((row) => measure.of(row) ?? NaN),
+    compact,
+    1.4,
+  );
   for (const here of byPlace(rows)) {
-    const frame = chart(panels, { kind: "sweep", title: measure.name, place: placeOf(here[0]), x, y, xTitle: "working set" });
+    const frame = chart(panels, {
+      kind: "sweep",
+      title: measure.name,
+      place: placeOf(here[0]),
+      x,
+      y,
+      xTitle: "working set",
+    });
     for (const { name, bytes } of cachesOf(here[0]).filter((cache) => cache.bytes > x.low && cache.bytes < x.high)) {
       frame.svg.append(
         segment(frame.toX(bytes), frame.box.top, frame.toX(bytes), frame.box.bottom, { class: "guide" }),
@@ -147,7 +202,9 @@ function drawSweep(panels, rows, measure) {
       );
     }
     for (const [name, series] of groupBy(here, seriesOf)) {
-      const fastest = [...groupBy(series, sizeOf).values()].map((at) => at.reduce((a, b) => (a.median_s <= b.median_s ? a : b)));
+      const fastest = [...groupBy(series, sizeOf).values()].map((at) =>
+        at.reduce((a, b) => (a.median_s <= b.median_s ? a : b)),
+      );
       const points = fastest.map((row) => ({
         x: sizeOf(row),
         ...spreadOf(row, measure, row.interval_s),

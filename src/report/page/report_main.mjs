@@ -1,7 +1,17 @@
 // The page, from the top down.
 import { drawBenchmarks } from "./report_benchmarks.mjs";
 import { drawFleet, drawRooflines, drawSweeps } from "./report_devices.mjs";
-import { counted, explain, groupBy, isChunk, isTimed, placeOf, readSurvey, troubleOf, urgencyOf } from "./report_model.mjs";
+import {
+  counted,
+  explain,
+  groupBy,
+  isChunk,
+  isTimed,
+  placeOf,
+  readSurvey,
+  troubleOf,
+  urgencyOf,
+} from "./report_model.mjs";
 import { addPanels, addSection, element, menu, redrawable } from "./report_plot.mjs";
 import { drawTable } from "./report_table.mjs";
 
@@ -12,10 +22,19 @@ const MAX_ALERTS = 20;
 
 /** @param {HTMLElement} parent @param {Survey} survey @param {Row[]} rows */
 function drawHeading(parent, survey, rows) {
-  const statuses = [...groupBy(rows.filter((row) => !isChunk(row)), (row) => row.status)];
+  const statuses = [
+    ...groupBy(
+      rows.filter((row) => !isChunk(row)),
+      (row) => row.status,
+    ),
+  ];
   const counts = statuses.map(([status, some]) => `${some.length.toLocaleString("en")} ${status}`).join(", ");
-  const whose = survey.runs.length < survey.files ? `, of which ${survey.runs.length} have their rows on this page` : "";
-  parent.append(element("h1", {}, "Ridge report"), element("p", { class: "faint" }, `${counted(survey.files, "run")}${whose}: ${counts || "no rows"}`));
+  const whose =
+    survey.runs.length < survey.files ? `, of which ${survey.runs.length} have their rows on this page` : "";
+  parent.append(
+    element("h1", {}, "Ridge report"),
+    element("p", { class: "faint" }, `${counted(survey.files, "run")}${whose}: ${counts || "no rows"}`),
+  );
 }
 
 /** @param {HTMLElement} parent @param {Survey} survey @param {Row[]} rows */
@@ -26,7 +45,9 @@ function drawAttention(parent, survey, rows) {
     text: `${row.suite}/${row.case} ${row.variant} (${placeOf(row)}): ${explain(row)}`,
   }));
   const listed = new Set(survey.runs.map((run) => run.file));
-  const findings = survey.findings.filter(({ kind, file }) => !(["failed", "throttled"].includes(kind) && listed.has(file ?? "")));
+  const findings = survey.findings.filter(
+    ({ kind, file }) => !(["failed", "throttled"].includes(kind) && listed.has(file ?? "")),
+  );
   if (ofRows.length + findings.length === 0) {
     return;
   }

@@ -173,7 +173,13 @@ export function magnitudeOf(value) {
   return match ? Number(match[1]) * (match[3] ? 1024 : 1000) ** power : NaN;
 }
 
-/** @typedef {{name: string, isRate: boolean, of: (row: Row) => number | undefined, write: (value: number) => string}} Measure */
+/**
+ * @typedef {object} Measure
+ * @property {string} name
+ * @property {boolean} isRate
+ * @property {(row: Row) => number | undefined} of
+ * @property {(value: number) => string} write
+ */
 
 /** Those that the rows have, the most telling first. @param {Row[]} rows @returns {Measure[]} */
 export function measuresOf(rows) {

@@ -80,7 +80,13 @@ export function legend(names, shown = new Set(names)) {
   return element("div", { class: "legend" }, ...entries);
 }
 
-/** @typedef {{share: (value: number) => number, ticks: {value: number, text: string}[], low: number, high: number}} Scale */
+/**
+ * @typedef {object} Scale
+ * @property {(value: number) => number} share From 0 at `low` to 1 at `high`.
+ * @property {{value: number, text: string}[]} ticks
+ * @property {number} low
+ * @property {number} high
+ */
 
 /** @param {number[]} values */
 export function extentOf(values) {
@@ -145,7 +151,10 @@ export function chart(panels, { kind, title, place, x, y, xTitle, height = 240 }
   const heading = element("figcaption", {}, element("b", {}, title), element("span", {}, place));
   const figure = panels.appendChild(element("figure", { class: kind }, heading));
   const width = Math.max(figure.clientWidth - FIGURE_PADDING, 200);
-  const labelWidth = Math.min(CHARACTER_WIDTH * (1 + extentOf([2, ...y.ticks.map((tick) => tick.text.length)])[1]), width / 2);
+  const labelWidth = Math.min(
+    CHARACTER_WIDTH * (1 + extentOf([2, ...y.ticks.map((tick) => tick.text.length)])[1]),
+    width / 2,
+  );
   const box = { left: labelWidth + 6, right: width - 10, top: 10, bottom: height - 36 };
   const toX = (/** @type {number} */ value) => box.left + x.share(value) * (box.right - box.left);
   const toY = (/** @type {number} */ value) => box.bottom - y.share(value) * (box.bottom - box.top);

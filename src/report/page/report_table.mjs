@@ -44,7 +44,13 @@ const COLUMNS = [
 function cellOf(row, column) {
   const value = column.of(row);
   const text = typeof value === "number" && column.write ? column.write(value, row) : String(value ?? "");
-  const look = column.write ? "number" : column.isLong ? "long" : column.name === "check" && troubleOf(row) ? "bad" : "";
+  const look = column.write
+    ? "number"
+    : column.isLong
+      ? "long"
+      : column.name === "check" && troubleOf(row)
+        ? "bad"
+        : "";
   return element("td", { class: look }, text);
 }
 
@@ -56,20 +62,36 @@ function sortedBy(rows, column, direction) {
     if (a === undefined || b === undefined) {
       return Number(a === undefined) - Number(b === undefined);
     }
-    return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(String(a), String(b)));
+    return (
+      direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(String(a), String(b)))
+    );
   });
   return keyed.map(({ row }) => row);
 }
 
 /** @param {HTMLElement} parent @param {Row[]} rows @param {boolean} severalRuns */
 export function drawTable(parent, rows, severalRuns) {
-  const columns = COLUMNS.filter((column) => (severalRuns || column.name !== "file") && rows.some((row) => column.of(row) !== undefined));
+  const columns = COLUMNS.filter(
+    (column) => (severalRuns || column.name !== "file") && rows.some((row) => column.of(row) !== undefined),
+  );
   const words = columns.filter((column) => !column.write);
-  const searchText = new Map(rows.map((row) => [row, words.map((column) => column.of(row) ?? "").join(" ").toLowerCase()]));
+  const searchText = new Map(
+    rows.map((row) => [
+      row,
+      words
+        .map((column) => column.of(row) ?? "")
+        .join(" ")
+        .toLowerCase(),
+    ]),
+  );
   let ordered = [...rows].sort((a, b) => urgencyOf(a) - urgencyOf(b));
   let limit = ROWS_AT_A_TIME;
 
-  const search = element("input", { type: "search", placeholder: "Filter: words that must all appear", "aria-label": "Filter" });
+  const search = element("input", {
+    type: "search",
+    placeholder: "Filter: words that must all appear",
+    "aria-label": "Filter",
+  });
   const withChunks = element("input", { type: "checkbox" });
   const count = element("span", { class: "faint", role: "status" });
   const body = element("tbody");
@@ -109,7 +131,11 @@ export function drawTable(parent, rows, severalRuns) {
   const chunkSwitch = rows.some(isChunk) ? [element("label", {}, withChunks, " every chunk")] : [];
   addSection(parent, "table", "All results").append(
     element("div", { class: "controls" }, search, ...chunkSwitch, count),
-    element("div", { class: "scroller" }, element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body)),
+    element(
+      "div",
+      { class: "scroller" },
+      element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body),
+    ),
     element("div", { class: "controls" }, more),
   );
   fill();
