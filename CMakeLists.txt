@@ -24,6 +24,12 @@ if(NOT RIDGE_OPENCL_HEADERS)
     set(left_out src/device/opencl)
     add_compile_definitions(RIDGE_WITHOUT_OPENCL)
 endif()
+find_path(RIDGE_EGL_HEADERS EGL/egl.h)
+find_path(RIDGE_GLES_HEADERS GLES3/gl3.h)
+if(NOT RIDGE_EGL_HEADERS OR NOT RIDGE_GLES_HEADERS)
+    list(APPEND left_out src/device/gles)
+    add_compile_definitions(RIDGE_WITHOUT_GLES)
+endif()
 
 # The library. The command and the tests link the static one, in which they can also reach the inside.
 ridge_find_parts(src plugin_folders)

@@ -48,7 +48,7 @@ static void move_bytes(ridge_context *context) {
 }
 
 static void memory_holds_what_is_put_there(void **state) {
-    on_each(move_bytes, DEVICE_HOST | DEVICE_GPU);
+    on_each(move_bytes, DEVICE_HOST | DEVICE_GPU | DEVICE_GLES);
 }
 
 static ridge_status scale(staging *stage, const float *in, float *out, void *stream) {

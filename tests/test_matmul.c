@@ -13,6 +13,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+static const char *matmul_device(int index) {
+    return test_device_among(DEVICE_HOST | DEVICE_GPU | DEVICE_GLES, index);
+}
+
 typedef struct {
     float *data;
     int64_t count;
@@ -180,8 +184,8 @@ static void try_every_variant(ridge_context *context, trial *self) {
 }
 
 static void random_problems_are_exact(void **state) {
-    for (int index = 0; test_device(index); index++) {
-        ridge_context *context = test_context(test_device(index), 2);
+    for (int index = 0; matmul_device(index); index++) {
+        ridge_context *context = test_context(matmul_device(index), 2);
         int count = (context_kind(context) == DEVICE_CPU ? 1500 : 60) * (testing_all() ? 10 : 1);
         int64_t limit = context_kind(context) == DEVICE_CPU || testing_all() ? 200 : 70;
         uint64_t seed = 1;
@@ -240,8 +244,8 @@ static const int64_t large_shapes[][3] = {{140, 270, 300}, {1, 7001, 130}, {2100
                                           {2101, 13, 330}, {3, 5, 70001},  {50, 2100, 90}};
 
 static void large_problems_are_exact(void **state) {
-    for (int index = 0; test_device(index); index++) {
-        ridge_context *context = test_context(test_device(index), 2);
+    for (int index = 0; matmul_device(index); index++) {
+        ridge_context *context = test_context(matmul_device(index), 2);
         uint64_t seed = 4;
         bool wanted =
             context_kind(context) == DEVICE_CPU || (testing_all() && !device_is_host(context->device));
@@ -283,8 +287,8 @@ static void threads_do_not_change_a_bit(void **state) {
 }
 
 static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
-    for (int index = 0; test_device(index); index++) {
-        ridge_context *context = test_context(test_device(index), 1);
+    for (int index = 0; matmul_device(index); index++) {
+        ridge_context *context = test_context(matmul_device(index), 1);
         uint64_t seed = 6;
         for (int i = 0; i < (device_is_host(context->device) ? 40 : 8); i++) {
             int64_t m = 1 + random_below(&seed, i % 2 ? 3 : 70), n = 1 + random_below(&seed, 70);
@@ -301,10 +305,10 @@ static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
 
 /* A device that says it has one or very many multiprocessors gets the large or the small tiles. */
 static void every_gpu_tiling_is_exact(void **state) {
-    for (int index = 0; test_device(index); index++) {
-        ridge_context *context = test_context(test_device(index), 1);
+    for (int index = 0; matmul_device(index); index++) {
+        ridge_context *context = test_context(matmul_device(index), 1);
         uint64_t seed = 9;
-        for (int i = 0; i < 8 && !device_is_host(context->device); i++) {
+        for (int i = 0; i < 8 && context_kind(context) & DEVICE_GPU; i++) {
 
             context->device->info.processors = i & 1 ? 1 : INT32_MAX;
             int64_t odd = i & 4 ? 3 : 0;
@@ -312,7 +316,7 @@ static void every_gpu_tiling_is_exact(void **state) {
                 start_trial(dense_problem(132 + odd, 136 + odd, 36 + odd, i & 2 ? 3 : 0), true, &seed);
             self.problem.variant = "tiled";
             assert_ok(ridge_matmul(context, &self.problem));
-            expect_result(&self, test_device(index), i & 1 ? ", large" : ", small");
+            expect_result(&self, matmul_device(index), i & 1 ? ", large" : ", small");
             end_trial(&self);
         }
         ridge_context_destroy(context);
@@ -329,9 +333,9 @@ static float *upload(ridge_context *context, const fenced *array) {
 }
 
 static void device_pointers_need_no_alignment(void **state) {
-    for (int index = 0; test_device(index); index++) {
+    for (int index = 0; matmul_device(index); index++) {
         ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
-        options.device = test_device(index);
+        options.device = matmul_device(index);
         options.pointers = RIDGE_DEVICE_POINTERS;
         ridge_context *context = NULL;
         assert_ok(ridge_context_create(&options, &context));
@@ -365,15 +369,15 @@ static void device_pointers_need_no_alignment(void **state) {
 }
 
 static void a_batch_may_be_longer_than_a_grid(void **state) {
-    for (int index = 0; test_device(index); index++) {
-        ridge_context *context = test_context(test_device(index), 2);
+    for (int index = 0; matmul_device(index); index++) {
+        ridge_context *context = test_context(matmul_device(index), 2);
         uint64_t seed = 11;
         ridge_matmul_problem problem = dense_problem(1, 2, 3, 0);
         problem.batch_count = 65537;
         problem.stride_a = 3;
         problem.stride_b = 6;
         problem.stride_c = 2;
-        if (device_is_host(context->device) || testing_all()) {
+        if (device_is_host(context->device) || (testing_all() && context_kind(context) != DEVICE_GLES)) {
             trial self = start_trial(problem, true, &seed);
             try_every_variant(context, &self);
             end_trial(&self);

@@ -19,7 +19,7 @@ typedef enum ridge_pointers {
 
 typedef struct ridge_context_options {
     size_t struct_size;
-    const char *device; /* "cpu", "reference", "cuda[:N]" or "opencl[:N]". */
+    const char *device; /* "cpu", "reference", "cuda[:N]", "opencl[:N]" or "gles". */
     int32_t threads;    /* At most this many; 0 is the least of cores, affinity mask and cgroup quota. */
     ridge_pointers pointers;
     void *stream; /* The caller's CUstream or in-order cl_command_queue, or NULL for one of Ridge's own. */

@@ -61,11 +61,26 @@ static ridge_status digest_on_gpu(ridge_context *context, const void *address, i
     return RIDGE_OK;
 }
 
+/* For devices that cannot run digest.cl. */
+static ridge_status digest_downloaded(ridge_context *context, const void *address, int64_t bytes,
+                                      arena *scope, uint64_t *digest) {
+    void *slice = arena_allocate(scope, TASK_BYTES, 1);
+    TRY(allocated(slice));
+    *digest = 0;
+    for (int64_t offset = 0; offset < bytes; offset += TASK_BYTES) {
+        int64_t count = min_i64(TASK_BYTES, bytes - offset);
+        TRY(ridge_download(context, slice, (const uint8_t *)address + offset, count));
+        *digest += digest_of(slice, offset, count);
+    }
+    return RIDGE_OK;
+}
+
 ridge_status digest_on_device(ridge_context *context, ridge_context *host, const void *address, int64_t bytes,
                               uint64_t *digest) {
     if (!device_is_host(context->device)) {
         arena scope = {0};
-        ridge_status status = digest_on_gpu(context, address, bytes, &scope, digest);
+        ridge_status status = (context_kind(context) & DEVICE_GPU ? digest_on_gpu : digest_downloaded)(
+            context, address, bytes, &scope, digest);
         arena_release(&scope);
         return status;
     }

@@ -20,6 +20,7 @@ typedef struct {
     int64_t cache_bytes; /* The last level. */
     int32_t processors;  /* Cores, multiprocessors or compute units. */
     int32_t max_block_threads;
+    int32_t max_texture_side;
     bool flat_addresses; /* A kernel can reach one buffer by an offset from another. */
     bool is_processor;   /* A GPU interface in front of a CPU, as PoCL is. */
 } device_info;
@@ -91,6 +92,7 @@ typedef struct device_backend {
     ridge_status (*find_kernel)(device *self, void *program, const char *name, void **kernel);
     void (*release_kernel)(device *self, void *kernel);
     ridge_status (*launch)(device *self, const kernel_launch *launch);
+    const struct texture_backend *textures; /* In place of `launch`: see textures.h. */
 
     ridge_status (*create_stream)(device *self, void **stream);
     void (*release_stream)(device *self, void *stream);

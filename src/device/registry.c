@@ -9,6 +9,7 @@
 
 extern const device_backend cuda_backend;
 extern const device_backend opencl_backend;
+extern const device_backend gles_backend;
 
 #ifdef RIDGE_WITHOUT_OPENCL
 static ridge_status refuse_opencl(int *count) {
@@ -19,11 +20,17 @@ static ridge_status refuse_opencl(int *count) {
 const device_backend opencl_backend = {"opencl", DEVICE_OPENCL, true, refuse_opencl};
 #endif
 
+#ifdef RIDGE_WITHOUT_GLES
+static ridge_status refuse_gles(int *count) {
+    return fail(RIDGE_UNAVAILABLE,
+                "Ridge was built without OpenGL ES; install libegl-dev and libgles-dev and build it again");
+}
+
+const device_backend gles_backend = {"gles", DEVICE_GLES, false, refuse_gles};
+#endif
+
 static const device_backend *const backends[] = {
-    &cpu_backend,
-    &reference_backend,
-    &cuda_backend,
-    &opencl_backend,
+    &cpu_backend, &reference_backend, &cuda_backend, &opencl_backend, &gles_backend,
 };
 
 const device_backend *device_backend_at(size_t index) {

@@ -1,6 +1,7 @@
 /* Matrix multiply: squares, the shapes on which libraries are compared, odd sizes, and those of real models.
  */
 #include "suites/matmul_check.h"
+#include "suites/matmul_gles.h"
 #include "suites/matmul_peer.h"
 #include "suites/suites.h"
 
@@ -176,9 +177,10 @@ static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], bool
 
     ridge_method method = matmul_method_for(shape);
     method.input_sets = INPUT_SETS;
-    TRY(add_own_variants(bench_case, *shape, &method.baseline));
+    bool has_shaders = strcmp(ridge_context_device(ridge_case_context(bench_case)), "gles") == 0;
+    TRY((has_shaders ? add_classically_timed : add_own_variants)(bench_case, *shape, &method.baseline));
     ridge_case_method(bench_case, &method);
-    TRY(with_packed ? add_packed_variant(bench_case, *shape) : RIDGE_OK);
+    TRY(with_packed && !has_shaders ? add_packed_variant(bench_case, *shape) : RIDGE_OK);
     return add_peers(bench_case, *shape);
 }
 

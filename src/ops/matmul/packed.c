@@ -76,11 +76,25 @@ static ridge_status pack_for_gpu(staging *stage, ridge_matmul_problem problem, r
     return packed->device->backend->wait(packed->device, NULL);
 }
 
+/* Shaders read any layout alike, so this is only a copy on the device. */
+static ridge_status pack_for_shaders(ridge_context *context, const ridge_matmul_problem *problem,
+                                     ridge_matmul_packed *packed) {
+    const device_backend *backend = packed->device->backend;
+    packed->ldb = problem->ldb;
+    packed->transposed = problem->transpose_b;
+    TRY(allocate_rows(context, packed, stored_b(problem).rows));
+    return (context->pointers == RIDGE_HOST_POINTERS ? backend->upload : backend->copy)(
+        packed->device, packed->data, problem->b, bytes_of(stored_b(problem)));
+}
+
 static ridge_status fill_packed(ridge_context *context, const ridge_matmul_problem *problem,
                                 ridge_matmul_packed *packed) {
     const matmul_kernels *kernels = packed->variant->kernels;
     if (is_empty(stored_b(problem))) {
         return RIDGE_OK;
+    }
+    if (context_kind(context) == DEVICE_GLES) {
+        return pack_for_shaders(context, problem, packed);
     }
     if (!device_is_host(context->device)) {
         staging stage = {context};

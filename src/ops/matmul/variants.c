@@ -12,6 +12,8 @@ static const matmul_variant variants[] = {
     {{"pipelined", DEVICE_CUDA, CPU_ANY}, .multiply = matmul_pipelined},
     {{"tiled", DEVICE_GPU, CPU_ANY}, .multiply = matmul_tiled},
     {{"naive", DEVICE_GPU, CPU_ANY}, .multiply = matmul_naive},
+    {{"packed", DEVICE_GLES, CPU_ANY}, .multiply = matmul_packed_textures},
+    {{"unpacked", DEVICE_GLES, CPU_ANY}, .multiply = matmul_unpacked_textures},
 };
 
 const variant_table matmul_variants = VARIANT_TABLE("matmul", variants);

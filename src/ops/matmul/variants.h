@@ -25,6 +25,8 @@ ridge_status matmul_reference(ridge_context *context, const ridge_matmul_problem
 ridge_status matmul_pipelined(ridge_context *context, const ridge_matmul_problem *problem);
 ridge_status matmul_tiled(ridge_context *context, const ridge_matmul_problem *problem);
 ridge_status matmul_naive(ridge_context *context, const ridge_matmul_problem *problem);
+ridge_status matmul_packed_textures(ridge_context *context, const ridge_matmul_problem *problem);
+ridge_status matmul_unpacked_textures(ridge_context *context, const ridge_matmul_problem *problem);
 
 /* Queues a copy of op(B), from a device address, into rows of `width` floats. */
 ridge_status matmul_pack_on_gpu(ridge_context *context, const ridge_matmul_problem *problem, float *packed,

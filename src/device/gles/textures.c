@@ -1,0 +1,135 @@
+/* Textures, their way to and from buffers, and drawing. */
+#include "device/gles/gles.h"
+
+#include "core/status.h"
+
+#include <assert.h>
+
+/* The most that stays in the pool between calls. */
+enum { POOL_BYTES = 256 << 20 };
+
+static const struct {
+    GLenum internal, channels, type;
+} formats[] = {
+    [TEXELS_R32F] = {GL_R32F, GL_RED, GL_FLOAT},
+    [TEXELS_RGBA32F] = {GL_RGBA32F, GL_RGBA, GL_FLOAT},
+    [TEXELS_R32UI] = {GL_R32UI, GL_RED_INTEGER, GL_UNSIGNED_INT},
+    [TEXELS_RGBA32UI] = {GL_RGBA32UI, GL_RGBA_INTEGER, GL_UNSIGNED_INT},
+};
+
+static void discard(pooled_texture *entry) {
+    gl.DeleteTextures(1, &entry->kept.name);
+    *entry = (pooled_texture){0};
+}
+
+void gles_trim_pool(gles_device *self, int64_t bytes) {
+    for (pooled_texture *entry = self->pool; entry < self->pool + POOLED_TEXTURES; entry++) {
+        int64_t size = texel_bytes(entry->kept.format) * entry->kept.width * entry->kept.height;
+        if (size > bytes) {
+            discard(entry);
+        } else {
+            bytes -= size;
+        }
+    }
+}
+
+static ridge_status begin(device *self) {
+    TRY(gles_enter());
+    ((gles_device *)self)->job++;
+    return RIDGE_OK;
+}
+
+static void end(device *self) {
+    gles_trim_pool((gles_device *)self, POOL_BYTES);
+    gles_leave();
+}
+
+static ridge_status make_storage(texture *wanted) {
+    gl.GenTextures(1, &wanted->name);
+    gl.BindTexture(GL_TEXTURE_2D, wanted->name);
+    gl.TexStorage2D(GL_TEXTURE_2D, 1, formats[wanted->format].internal, wanted->width, wanted->height);
+    /* These formats cannot be filtered, and with the default filters they would read as 0. */
+    gl.TexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
+    gl.TexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MAG_FILTER, GL_NEAREST);
+    return gles_check("making a texture");
+}
+
+static ridge_status create(device *base, texel_format format, int64_t width, int64_t height, texture *made) {
+    gles_device *self = (gles_device *)base;
+    assert(min_i64(width, height) > 0 && max_i64(width, height) <= gl.max_texture_side);
+    pooled_texture *oldest = self->pool;
+    for (pooled_texture *entry = self->pool; entry < self->pool + POOLED_TEXTURES; entry++) {
+        if (entry->last_job < self->job && entry->kept.format == format && entry->kept.width == width &&
+            entry->kept.height == height) {
+            entry->last_job = self->job;
+            *made = entry->kept;
+            return RIDGE_OK;
+        }
+        oldest = entry->last_job < oldest->last_job ? entry : oldest;
+    }
+    assert(oldest->last_job < self->job);
+    discard(oldest);
+    *oldest = (pooled_texture){{0, format, (int32_t)width, (int32_t)height}, self->job};
+    ridge_status status = make_storage(&oldest->kept);
+    if (status != RIDGE_OK) {
+        discard(oldest);
+    }
+    *made = oldest->kept;
+    return status;
+}
+
+/* Binds the buffer that holds the rows, and gives their offset as GL wants it. */
+static ridge_status bind_rows(GLenum target, texture like, int32_t rows, const void *address, int64_t stride,
+                              void **offset) {
+    gles_place place;
+    TRY(gles_resolve(address, ((rows - 1) * stride + like.width) * texel_bytes(like.format), &place));
+    gl.BindBuffer(target, place.buffer);
+    gl.PixelStorei(target == GL_PIXEL_PACK_BUFFER ? GL_PACK_ROW_LENGTH : GL_UNPACK_ROW_LENGTH,
+                   rows > 1 ? (GLint)stride : 0);
+    *offset = (void *)place.offset;
+    return RIDGE_OK;
+}
+
+static ridge_status load(device *self, texture to, const void *address, int64_t stride) {
+    void *offset = NULL;
+    TRY(bind_rows(GL_PIXEL_UNPACK_BUFFER, to, to.height, address, stride, &offset));
+    gl.BindTexture(GL_TEXTURE_2D, to.name);
+    gl.TexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, to.width, to.height, formats[to.format].channels,
+                     formats[to.format].type, offset);
+    return gles_check("copying into a texture");
+}
+
+static void attach_outputs(const texture outputs[MAX_DRAW_OUTPUTS]) {
+    GLenum used[MAX_DRAW_OUTPUTS];
+    for (GLenum i = 0; i < MAX_DRAW_OUTPUTS; i++) {
+        gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0 + i, GL_TEXTURE_2D, outputs[i].name, 0);
+        used[i] = outputs[i].name ? GL_COLOR_ATTACHMENT0 + i : GL_NONE;
+    }
+    gl.DrawBuffers(MAX_DRAW_OUTPUTS, used);
+}
+
+static ridge_status store(device *self, texture from, row_span rows, void *address, int64_t stride) {
+    void *offset = NULL;
+    TRY(bind_rows(GL_PIXEL_PACK_BUFFER, from, rows.count, address, stride, &offset));
+    attach_outputs((texture[MAX_DRAW_OUTPUTS]){from});
+    gl.ReadPixels(0, rows.first, from.width, rows.count, formats[from.format].channels,
+                  formats[from.format].type, offset);
+    return gles_check("copying out of a texture");
+}
+
+static ridge_status draw(device *self, const shader_draw *call) {
+    const gles_program *program = call->program;
+    row_span rows = call->rows.count ? call->rows : all_rows(call->outputs[0]);
+    gl.UseProgram(program->name);
+    gl.Uniform2uiv(program->numbers, call->number_count, (const GLuint *)call->numbers);
+    for (GLenum unit = 0; unit < MAX_DRAW_INPUTS; unit++) {
+        gl.ActiveTexture(GL_TEXTURE0 + unit);
+        gl.BindTexture(GL_TEXTURE_2D, call->inputs[unit].name);
+    }
+    attach_outputs(call->outputs);
+    gl.Viewport(0, rows.first, call->outputs[0].width, rows.count);
+    gl.DrawArrays(GL_TRIANGLES, 0, 3);
+    return gles_check("running a shader");
+}
+
+const texture_backend gles_textures = {begin, end, create, load, store, draw};
