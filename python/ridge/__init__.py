@@ -5,15 +5,22 @@
 array([[11.]], dtype=float32)
 """
 
+from ._bench import bench
 from ._core import version as __version__
 from ._embedding import EmbeddingTable, EmbeddingTables, load_tables, save_tables
+from ._kernel import Kernel, kernel
 from ._operators import get_threads, matmul, repeat, set_threads
+from ._results import BenchResult
 
 __all__ = [
+    "BenchResult",
     "EmbeddingTable",
     "EmbeddingTables",
+    "Kernel",
     "__version__",
+    "bench",
     "get_threads",
+    "kernel",
     "load_tables",
     "matmul",
     "repeat",

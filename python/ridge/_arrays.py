@@ -54,6 +54,14 @@ def as_floats(value: ArrayLike, name: str) -> Floats:
     return contiguous(array, np.float32)
 
 
+def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
+    """In its own type, where kernels can read that."""
+    array = as_array(value, name)
+    if array.dtype.kind in "biu" or array.dtype.char == "d":
+        return contiguous(array, array.dtype.newbyteorder("="))
+    return as_floats(array, name)
+
+
 def as_integers(value: ArrayLike, name: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
     array = as_array(value, name)
     # numpy makes an empty list float64.

@@ -10,6 +10,7 @@ _Bytes: TypeAlias = NDArray[np.uint8]
 _Layout: TypeAlias = tuple[int, int, _Bytes, NDArray[np.int32] | None, int]
 _Counts: TypeAlias = int | Sequence[int] | None
 _Table = NewType("_Table", object)
+_Kernel = NewType("_Kernel", object)
 
 version: str
 
@@ -41,3 +42,26 @@ def matmul(
 def repeat(
     x: ArrayLike, inner: _Counts, outer: _Counts, out: ArrayLike, device: str, variant: str | None, /
 ) -> NDArray[Any]: ...
+def create_kernel(source: str, options: tuple[Any, ...], /) -> _Kernel: ...
+def run_kernel(
+    kernel: _Kernel,
+    arguments: tuple[ArrayLike, ...],
+    constants: dict[str, ArrayLike],
+    output: _Counts,
+    variant: str | None,
+    seed: int | None,
+    out: ArrayLike,
+    device: str,
+    /,
+) -> NDArray[Any] | dict[str, NDArray[Any]]: ...
+def emit_kernel(
+    kernel: _Kernel,
+    arguments: tuple[ArrayLike, ...],
+    constants: dict[str, ArrayLike],
+    output: _Counts,
+    variant: str | None,
+    target: str,
+    /,
+) -> bytes: ...
+def bench(case: tuple[Any, ...], /) -> str: ...
+def format_results(results: str, format: str, /) -> str: ...

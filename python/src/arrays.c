@@ -70,6 +70,14 @@ PyArrayObject *integer_array(holder *held, PyObject *object, const char *name) {
                : convert_in_python(held, "as_integers", object, name);
 }
 
+PyArrayObject *number_array(holder *held, PyObject *object, const char *name) {
+    PyArrayObject *array = shared_view(held, object);
+    return array && dtype_of(array) && dtype_of(array) != RIDGE_FLOAT16 &&
+                   is_usable(array, NPY_ARRAY_C_CONTIGUOUS)
+               ? array
+               : convert_in_python(held, "as_numbers", object, name);
+}
+
 PyArrayObject *output_array(holder *held, PyObject *out, PyArray_Descr *type, int rank,
                             const npy_intp *shape) {
     if (out == Py_None) {

@@ -19,10 +19,13 @@
 
 /* ---- module.c ---- */
 
+enum { HELD_INLINE = 12 };
+
 /* The references that a call acquires, which are dropped when it returns. */
 typedef struct {
-    PyObject *objects[24];
+    PyObject *objects[HELD_INLINE];
     int count;
+    PyObject *overflow; /* A list, once `objects` is full. */
 } holder;
 
 /* Takes over a new reference, and returns it. NULL passes through. */
@@ -69,6 +72,9 @@ PyArrayObject *float_array(holder *held, PyObject *object, const char *name, int
 /* Contiguous int32 or int64. */
 PyArrayObject *integer_array(holder *held, PyObject *object, const char *name);
 
+/* Contiguous, and of a type that kernels read. */
+PyArrayObject *number_array(holder *held, PyObject *object, const char *name);
+
 /* A new array if `out` is None. Otherwise `out` itself, which must be writable, with this type and shape. */
 PyArrayObject *output_array(holder *held, PyObject *out, PyArray_Descr *type, int rank,
                             const npy_intp *shape);
@@ -98,3 +104,5 @@ core_function core_set_threads, core_get_threads;
 core_function core_row_bytes, core_quantize, core_dequantize, core_keep_by_norm, core_prune;
 core_function core_create_table, core_lookup, core_load_tables, core_save_tables;
 core_function core_matmul, core_repeat;
+core_function core_create_kernel, core_run_kernel, core_emit_kernel;
+core_function core_bench, core_format_results;

@@ -2,11 +2,13 @@
 #include "core.h"
 
 void *hold(holder *held, void *object) {
-    assert(held->count < (int)(sizeof held->objects / sizeof *held->objects));
-    if (object) {
-        held->objects[held->count++] = object;
+    if (!object || held->count < HELD_INLINE) {
+        return object ? held->objects[held->count++] = object : NULL;
     }
-    return object;
+    held->overflow = held->overflow ? held->overflow : PyList_New(0);
+    bool kept = held->overflow && PyList_Append(held->overflow, object) == 0;
+    Py_DECREF((PyObject *)object);
+    return kept ? object : NULL;
 }
 
 void *held_memory(holder *held, Py_ssize_t count, size_t size) {
@@ -95,6 +97,11 @@ static const struct {
     {"save_tables", core_save_tables, 3},
     {"matmul", core_matmul, 5},
     {"repeat", core_repeat, 6},
+    {"create_kernel", core_create_kernel, 2},
+    {"run_kernel", core_run_kernel, 8},
+    {"emit_kernel", core_emit_kernel, 6},
+    {"bench", core_bench, 1},
+    {"format_results", core_format_results, 2},
 };
 
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };
@@ -106,12 +113,12 @@ static PyObject *dispatch(PyObject *self, PyObject *const *arguments, Py_ssize_t
         return PyErr_Format(PyExc_TypeError, "%s takes %zd arguments", functions[row].name,
                             functions[row].argument_count);
     }
-    holder held;
-    held.count = 0;
+    holder held = {0};
     PyObject *result = functions[row].function(&held, arguments);
     while (held.count > 0) {
         Py_DECREF(held.objects[--held.count]);
     }
+    Py_XDECREF(held.overflow);
     return result;
 }
 

@@ -1,0 +1,65 @@
+"""The results of a benchmark."""
+
+import html
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from . import _core
+
+
+class BenchResult:
+    """What `ridge.bench` returns. It prints as a table, and shows as one in a notebook.
+
+    >>> result = ridge.bench({"sum": np.sum}, inputs=lambda: np.random.rand(100), seconds=0.01)
+    >>> result.ok, result["sum"]["median_s"] < 1
+    (True, True)
+    """
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = document
+
+    @property
+    def results(self) -> list[dict[str, Any]]:
+        """A row for each variant, with the fields of a results file."""
+        return list(self._document["results"])
+
+    @property
+    def machine(self) -> dict[str, Any]:
+        return dict(self._document["machine"])
+
+    @property
+    def ok(self) -> bool:
+        """Whether every variant was right, and was timed."""
+        return all(row["status"] == "ok" for row in self.results)
+
+    def __getitem__(self, variant: str) -> dict[str, Any]:
+        """That variant's row."""
+        return {row["variant"]: row for row in self.results}[variant]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.results)
+
+    def format(self, format: Literal["table", "markdown", "csv", "json", "gbench", "html"] = "table") -> str:
+        """The text that `ridge bench --format` would print, or the page of `ridge report`."""
+        return _core.format_results(json.dumps(self._document), format)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a results file, for `ridge report` and `ridge compare`. A failure leaves an old one whole."""
+        target = Path(path).resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            written = Path(folder, "results.json")
+            written.write_text(self.format("json"), encoding="utf-8")
+            written.replace(target)
+
+    def __repr__(self) -> str:
+        return self.format().rstrip()
+
+    def _repr_markdown_(self) -> str:
+        return self.format("markdown")
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="overflow-x: auto; white-space: pre">{html.escape(repr(self))}</pre>'

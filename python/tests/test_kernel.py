@@ -1,0 +1,117 @@
+import os
+import pickle
+import signal
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import ridge
+
+MATMUL = """function (a, b) {
+    let sum = 0;
+    for (let i = 0; i < this.constants.size; i++) sum += a[this.thread.y][i] * b[i][this.thread.x];
+    return sum;
+}"""
+COPY = "function (x) { return x[this.thread.x] }"
+
+
+def test_a_product(random, device):
+    a, b = random.integers(9, size=(5, 7)).astype("f4"), random.integers(9, size=(33, 7)).astype("f4").T
+    multiply = ridge.kernel(MATMUL, output=(33, 5), constants={"size": 7}, device=device)
+    assert_array_equal(multiply(a, b), a @ b, strict=True)
+    assert_array_equal(multiply(a, b, output=[2, 3]), (a @ b)[:3, :2])
+    out = np.zeros((5, 33), "f4")
+    assert pickle.loads(pickle.dumps(multiply))(a, b, out=out) is out
+    assert_array_equal(out, a @ b)
+
+
+def test_arrays_of_any_type():
+    copy = ridge.kernel(COPY, output=3)
+    for x in [
+        [1, 0, 1],
+        *(np.array([1, 0, 1], dtype) for dtype in ["?", "i1", ">u2", "u8", "f2", ">f4", "f8", "g"]),
+    ]:
+        assert_array_equal(copy(x), [1, 0, 1])
+
+
+def test_numbers_keep_their_kind():
+    add_one = ridge.kernel("function (n) { return n + 1 }", output=1, dtype=np.float64)
+    for whole in [2**40, np.int64(2**40), np.array(2**40)]:
+        assert add_one(whole) == 2**40 + 1
+    assert add_one(float(2**40)) == 2**40
+    assert add_one(True) == add_one(np.True_) == add_one(np.float16(1)) == 2
+    assert ridge.kernel("function (n) { return n + 1 }", 1, dtype=float, precision="f64")(0.1) == 1.1
+
+
+def test_many_arguments_and_array_constants():
+    names = [f"x{i}" for i in range(15)]
+    source = f"function ({', '.join(names)}) {{ return this.constants.c[1] + {'[0] + '.join(names)}[0] }}"
+    assert ridge.kernel(source, 1, {"c": [0, 1000]})(*[[i] for i in range(15)]) == 1105
+
+
+def test_named_results():
+    split = ridge.kernel(
+        "function (x) { const v = x[this.thread.x]; return {twice: 2 * v, square: v * v} }", 2
+    )
+    assert {name: array.tolist() for name, array in split([3, 4]).items()} == {
+        "twice": [6, 8],
+        "square": [9, 16],
+    }
+    out = {"square": np.zeros(2, "f4"), "twice": np.zeros(2, "f4")}
+    assert split([1, 5], out=out)["square"] is out["square"] and out["square"].tolist() == [1, 25]
+    with pytest.raises(KeyError, match="twice"):
+        split([1, 5], out={"square": out["square"]})
+    with pytest.raises(TypeError, match="dictionary"):
+        split([1, 5], out=out["square"])
+
+
+def test_seeds():
+    noise = ridge.kernel("function () { return Math.random() }", 100)
+    assert not np.array_equal(noise(), noise())
+    assert_array_equal(noise(seed=7), noise(seed=7))
+
+
+def test_a_file_is_named_in_errors():
+    Path("bad.js").write_bytes(b"\xef\xbb\xbffunction () {\r\n  return 1 +;\r\n}")
+    with pytest.raises(ValueError, match="bad.js:2:"):
+        ridge.kernel(Path("bad.js"), 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "call", "error", "message"),
+    [
+        ({"output": None}, {}, ValueError, "output is missing"),
+        ({"output": (2, -1)}, {}, ValueError, r"output is \(2, -1\)"),
+        ({"output": (1, 1, 1, 1)}, {}, ValueError, "one to three sizes"),
+        ({"output": 3, "checked": True}, {}, ValueError, "kernel:1:"),
+        ({"dtype": np.int64}, {}, ValueError, "dtype is int64"),
+        ({"precision": "f16"}, {}, ValueError, "precision is 'f16'"),
+        ({"constants": {"c": "text"}}, {}, TypeError, "the constant c holds"),
+        ({}, {"seed": -1}, ValueError, "seed is -1"),
+        ({}, {"out": np.zeros(4, "f4")[::2]}, ValueError, "contiguous"),
+    ],
+)
+def test_bad_calls(options, call, error, message):
+    with pytest.raises(error, match=message):
+        ridge.kernel(COPY, **{"output": 2} | options)([1, 2], **call)
+
+
+def test_bad_arguments():
+    copy, x = ridge.kernel(COPY, 2), np.ones(2, "f4")
+    for arguments, options in [([], {}), ([np.ones((1,) * 9)], {}), ([x], {"out": x})]:
+        with pytest.raises(ValueError):
+            copy(*arguments, **options)
+
+
+def test_ctrl_c_stops_it():
+    slow = ridge.kernel(
+        "function (n) { let x = this.thread.x; for (let i = 0; i < n; i++) x = x * x % 7; return x }"
+    )
+    slow(1, output=1 << 22)
+    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        slow(1 << 14, output=1 << 22)
