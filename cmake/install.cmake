@@ -39,7 +39,8 @@ if(SKBUILD)
     return()
 endif()
 
-install(TARGETS ridge ridge_sealed EXPORT ridge-targets)
+set_target_properties(ridge_main PROPERTIES EXPORT_NAME main INSTALL_RPATH $ORIGIN)
+install(TARGETS ridge ridge_sealed ridge_main EXPORT ridge-targets)
 install(TARGETS ridge_cli)
 install(DIRECTORY include/ridge TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/plugins DESTINATION ${CMAKE_INSTALL_LIBDIR}/ridge OPTIONAL)
@@ -52,8 +53,10 @@ install(FILES ${staged}/ridge-config-version.cmake DESTINATION ${package_folder}
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN dependency_names " -l" private_libraries)
-configure_file(${templates}/ridge.pc.in ${staged}/ridge.pc @ONLY)
-install(FILES ${staged}/ridge.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(name ridge ridge-main)
+    configure_file(${templates}/${name}.pc.in ${staged}/${name}.pc @ONLY)
+    install(FILES ${staged}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
 
 if(NOT CMAKE_CROSSCOMPILING)
     add_custom_command(OUTPUT ${staged}/ridge.1

@@ -8,11 +8,10 @@ trap 'rm -rf "$scratch"' EXIT
 trap 'echo "install check: line $LINENO failed: $BASH_COMMAND" >&2' ERR
 cd "$scratch"
 
-cmake -S "$source" -B build -G Ninja -DRIDGE_TESTS=OFF -DCMAKE_INSTALL_LIBDIR=lib "$@" >/dev/null
+cmake -S "$source" -B build -G Ninja -DRIDGE_PEERS= -DCMAKE_INSTALL_LIBDIR=lib "$@" >/dev/null
 cmake --build build >build.log || { cat build.log && false; }
 cmake --install build --prefix "$scratch/first" >/dev/null
-build/ridge devices | cut -d' ' -f1 >built-devices
-(cd build && find plugins -name '*.so' | sort) >built-plugins
+if [[ -e build/plugins/llvm.so ]]; then has_llvm=true; else has_llvm=false; fi
 rm -rf build
 mv first moved
 prefix=$scratch/moved
@@ -53,11 +52,37 @@ c++ serving.o "${static[@]/#-lridge/-l:libridge.a}" -o static/serving
 LD_LIBRARY_PATH=$prefix/lib shared/serving tables.safetensors >/dev/null
 static/serving tables.safetensors >/dev/null
 
-echo "The command runs, with its plugins and its man page"
+echo "A user's benchmark builds on libridge_main, both ways"
+mkdir benchmark
+cp "$source/examples/benchmark/cube.c" benchmark
+cat >benchmark/CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.16)
+project(cube C)
+find_package(ridge REQUIRED)
+add_executable(cube cube.c)
+target_link_libraries(cube ridge::main m)
+END
+cmake -S benchmark -B benchmark/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
+cmake --build benchmark/build >/dev/null
+benchmark/build/cube --seconds 0.001 >/dev/null
+read -ra flags < <(pkg-config --cflags --libs ridge-main)
+cc benchmark/cube.c "${flags[@]}" -lm -o cube
+LD_LIBRARY_PATH=$prefix/lib ./cube --list >/dev/null
+
+echo "The command runs, and has a man page"
 test "$(ridge --version)" = "ridge $(pkg-config --modversion ridge)"
-ridge devices | cut -d' ' -f1 | diff - built-devices
-(cd "$prefix/lib/ridge" && find plugins -name '*.so' | sort) | diff - built-plugins
 ridge bench matmul --filter classic --set size=64 --seconds 0.01
 MANWIDTH=160 man --warnings -M "$prefix/share/man" ridge >manual 2>warnings
 grep -qF -- '--include-last-offset' manual
 diff warnings /dev/null
+
+if $has_llvm; then
+    echo "The command and the library find their plugins, and operators run without them"
+    echo 'function () { return this.thread.x }' >count.js
+    ridge run count.js --output 4 -o count.npy
+    cc "$source/tests/install/kernel.c" "${compiling[@]}" "${shared[@]}" -o kernel
+    LD_LIBRARY_PATH=$prefix/lib ./kernel
+    rm -r "$prefix/lib/ridge"
+    [[ $(LD_LIBRARY_PATH=$prefix/lib ./kernel || true) == *"without llvm"* ]]
+    shared/build/serving tables.safetensors 1 >/dev/null
+fi
