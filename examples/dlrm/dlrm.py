@@ -2,8 +2,8 @@
 
     python examples/dlrm/dlrm.py [--bits 4] [--batch 256] [--threads 1]
 
-The model is untrained: this shows the speed, and that Ridge computes what PyTorch's own quantized operators do.
-What quantizing costs in accuracy has to be measured on a real model.
+The model is untrained: this shows the speed, and that Ridge computes what PyTorch's own quantized
+operators do. What quantizing costs in accuracy has to be measured on a real model.
 """
 
 import argparse

@@ -8,5 +8,5 @@ endif()
 find_package(Threads REQUIRED)
 
 add_executable(serving serving.cpp)
-target_compile_features(serving PRIVATE cxx_std_17)
+set_target_properties(serving PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(serving PRIVATE ridge::ridge Threads::Threads)

@@ -1,4 +1,4 @@
-"""Quantized embedding bags, matrix multiply, repeat, compiled kernels, and a harness that checks what it times.
+"""Embedding bags, matrix multiply, repeat, compiled kernels, and a harness that checks what it times.
 
 >>> import ridge
 >>> ridge.matmul([[1, 2]], [[3], [4]])

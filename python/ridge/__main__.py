@@ -11,7 +11,7 @@ from . import _core
 def main() -> None:
     # Python ignores it, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    program = Path(_core.__file__).with_name("ridge")
+    program = str(Path(_core.__file__).with_name("ridge"))
     os.execv(program, [program, *sys.argv[1:]])
 
 

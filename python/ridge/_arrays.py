@@ -1,4 +1,4 @@
-"""Turning what callers pass into numpy arrays. The extension calls these for whatever it cannot use as it is."""
+"""Turning what callers pass into numpy arrays. The extension calls these for what it cannot use as is."""
 
 import sys
 from typing import Any, TypeAlias

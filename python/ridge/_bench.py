@@ -195,8 +195,8 @@ def bench(
         inputs: Returns a tuple of arguments, and different values each time; if it takes a seed, it gets 0, 1
             and so on. It is called `input_sets` times. Or a list of such tuples. Calls take the sets in turn.
         rtol: An element passes within atol + rtol * |expected|. By default integers must be equal, and for
-            floats it is 1e-2, 2e-5 or 1e-12, by the least precise type among the arguments and the reference's
-            results.
+            floats it is 1e-2, 2e-5 or 1e-12, by the least precise type among the arguments and the
+            reference's results.
         atol: By default, rtol times the median magnitude of the reference's result.
         sync: Waits for a device, as `torch.cuda.synchronize` does. It is called and timed after every call.
         name: The case's name in the results.

@@ -16,7 +16,7 @@ TorchModule: TypeAlias = Any
 
 
 class _Layout(NamedTuple):
-    """ridge_embedding_layout. The arrays are contiguous, and the rows have the size that bits and dim give."""
+    """ridge_embedding_layout. The arrays are contiguous, and the rows agree with bits and dim."""
 
     bits: int
     dim: int
@@ -83,8 +83,8 @@ class EmbeddingTable:
     ) -> "EmbeddingTable":
         """Packs a 2-D array to the bytes that PyTorch would make.
 
-        `keep` is a mask with a 0 for each row to drop; or `prune` is the share of rows to drop, those of least
-        norm. A dropped row reads as zeros. Lookups skip `padding_index`, and do not count it in a mean.
+        `keep` is a mask with a 0 for each row to drop; or `prune` is the share of rows to drop, those of
+        least norm. A dropped row reads as zeros. Lookups skip `padding_index`, and do not count it in a mean.
 
         >>> ridge.EmbeddingTable.quantize(np.arange(40).reshape(4, 10), bits=8, prune=0.5).mapping
         array([-1, -1,  0,  1], dtype=int32)
@@ -114,8 +114,8 @@ class EmbeddingTable:
     ) -> "EmbeddingTable":
         """Borrows rows that are already packed, as by PyTorch's `embedding_bag_4bit_prepack`, without a copy.
 
-        `rows` is uint8 or, at 16 and 32 bits, may be the floats themselves. `mapping` gives each index's row, or
-        -1 if it is pruned; as in PyTorch, `[0]` means that none is. Do not change the mapping afterwards.
+        `rows` is uint8 or, at 16 and 32 bits, may be the floats themselves. `mapping` gives each index's
+        row, or -1 if it is pruned; as in PyTorch, `[0]` means that none is. Do not change it afterwards.
 
         >>> rows = np.frombuffer(bytes.fromhex("e4 003c 00bc"), np.uint8).reshape(1, 5)
         >>> ridge.EmbeddingTable.from_packed(rows, bits=2, dim=4).dequantize()
@@ -191,7 +191,7 @@ class EmbeddingTable:
         return values[:-1] if mapping is None else values[mapping]
 
     def to(self, device: str) -> "EmbeddingTable":
-        """The same table, for lookups on a device that `ridge devices` lists. A GPU gets a copy of the rows."""
+        """The same table, on a device that `ridge devices` lists. A GPU gets a copy of the rows."""
         return type(self)(self._layout, device)
 
     def save(self, path: FilePath, name: str = "weight") -> None:
@@ -273,8 +273,8 @@ class EmbeddingTables(Mapping[str, EmbeddingTable]):
         """Pools a batch in TorchRec's jagged layout into an array of shape (batch, sum of dimensions).
 
         `features` names each feature's table, and a name may come more than once; by default there is one
-        feature for each table, in order. `lengths` has the whole batch of the first feature, then of the second,
-        and so on. `offsets`, ending with the number of values, may take its place.
+        feature for each table, in order. `lengths` has the whole batch of the first feature, then of the
+        second, and so on. `offsets`, ending with the number of values, may take its place.
         """
         if isinstance(features, str):
             raise TypeError(f"features is a string; give a list of names, such as [{features!r}]")

@@ -48,8 +48,7 @@ class Kernel:
     def emit(self, target: str, *arguments: ArrayLike, output: Size | None = None) -> str | bytes:
         """The code of such a call, for a target of `ridge emit`. It is text, except that "wasm" is bytes.
 
-        >>> "__global__" in ridge.kernel("x => 2 * x[this.thread.x]", output=8).emit("cuda", np.ones(8))
-        True
+        >>> listing = ridge.kernel("function (x) { return 2 * x }", output=8).emit("ir", 1.5)
         """
         output = self._output if output is None else output
         code = _core.emit_kernel(self._handle, arguments, self._constants, output, self._variant, target)

@@ -48,7 +48,7 @@ class BenchResult:
         return _core.format_results(json.dumps(self._document), format)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a results file, for `ridge report` and `ridge compare`. A failure leaves an old one whole."""
+        """Writes a results file, for `ridge report` and `ridge compare`. A failure spares an old one."""
         target = Path(path).resolve()
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             written = Path(folder, "results.json")

@@ -72,10 +72,10 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def from_torch(
         cls, module: torch.nn.Module, bits: int | None = None, keep: ArrayLike = None, *, prune: float = 0
     ) -> "EmbeddingBag":
-        """With the module's mode, padding and form of offsets. The rest is as in `EmbeddingTable.from_torch`."""
+        """As `EmbeddingTable.from_torch`, with the module's mode and form of offsets too."""
         table = _table_of(module, bits, keep, prune)
         # PyTorch's quantized module sums, whatever its mode says.
-        mode = "sum" if isinstance(module, quantized.EmbeddingBag) else module.mode
+        mode: Mode = "sum" if isinstance(module, quantized.EmbeddingBag) else module.mode
         return cls(table, mode, module.include_last_offset)
 
     @property
@@ -122,7 +122,7 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
 
 def replace_embedding_bags(model: Model, bits: int | None = None, *, prune: float = 0) -> Model:
-    """Replaces every EmbeddingBag inside `model`, in place, and returns the model. Shared ones stay shared."""
+    """Replaces every EmbeddingBag inside `model`, in place, and returns it. Shared ones stay shared."""
     found = [
         (name, module)
         for name, module in model.named_modules(remove_duplicate=False)

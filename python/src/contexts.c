@@ -32,7 +32,7 @@ static context_slot *add_slot(const char *device) {
     if (!slot) {
         return (context_slot *)PyErr_NoMemory();
     }
-    memcpy(slot->device, device, strlen(device));
+    memcpy(slot->device, device, strlen(device) + 1);
     if (!open_context(slot) || (!on_host && !(slot->turn = PyThread_allocate_lock()) && !PyErr_NoMemory())) {
         ridge_context_destroy(slot->context);
         free(slot);
@@ -55,23 +55,23 @@ static context_slot *take_slot(const char *device) {
     return slot->busy ? slot : NULL;
 }
 
-/* Python's handler only notes a signal for later, so during a long call this one stands before it. */
+/* Python's handler only notes a signal for later, so during a long call this one gets it first. */
 static struct sigaction python_action;
 static ridge_context *_Atomic context_to_cancel;
 
 static void cancel_and_pass_on(int number) {
     ridge_cancel(atomic_exchange(&context_to_cancel, NULL));
-    python_action.sa_handler(number);
+    /* Raised again rather than called, since it may be one that removes itself, as LLVM's does. */
+    sigaction(number, &python_action, NULL);
+    raise(number);
 }
 
 static bool catch_interrupt(ridge_context *context) {
     if (gettid() != getpid() || sigaction(SIGINT, NULL, &python_action) != 0 ||
-        python_action.sa_flags & SA_SIGINFO || python_action.sa_handler == SIG_DFL ||
-        python_action.sa_handler == SIG_IGN) {
+        python_action.sa_handler == SIG_DFL || python_action.sa_handler == SIG_IGN) {
         return false;
     }
-    struct sigaction action = python_action;
-    action.sa_handler = cancel_and_pass_on;
+    const struct sigaction action = {.sa_handler = cancel_and_pass_on};
     context_to_cancel = context;
     return sigaction(SIGINT, &action, NULL) == 0;
 }
@@ -96,12 +96,10 @@ bool native_end(native_call *call, ridge_status status) {
     if (slot->turn) {
         PyThread_release_lock(slot->turn);
     }
-    if (call->interruptible) {
+    if (call->interruptible && atomic_exchange(&context_to_cancel, NULL)) {
         sigaction(SIGINT, &python_action, NULL);
-        /* A cancel that came too late for this call must not stop the next. */
-        if (!atomic_exchange(&context_to_cancel, NULL)) {
-            slot->threads = -1;
-        }
+    } else if (call->interruptible) {
+        slot->threads = -1; /* Renews the context, lest a cancel that came too late stop the next call. */
     }
     PyEval_RestoreThread(call->thread);
     slot->busy = false;

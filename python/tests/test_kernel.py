@@ -68,6 +68,13 @@ def test_named_results():
         split([1, 5], out=out["square"])
 
 
+def test_emitting():
+    copy = ridge.kernel(COPY, 8)
+    assert "float" in copy.emit("llvm", np.ones(8, "f4"))
+    with pytest.raises(ValueError, match="cobol"):
+        copy.emit("cobol", [1])
+
+
 def test_seeds():
     noise = ridge.kernel("function () { return Math.random() }", 100)
     assert not np.array_equal(noise(), noise())
