@@ -1,4 +1,4 @@
-"""What calls cost through Python, beside numpy and PyTorch: python python/benchmark.py [GLOB] [--threads N]
+"""What calls cost through Python, beside numpy and PyTorch: speed.py [GLOB] [--threads N]
 
 It needs PyTorch. Speed-ups are over each case's first variant.
 """
