@@ -42,8 +42,10 @@ static inline void copy_lanes(void *to, const void *from, uint64_t mask, int lan
 typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
 typedef int32_t emulated_words __attribute__((vector_size(64)));
 
-#define _mm512_cvtepi32_epi8(words) ((__m128i) __builtin_convertvector((emulated_words)(words), emulated_bytes))
-#define _mm512_cvtepu8_epi32(bytes) ((__m512i) __builtin_convertvector((emulated_bytes)(bytes), emulated_words))
+#define _mm512_cvtepi32_epi8(words)                                                                          \
+    ((__m128i) __builtin_convertvector((emulated_words)(words), emulated_bytes))
+#define _mm512_cvtepu8_epi32(bytes)                                                                          \
+    ((__m512i) __builtin_convertvector((emulated_bytes)(bytes), emulated_words))
 #define _mm512_moveldup_ps(pairs) _mm512_shuffle_ps(pairs, pairs, _MM_SHUFFLE(2, 2, 0, 0))
 #define _mm512_movehdup_ps(pairs) _mm512_shuffle_ps(pairs, pairs, _MM_SHUFFLE(3, 3, 1, 1))
 #define _mm512_stream_ps(to, value) _mm512_store_ps(to, value)
