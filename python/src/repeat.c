@@ -8,6 +8,11 @@ static bool read_counts(PyObject *object, const char *name, int64_t counts[RIDGE
     if (object == Py_None) {
         return true;
     }
+    if (PyLong_CheckExact(object)) {
+        *rank = 1;
+        counts[0] = PyLong_AsLong(object);
+        return counts[0] != -1 || !PyErr_Occurred();
+    }
     *rank = PyArray_IntpFromSequence(object, counts, RIDGE_REPEAT_MAX_RANK);
     if (*rank < 0 && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
