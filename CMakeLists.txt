@@ -39,6 +39,8 @@ set_target_properties(ridge_static PROPERTIES OUTPUT_NAME ridge)
 # The command. Tests link its parts to make harnesses of their own.
 ridge_find_sources(cli command_sources EXCLUDE cli/main.c cli/ready_main)
 ridge_find_sources(src/suites suite_sources)
+ridge_find_sources(examples/kernels example_kernels)
+list(APPEND suite_sources ${example_kernels})
 add_library(ridge_commands STATIC ${command_sources} ${suite_sources})
 target_include_directories(ridge_commands PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(ridge_commands PUBLIC ridge_static)

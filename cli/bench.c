@@ -1,5 +1,6 @@
 #include "cli/bench_driver.h"
 
+#include "cli/kernel_bench.h"
 #include "suites/suites.h"
 
 static const char doc[] =
@@ -11,9 +12,13 @@ static const char doc[] =
     "  ridge bench embedding --list\n"
     "  ridge bench embedding --filter serving --set bits=4 --set dim=48,96\n"
     "  ridge bench matmul --peers --threads 1 --format markdown -o results.json\n"
+    "  ridge bench --kernel map.js random:4096 --output 4096\n"
     "\nExits 1 if a variant was wrong or failed.";
 
 static ridge_status bench(invocation *call) {
+    if (asks_for_kernel(call)) {
+        return bench_kernel_command(call);
+    }
     bench_request request;
     TRY(bench_request_parse(call, doc, &request));
     if (request.options.suites.count == 0 && request.options.sizes == SIZES_NORMAL) {

@@ -4,6 +4,8 @@
  *     lower/    syntax tree + the types and shapes of a call -> IR (ir/)
  *     passes/   IR -> IR
  *     targets/  IR -> something that runs, or text; llvm/ is the plugin behind the native one */
+#include "compiler/kernel.h"
+
 #include "compiler/lower/lower.h"
 #include "compiler/signature.h"
 #include "compiler/specialization.h"
@@ -88,6 +90,19 @@ ridge_status ridge_kernel_results(ridge_kernel *kernel, const ridge_kernel_call 
     *count = entry->lowered->result_count;
     for (int i = 0; i < *count; i++) {
         results[i] = describe_result(&checked, &entry->lowered->results[i]);
+    }
+    drop_specialization(entry);
+    return RIDGE_OK;
+}
+
+ridge_status kernel_is_exact(ridge_kernel *kernel, const ridge_kernel_call *call, bool *is_exact) {
+    checked_call checked;
+    specialization *entry = NULL;
+    TRY(check_call(kernel, call, &checked));
+    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, &entry));
+    *is_exact = !kernel->options.fast_math;
+    for (int id = 0; id < entry->lowered->node_count; id++) {
+        *is_exact &= entry->lowered->nodes[id]->op != IR_MATH;
     }
     drop_specialization(entry);
     return RIDGE_OK;

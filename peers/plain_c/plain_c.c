@@ -1,0 +1,3 @@
+#include "suites/kernel_loops.h"
+
+PLUGIN_EXPORT const plain_c_plugin ridge_plugin = {PLUGIN_HEADER, run_kernel_loop};
