@@ -11,8 +11,8 @@ extern const char repeat_cl[];
 
 enum {
     VECTOR_BYTES = 16,
+    /* These three are reasoned, not measured: enough bytes under way to cover a microsecond at 3 TB/s. */
     THREADS = 256,
-    /* Enough loads under way to cover the latency of memory at 3 TB/s. */
     ITEMS_PER_THREAD = 4,
     COPIES_PER_THREAD = 16,
     /* A GPU's cache line. */
