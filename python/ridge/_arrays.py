@@ -1,4 +1,4 @@
-"""Turning what callers pass into numpy arrays. The extension calls these for whatever it cannot use as it is."""
+"""Turning what callers pass into numpy arrays. The extension calls these for what it cannot use as is."""
 
 import sys
 from typing import Any, TypeAlias
@@ -52,6 +52,14 @@ def as_floats(value: ArrayLike, name: str) -> Floats:
     if not np.can_cast(array.dtype, np.float32, "same_kind"):
         raise TypeError(f"{name} holds {array.dtype}, where real numbers are needed")
     return contiguous(array, np.float32)
+
+
+def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
+    """In its own type, where kernels can read that."""
+    array = as_array(value, name)
+    if array.dtype.kind in "biu" or array.dtype.char == "d":
+        return contiguous(array, array.dtype.newbyteorder("="))
+    return as_floats(array, name)
 
 
 def as_integers(value: ArrayLike, name: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
