@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "support/devices.h"
 
+#include <jansson.h>
 #include <math.h>
 
 /* Far below any processor's, so that a measured rate cannot be taken for one of these. */
@@ -141,6 +142,54 @@ static void each_count_of_threads_has_its_own_rates(void **state) {
     }
 }
 
+enum { PARTS = 5 };
+
+/* Part 1 is always slow. Part 2 is slow in most rounds, part 3 only at first, and part 4 is large. */
+static ridge_status claim_times(const ridge_call *call) {
+    int *calls = call->data;
+    const double seconds[] = {0.06, 0.01, 0.0125, *calls % 6 < 3 ? 0.02 : 0.01, *calls < 10 ? 0.02 : 0.01,
+                              0.02};
+    memcpy(call->figures, seconds, sizeof seconds);
+    *(int64_t *)call->outputs[0] = 0;
+    ++*calls;
+    return RIDGE_OK;
+}
+
+static ridge_status expect_zero(const ridge_call *call) {
+    *(int64_t *)call->outputs[0] = 0;
+    return RIDGE_OK;
+}
+
+static ridge_status declare_boastful(ridge_case *bench) {
+    static const double part_bytes[PARTS] = {1e15, 1e15, 1e15, 1e15, 2e15};
+    ridge_case_output(bench, RIDGE_INT64, 1);
+    ridge_case_method(bench, RIDGE_METHOD(.reference = expect_zero));
+    ridge_case_work(bench, RIDGE_WORK(.bytes = 6e15, .working_set = 16 << 10));
+    ridge_case_variant(bench, RIDGE_VARIANT(.name = "boastful", .run = claim_times,
+                                            .data = ridge_case_allocate(bench, sizeof(int)),
+                                            .self_timed = true, .parts = PARTS, .part_bytes = part_bytes));
+    return RIDGE_OK;
+}
+
+static void rows_say_what_is_suspect_and_which_chunks_stay_slow(void **unused) {
+    const ridge_benchmark benchmarks[] = {RIDGE_BENCHMARK("suite", "name", NULL, declare_boastful), {0}};
+    ridge_bench_options options = RIDGE_BENCH_OPTIONS_INIT;
+    options.seconds = 1e-9;
+    char *text = NULL;
+    assert_ok(ridge_bench_run(benchmarks, &options, &text));
+    json_t *results = json_loads(text, 0, NULL);
+    const json_t *rows = json_object_get(results, "results");
+    assert_int_equal(json_array_size(rows), 1 + PARTS);
+    for (size_t i = 0; i <= PARTS; i++) {
+        const json_t *row = json_array_get(rows, i);
+        assert_string_equal(json_string_value(json_object_get(row, "ceiling")), "L1");
+        assert_true(json_is_true(json_object_get(row, "suspect")));
+        assert_int_equal(json_is_true(json_object_get(row, "slow")), i == 2);
+    }
+    json_decref(results);
+    free(text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_longest_time_binds, set_up, tear_down),
@@ -150,6 +199,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_rate_is_measured_again_before_a_row_is_suspect, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stale_rate_is_forgotten_even_if_higher, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_count_of_threads_has_its_own_rates, set_up, tear_down),
+        cmocka_unit_test(rows_say_what_is_suspect_and_which_chunks_stay_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

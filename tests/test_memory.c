@@ -58,16 +58,28 @@ static void expect_changes(const ridge_probe *probe, int64_t chunk, const uint8_
                            const uint8_t *after) {
     const ridge_probe_options *options = &probe->options;
     int64_t bytes = probe->chunks[chunk].range.bytes;
-    int64_t half = options->test == RIDGE_PROBE_COPY ? bytes / 2 : 0;
-    int64_t first_target = options->test == RIDGE_PROBE_READ ? bytes : half;
-    assert_memory_equal(before, after, first_target);
-    int64_t changed = 0;
-    for (int64_t at = first_target; at < bytes; at++) {
-        uint8_t right = options->test == RIDGE_PROBE_COPY ? before[at - half] : (uint8_t)~before[at];
-        assert_true(after[at] == right || (options->random && after[at] == before[at]));
-        changed += after[at] != before[at];
+    bool copies = options->test == RIDGE_PROBE_COPY;
+    uint8_t poisoned_line[CACHE_LINE];
+    memset(poisoned_line, (uint8_t)~probe_value(probe), CACHE_LINE);
+    /* Each run of poisoned lines is a target, and the lines before it are its source. */
+    int64_t changed = 0, targets = 0;
+    for (int64_t line = 0, source_bytes = 0, target_bytes = 0; line < bytes; line += CACHE_LINE) {
+        if (memcmp(before + line, poisoned_line, CACHE_LINE) != 0) {
+            assert_memory_equal(before + line, after + line, CACHE_LINE);
+            source_bytes = (target_bytes ? 0 : source_bytes) + CACHE_LINE;
+            target_bytes = 0;
+            continue;
+        }
+        for (int64_t at = line; at < line + CACHE_LINE; at++) {
+            uint8_t right = copies ? before[at - source_bytes] : (uint8_t)~before[at];
+            assert_true(after[at] == right || (options->random && after[at] == before[at]));
+            changed += after[at] != before[at];
+        }
+        target_bytes += CACHE_LINE;
+        targets += CACHE_LINE;
     }
-    int64_t written = ridge_probe_amount(probe, chunk) / (half ? 2 : 1);
+    assert_int_equal(targets, options->test == RIDGE_PROBE_READ ? 0 : copies ? bytes / 2 : bytes);
+    int64_t written = ridge_probe_amount(probe, chunk) / (copies ? 2 : 1);
     assert_true(changed <= written);
     /* Draws with replacement reach at least 63% as many different places. */
     if (options->test != RIDGE_PROBE_READ && written >= 40 * (int64_t)options->element_bytes) {
@@ -152,9 +164,10 @@ static void a_fault_is_found_in_its_chunk(void **unused) {
             options.element_bytes = options.random ? 260 : 0;
             ridge_probe *probe = started_probe(context, &options, 7);
             run_and_expect(probe, NULL, 2, -1);
-            /* One bit of the last byte; or, since a random test does not go everywhere, of every byte. */
+            /* One bit; or, since a random test does not go everywhere, one of every byte. */
             int64_t span = probe->chunks[1].span;
-            flip_bits(probe, 1, options.random ? 0 : span - 1, options.random ? span : 1);
+            int64_t at = options.test == RIDGE_PROBE_COPY ? CACHE_LINE - 1 : span - 1;
+            flip_bits(probe, 1, options.random ? 0 : at, options.random ? span : 1);
             if (options.test == RIDGE_PROBE_WRITE) {
                 int64_t faults[COUNT_OF(chunks)];
                 assert_ok(ridge_probe_check(probe, faults));

@@ -30,7 +30,7 @@ RIDGE_API ridge_status ridge_memory_describe(const ridge_context *context, ridge
 typedef enum ridge_probe_test {
     RIDGE_PROBE_READ = 0,
     RIDGE_PROBE_WRITE = 1,
-    RIDGE_PROBE_COPY = 2,    /* A chunk's first half to its second. */
+    RIDGE_PROBE_COPY = 2,    /* Half of a chunk to its other half. */
     RIDGE_PROBE_CHASE = 3,   /* Loads that each give the address of the next. */
     RIDGE_PROBE_FMA = 4,     /* Float32 multiply-adds in registers. It ignores `chunks`, and counts as one. */
     RIDGE_PROBE_UPLOAD = 5,  /* From the host to a GPU, */

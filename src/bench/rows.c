@@ -10,8 +10,8 @@
 
 /* Differences smaller than this count as the same speed. */
 static const double verdict_threshold = 0.03;
-/* A part is slow if it is this far below the median part in the first half of the rounds, and again in the
- * second. */
+/* A part is slow if even at its best it is this far below the median part at its best, in the first half of
+ * the rounds and again in the second. Noise only ever slows a part, and not in every round. */
 static const double slow_part_share = 0.85;
 
 static json_t *positive_figure(double value) {
@@ -124,9 +124,11 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
 static void clear_healthy_parts(const case_variant *variant, int first, int end, double *rates, bool *slow) {
     int64_t parts = variant->spec.parts;
     for (int64_t part = 0; part < parts; part++) {
-        double times[MAX_ROUNDS];
-        memcpy(times, samples_of(variant, part + 1) + first, (size_t)(end - first) * sizeof *times);
-        rates[part] = variant->spec.part_bytes[part] / estimate_median(times, end - first).median;
+        rates[part] = 0;
+        for (int round = first; round < end; round++) {
+            rates[part] =
+                fmax(rates[part], variant->spec.part_bytes[part] / samples_of(variant, part + 1)[round]);
+        }
         rates[parts + part] = rates[part];
     }
     double typical = estimate_median(rates + parts, (int)parts).median;

@@ -135,14 +135,16 @@ static ridge_status declare_chunks(ridge_case *bench_case) {
     if (strcmp(ridge_case_text(bench_case, "element"), "auto") != 0) {
         self->options.element_bytes = (int32_t)ridge_case_integer(bench_case, "element", 1, INT32_MAX);
     }
-    /* On a host, one launch over a chunk is already long, and a second might find it in the cache. */
-    self->launches = strcmp(ridge_case_text(bench_case, "launches"), "auto") != 0
-                         ? ridge_case_integer(bench_case, "launches", 1, 1 << 20)
-                     : self->device.is_host_memory ? 1
-                                                   : CLASSIC_LAUNCHES;
     TRY(choose_chunks(bench_case, self));
     TRY(check_chunks_fit(self));
     TRY(choose_split(bench_case, self));
+    /* One launch is already long on a host, or on a few of a GPU's blocks. */
+    bool is_long = self->device.is_host_memory ||
+                   (self->options.workers && self->options.mode == RIDGE_PROBE_SEQUENTIAL);
+    self->launches = is_long ? 1 : CLASSIC_LAUNCHES;
+    if (strcmp(ridge_case_text(bench_case, "launches"), "auto") != 0) {
+        self->launches = ridge_case_integer(bench_case, "launches", 1, 1 << 20);
+    }
     return memory_case_declare(bench_case, self, SUITED_VARIANT);
 }
 
@@ -203,7 +205,7 @@ static const ridge_axis split_axes[] = {
     {"element", "auto"},
     {"memory", "auto"},
     {"chunk", "auto"},
-    {"launches", "1"},
+    {"launches", "auto"},
     {0},
 };
 
@@ -214,7 +216,7 @@ static const ridge_axis element_axes[] = {
     {"element", "1,4,8,16", "8"},
     {"memory", "auto"},
     {"chunk", "auto"},
-    {"launches", "1"},
+    {"launches", "auto"},
     {0},
 };
 

@@ -105,7 +105,9 @@ static void state_memory(const memory_case *self, ridge_work *work) {
     const ridge_probe_options *options = &self->options;
     const ridge_range *last = &options->chunks[options->chunk_count - 1];
     work->own_memory = last->offset + last->bytes;
-    bool chunks_stay = options->mode == RIDGE_PROBE_SEQUENTIAL && self->launches > 1;
+    /* Random reads come back to a chunk's lines even within one launch. */
+    bool chunks_stay = (options->mode == RIDGE_PROBE_SEQUENTIAL && self->launches > 1) ||
+                       (options->random && options->test == RIDGE_PROBE_READ);
     for (const ridge_range *chunk = options->chunks; chunk <= last; chunk++) {
         work->working_set += chunk->bytes;
     }

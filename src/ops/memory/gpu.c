@@ -93,6 +93,10 @@ static int64_t count_blocks(const ridge_probe *self, int64_t tiles) {
     if (self->options.workers) {
         return self->options.workers;
     }
+    if (self->options.mode == RIDGE_PROBE_CONCURRENT && moves_elements(self->options.test)) {
+        /* Few enough that every chunk's are resident at once, or a chunk's time would be its wait. */
+        return max_i64(full_device / 2 / self->options.chunk_count, 1);
+    }
     switch (self->options.test) {
     case RIDGE_PROBE_READ:
         return max_i64(min_i64(tiles, full_device), divide_up(tiles, TILES_IN_READ_BLOCK));

@@ -86,14 +86,18 @@ static ridge_status prepare(ridge_probe *self) {
         const probe_chunk *chunk = &self->chunks[i / host->workers];
         int64_t worker = i % host->workers;
         int64_t start = slice_start(chunk->span, host->workers, worker);
-        host->tasks[i].slice =
-            (probe_slice){.test = self->options.test,
-                          .element_bytes = self->options.element_bytes,
-                          .source = chunk->address + start,
-                          .target = chunk->address + (chunk->range.bytes - chunk->span) + start,
-                          .bytes = slice_start(chunk->span, host->workers, worker + 1) - start,
-                          .visits = split_point(chunk->visits, host->workers, worker + 1) -
-                                    split_point(chunk->visits, host->workers, worker)};
+        int64_t bytes = slice_start(chunk->span, host->workers, worker + 1) - start;
+        /* A copy's target follows its own source. Prefetches run past the end of a source, and pulling in
+         * another thread's target there cost 30% of the speed in L1. */
+        bool copies = self->options.test == RIDGE_PROBE_COPY;
+        uint8_t *source = chunk->address + (copies ? 2 * start : start);
+        host->tasks[i].slice = (probe_slice){.test = self->options.test,
+                                             .element_bytes = self->options.element_bytes,
+                                             .source = source,
+                                             .target = copies ? source + bytes : source,
+                                             .bytes = bytes,
+                                             .visits = split_point(chunk->visits, host->workers, worker + 1) -
+                                                       split_point(chunk->visits, host->workers, worker)};
     }
     return team_create(&self->device_scope, host->members, &host->team);
 }
