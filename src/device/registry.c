@@ -10,6 +10,7 @@
 extern const device_backend cuda_backend;
 extern const device_backend opencl_backend;
 extern const device_backend gles_backend;
+extern const device_backend wasm_backend;
 
 #ifdef RIDGE_WITHOUT_OPENCL
 static ridge_status refuse_opencl(int *count) {
@@ -30,7 +31,7 @@ const device_backend gles_backend = {"gles", DEVICE_GLES, false, refuse_gles};
 #endif
 
 static const device_backend *const backends[] = {
-    &cpu_backend, &reference_backend, &cuda_backend, &opencl_backend, &gles_backend,
+    &cpu_backend, &reference_backend, &cuda_backend, &opencl_backend, &gles_backend, &wasm_backend,
 };
 
 const device_backend *device_backend_at(size_t index) {

@@ -81,7 +81,7 @@ ridge_status add_kernel_modes(ridge_case *bench_case, const kernel_case *kernel,
     }
     *baseline = "scalar";
     TRY(add_mode(bench_case, (mode){kernel, "scalar"}, "scalar", 1));
-    TRY(add_mode(bench_case, (mode){kernel, best}, "simd", 1));
+    TRY(add_mode(bench_case, (mode){kernel, has_variant(context, "simd") ? "simd" : best}, "simd", 1));
     TRY(add_mode(bench_case, (mode){kernel, best}, "simd-threads", 0));
     return has_variant(context, "avx512") ? add_mode(bench_case, (mode){kernel, "avx2"}, "avx2-threads", 0)
                                           : RIDGE_OK;

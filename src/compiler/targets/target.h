@@ -58,6 +58,10 @@ void emit_llvm(workspace *space, const compile_request *request, text_buffer *te
 void emit_assembly(workspace *space, const compile_request *request, text_buffer *text);
 void emit_plan(workspace *space, const compile_request *request, text_buffer *text);
 
+const void *wasm_compile(workspace *space, const compile_request *request);
+ridge_status wasm_run(const void *code, ridge_context *context, const kernel_run *run);
+ridge_status wasm_run_on_threads(const void *code, ridge_context *context, const kernel_run *run);
+
 const void *gpu_compile(workspace *space, const compile_request *request);
 ridge_status gpu_run(const void *code, ridge_context *context, const kernel_run *run);
 void emit_gpu(workspace *space, const compile_request *request, text_buffer *text);

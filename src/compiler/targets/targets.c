@@ -12,6 +12,9 @@ static const kernel_target targets[] = {
     {{"portable", DEVICE_CPU, CPU_ANY}, {.lanes = 4, .registers = 16}, native_compile, native_run},
     {{"scalar", DEVICE_CPU, CPU_ANY}, {.lanes = 1}, native_compile, native_run},
     {{"gpu", DEVICE_GPU, CPU_ANY}, .compile = gpu_compile, .run = gpu_run},
+    {{"simd-threads", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run_on_threads},
+    {{"simd", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run},
+    {{"scalar", DEVICE_WASM, CPU_ANY}, {.lanes = 1}, wasm_compile, wasm_run},
     {{"interpreter", DEVICE_REFERENCE, CPU_ANY}, .run = interpret},
 };
 

@@ -1,0 +1,341 @@
+/* Loads and stores. WebAssembly has no masked load and no gather. A lane that must not read is pointed at the
+ * zeros with which memory starts. Neighbouring lanes read together if any of them may, and the others are
+ * cleared afterwards: the memory around every array exists, so that cannot trap. */
+#include "compiler/wasm/emitter.h"
+
+#include "core/tensor.h"
+
+/* Where the lanes of an access are. */
+typedef struct {
+    ridge_dtype dtype;
+    int address; /* A local: a vector of addresses if `is_scattered`, else that of the first lane. */
+    bool is_scattered;
+    int64_t stride;           /* In bytes. */
+    const ir_node *predicate; /* NULL if it always holds. */
+} place;
+
+/* The zeros, and the padding around arrays, cover four lanes that are this far apart. */
+enum { NEIGHBOUR_BYTES = WASM_ZERO_BYTES / WASM_LANES };
+
+static ridge_dtype dtype_of(ir_type type) {
+    return is_double(type) ? RIDGE_FLOAT64 : type == IR_F32 ? RIDGE_FLOAT32 : RIDGE_INT32;
+}
+
+static void get(const wasm_emitter *self, int local) {
+    put_indexed(self->function, LOCAL_GET, local);
+}
+
+static void put_scaling(const wasm_emitter *self, int64_t factor) {
+    put_i32(self->function, factor);
+    put(self->function, I32_MUL);
+}
+
+/* ---- Addresses ---- */
+
+static void push_pitch(const wasm_emitter *self, int input, int axis) {
+    const ir_input *array = &self->program->signature->inputs[input];
+    put_i32(self->function, dtype_size(array->dtype));
+    for (int inner = axis + 1; inner < array->rank; inner++) {
+        get(self, self->extents[input][inner]);
+        put(self->function, I32_MUL);
+    }
+}
+
+/* Bytes from one lane to the next; or -1 if that is not a small constant. */
+static int64_t neighbour_stride(const ir_input *array, const int *steps) {
+    int64_t stride = 0;
+    int64_t pitch = dtype_size(array->dtype);
+    for (int axis = array->rank - 1; axis >= 0; axis--) {
+        if (steps[axis] != 0 && pitch > NEIGHBOUR_BYTES) {
+            return -1;
+        }
+        stride += steps[axis] * pitch;
+        pitch = array->shape[axis] == SYMBOLIC ? INT32_MAX : min_i64(pitch * array->shape[axis], INT32_MAX);
+    }
+    return stride >= 0 && stride <= NEIGHBOUR_BYTES ? stride : -1;
+}
+
+/* Turns the address and the stride on the stack into a vector of addresses. */
+static void spread_addresses(const wasm_emitter *self) {
+    put(self->function, I32X4_SPLAT);
+    put_bytes(self->function, V128_CONST, (int32_t[]){0, 1, 2, 3}, 16);
+    put(self->function, I32X4_MUL);
+    put(self->function, I32X4_ADD);
+}
+
+static bool is_scalar_in_lanes(const ir_node *index) {
+    return index->lanes == 1 || index->op == IR_SPLAT || index->op == IR_CONSTANT;
+}
+
+static void push_as_scalar(const wasm_emitter *self, const ir_node *index) {
+    if (index->op == IR_CONSTANT) {
+        put_i32(self->function, (int64_t)index->number);
+    } else {
+        push(self, index->op == IR_SPLAT ? index->operands[0] : index, 0);
+    }
+}
+
+static place input_place(const wasm_emitter *self, const ir_node *node) {
+    wasm_function *function = self->function;
+    const ir_input *array = &self->program->signature->inputs[node->index];
+    ir_node *const *indices = node->operands + 1;
+    bool is_gather = indices[0]->lanes > 1;
+    place found = {array->dtype, .stride = node->lanes > 1 ? neighbour_stride(array, node->steps) : 0};
+    found.is_scattered = is_gather || found.stride < 0;
+    get(self, self->bases[node->index]);
+    for (int axis = 0; axis < array->rank; axis++) {
+        if (is_scalar_in_lanes(indices[axis])) {
+            push_as_scalar(self, indices[axis]);
+            push_pitch(self, node->index, axis);
+            put(function, I32_MUL);
+            put(function, I32_ADD);
+        }
+    }
+    if (found.is_scattered) {
+        put(function, I32X4_SPLAT);
+    }
+    for (int axis = 0; found.is_scattered && axis < array->rank; axis++) {
+        if (!is_scalar_in_lanes(indices[axis])) {
+            push(self, indices[axis], 0);
+            push_pitch(self, node->index, axis);
+            put(function, I32X4_SPLAT);
+            put(function, I32X4_MUL);
+            put(function, I32X4_ADD);
+        } else if (node->steps[axis] != 0) {
+            push_pitch(self, node->index, axis);
+            put_scaling(self, node->steps[axis]);
+            spread_addresses(self);
+        }
+    }
+    found.address = pop_temporary(self, found.is_scattered ? WASM_V128 : WASM_I32);
+    return found;
+}
+
+static int64_t array_bytes(const ir_program *program, const ir_array *array) {
+    return round_up(array->length * (program->lanes * dtype_size(dtype_of(array->type))), CACHE_LINE);
+}
+
+static int64_t bytes_before(const ir_program *program, const ir_array *arrays, int count) {
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+        bytes += array_bytes(program, &arrays[i]);
+    }
+    return bytes;
+}
+
+/* A program has local arrays or strips, never both. */
+int64_t scratch_bytes_of(const ir_program *program) {
+    return bytes_before(program, program->locals, program->local_count) +
+           bytes_before(program, program->strips, program->strip_count);
+}
+
+/* An element of a local array or a strip has a lane for each cell. */
+static place scratch_place(const wasm_emitter *self, const ir_array *arrays, int array,
+                           const ir_node *index) {
+    wasm_function *function = self->function;
+    place found = {dtype_of(arrays[array].type), .is_scattered = index->lanes > 1};
+    found.stride = dtype_size(found.dtype);
+    get(self, SCRATCH);
+    put_i32(function, bytes_before(self->program, arrays, array));
+    put(function, I32_ADD);
+    if (found.is_scattered) {
+        put(function, I32X4_SPLAT);
+        put_i32(function, found.stride);
+        spread_addresses(self);
+    }
+    push(self, index, 0);
+    put_i32(function, __builtin_ctzll((uint64_t)(found.stride * self->program->lanes)));
+    put(function, found.is_scattered ? I32X4_SHL : I32_SHL);
+    put(function, found.is_scattered ? I32X4_ADD : I32_ADD);
+    found.address = pop_temporary(self, found.is_scattered ? WASM_V128 : WASM_I32);
+    return found;
+}
+
+static void push_any(const wasm_emitter *self, const ir_node *predicate) {
+    push(self, predicate, 0);
+    if (predicate->lanes > 1) {
+        put(self->function, V128_ANY_TRUE);
+    }
+}
+
+/* Leaves an address on the stack, and gives the offset from it. */
+static int64_t push_lane_address(const wasm_emitter *self, const place *at, int lane) {
+    get(self, at->address);
+    if (at->is_scattered) {
+        put_indexed(self->function, I32X4_EXTRACT_LANE, lane);
+    }
+    return at->is_scattered ? 0 : lane * at->stride;
+}
+
+/* ---- Loads ---- */
+
+static void put_scalar_load(const wasm_emitter *self, ridge_dtype dtype, int64_t offset) {
+    static const wasm_opcode loads[] = {
+        [RIDGE_BOOL] = I32_LOAD8_U,   [RIDGE_INT8] = I32_LOAD8_S,    [RIDGE_UINT8] = I32_LOAD8_U,
+        [RIDGE_INT16] = I32_LOAD16_S, [RIDGE_UINT16] = I32_LOAD16_U, [RIDGE_INT32] = I32_LOAD,
+        [RIDGE_UINT32] = I32_LOAD,    [RIDGE_INT64] = I64_LOAD,      [RIDGE_UINT64] = I64_LOAD,
+        [RIDGE_FLOAT32] = F32_LOAD,   [RIDGE_FLOAT64] = F64_LOAD};
+    put_access(self->function, loads[dtype], offset);
+    if (loads[dtype] == I64_LOAD) {
+        put(self->function, dtype == RIDGE_INT64 ? F64_CONVERT_I64_S : F64_CONVERT_I64_U);
+    }
+}
+
+static void put_vector_load(const wasm_emitter *self, ridge_dtype dtype, int half) {
+    wasm_function *function = self->function;
+    if (dtype_size(dtype) == 1) {
+        put_access(function, V128_LOAD32_ZERO, 0);
+        put(function, dtype == RIDGE_INT8 ? I16X8_EXTEND_LOW_I8X16_S : I16X8_EXTEND_LOW_I8X16_U);
+        put(function, I32X4_EXTEND_LOW_I16X8_S);
+    } else if (dtype_size(dtype) == 2) {
+        put_access(function, dtype == RIDGE_INT16 ? V128_LOAD16X4_S : V128_LOAD16X4_U, 0);
+    } else {
+        put_access(function, V128_LOAD, half * INT64_C(16));
+    }
+}
+
+static void redirect_to_zeros(const wasm_emitter *self, const place *at) {
+    get(self, at->address);
+    if (at->is_scattered && at->predicate->lanes > 1) {
+        push(self, at->predicate, 0);
+        put(self->function, V128_AND);
+    } else {
+        push_constant(self, IR_I32, at->is_scattered ? WASM_LANES : 1, 0);
+        push_any(self, at->predicate);
+        put(self->function, OP_SELECT);
+    }
+    put_indexed(self->function, LOCAL_SET, at->address);
+}
+
+static void load(const wasm_emitter *self, const ir_node *node, const place *at) {
+    bool is_long_integer = at->dtype == RIDGE_INT64 || at->dtype == RIDGE_UINT64;
+    bool is_whole_vector =
+        node->lanes > 1 && !at->is_scattered && at->stride == dtype_size(at->dtype) && !is_long_integer;
+    int lanes_in_half = node->lanes / halves_of(node);
+    if (at->predicate) {
+        redirect_to_zeros(self, at);
+    }
+    for (int half = 0; half < halves_of(node); half++) {
+        if (is_whole_vector) {
+            get(self, at->address);
+            put_vector_load(self, at->dtype, half);
+        }
+        for (int lane = half * lanes_in_half; !is_whole_vector && lane < (half + 1) * lanes_in_half; lane++) {
+            put_scalar_load(self, at->dtype, push_lane_address(self, at, lane));
+            if (node->lanes > 1) {
+                insert_lane(self, node->type, lane);
+            }
+        }
+        if (at->predicate && at->predicate->lanes > 1 && !at->is_scattered) {
+            push(self, at->predicate, 0);
+            widen_mask(self, at->predicate, node, half);
+            put(self->function, V128_AND);
+        }
+    }
+}
+
+/* ---- Stores ---- */
+
+static wasm_opcode scalar_store(ridge_dtype dtype) {
+    if (dtype == RIDGE_FLOAT32 || dtype == RIDGE_FLOAT64) {
+        return dtype == RIDGE_FLOAT32 ? F32_STORE : F64_STORE;
+    }
+    return dtype_size(dtype) == 4 ? I32_STORE : dtype_size(dtype) == 2 ? I32_STORE16 : I32_STORE8;
+}
+
+static void store_lanes(const wasm_emitter *self, const ir_node *value, const place *at, int64_t offset) {
+    for (int lane = 0; lane < value->lanes; lane++) {
+        if (at->predicate) {
+            push_lane(self, at->predicate, lane);
+            put_open(self->function, OP_IF);
+        }
+        int64_t lane_offset = push_lane_address(self, at, lane);
+        push_lane(self, value, lane);
+        put_access(self->function, scalar_store(at->dtype), offset + lane_offset);
+        if (at->predicate) {
+            put_end(self->function);
+        }
+    }
+}
+
+static void store_vector(const wasm_emitter *self, const ir_node *value, const place *at) {
+    wasm_function *function = self->function;
+    if (at->predicate) {
+        push_any(self, at->predicate);
+        put_open(function, OP_IF);
+    }
+    for (int half = 0; half < halves_of(value); half++) {
+        get(self, at->address);
+        push(self, value, half);
+        if (at->predicate && at->predicate->lanes > 1) {
+            get(self, at->address);
+            put_vector_load(self, at->dtype, half);
+            push(self, at->predicate, 0);
+            widen_mask(self, at->predicate, value, half);
+            put(function, V128_BITSELECT);
+        }
+        put_access(function, V128_STORE, half * INT64_C(16));
+    }
+    if (at->predicate) {
+        put_end(function);
+    }
+}
+
+static void store(const wasm_emitter *self, const ir_node *value, const place *at, int64_t offset) {
+    if (value->lanes > 1 && !at->is_scattered && at->stride == dtype_size(at->dtype) && at->stride >= 4) {
+        store_vector(self, value, at);
+    } else {
+        store_lanes(self, value, at, offset);
+    }
+}
+
+static void store_result(const wasm_emitter *self, const ir_node *node) {
+    wasm_function *function = self->function;
+    int components = node->operand_count - 2;
+    place at = {self->program->signature->dtype};
+    at.stride = components * dtype_size(at.dtype);
+    get(self, self->cell[2]);
+    for (int axis = 1; axis >= 0; axis--) {
+        get(self, self->sizes[axis]);
+        put(function, I32_MUL);
+        push(self, node->operands[axis], 0);
+        put(function, I32_ADD);
+    }
+    put_scaling(self, at.stride);
+    get(self, self->results[node->index]);
+    put(function, I32_ADD);
+    at.address = pop_temporary(self, WASM_I32);
+    for (int i = 0; i < components; i++) {
+        store(self, node->operands[2 + i], &at, i * dtype_size(at.dtype));
+    }
+}
+
+/* A library function was compiled as a kernel: its inputs are its parameters, and it returns its cell. */
+static void access_in_library(const wasm_emitter *self, const ir_node *node) {
+    const ir_node *value = node->op == IR_STORE ? node->operands[2] : node;
+    for (int half = 0; half < halves_of(value); half++) {
+        if (node->op == IR_STORE) {
+            push(self, value, half);
+        } else {
+            get(self, node->index * halves_of(value) + half);
+        }
+    }
+}
+
+void emit_wasm_access(wasm_emitter *self, const ir_node *node) {
+    const ir_program *program = self->program;
+    if (self->is_library || node->op == IR_STORE) {
+        (self->is_library ? access_in_library : store_result)(self, node);
+        return;
+    }
+    bool is_strip = node->op == IR_STRIP_LOAD || node->op == IR_STRIP_STORE;
+    place at = node->op == IR_LOAD ? input_place(self, node)
+                                   : scratch_place(self, is_strip ? program->strips : program->locals,
+                                                   node->index, node->operands[!is_strip]);
+    at.predicate = is_strip || ir_is_constant(node->operands[0], 1) ? NULL : node->operands[0];
+    if (node->type == IR_VOID) {
+        store(self, node->operands[node->operand_count - 1], &at, 0);
+    } else {
+        load(self, node, &at);
+    }
+}
