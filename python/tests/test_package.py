@@ -1,6 +1,7 @@
 """The package as a whole: its command, its examples, and how calls behave among threads and processes."""
 
 import doctest
+import gc
 import inspect
 import multiprocessing
 import os
@@ -108,14 +109,21 @@ def test_inputs_are_not_copied_and_nothing_leaks(calls):
         size = call().nbytes if call is not calls[2] else 0
         assert tracemalloc.get_traced_memory()[1] < size + 20_000
     x, table = np.eye(2, dtype=np.float32), ridge.EmbeddingTable.quantize(np.eye(2))
-    before = (tracemalloc.get_traced_memory()[0], sys.getrefcount(x))
-    for _ in range(2000):
-        ridge.matmul(x, x.astype(float), out=x)
-        ridge.repeat(x, 2)
-        table.lookup([[0, 1]], weights=x[0])
-        with pytest.raises(ValueError):
-            ridge.matmul(x, x[:1])
-    assert tracemalloc.get_traced_memory()[0] < before[0] + 60_000 and sys.getrefcount(x) == before[1]
+    references = sys.getrefcount(x)
+
+    def memory_after(rounds):
+        for _ in range(rounds):
+            ridge.matmul(x, x.astype(float), out=x)
+            ridge.repeat(x, 2)
+            table.lookup([[0, 1]], weights=x[0])
+            with pytest.raises(ValueError):
+                ridge.matmul(x, x[:1])
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    # The first rounds fill Python's own caches. One small object lost in each round would come to 100 kB.
+    before = memory_after(2000)
+    assert memory_after(4000) < before + 50_000 and sys.getrefcount(x) == references
     tracemalloc.stop()
 
 
