@@ -35,4 +35,8 @@ static const char *multiply(void *state, const ridge_matmul_problem *problem) {
     return NULL;
 }
 
-PLUGIN_EXPORT const matmul_peer ridge_plugin = {PLUGIN_HEADER, create, multiply};
+static const char *describe(void) {
+    return openblas_get_config();
+}
+
+PLUGIN_EXPORT const matmul_peer ridge_plugin = {PLUGIN_HEADER, create, multiply, .describe = describe};

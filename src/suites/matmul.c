@@ -33,6 +33,7 @@ typedef struct {
     const peer_library *library;
     const matmul_peer *plugin;
     void *peer_state;
+    char note[256];
 } contender;
 
 static ridge_status run(const ridge_call *call) {
@@ -72,6 +73,7 @@ static ridge_status prepare_peer(const ridge_call *call) {
     const char *failure = plugin->create(ridge_context_threads(call->context),
                                          ridge_context_stream(call->context), &self->peer_state);
     self->plugin = failure ? NULL : plugin;
+    snprintf(self->note, sizeof self->note, "%s", plugin->describe ? plugin->describe() : "");
     return failure ? fail(RIDGE_UNAVAILABLE, "%s: %s", self->library->name, failure) : RIDGE_OK;
 }
 
@@ -102,9 +104,11 @@ static ridge_status release_peer(const ridge_call *call) {
 
 static ridge_status add_variant(ridge_case *bench_case, ridge_variant variant, contender state) {
     variant.struct_size = sizeof variant;
-    variant.data = ridge_case_allocate(bench_case, sizeof state);
-    TRY(allocated(variant.data));
-    *(contender *)variant.data = state;
+    contender *kept = ridge_case_allocate(bench_case, sizeof *kept);
+    TRY(allocated(kept));
+    *kept = state;
+    variant.data = kept;
+    variant.note = variant.peer ? kept->note : NULL;
     ridge_case_variant(bench_case, &variant);
     return RIDGE_OK;
 }

@@ -21,4 +21,5 @@ typedef struct {
     /* On OpenCL, in place of `multiply`, with the places of A, B and C. */
     const char *(*multiply_buffers)(void *state, const ridge_matmul_problem *problem,
                                     const buffer_place places[3]);
+    const char *(*describe)(void); /* Its version and settings. May be NULL. */
 } matmul_peer;

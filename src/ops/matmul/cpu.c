@@ -6,7 +6,11 @@
 
 #include <string.h>
 
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float), PREFETCH_COLUMNS = 128, TINY_SIDE = 64 };
+enum {
+    /* A second thread gained 9% on a cube of this side, and costs far more than that when it has to be woken.
+     */
+    TINY_SIDE = 64
+};
 
 typedef struct {
     const matmul_plan *plan;
@@ -38,6 +42,16 @@ static int64_t offset_in_b(const ridge_matmul_problem *problem, int64_t step, in
     return problem->transpose_b ? column * problem->ldb + step : step * problem->ldb + column;
 }
 
+/* Where a row-major B has no gaps, the next rows are the padding. A gap might be unreadable, or hold
+ * denormals.
+ */
+static int64_t padded_rows(const matmul_kernels *kernels, const ridge_matmul_problem *problem, int64_t rows) {
+    if (problem->transpose_b || problem->ldb != problem->n) {
+        return 0;
+    }
+    return max_i64(0, rows - (2 * problem->n >= kernels->lanes ? 1 : (kernels->lanes - 1) / problem->n));
+}
+
 static void place_columns_of_b(const matmul_plan *plan, const float *b, float *scratch, matmul_block *block) {
     block->b = (panels){b, plan->problem.ldb, 0};
     if (!plan->problem.transpose_b) {
@@ -52,7 +66,8 @@ static void place_panels_of_b(const matmul_plan *plan, const float *b, float *sc
 
     if (!problem->transpose_b) {
         block->b = (panels){b, problem->ldb, offset_in_b(problem, 0, plan->kernels->panel_width)};
-        block->b_is_padded = problem->packed_b;
+        block->padded_rows =
+            problem->packed_b ? block->depth : padded_rows(plan->kernels, problem, block->depth);
         block->b_copy = plan->copy_b ? scratch : NULL;
         return;
     }
@@ -69,28 +84,27 @@ static void place_panels_of_b(const matmul_plan *plan, const float *b, float *sc
                                  width);
     }
     block->b = (panels){scratch, width, block->depth * width};
-    block->b_is_padded = true;
+    block->padded_rows = block->depth;
 }
 
-/* The next block, or a later one where blocks are too narrow to cover a miss; NULL if there is none. */
-static const float *block_to_prefetch(const matmul_plan *plan, const matmul_task *task, int64_t step,
-                                      int64_t column, int64_t block_columns) {
-    const ridge_matmul_problem *problem = &plan->problem;
-    int64_t ahead = 0;
-    do {
-        ahead += block_columns;
-        column += block_columns;
-        if (column >= task->columns) {
-            column = 0;
-            step += plan->block_depth;
-        }
-    } while (ahead < PREFETCH_COLUMNS && !problem->packed_b);
-    return step < problem->k ? task->b + offset_in_b(problem, step, column) : NULL;
+/* NULL if there is none. */
+static const float *next_block(const matmul_plan *plan, const matmul_task *task, int64_t step,
+                               int64_t next_column) {
+    if (next_column >= task->columns) {
+        next_column = 0;
+        step += plan->block_depth;
+    }
+    return step < plan->problem.k ? task->b + offset_in_b(&plan->problem, step, next_column) : NULL;
+}
+
+static bool is_cancelled(const matmul_job *job) {
+    return atomic_load_explicit(&job->pool->cancelled, memory_order_relaxed);
 }
 
 /* Multiplies one slice of the depth, which starts at `step`. */
-static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int64_t step,
+static void multiply_slice(const matmul_job *job, const matmul_task *task, int64_t step,
                            matmul_block *block) {
+    const matmul_plan *plan = job->plan;
     const ridge_matmul_problem *problem = &plan->problem;
     const matmul_kernels *kernels = plan->kernels;
     int64_t block_columns = plan->block_columns;
@@ -99,16 +113,14 @@ static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int
             round_up(divide_up(task->columns, divide_up(task->columns, block_columns)), kernels->panel_width);
     }
     float *c = plan->transpose_c ? task->c_scratch : task->c;
-    for (int64_t column = 0; column < task->columns; column += block_columns) {
+    for (int64_t column = 0; column < task->columns && !is_cancelled(job); column += block_columns) {
         const float *b = task->b + offset_in_b(problem, step, column);
         block->columns = min_i64(block_columns, task->columns - column);
         block->c = c + column;
         switch (plan->method) {
         case BY_TILES:
             place_panels_of_b(plan, b, task->b_scratch, block);
-            if (plan->prefetch_b) {
-                block->next_b = block_to_prefetch(plan, task, step, column, block_columns);
-            }
+            block->next_b = plan->prefetch_b ? next_block(plan, task, step, column + block_columns) : NULL;
             kernels->multiply_tiles(block);
             break;
         case BY_ROW:
@@ -121,10 +133,6 @@ static void multiply_slice(const matmul_plan *plan, const matmul_task *task, int
             break;
         }
     }
-}
-
-static bool is_cancelled(const matmul_job *job) {
-    return atomic_load_explicit(&job->pool->cancelled, memory_order_relaxed);
 }
 
 static void multiply_task(const matmul_job *job, const matmul_task *task) {
@@ -149,7 +157,7 @@ static void multiply_task(const matmul_job *job, const matmul_task *task) {
             plan->kernels->transpose(task->a + step * problem->lda, problem->lda, block.depth, task->rows,
                                      task->a_scratch, block.lda);
         }
-        multiply_slice(plan, task, step, &block);
+        multiply_slice(job, task, step, &block);
     }
     if (plan->transpose_c) {
         plan->kernels->transpose(task->c_scratch, block.ldc, task->rows, task->columns, task->c,
@@ -264,6 +272,7 @@ static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const rid
         .a = a,
         .lda = lda,
         .b = {b, ldb, kernels->panel_width},
+        .padded_rows = padded_rows(kernels, problem, problem->k),
         .c = problem->c,
         .ldc = problem->ldc,
         .alpha = problem->alpha,

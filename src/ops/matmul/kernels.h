@@ -7,7 +7,7 @@
 
 #include "core/base.h"
 
-enum { TILE_ROWS = 6 };
+enum { TILE_ROWS = 6, LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 /* Element (i, j) is at data[j / width * panel_stride + i * row_stride + j % width], for the kernels'
  * panel width. A row-major matrix is the case where panel_stride is that width. */
@@ -27,7 +27,7 @@ typedef struct {
     float alpha, beta;
 
     /* The rest is for `multiply_tiles`. */
-    bool b_is_padded;      /* Its rows can be read up to a whole vector. */
+    int64_t padded_rows;   /* How many of its rows, from the first, may be read up to a whole vector. */
     float *b_copy;         /* If not NULL, the first strip copies B to here as it goes, for the others. */
     bool prefetch_a_and_c; /* They come from beyond L2. */
     const float *next_b;   /* If not NULL, a later block with the strides of `b`, to prefetch. */

@@ -9,9 +9,7 @@
  *     add_pairs          the sum of each such pair, back in the order of the lanes */
 #pragma once
 
-#include "core/base.h"
-
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+#include "ops/matmul/kernels.h"
 
 /* For offsets. */
 #define LANES ((int64_t)SIMD_LANES)

@@ -33,7 +33,7 @@ static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
 
 #include "ops/matmul/lanes.h"
 
-#include "ops/matmul/tiles.h"
+#include "ops/matmul/strips.h"
 #include "ops/matmul/transpose.h"
 #include "ops/matmul/vectors.h"
 

@@ -1,17 +1,27 @@
+/* Chooses a method, blocks and tasks from the shape and the caches. No size is special. */
 #include "ops/matmul/plan.h"
 
 enum {
-    LINE_FLOATS = CACHE_LINE / sizeof(float),
     /* Multiplications of whole vectors that take about 2 us, several times what handing out a task costs. */
     WORK_PER_THREAD = 12 << 10,
-    /* Reading a vector from beyond L1 takes as long as multiplying this many. */
+    /* Those of about 1 ms. Tasks beyond one a thread even out busy cores, but move data between their caches.
+     */
+    WORK_PER_EXTRA_TASK = 4 << 20,
+    TASKS_PER_THREAD = 8,
+    /* Reading a vector from beyond L1 takes about as long as multiplying this many. */
     READ_COST = 8,
-    /* Bounds the scratch memory for a transposed A or C. Each task packs B anew, which costs 1% at this. */
+    /* Bounds the scratch memory for a transposed A or C. Each task copies B anew, so not much less. */
     MAX_TASK_SIDE = 2048,
+    MIN_EXTRA_TASK_ROWS = 512,
+    /* A is read once for this many columns. With 128 to 512 a large product's speed stays within 3%. */
     BLOCK_COLUMNS = 256,
     NARROW_BLOCK_COLUMNS = 64,
+    /* Of a B that comes from memory, a block this deep was fastest for 16 and 32 rows of A, one twice as deep
+     * for 64 rows, and an ordinary one for 128. */
+    SHALLOW_DEPTH = 32,
     SHALLOW_BLOCK_ROWS = 96,
-    MIN_BLOCK_DEPTH = 32
+    /* Bounds the scratch memory for a transposed A. */
+    MAX_TRANSPOSED_DEPTH = 512
 };
 
 /* A batch that shares its B, and whose A and C follow on without a gap, is one tall product. */
@@ -108,7 +118,7 @@ static void choose_tile_blocks(matmul_plan *plan) {
         set_block(plan, min_i64(l2 / 2 / m, l2 / 4 / NARROW_BLOCK_COLUMNS), l2 / 4);
     } else if (waits_for_b && in_place && m <= SHALLOW_BLOCK_ROWS && n > NARROW_BLOCK_COLUMNS) {
         /* Likewise of few rows. A deeper block would save trips through C, but C is small. */
-        int64_t depth = m <= SHALLOW_BLOCK_ROWS / 2 ? MIN_BLOCK_DEPTH : 2 * MIN_BLOCK_DEPTH;
+        int64_t depth = m <= SHALLOW_BLOCK_ROWS / 2 ? SHALLOW_DEPTH : 2 * SHALLOW_DEPTH;
         set_block(plan, depth, depth * BLOCK_COLUMNS);
     } else {
         /* The rest of L2 is for A and C on their way through, and for the next block of B. */
@@ -116,15 +126,15 @@ static void choose_tile_blocks(matmul_plan *plan) {
         set_block(plan, floats / columns, floats);
     }
 
-    /* Loads that straddle cache lines, and rows so far apart that they crowd into few sets of the cache, cost
-     * each strip more than a copy costs once. */
+    /* Loads that straddle cache lines, and rows so far apart that they crowd into few sets of the cache, slow
+     * each strip. From the fifth strip on, a copy pays. */
     const bool aligned = rows_of_b_are_aligned(plan);
     const bool serves_in_place = plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
-    plan->copy_b = in_place && !serves_in_place && m > (aligned ? 4 : 1) * (int64_t)TILE_ROWS;
+    plan->copy_b = in_place && !serves_in_place && m > 4 * (int64_t)TILE_ROWS;
     /* One strip reads B as fast as memory gives it, and one vector reads A as fast, with no time to spare. */
     plan->prefetch_b = b_is_far && !problem->transpose_b && m > TILE_ROWS;
     plan->prefetch_a_and_c =
-        m * (k + n) > l2 / 2 && n > plan->kernels->lanes && plan->block_depth > 2 * MIN_BLOCK_DEPTH;
+        m * (k + n) > l2 / 2 && n > plan->kernels->lanes && plan->block_depth > 2 * SHALLOW_DEPTH;
 }
 
 static void choose_blocks(matmul_plan *plan) {
@@ -135,29 +145,26 @@ static void choose_blocks(matmul_plan *plan) {
         choose_tile_blocks(plan);
         break;
     case BY_ROW: /* The row of C stays in L1. */
-        plan->block_depth = min_i64(problem->k, 1024);
-        plan->block_columns =
-            round_up(cpu->l1_bytes / 2 / (int64_t)sizeof(float), plan->kernels->panel_width);
+        plan->block_depth = min_i64(problem->k, MAX_TASK_SIDE);
+        plan->block_columns = round_up(floats_in(cpu->l1_bytes) / 2, plan->kernels->panel_width);
         break;
     case BY_DOTS: /* The columns of B stay in L2. */
-        plan->block_depth =
-            even_piece(problem->k, cpu->l2_bytes / 4 / (int64_t)sizeof(float) / problem->n, LINE_FLOATS);
+        plan->block_depth = even_piece(problem->k, floats_in(cpu->l2_bytes) / 4 / problem->n, LINE_FLOATS);
         plan->block_columns = plan->kernels->panel_width;
         break;
     }
     if (problem->transpose_a) {
-        plan->block_depth = even_piece(problem->k, min_i64(plan->block_depth, 512), LINE_FLOATS);
+        plan->block_depth =
+            even_piece(problem->k, min_i64(plan->block_depth, MAX_TRANSPOSED_DEPTH), LINE_FLOATS);
     }
 }
 
-static int32_t choose_threads(const thread_pool *pool, const matmul_plan *plan) {
+static int64_t work_of(const matmul_plan *plan) {
     const ridge_matmul_problem *problem = &plan->problem;
     double m = (double)problem->m, n = (double)problem->n;
     double work = (m * n + READ_COST * (m + n)) * (double)problem->k * (double)problem->batch_count /
                   plan->kernels->lanes;
-    return work >= (double)pool->threads * WORK_PER_THREAD
-               ? pool->threads
-               : threads_for(pool, (int64_t)work, WORK_PER_THREAD);
+    return work < 0x1p62 ? (int64_t)work : INT64_MAX;
 }
 
 /* Cuts each result into at most `parts` rectangles, so that the largest takes the least time. */
@@ -183,14 +190,30 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
     return b == 0 ? a : greatest_common_divisor(b, a % b);
 }
 
-static void choose_tasks(const thread_pool *pool, matmul_plan *plan) {
-    enum { TASKS_PER_THREAD = 8 };
+/* Cuts each rectangle into up to `pieces`, where that costs next to nothing: between blocks, which share no
+ * work unless A is transposed, or else into long runs of rows. */
+static void refine_grid(matmul_plan *plan, int64_t pieces) {
     const ridge_matmul_problem *problem = &plan->problem;
-    plan->threads = pool->threads > 1 ? choose_threads(pool, plan) : 1;
+    const bool reads_long_rows = plan->method == BY_ROW || plan->block_depth <= 2 * SHALLOW_DEPTH;
+    const int64_t min_columns = reads_long_rows ? MAX_TASK_SIDE / 2 : plan->block_columns;
+    const int64_t across = problem->transpose_a ? 1 : divide_up(problem->n, plan->column_parts * min_columns);
+    if (across > 1 && plan->column_parts * across * plan->kernels->panel_width <= problem->n) {
+        plan->column_parts *= min_i64(across, pieces);
+    } else {
+        plan->row_parts *= max_i64(1, min_i64(pieces, problem->m / (plan->row_parts * MIN_EXTRA_TASK_ROWS)));
+    }
+}
+
+static void choose_tasks(const thread_pool *pool, matmul_plan *plan) {
+    const ridge_matmul_problem *problem = &plan->problem;
+    const int64_t work = pool->threads > 1 ? work_of(plan) : 0;
+    plan->threads = threads_for(pool, work, WORK_PER_THREAD);
     plan->batch_parts = plan->row_parts = plan->column_parts = 1;
     if (plan->threads > 1) {
         plan->batch_parts = min_i64(problem->batch_count, (int64_t)plan->threads * TASKS_PER_THREAD);
         choose_grid(plan, plan->threads / greatest_common_divisor(plan->threads, plan->batch_parts));
+        int64_t wanted = min_i64((int64_t)plan->threads * TASKS_PER_THREAD, work / WORK_PER_EXTRA_TASK);
+        refine_grid(plan, max_i64(1, wanted / (plan->batch_parts * plan->row_parts * plan->column_parts)));
     }
     if (problem->m > MAX_TASK_SIDE) {
         plan->row_parts *= divide_up(problem->m, plan->row_parts * MAX_TASK_SIDE);
