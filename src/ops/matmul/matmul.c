@@ -9,15 +9,14 @@
 /* Far more than any memory holds, and small enough that offsets in bytes, padded, cannot overflow. */
 static const int64_t max_floats = INT64_C(1) << 54;
 
-static ALWAYS_INLINE bool span_fits(stored_matrices stored) {
+static bool span_fits(stored_matrices stored) {
     int64_t rows = 0, batch = 0;
     return checked_multiply(stored.rows, stored.leading, &rows) && rows <= max_floats &&
            checked_multiply(stored.count - 1, stored.stride, &batch) && batch <= max_floats;
 }
 
 /* `name` is 'a', 'b' or 'c'. Fills in `*leading`. */
-static ALWAYS_INLINE ridge_status check_stored(char name, const float *data, stored_matrices stored,
-                                               int64_t *leading) {
+static ridge_status check_stored(char name, const float *data, stored_matrices stored, int64_t *leading) {
     stored.leading = stored.leading ? stored.leading : stored.columns;
     *leading = stored.leading;
     if (stored.leading < stored.columns) {
@@ -40,14 +39,10 @@ static ALWAYS_INLINE ridge_status check_stored(char name, const float *data, sto
     return data ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "%c is NULL", name);
 }
 
-static ALWAYS_INLINE ridge_status check_b(ridge_matmul_problem *problem) {
+ridge_status matmul_check_b(ridge_matmul_problem *problem) {
     TRY(require_count(problem->n, "n"));
     TRY(require_count(problem->k, "k"));
     return check_stored('b', problem->b, stored_b(problem), &problem->ldb);
-}
-
-ridge_status matmul_check_b(ridge_matmul_problem *problem) {
-    return check_b(problem);
 }
 
 static ridge_status check_packed(const ridge_context *context, ridge_matmul_problem *problem) {
@@ -91,10 +86,26 @@ static ridge_status check_results_are_apart(const ridge_matmul_problem *problem)
     return RIDGE_OK;
 }
 
+/* How far a leading dimension exceeds its rows, as a huge number if it falls short. Fills it in. */
+static uint64_t gap_of(int64_t *leading, int64_t columns) {
+    *leading = *leading ? *leading : columns;
+    return (uint64_t)*leading - (uint64_t)columns;
+}
+
+/* Passes one ordinary product at a glance: the full checks take a sixth as long as a cube of side 16. */
+static bool is_ordinary(ridge_matmul_problem *problem) {
+    uint64_t sizes = ((uint64_t)problem->m - 1) | ((uint64_t)problem->n - 1) | ((uint64_t)problem->k - 1) |
+                     gap_of(&problem->lda, stored_a(problem).columns) |
+                     gap_of(&problem->ldb, stored_b(problem).columns) | gap_of(&problem->ldc, problem->n) |
+                     (uint64_t)(problem->stride_a | problem->stride_b | problem->stride_c);
+    return sizes < 1 << 24 && problem->batch_count == 1 && !problem->packed_b && problem->alpha != 0 &&
+           problem->a && problem->b && problem->c && problem->c != problem->a && problem->c != problem->b;
+}
+
 static ridge_status check_problem(const ridge_context *context, ridge_matmul_problem *problem) {
     TRY(require_count(problem->m, "m"));
     TRY(require_count(problem->batch_count, "batch_count"));
-    TRY(problem->packed_b ? check_packed(context, problem) : check_b(problem));
+    TRY(problem->packed_b ? check_packed(context, problem) : matmul_check_b(problem));
     TRY(check_stored('a', problem->a, stored_a(problem), &problem->lda));
     TRY(check_stored('c', problem->c, stored_c(problem), &problem->ldc));
     TRY(check_results_are_apart(problem));
@@ -145,7 +156,7 @@ static const matmul_variant *choose_variant(device_kind kind, const char *name) 
 }
 
 static ridge_status multiply(ridge_context *context, ridge_matmul_problem *problem) {
-    TRY(check_problem(context, problem));
+    TRY(is_ordinary(problem) ? RIDGE_OK : check_problem(context, problem));
     const matmul_variant *variant = choose_variant(context_kind(context), problem->variant);
     if (!variant) {
         return RIDGE_UNAVAILABLE;

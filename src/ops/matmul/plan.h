@@ -29,7 +29,7 @@ ridge_status matmul_run_plan(ridge_context *context, const matmul_plan *plan);
 
 /* Tiles would leave most lanes idle, and the sums are long enough to pay for adding up their lanes. */
 static inline bool suits_dots(const matmul_kernels *kernels, int64_t n, int64_t k) {
-    return 4 * n <= kernels->lanes && k >= 2 * n * kernels->lanes;
+    return 8 * n <= 3 * (int64_t)kernels->lanes && k >= 2 * n * kernels->lanes;
 }
 
 static inline int64_t panel_width_for(const matmul_kernels *kernels, int64_t columns) {

@@ -33,10 +33,10 @@ static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *b
 }
 
 /* The tiles of one strip. `next` describes the first. */
-static ALWAYS_INLINE void multiply_strip(bool plain, int64_t rows, int64_t panel_stride, int64_t padded_rows,
+static ALWAYS_INLINE void multiply_strip(int64_t rows, int64_t panel_stride, int64_t padded_rows,
                                          tile *next) {
     const matmul_block *block = next->block;
-    const bool copies = !plain && next->b_copy;
+    const bool copies = next->b_copy;
     int64_t columns = block->columns;
     next->last_lanes = SIMD_LANES;
     next->whole_steps = block->depth;
@@ -46,9 +46,9 @@ static ALWAYS_INLINE void multiply_strip(bool plain, int64_t rows, int64_t panel
         next->c += PANEL_WIDTH;
         if (copies) {
             next->b_copy += block->depth * PANEL_WIDTH;
-        } else if (!plain && next->next_b) {
+        } else if (next->next_b) {
             next->next_b += block->b.panel_stride;
-        } else if (!plain) {
+        } else {
             next->prefetching_steps = block->prefetch_a_and_c * rows * LINE_FLOATS;
         }
         next->next_strip = 0;
@@ -59,33 +59,30 @@ static ALWAYS_INLINE void multiply_strip(bool plain, int64_t rows, int64_t panel
     tile_functions[copies][last / SIMD_LANES][rows - 1](next);
 }
 
-/* `plain` is for a block with nothing to copy or prefetch, which may be so small that bookkeeping shows. */
-static ALWAYS_INLINE void multiply_strips(bool plain, const matmul_block *block) {
+static __attribute__((noinline)) void multiply_strips(const matmul_block *block) {
     const int64_t width = block->columns < PANEL_WIDTH ? (block->columns + LANES - 1) & -LANES : PANEL_WIDTH;
     const int64_t max_rows = max_tile_rows(width);
     panels b = block->b;
     int64_t padded_rows = block->padded_rows;
     tile next = {.block = block, .b_copy = block->b_copy, .copy_stride = width};
 
-    prefetch_schedule schedule = plain ? (prefetch_schedule){0} : schedule_prefetches(block, max_rows, &next);
+    prefetch_schedule schedule = schedule_prefetches(block, max_rows, &next);
     for (int64_t row = 0, rows = 0; row < block->rows; row += rows) {
         rows = strip_height(block->rows - row, max_rows);
         next.a = block->a + row * block->lda;
         next.b = b.data;
         next.b_stride = b.row_stride;
         next.c = block->c + row * block->ldc;
-        if (!plain) {
-            next.next_strip = block->prefetch_a_and_c && row + rows < block->rows ? rows * block->lda : 0;
-            next.prefetching_steps = block->prefetch_a_and_c ? block->depth : 0;
-        }
-        if (!plain && row >= schedule.first_row && !next.b_copy) {
+        next.next_strip = block->prefetch_a_and_c && row + rows < block->rows ? rows * block->lda : 0;
+        next.prefetching_steps = block->prefetch_a_and_c ? block->depth : 0;
+        if (row >= schedule.first_row && !next.b_copy) {
             next.next_b = block->next_b;
             next.next_b_first = next.next_b_end;
             next.next_b_end = min_i64(next.next_b_end + schedule.share, block->depth);
             next.prefetching_steps = block->depth;
         }
-        multiply_strip(plain, rows, b.panel_stride, padded_rows, &next);
-        if (!plain && next.b_copy) {
+        multiply_strip(rows, b.panel_stride, padded_rows, &next);
+        if (next.b_copy) {
             b = (panels){block->b_copy, width, block->depth * width};
             padded_rows = block->depth;
             next.b_copy = NULL;
@@ -93,10 +90,32 @@ static ALWAYS_INLINE void multiply_strips(bool plain, const matmul_block *block)
     }
 }
 
+/* One panel with nothing to copy or prefetch, as in a tiny product, where every instruction shows. */
+static ALWAYS_INLINE void multiply_panel(const matmul_block *block) {
+    const uint64_t last = (uint64_t)block->columns - 1;
+    const int64_t max_rows = max_tile_rows(block->columns);
+    tile next;
+    next.block = block;
+    next.b = block->b.data;
+    next.b_stride = block->b.row_stride;
+    next.last_lanes = (int)(last % SIMD_LANES) + 1;
+    next.whole_steps = next.last_lanes < SIMD_LANES ? block->padded_rows : block->depth;
+    next.prefetching_steps = 0;
+    for (int64_t row = 0; row < block->rows;) {
+        const int64_t left = block->rows - row, rows = strip_height(left, max_rows);
+        const int64_t whole = max_rows == TILE_ROWS ? left / TILE_ROWS : left / NARROW_TILE_ROWS;
+        next.more_below = TILES_REPEAT ? max_i64(0, whole - 1 - (whole * max_rows < left)) : 0;
+        next.a = block->a + row * block->lda;
+        next.c = block->c + row * block->ldc;
+        row += (next.more_below + 1) * rows;
+        tile_functions[0][last / SIMD_LANES][rows - 1](&next);
+    }
+}
+
 static void multiply_tiles(const matmul_block *block) {
-    if (block->b_copy || block->next_b || block->prefetch_a_and_c) {
-        multiply_strips(false, block);
+    if (block->columns > PANEL_WIDTH || block->b_copy || block->next_b || block->prefetch_a_and_c) {
+        multiply_strips(block);
     } else {
-        multiply_strips(true, block);
+        multiply_panel(block);
     }
 }

@@ -11,6 +11,8 @@ enum {
     MAX_TILE_VECTORS = 4,
     /* For tiles of up to two vectors. */
     NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
+    /* Whether one call does several tiles. With 16 registers, that loop's invariants would push out a sum. */
+    TILES_REPEAT = TILE_VECTORS > 2,
     /* On a core that was shared with another thread, 4 was 7% slower at 64 x 64 x 64, and 2 was 15%. */
     UNROLLED_STEPS = 8
 };
@@ -20,6 +22,7 @@ typedef struct {
     const float *a, *b;
     int64_t b_stride;
     float *c;
+    int64_t more_below;  /* Tiles of the same shape to do in the same call. */
     int last_lanes;      /* Of the last vector of each row. */
     int64_t whole_steps; /* For this many steps that vector of B may be read whole all the same. */
     float *b_copy;
@@ -157,8 +160,8 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
         .b = self->b,
         .b_stride = self->b_stride,
         .last_lanes = SIMD_LANES,
-        .copy = self->b_copy,
-        .copy_stride = self->copy_stride,
+        .copy = shape.copies ? self->b_copy : NULL,
+        .copy_stride = shape.copies ? self->copy_stride : 0,
     };
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
@@ -227,9 +230,6 @@ static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int las
 }
 
 static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
-    if (shape.vectors > TILE_VECTORS || shape.rows > max_tile_rows(shape.vectors * LANES)) {
-        return; /* The table below has entries that this instruction set never uses. */
-    }
     tile_sums sums;
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
@@ -242,6 +242,22 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
     store_tile(shape, opaque(self), self->last_lanes, sums);
 }
 
+static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
+    if (shape.vectors > TILE_VECTORS || shape.rows > max_tile_rows(shape.vectors * LANES)) {
+        return; /* The table below has entries that this instruction set never uses. */
+    }
+    for (;;) {
+        multiply_tile(shape, self);
+        self = (tile *)opaque(self);
+        if (!TILES_REPEAT || shape.copies || shape.rows < TILE_ROWS || self->more_below == 0) {
+            return;
+        }
+        self->more_below--;
+        self->a += shape.rows * self->block->lda;
+        self->c += shape.rows * self->block->ldc;
+    }
+}
+
 /* One function for each shape, so that each has all the registers to itself. */
 /* clang-format off */
 #define FOR_EACH_HEIGHT(X, ...)                                                                              \
@@ -252,13 +268,13 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
     FOR_EACH_HEIGHT(X, 3, copies) FOR_EACH_HEIGHT(X, 4, copies)
 #define TILE_NAME(rows, vectors, copies) tile_##rows##x##vectors##_##copies
 #define DEFINE_TILE(...)                                                                                     \
-    static void TILE_NAME(__VA_ARGS__)(const tile *self) { multiply_tile((tile_shape){__VA_ARGS__}, self); }
+    static void TILE_NAME(__VA_ARGS__)(tile *self) { multiply_tiles_of((tile_shape){__VA_ARGS__}, self); }
 #define LIST_TILE(rows, vectors, copies) [copies][(vectors) - 1][(rows) - 1] = TILE_NAME(rows, vectors, copies),
 
 FOR_EACH_SIZE(DEFINE_TILE, 0)
 FOR_EACH_SIZE(DEFINE_TILE, 1)
 
-static void (*const tile_functions[2][MAX_TILE_VECTORS][MAX_TILE_ROWS])(const tile *) = {
+static void (*const tile_functions[2][MAX_TILE_VECTORS][MAX_TILE_ROWS])(tile *) = {
     FOR_EACH_SIZE(LIST_TILE, 0)
     FOR_EACH_SIZE(LIST_TILE, 1)
 };
