@@ -127,10 +127,13 @@ static void choose_tile_blocks(matmul_plan *plan) {
     }
 
     /* Loads that straddle cache lines, and rows so far apart that they crowd into few sets of the cache, slow
-     * each strip. From the fifth strip on, a copy pays. */
+     * each strip. A copy pays from the fifth strip on; from the third if a panel's row is a single line, or
+     * if straddling loads miss L2. */
     const bool aligned = rows_of_b_are_aligned(plan);
     const bool serves_in_place = plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
-    plan->copy_b = in_place && !serves_in_place && m > 4 * (int64_t)TILE_ROWS;
+    const bool pays_sooner = plan->kernels->panel_width <= LINE_FLOATS || (b_is_far && !aligned);
+    const int64_t strips_without_copy = pays_sooner ? 2 : 4;
+    plan->copy_b = in_place && !serves_in_place && m > strips_without_copy * TILE_ROWS;
     /* One strip reads B as fast as memory gives it, and one vector reads A as fast, with no time to spare. */
     plan->prefetch_b = b_is_far && !problem->transpose_b && m > TILE_ROWS;
     plan->prefetch_a_and_c =

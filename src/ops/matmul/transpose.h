@@ -31,20 +31,26 @@ static void transpose_elements(const float *from, int64_t from_stride, int rows,
     }
 }
 
+static ALWAYS_INLINE void transpose_any_part(const float *from, int64_t from_stride, int rows, int columns,
+                                             float *to, int64_t to_stride) {
+    if (rows == SIMD_LANES && columns == SIMD_LANES) {
+        transpose_part(from, from_stride, SIMD_LANES, SIMD_LANES, to, to_stride);
+    } else if (rows * columns <= 2 * SIMD_LANES) {
+        transpose_elements(from, from_stride, rows, columns, to, to_stride);
+    } else {
+        transpose_part(from, from_stride, rows, columns, to, to_stride);
+    }
+}
+
+/* In bands of as many rows as fill a cache line of the result. */
 static void transpose(const float *from, int64_t from_stride, int64_t rows, int64_t columns, float *to,
                       int64_t to_stride) {
-    for (int64_t row = 0; row < rows; row += SIMD_LANES) {
-        int height = (int)min_i64(SIMD_LANES, rows - row);
+    for (int64_t band = 0; band < rows; band += LINE_FLOATS) {
         for (int64_t column = 0; column < columns; column += SIMD_LANES) {
-            int width = (int)min_i64(SIMD_LANES, columns - column);
-            const float *source = from + row * from_stride + column;
-            float *target = to + column * to_stride + row;
-            if (height == SIMD_LANES && width == SIMD_LANES) {
-                transpose_part(source, from_stride, SIMD_LANES, SIMD_LANES, target, to_stride);
-            } else if (height * width <= 2 * SIMD_LANES) {
-                transpose_elements(source, from_stride, height, width, target, to_stride);
-            } else {
-                transpose_part(source, from_stride, height, width, target, to_stride);
+            for (int64_t row = band; row < min_i64(band + LINE_FLOATS, rows); row += SIMD_LANES) {
+                transpose_any_part(
+                    from + row * from_stride + column, from_stride, (int)min_i64(SIMD_LANES, rows - row),
+                    (int)min_i64(SIMD_LANES, columns - column), to + column * to_stride + row, to_stride);
             }
         }
     }
