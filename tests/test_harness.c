@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <ridge/bench.h>
+#include <unistd.h>
 
 #include "support/testing.h"
 
@@ -161,6 +162,58 @@ static void work_in_place_is_restored_and_every_output_is_checked(void **state) 
         }
         arena_release(&ran.scope);
     }
+}
+
+/* The host playing a GPU, on which work takes 2 ms to drain unless an event on its stream has waited for it.
+ */
+static device_backend pretend_gpu;
+static void *busy_stream;
+static char own_stream;
+
+static ridge_status pretend_mark(device *self, void *stream, void **event) {
+    *event = stream;
+    return RIDGE_OK;
+}
+
+static ridge_status pretend_elapsed(device *self, void *start, void *stop, double *seconds) {
+    busy_stream = busy_stream == stop ? NULL : busy_stream;
+    *seconds = 1e-3;
+    return RIDGE_OK;
+}
+
+static ridge_status pretend_synchronize(device *self) {
+    if (busy_stream) {
+        usleep(2000);
+    }
+    busy_stream = NULL;
+    return RIDGE_OK;
+}
+
+static ridge_status queue_on_own_stream(const ridge_call *call) {
+    busy_stream = &own_stream;
+    return twice(call);
+}
+
+static ridge_status declare_streams(ridge_case *bench) {
+    device *target = ridge_case_context(bench)->device;
+    pretend_gpu = *target->backend;
+    pretend_gpu.mark = pretend_mark;
+    pretend_gpu.elapsed = pretend_elapsed;
+    pretend_gpu.synchronize = pretend_synchronize;
+    target->backend = &pretend_gpu;
+    declare_buffers(bench);
+    ridge_case_variant(bench,
+                       RIDGE_VARIANT(.name = "named", .run = queue_on_own_stream, .stream = &own_stream));
+    ridge_case_variant(bench, RIDGE_VARIANT(.name = "unnamed", .run = queue_on_own_stream));
+    return RIDGE_OK;
+}
+
+static void work_on_an_untimed_stream_gets_no_time(void **state) {
+    outcome ran = run_on(NULL, declare_streams, NULL, NULL);
+    assert_row(&ran, 0, "ok", "");
+    assert_float_equal(json_number_at(json_array_get(ran.rows, 0), "median_s"), 1e-3, 1e-9);
+    assert_row(&ran, 1, "error", "the device was still busy");
+    arena_release(&ran.scope);
 }
 
 static char call_log[LOG_SIZE], set_log[LOG_SIZE];
@@ -360,6 +413,7 @@ int main(void) {
         cmocka_unit_test(throttling_is_read_from_nvml),
         cmocka_unit_test(a_case_sets_its_own_tolerance),
         cmocka_unit_test(work_in_place_is_restored_and_every_output_is_checked),
+        cmocka_unit_test(work_on_an_untimed_stream_gets_no_time),
         cmocka_unit_test(rounds_are_balanced_so_that_drift_cancels),
         cmocka_unit_test(a_callback_can_cancel_the_run),
         cmocka_unit_test(mistakes_are_refused_by_name),

@@ -125,8 +125,9 @@ static json_t *gbench_entry(const json_t *row) {
     json_t *name = json_sprintf("%s/%s/%s/%s", json_text_at(row, "suite"), json_text_at(row, "case"),
                                 json_text_at(row, "device"), json_text_at(row, "variant"));
     double seconds = json_number_at(row, "median_s");
-    json_int_t calls = (json_int_t)((double)json_array_size(json_object_get(row, "samples_s")) *
-                                    json_number_at(row, "calls_per_sample"));
+    double timed =
+        (double)json_array_size(json_object_get(row, "samples_s")) * json_number_at(row, "calls_per_sample");
+    json_int_t calls = (json_int_t)fmin(fmax(timed, 1), 1e18);
     /* Ridge measures elapsed time alone, and readers of this format insist on both. */
     json_t *entry =
         json_pack("{s:O, s:o, s:s, s:i, s:i, s:I, s:I, s:o, s:o, s:s}", "name", name, "run_name", name,
