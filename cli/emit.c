@@ -2,6 +2,8 @@
 
 #include "io/file.h"
 
+#include <string.h>
+
 typedef struct {
     kernel_request kernel;
     const char *target, *path;
@@ -10,16 +12,17 @@ typedef struct {
 enum { OPTION_TARGET = 0x100, OPTION_VARIANT };
 
 static const struct argp_option flags[] = {
-    {"target", OPTION_TARGET, "TARGET", 0, "ir, vector-ir, llvm, asm, cuda or opencl"},
+    {"target", OPTION_TARGET, "TARGET", 0, "ir, vector-ir, llvm, asm, cuda, opencl, wasm or wasm-types"},
     {"variant", OPTION_VARIANT, "NAME", 0, "For vector-ir, llvm and asm: such as avx2 (default: the best)"},
     {0, 'o', "FILE", 0, "Where to write (default: standard output)"},
     {0}};
 
 static const char doc[] =
-    "Writes the code that a kernel becomes, for arguments of these types and shapes.\v" KERNEL_ARGUMENTS_DOC
-    "Examples:\n"
+    "Writes the code that a kernel becomes, for arguments of these types and shapes. A wasm module takes any "
+    "shapes, and its type declarations are written beside it.\v" KERNEL_ARGUMENTS_DOC "Examples:\n"
     "  ridge emit map.js random:4096 --output 4096 --target asm\n"
-    "  ridge emit blur.js photo.png --output 640,480 --target cuda -o blur.cu";
+    "  ridge emit blur.js photo.png --output 640,480 --target cuda -o blur.cu\n"
+    "  ridge emit blur.js photo.png --output 640,480 --target wasm -o blur.mjs";
 
 static error_t parse_flag(int key, char *text, struct argp_state *state) {
     request *given = state->input;
@@ -48,6 +51,33 @@ static void release_code(void *code) {
     ridge_release(NULL, code);
 }
 
+/* Leaves `*file` to be committed, unless there is no `path`. */
+static ridge_status write_target(const kernel_request *kernel, const char *target, const char *path,
+                                 arena *scope, output_file **file) {
+    char *code = NULL;
+    int64_t size = 0;
+    TRY(ridge_kernel_emit(kernel->kernel, &kernel->call, target, &code, &size));
+    TRY(arena_defer(scope, release_code, code));
+    if (!path) {
+        fwrite(code, 1, (size_t)size, stdout);
+        return RIDGE_OK;
+    }
+    TRY(output_open(path, scope, file));
+    return output_write(*file, code, size);
+}
+
+/* TypeScript looks for the types of NAME.mjs in NAME.d.mts, and for those of NAME.js in NAME.d.ts. */
+static ridge_status write_declarations(const request *given, arena *scope, output_file **file) {
+    const char *dot = given->path ? strrchr(given->path, '.') : NULL;
+    if (strcmp(given->target, "wasm") != 0 || !dot || (strcmp(dot, ".mjs") != 0 && strcmp(dot, ".js") != 0)) {
+        return RIDGE_OK;
+    }
+    const char *path =
+        arena_format(scope, "%.*s.d.%s", (int)(dot - given->path), given->path, dot[1] == 'm' ? "mts" : "ts");
+    TRY(allocated(path));
+    return write_target(&given->kernel, "wasm-types", path, scope, file);
+}
+
 static ridge_status emit(invocation *call) {
     const struct argp_child children[] = {{&kernel_parser}, {0}};
     const struct argp parser = {flags, parse_flag, "KERNEL.js [ARG...] --output X[,Y[,Z]] --target TARGET",
@@ -55,18 +85,12 @@ static ridge_status emit(invocation *call) {
     request given = {0};
     TRY(parse_kernel_arguments(call, &parser, &given, &given.kernel));
     TRY(load_kernel(&given.kernel, &call->scope));
-    char *code = NULL;
-    int64_t size = 0;
-    TRY(ridge_kernel_emit(given.kernel.kernel, &given.kernel.call, given.target, &code, &size));
-    TRY(arena_defer(&call->scope, release_code, code));
-    if (!given.path) {
-        fwrite(code, 1, (size_t)size, stdout);
-        return RIDGE_OK;
-    }
-    output_file *file = NULL;
-    TRY(output_open(given.path, &call->scope, &file));
-    TRY(output_write(file, code, size));
-    return output_commit(file);
+    output_file *code = NULL;
+    output_file *declarations = NULL;
+    TRY(write_target(&given.kernel, given.target, given.path, &call->scope, &code));
+    TRY(write_declarations(&given, &call->scope, &declarations));
+    TRY(declarations ? output_commit(declarations) : RIDGE_OK);
+    return code ? output_commit(code) : RIDGE_OK;
 }
 
 const command emit_command = {"emit", "Show the code that a kernel becomes", emit};

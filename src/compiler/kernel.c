@@ -178,8 +178,13 @@ static void emit_stage(workspace *space, void *argument) {
         refuse(space, NO_POSITION, "an output without cells has no code");
     }
     const ir_program *lowered = lower_kernel(space, &job->kernel->cache.tree, &job->call->signature);
-    compile_request request = {job->host, lowered, expect_numbers(space, lowered, job->call->run.numbers),
-                               .is_aligned = true, .keep = &space->blocks};
+    example_call example = {&job->kernel->cache.tree, &job->call->run, job->call->output_rank};
+    compile_request request = {job->host,
+                               lowered,
+                               expect_numbers(space, lowered, job->call->run.numbers),
+                               .is_aligned = true,
+                               .keep = &space->blocks,
+                               .example = &example};
     text_buffer text = {space};
     job->emitter->emit(space, &request, &text);
     *job->size = (int64_t)text.size;

@@ -1,6 +1,7 @@
 /* What the compiler needs from a place that code can run in, or be written for. targets.c lists them. */
 #pragma once
 
+#include "compiler/front/syntax.h"
 #include "compiler/passes/passes.h"
 #include "device/context.h"
 
@@ -8,11 +9,12 @@ typedef struct kernel_target kernel_target;
 
 typedef struct {
     const kernel_target *target;
-    const ir_program *lowered; /* It outlives the code. */
-    const range *numbers;      /* By input: what the number arguments will be. NULL if anything. */
-    device *device;            /* NULL on the host, and when only emitting. */
-    bool is_aligned;           /* Every array on the device will start at a multiple of 16 bytes. */
-    arena *keep;               /* Released with the code. The workspace is released at once. */
+    const ir_program *lowered;          /* It outlives the code. */
+    const range *numbers;               /* By input: what the number arguments will be. NULL if anything. */
+    device *device;                     /* NULL on the host, and when only emitting. */
+    bool is_aligned;                    /* Every array on the device will start at a multiple of 16 bytes. */
+    arena *keep;                        /* Released with the code. The workspace is released at once. */
+    const struct example_call *example; /* Only when emitting. */
 } compile_request;
 
 typedef struct {
@@ -23,6 +25,13 @@ typedef struct {
     void *const *results;
     uint32_t seed[2];
 } kernel_run;
+
+/* For an emitter that lowers the kernel again, with other shapes. */
+typedef struct example_call {
+    const syntax_tree *tree;
+    const kernel_run *run;
+    int output_rank;
+} example_call;
 
 struct kernel_target {
     variant_header header;
@@ -61,6 +70,8 @@ void emit_plan(workspace *space, const compile_request *request, text_buffer *te
 const void *wasm_compile(workspace *space, const compile_request *request);
 ridge_status wasm_run(const void *code, ridge_context *context, const kernel_run *run);
 ridge_status wasm_run_on_threads(const void *code, ridge_context *context, const kernel_run *run);
+void emit_wasm_module(workspace *space, const compile_request *request, text_buffer *text);
+void emit_wasm_types(workspace *space, const compile_request *request, text_buffer *text);
 
 const void *gpu_compile(workspace *space, const compile_request *request);
 ridge_status gpu_run(const void *code, ridge_context *context, const kernel_run *run);

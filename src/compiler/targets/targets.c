@@ -25,8 +25,8 @@ static void emit_ir(workspace *space, const compile_request *request, text_buffe
 }
 
 static const kernel_emitter emitters[] = {
-    {"ir", emit_ir},        {"vector-ir", emit_plan}, {"llvm", emit_llvm},
-    {"asm", emit_assembly}, {"cuda", emit_gpu},       {"opencl", emit_gpu},
+    {"ir", emit_ir},    {"vector-ir", emit_plan}, {"llvm", emit_llvm},        {"asm", emit_assembly},
+    {"cuda", emit_gpu}, {"opencl", emit_gpu},     {"wasm", emit_wasm_module}, {"wasm-types", emit_wasm_types},
 };
 
 const kernel_emitter *find_emitter(const char *name) {

@@ -8,13 +8,13 @@ static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* The engine's exports and the script's one import of them are dropped, each from the start of its line. */
+/* Exports, and the script's one import of the engine, are dropped, each from the start of its line. */
 char *join_with_engine(arena *scope, const char *script) {
     char *joined = arena_allocate(scope, (int64_t)(strlen(wasm_engine_mjs) + strlen(script)) + 2, 1);
     char *end = joined;
     for (int part = 0; joined && part < 2; part++) {
         for (const char *line = part ? script : wasm_engine_mjs; *line;) {
-            line += part == 0 && starts_with(line, "export ") ? strlen("export ") : 0;
+            line += starts_with(line, "export ") ? strlen("export ") : 0;
             size_t length = strcspn(line, "\n");
             length += line[length] == '\n';
             if (!starts_with(line, "import { Engine")) {
