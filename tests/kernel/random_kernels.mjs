@@ -73,6 +73,7 @@ function generator(seed) {
       () => `Math.${pick("floor", "ceil", "round", "trunc")}(${next()} / ${any(next, () => 1 + below(5))})`,
       () => `(${condition(depth - 1)} ? ${next()} : ${next()})`,
       () => `w[${index(depth)}]`,
+      () => `(A - B * Math.floor(A / B))`.replaceAll("A", whole(0)).replaceAll("B", pick(7, whole(0))),
       () => `(+${condition(depth - 1)})`,
     );
   };
@@ -117,6 +118,7 @@ function generator(seed) {
     return any(
       () => `${label}: for (let ${i} = ${pick(0, 0, -2, "x - 3")}, end = ${bound}; ${i} < end; ${i} += ${pick(1, 1, 2)}) ${body}`,
       () => `${label}: for (let ${i} = 0; ${i} < ${pick(3, 18, 41)}; ${i}++) ${body}`,
+      () => `${label}: for (let ${i} = ${pick("0; I !== 20; I++", "5; I; I--", "0; I !== x % 5; I++").replaceAll("I", i)}) ${body}`,
       () => `{ let ${i} = ${bound}; ${label}: while (${i}-- > 0) ${body} }`,
       () => `{ let ${i} = 0; ${label}: do ${body} while (++${i} < 9 && ${condition(1)}); }`,
     );
@@ -163,9 +165,22 @@ function generator(seed) {
     return `function ${name}(p, q) {\n${body}\n}`;
   };
 
+  // The same sum on each channel of an image, as in a blur.
+  const pixel = () => {
+    const term = within({ wholes: ["tap"] }, () =>
+      `image[${pick("y", "tap")}][${pick("x", "x + tap", index(1))}][CHANNEL] ${pick("*", "+", "%")} ${number(below(2))}`);
+    const step = pick(`sumCHANNEL += ${term};`, `sumCHANNEL = Math.max(sumCHANNEL, ${term});`);
+    const each = (text) => list(4, (_, channel) => text.replaceAll("CHANNEL", channel)).join("\n");
+    const body = pick(each(step), `if (${condition(0)}) {\n${each(step)}\n}`);
+    return `${each("let sumCHANNEL = t;")}\nfor (let tap = -1; tap < ${pick(2, 20)}; tap++) {\n${body}\n}
+      return [sum0, sum1, sum2, ${pick("sum3", "sum3", "1", "x")}];`;
+  };
+
   const lines = ["const { x, y } = this.thread;", ...list(below(3), helper), declare("reals", number(1)), declare("wholes", whole(1))];
-  lines.push(...list(1 + below(3), () => (below(6) ? statement(1 + below(3)) : sumOfProducts())));
-  lines.push(`return ${below(3) ? scope.variables.map((name) => `(${name} || 0)`).join(" + ") : pick(...scope.variables)};`);
+  const isPixel = below(5) === 0;
+  lines.push(...list(isPixel ? 0 : 1 + below(3), () => (below(6) ? statement(1 + below(3)) : sumOfProducts())));
+  const total = () => (below(3) ? scope.variables.map((name) => `(${name} || 0)`).join(" + ") : pick(...scope.variables));
+  lines.push(isPixel ? pixel() : `return ${total()};`);
   return { source: `function (${Object.keys(inputs).join(", ")}) {\n${lines.join("\n")}\n}`, output, inputs, dtype };
 }
 

@@ -1,6 +1,10 @@
 /* Constant folding, and the identities that hold for every value, NaN and -0 included. */
 #include "compiler/ir/builder.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
 static ir_node *fold_constants(ir_builder *self, const ir_node *node) {
     double operands[3] = {0};
     for (int i = 0; i < node->operand_count; i++) {
@@ -56,6 +60,38 @@ static ir_node *fold_conversion(ir_builder *self, const ir_node *node, const ir_
     return was_exact && is_plain ? ir_convert(self, original, node->type) : NULL;
 }
 
+/* A power of two has an exact reciprocal. Doubles are left alone: narrowing looks for their quotients. */
+static ir_node *fold_division(ir_builder *self, const ir_node *node, const ir_node *divisor) {
+    int exponent = 0;
+    if (node->type != IR_F32 || divisor->op != IR_CONSTANT ||
+        fabs(frexp(divisor->number, &exponent)) != 0.5 || abs(exponent) > FLT_MAX_EXP / 2) {
+        return NULL;
+    }
+    return ir_binary(self, IR_MULTIPLY, node->operands[0],
+                     ir_constant(self, IR_F32, node->lanes, 1 / divisor->number));
+}
+
+/* What an I32 that cannot overflow adds to its first operand; 0 if it is no such sum. */
+static double constant_added(const ir_node *node) {
+    bool is_sum = (node->op == IR_ADD || node->op == IR_SUBTRACT) && node->type == IR_I32 && !node->wraps &&
+                  node->operands[1]->op == IR_CONSTANT;
+    return !is_sum ? 0 : node->op == IR_ADD ? node->operands[1]->number : -node->operands[1]->number;
+}
+
+/* a + 1 < 5 is a < 4, which spares an unrolled loop the updates of its counter. */
+static ir_node *fold_comparison(ir_builder *self, const ir_node *node) {
+    for (int i = 0; i < 2; i++) {
+        const ir_node *sum = node->operands[i];
+        double bound = node->operands[1 - i]->number - constant_added(sum);
+        if (node->operands[1 - i]->op == IR_CONSTANT && constant_added(sum) != 0 &&
+            fabs(bound) <= INT32_MAX) {
+            ir_node *moved = ir_constant(self, IR_I32, node->lanes, bound);
+            return ir_binary(self, node->op, i ? moved : sum->operands[0], i ? sum->operands[0] : moved);
+        }
+    }
+    return NULL;
+}
+
 static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
     ir_node *const *operands = node->operands;
     switch (node->op) {
@@ -64,6 +100,8 @@ static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
         return ir_is_float(node->type) ? NULL : other_than(node, 0);
     case IR_MULTIPLY:
         return other_than(node, 1);
+    case IR_DIVIDE:
+        return fold_division(self, node, operands[1]);
     case IR_SUBTRACT:
     case IR_SHIFT_LEFT:
     case IR_SHIFT_RIGHT:
@@ -74,6 +112,11 @@ static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
         return fold_logic(self, node);
     case IR_NOT:
         return operands[0]->op == IR_NOT ? operands[0]->operands[0] : NULL;
+    case IR_LESS:
+    case IR_LESS_EQUAL:
+    case IR_EQUAL:
+    case IR_NOT_EQUAL:
+        return fold_comparison(self, node);
     case IR_SELECT:
         return fold_select(self, operands[0], operands[1], operands[2]);
     case IR_CONVERT:

@@ -79,6 +79,9 @@ typedef enum {
 
     IR_SPLAT, /* A scalar in every lane. */
     IR_ANY,   /* Whether any lane of a BOOL vector is true. */
+    /* Lane n of each operand in turn, then lane n + 1. Only the weave pass makes these longer vectors. A
+     * store takes from one the lanes of the component that it stands for. */
+    IR_WEAVE,
 
     /* (predicate, an I32 index for each axis): an element of input `index` where the predicate holds, and 0
      * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider

@@ -93,7 +93,7 @@ static void guard_repeat(const emitter *self, const ir_node *loop) {
 
 static void jump(const emitter *self, const ir_node *target, ir_node *const *values) {
     for (int i = 0; i < target->phi_count; i++) {
-        add_incoming(self, self->values[target->phis[i]->id], value_of(self, values[i]));
+        add_incoming(self, self->values[target->phis[i]->id], kept_value(self, values[i]));
     }
     LLVMBuildBr(self->builder, self->targets[target->id]);
 }
@@ -104,7 +104,7 @@ static void create_target(emitter *self, const ir_node *construct) {
     LLVMPositionBuilderAtEnd(self->builder, self->targets[construct->id]);
     for (int i = 0; i < construct->phi_count; i++) {
         const ir_node *phi = construct->phis[i];
-        self->values[phi->id] = LLVMBuildPhi(self->builder, type_of(self, phi->type, phi->lanes), "");
+        self->values[phi->id] = LLVMBuildPhi(self->builder, kept_type(self, phi), "");
     }
     if (construct->limit) {
         self->values[construct->id] = LLVMBuildPhi(self->builder, integer_type(self, 64), "trips");
@@ -142,16 +142,47 @@ static void emit_construct(emitter *self, const ir_node *node) {
     LLVMPositionBuilderAtEnd(builder, after);
 }
 
+static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
+    LLVMValueRef parts[MAX_ELEMENTS];
+    for (int i = 0; i < node->operand_count; i++) {
+        parts[i] = value_of(self, node->operands[i]);
+    }
+    return interleave(self, parts, node->operand_count);
+}
+
+static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
+    switch (node->op) {
+    case IR_SPLAT:
+        return splat(self, value_of(self, node->operands[0]), node->lanes);
+    case IR_ANY:
+        return any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
+    case IR_WEAVE:
+        return emit_weave(self, node);
+    default:
+        return ir_is_lanewise(node) ? emit_lanewise(self, node) : emit_memory(self, node);
+    }
+}
+
+static LLVMValueRef emit_wide_mask(const emitter *self, const ir_node *node) {
+    LLVMBuilderRef builder = self->builder;
+    LLVMValueRef first = kept_value(self, node->operands[0]);
+    switch (node->op) {
+    case IR_AND:
+    case IR_OR:
+        return LLVMBuildBinOp(builder, node->op == IR_AND ? LLVMAnd : LLVMOr, first,
+                              kept_value(self, node->operands[1]), "");
+    case IR_NOT:
+        return LLVMBuildNot(builder, first, "");
+    case IR_SPLAT:
+        return splat(self, LLVMBuildSExt(builder, first, integer_type(self, 32), ""), node->lanes);
+    default:
+        return LLVMBuildSExt(builder, emit_operation(self, node), kept_type(self, node), "");
+    }
+}
+
 static void emit_region(emitter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
-        if (ir_is_lanewise(node)) {
-            self->values[node->id] = emit_lanewise(self, node);
-        } else if (node->op == IR_SPLAT) {
-            self->values[node->id] = splat(self, value_of(self, node->operands[0]), node->lanes);
-        } else if (node->op == IR_ANY) {
-            self->values[node->id] =
-                any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
-        } else if (node->op == IR_CHECK) {
+        if (node->op == IR_CHECK) {
             emit_check(self, node);
         } else if (node->op == IR_JUMP) {
             if (node->target->op == IR_LOOP) {
@@ -161,7 +192,8 @@ static void emit_region(emitter *self, const ir_region *region) {
         } else if (ir_region_count(node) > 0) {
             emit_construct(self, node);
         } else {
-            self->values[node->id] = emit_memory(self, node);
+            self->values[node->id] =
+                is_wide_mask(self, node) ? emit_wide_mask(self, node) : emit_operation(self, node);
         }
     }
 }
@@ -196,6 +228,9 @@ static void emit_tiles(emitter *self, int axis) {
     LLVMValueRef end =
         frame_integer(self, axis == 0 ? offsetof(native_frame, x_end) : offsetof(native_frame, y_end));
     LLVMValueRef last = LLVMBuildSub(builder, end, step, "");
+    /* Following the address may cost one more tile in each row, which only a cheap tile repays. */
+    LLVMValueRef phase =
+        axis == 0 && !self->has_loops ? row_phase(self, extent) : constant(self, IR_I32, 1, 0);
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
     LLVMBasicBlockRef top = new_block(self, axis == 0 ? "tile" : "row");
     LLVMBuildBr(builder, top);
@@ -207,13 +242,17 @@ static void emit_tiles(emitter *self, int axis) {
         emit_tiles(self, 0);
     } else {
         emit_region(self, &program->body);
-        if (has_loop(&program->body)) {
+        if (self->has_loops) {
             stop_if_cancelled(self);
         }
     }
     LLVMValueRef next = LLVMBuildNSWAdd(builder, at, step, "");
     if (extent > 1) {
-        next = axis == 0 ? LLVMBuildAnd(builder, next, constant(self, IR_I32, 1, -extent), "") : next;
+        if (axis == 0) {
+            next = LLVMBuildAnd(builder, LLVMBuildAdd(builder, next, phase, ""),
+                                constant(self, IR_I32, 1, -extent), "");
+            next = LLVMBuildSub(builder, next, phase, "");
+        }
         next = call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(at)}, 1,
                               (LLVMValueRef[]){next, last}, 2);
     }
@@ -246,7 +285,12 @@ static void emit_body(emitter *self, const char *name) {
     load_arguments(self);
     self->cancelled = frame_pointer(self, offsetof(native_frame, cancelled));
     self->cell[2] = frame_integer(self, offsetof(native_frame, z));
+    self->has_loops = has_loop(&self->program->body);
+    self->streams = self->options->outgrows_cache && !self->has_loops && self->program->lanes > 1;
     emit_tiles(self, 1);
+    if (self->streams) {
+        LLVMBuildFence(self->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
+    }
     LLVMBuildRet(self->builder, constant(self, IR_I32, 1, 0));
 }
 

@@ -25,6 +25,8 @@ typedef struct {
     LLVMValueRef *locals;
     LLVMValueRef cancelled;
     LLVMBasicBlockRef stop;
+    bool has_loops;
+    bool streams; /* Its results are stored past the caches. */
 } emitter;
 
 /* Adds a native_function called `name` to the module. Returns false if memory ran out. */
@@ -39,6 +41,8 @@ LLVMValueRef splat(const emitter *self, LLVMValueRef scalar, int lanes);
 LLVMValueRef shuffle(const emitter *self, LLVMValueRef a, LLVMValueRef b, const int *order, int count);
 /* `count` vectors of one type, end to end and padded to a power of two. Overwrites `parts`. */
 LLVMValueRef concatenate(const emitter *self, LLVMValueRef *parts, int count);
+/* As IR_WEAVE. Overwrites `parts`. */
+LLVMValueRef interleave(const emitter *self, LLVMValueRef *parts, int count);
 LLVMValueRef lane_numbers(const emitter *self, int lanes);
 LLVMValueRef lane_bits(const emitter *self, LLVMValueRef mask, int lanes);
 LLVMValueRef any_lane(const emitter *self, LLVMValueRef mask, int lanes);
@@ -47,6 +51,8 @@ LLVMValueRef call_intrinsic(const emitter *self, const char *name, LLVMTypeRef *
                             LLVMValueRef *arguments, int argument_count);
 
 LLVMBasicBlockRef new_block(const emitter *self, const char *name);
+void set_metadata(const emitter *self, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *parts,
+                  size_t count);
 /* Branches to `rare` if `condition` holds, and otherwise goes on in a new block. */
 void branch_rarely(const emitter *self, LLVMValueRef condition, LLVMBasicBlockRef rare);
 
@@ -55,8 +61,16 @@ LLVMValueRef load_fixed(const emitter *self, LLVMTypeRef type, LLVMValueRef base
 LLVMValueRef frame_pointer(const emitter *self, size_t offset);
 LLVMValueRef byte_address(const emitter *self, LLVMValueRef base, size_t offset);
 
+/* Without mask registers, LLVM packs a vector of booleans into narrow lanes wherever it crosses a branch, and
+ * unpacks it for each use. So there `values` holds masks as 32-bit lanes, and value_of makes booleans of
+ * them. */
+bool is_wide_mask(const emitter *self, const ir_node *node);
+LLVMTypeRef kept_type(const emitter *self, const ir_node *node);
+LLVMValueRef kept_value(const emitter *self, const ir_node *node);
 LLVMValueRef value_of(const emitter *self, const ir_node *node);
 LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node);
 LLVMValueRef emit_memory(const emitter *self, const ir_node *node);
+/* How many cells past a multiple of `period` in memory the first result's current row starts. */
+LLVMValueRef row_phase(const emitter *self, int period);
 /* Finds the arrays, in the function's first block. */
 void prepare_memory(emitter *self);

@@ -28,7 +28,8 @@ enum { NATIVE_INTERIOR, NATIVE_PACKING, NATIVE_BORDER, NATIVE_PARTS };
 typedef struct {
     const ir_program *programs[NATIVE_PARTS]; /* All but the first may be NULL. */
     cpu_feature instructions;                 /* The widest that the code may use. */
-    bool is_host_best; /* The processor has nothing wider, so the code can be tuned for it. */
+    bool is_host_best;   /* The processor has nothing wider, so the code can be tuned for it. */
+    bool outgrows_cache; /* The results would not stay in it. */
     char error[512];
 } native_module;
 

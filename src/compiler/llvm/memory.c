@@ -2,12 +2,14 @@
  */
 #include "compiler/llvm/emitter.h"
 
+#include <llvm-c/Target.h>
 #include <stdlib.h>
 
 enum {
     /* Up to these, whole vectors and shuffles are quicker than a gather or a scatter. */
     SHUFFLED_STRIDE = 4,
     SHUFFLED_COMPONENTS = 8,
+    SMALLEST_STREAMED = 16,
     ZERO_BYTES = MAX_ELEMENTS * sizeof(double)
 };
 
@@ -138,6 +140,7 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
     LLVMTypeRef type = with_lanes(element, lanes);
     bool is_masked = node->operands[0]->lanes > 1 && !ir_is_constant(node->operands[0], 1);
     if (lanes == 1 || stride == 1) {
+
         return is_masked ? masked_read(self, "llvm.masked.load", type, address, mask_of(self, node))
                          : load_fixed(self, type, or_zeros(self, node->operands[0], address), 0);
     }
@@ -214,32 +217,88 @@ static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
 static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component,
                                  LLVMTypeRef element) {
     return LLVMBuildTruncOrBitCast(self->builder, value_of(self, store->operands[2 + component]),
-                                   with_lanes(element, store->lanes), "");
+                                   with_lanes(element, store->operands[2 + component]->lanes), "");
+}
+
+/* All the components of all the lanes, in the order of memory. Some may be in that order already. */
+static LLVMValueRef woven_components(const emitter *self, const ir_node *store, LLVMTypeRef element) {
+    int components = store->operand_count - 2;
+    int count = components * store->lanes;
+    LLVMValueRef parts[SHUFFLED_COMPONENTS];
+    LLVMValueRef ready = NULL;
+    int order[MAX_ELEMENTS];
+    for (int i = 0; i < components; i++) {
+        parts[i] = component_of(self, store, i, element);
+        if (store->operands[2 + i]->lanes > store->lanes) {
+            ready = parts[i];
+            parts[i] = LLVMGetPoison(with_lanes(element, store->lanes));
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        order[i] = store->operands[2 + i % components]->lanes > store->lanes ? count + i : i;
+    }
+    return shuffle(self, interleave(self, parts, components), ready, order, count);
+}
+
+static int64_t bytes_of(const emitter *self, LLVMTypeRef type) {
+    return (int64_t)LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self->module), type);
+}
+
+/* A store past the caches saves reading the line first, but must be aligned, and a row's ends may not be. */
+static void store_vector(const emitter *self, LLVMValueRef vector, LLVMValueRef address) {
+    LLVMBuilderRef builder = self->builder;
+    int64_t bytes = bytes_of(self, LLVMTypeOf(vector));
+    int64_t alignment = min_i64(bytes & -bytes, CACHE_LINE);
+    if (!self->streams || alignment < SMALLEST_STREAMED) {
+        LLVMSetAlignment(LLVMBuildStore(builder, vector, address), 1);
+        return;
+    }
+    LLVMValueRef bits = LLVMBuildPtrToInt(builder, address, integer_type(self, 64), "");
+    LLVMBasicBlockRef unaligned = new_block(self, "unaligned");
+    LLVMBasicBlockRef done = new_block(self, "");
+    bits = LLVMBuildAnd(builder, bits, wide_constant(self, alignment - 1), "");
+    branch_rarely(self, LLVMBuildIsNotNull(builder, bits, ""), unaligned);
+    LLVMValueRef store = LLVMBuildStore(builder, vector, address);
+    LLVMSetAlignment(store, (unsigned)alignment);
+    set_metadata(self, store, "nontemporal",
+                 (LLVMMetadataRef[]){LLVMValueAsMetadata(constant(self, IR_I32, 1, 1))}, 1);
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, unaligned);
+    LLVMSetAlignment(LLVMBuildStore(builder, vector, address), 1);
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, done);
+}
+
+static LLVMValueRef row_address(const emitter *self, int result, LLVMValueRef y) {
+    const ir_signature *signature = self->program->signature;
+    LLVMTypeRef element = element_type(self, signature->dtype);
+    int64_t pitch = signature->size[0] * self->program->results[result].components;
+    LLVMValueRef plane =
+        advance(self, element, self->results[result], self->cell[2], signature->size[1] * pitch);
+    return advance(self, element, plane, y, pitch);
+}
+
+LLVMValueRef row_phase(const emitter *self, int period) {
+    int64_t cell_bytes = bytes_of(self, element_type(self, self->program->signature->dtype)) *
+                         self->program->results[0].components;
+    if (cell_bytes == 0 || (cell_bytes & (cell_bytes - 1)) != 0) {
+        return constant(self, IR_I32, 1, 0);
+    }
+    LLVMValueRef bits =
+        LLVMBuildPtrToInt(self->builder, row_address(self, 0, self->cell[1]), integer_type(self, 32), "");
+    LLVMValueRef cells =
+        LLVMBuildUDiv(self->builder, bits, constant(self, IR_I32, 1, (double)cell_bytes), "");
+    return LLVMBuildAnd(self->builder, cells, constant(self, IR_I32, 1, period - 1), "phase");
 }
 
 static void store_result(const emitter *self, const ir_node *node) {
-    const ir_signature *signature = self->program->signature;
-    LLVMTypeRef element = element_type(self, signature->dtype);
+    LLVMTypeRef element = element_type(self, self->program->signature->dtype);
     int components = node->operand_count - 2;
     int lanes = node->lanes;
-    LLVMValueRef address = self->results[node->index];
-    address =
-        advance(self, element, address, self->cell[2], signature->size[1] * signature->size[0] * components);
-    address =
-        advance(self, element, address, value_of(self, node->operands[1]), signature->size[0] * components);
+    LLVMValueRef address = row_address(self, node->index, value_of(self, node->operands[1]));
     address = advance(self, element, address, value_of(self, node->operands[0]), components);
     if (lanes > 1 && components > 0 && components <= SHUFFLED_COMPONENTS) {
-        LLVMValueRef parts[SHUFFLED_COMPONENTS];
-        int order[MAX_ELEMENTS];
-        for (int i = 0; i < components; i++) {
-            parts[i] = component_of(self, node, i, element);
-        }
-        for (int i = 0; i < components * lanes; i++) {
-            order[i] = i % components * lanes + i / components;
-        }
-        LLVMValueRef woven =
-            shuffle(self, concatenate(self, parts, components), NULL, order, components * lanes);
-        LLVMSetAlignment(LLVMBuildStore(self->builder, woven, address), 1);
+        store_vector(self, woven_components(self, node, element), address);
         return;
     }
     for (int i = 0; i < components; i++) {

@@ -66,6 +66,15 @@ LLVMValueRef concatenate(const emitter *self, LLVMValueRef *parts, int count) {
     return parts[0];
 }
 
+LLVMValueRef interleave(const emitter *self, LLVMValueRef *parts, int count) {
+    int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(parts[0]));
+    int order[MAX_ELEMENTS];
+    for (int i = 0; i < count * lanes; i++) {
+        order[i] = i % count * lanes + i / count;
+    }
+    return shuffle(self, concatenate(self, parts, count), NULL, order, count * lanes);
+}
+
 LLVMValueRef lane_bits(const emitter *self, LLVMValueRef mask, int lanes) {
     return LLVMBuildBitCast(self->builder, mask, integer_type(self, lanes), "");
 }
@@ -86,8 +95,8 @@ LLVMBasicBlockRef new_block(const emitter *self, const char *name) {
     return LLVMAppendBasicBlockInContext(self->context, self->function, name);
 }
 
-static void set_metadata(const emitter *self, LLVMValueRef instruction, const char *kind,
-                         LLVMMetadataRef *parts, size_t count) {
+void set_metadata(const emitter *self, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *parts,
+                  size_t count) {
     LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(self->context, kind, (unsigned)strlen(kind)),
                     LLVMMetadataAsValue(self->context, LLVMMDNodeInContext2(self->context, parts, count)));
 }
@@ -119,6 +128,21 @@ LLVMValueRef frame_pointer(const emitter *self, size_t offset) {
     return load_fixed(self, LLVMPointerTypeInContext(self->context, 0), self->frame, offset);
 }
 
+bool is_wide_mask(const emitter *self, const ir_node *node) {
+    return node->type == IR_BOOL && node->lanes > 1 && self->options->instructions != CPU_AVX512;
+}
+
+LLVMTypeRef kept_type(const emitter *self, const ir_node *node) {
+    return type_of(self, is_wide_mask(self, node) ? IR_I32 : node->type, node->lanes);
+}
+
+LLVMValueRef kept_value(const emitter *self, const ir_node *node) {
+    if (!is_wide_mask(self, node)) {
+        return value_of(self, node);
+    }
+    return ir_is_leaf(node) ? constant(self, IR_I32, node->lanes, -node->number) : self->values[node->id];
+}
+
 LLVMValueRef value_of(const emitter *self, const ir_node *node) {
     switch (node->op) {
     case IR_CONSTANT:
@@ -129,6 +153,10 @@ LLVMValueRef value_of(const emitter *self, const ir_node *node) {
     case IR_LANE:
         return lane_numbers(self, node->lanes);
     default:
-        return self->values[node->id];
+        break;
     }
+    LLVMValueRef kept = self->values[node->id];
+    return is_wide_mask(self, node)
+               ? LLVMBuildICmp(self->builder, LLVMIntSLT, kept, LLVMConstNull(LLVMTypeOf(kept)), "")
+               : kept;
 }

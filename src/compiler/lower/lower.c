@@ -220,6 +220,6 @@ ir_program *lower_kernel(workspace *space, const syntax_tree *tree, const ir_sig
     } while (status == WALK_ABANDONED || (status == RIDGE_OK && job.known.has_changed));
     workspace_require(space, status);
     ir_remove_dead_code(space, job.program);
-    exempt_counted_loops(space, job.program);
+    set_loop_limits(space, job.program);
     return job.program;
 }

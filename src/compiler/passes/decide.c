@@ -9,18 +9,50 @@
 
 #include <math.h>
 
-enum { UNROLL_TRIPS = 16, UNROLL_NODES = 800 };
+enum { UNROLL_TRIPS = 16, UNROLL_NODES = 800, FIXED_DEPTH = 6 };
 
 /* A loop with a larger bound than this is as good as endless. */
 #define LONGEST_COUNTED_LOOP (INT64_C(1) << 32)
 
-void exempt_counted_loops(workspace *space, ir_program *program) {
+static bool is_fixed_in(const ir_node *loop, const ir_node *node, int depth) {
+    if (ir_is_leaf(node) || node->id < loop->id) {
+        return true;
+    }
+    bool is_fixed = (ir_is_lanewise(node) || node->op == IR_LOAD) && depth > 0;
+    for (int i = 0; is_fixed && i < node->operand_count; i++) {
+        is_fixed = is_fixed_in(loop, node->operands[i], depth - 1);
+    }
+    return is_fixed;
+}
+
+/* Whether one trip of `loop` might leave it from `region` where another did not. */
+static bool may_leave_later(const ir_node *loop, const ir_region *region, const node_ranges *ranges,
+                            bool varies) {
+    FOR_EACH_NODE(node, region) {
+        range truth = ranges[node->id].range;
+        bool is_decided = node->op == IR_IF && range_is_single(truth);
+        bool is_fixed = node->op == IR_IF && is_fixed_in(loop, node->operands[0], FIXED_DEPTH);
+        bool leaves = node->op == IR_JUMP && node->target->id < loop->id && varies;
+        for (int i = 0; i < ir_region_count(node); i++) {
+            leaves |= !(is_decided && truth.low == i) &&
+                      may_leave_later(loop, &node->regions[i], ranges, varies || !(is_decided || is_fixed));
+        }
+        if (leaves) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void set_loop_limits(workspace *space, ir_program *program) {
     const node_ranges *ranges = find_ranges(space, program, &(assumptions){.distrusts_data = true});
     for (int id = 0; id < program->node_count; id++) {
         ir_node *node = program->nodes[id];
         if (node->op == IR_LOOP && ranges[id].trips <= LONGEST_COUNTED_LOOP) {
             node->limit = 0;
             node->trips = ranges[id].trips;
+        } else if (node->limit && !may_leave_later(node, &node->regions[0], ranges, false)) {
+            node->limit = 1;
         }
     }
 }
@@ -56,11 +88,92 @@ static shortcut find_shortcut(const ir_node *node, const node_ranges *found) {
     return (shortcut){0};
 }
 
+static bool is_same_number(const ir_node *a, const ir_node *b) {
+    a = a->op == IR_CONVERT ? a->operands[0] : a;
+    return a == b || (b->op == IR_CONVERT && a == b->operands[0]) ||
+           (b->op == IR_CONSTANT && ir_is_constant(a, b->number));
+}
+
 typedef struct {
     ir_rewriter base;
     const node_ranges *ranges;
+    ir_node *const *old_nodes;
     int64_t node_budget;
+    const ir_node **tested_loops; /* By id: for the test of a loop that can be made an order, that loop. */
 } decider;
+
+/* Two spellings hide a range from interval arithmetic, so they are respelt. The first is a - m * floor(a /
+ * m), which is a % m for whole numbers without a sign. Returns m, or NULL. */
+static const ir_node *spelt_out_modulus(const decider *self, const ir_node *node) {
+    const ir_node *product = node->op == IR_SUBTRACT && node->type == IR_WHOLE ? node->operands[1] : NULL;
+    for (int i = 0; product && product->op == IR_MULTIPLY && i < 2; i++) {
+        const ir_node *modulus = product->operands[i];
+        const ir_node *quotient = product->operands[1 - i];
+        quotient = quotient->op == IR_CONVERT && quotient->operands[0]->op == IR_FLOOR
+                       ? quotient->operands[0]->operands[0]
+                       : node;
+        if (quotient->op == IR_DIVIDE && is_same_number(quotient->operands[0], node->operands[0]) &&
+            is_same_number(quotient->operands[1], modulus)) {
+            const range *operands = self->ranges[quotient->id].operands;
+            bool is_plain = range_within(operands[0], 0, UINT32_MAX) && !operands[0].negative_zero &&
+                            range_within(operands[1], 1, UINT32_MAX);
+            return is_plain ? modulus : NULL;
+        }
+    }
+    return NULL;
+}
+
+/* The second is a loop that runs while i !== n, where i goes towards n by ones. Returns the step, or 0. */
+static double step_towards_bound(const decider *self, const ir_node *loop, const ir_node *test) {
+    const ir_node *counter = test->operands[0];
+    const ir_node *repeat = loop->regions[0].last;
+    if (counter->op != IR_PHI || counter->target != loop || counter->type != IR_WHOLE ||
+        repeat->op != IR_JUMP || repeat->target != loop ||
+        !is_fixed_in(loop, test->operands[1], FIXED_DEPTH)) {
+        return 0;
+    }
+    const ir_node *next = repeat->operands[counter->index];
+    if ((next->op != IR_ADD && next->op != IR_SUBTRACT) || next->operands[0] != counter ||
+        !ir_is_constant(next->operands[1], 1)) {
+        return 0;
+    }
+    range first = self->ranges[loop->operands[counter->index]->id].range;
+    range bound = self->ranges[test->id].operands[1];
+    bool approaches = next->op == IR_ADD ? first.high <= bound.low : first.low >= bound.high;
+    return range_is_exact(first) && range_is_exact(bound) && approaches ? (next->op == IR_ADD ? 1 : -1) : 0;
+}
+
+static void find_unequal_test(decider *self, const ir_node *loop) {
+    const ir_node *branch = loop->regions[0].first;
+    while (branch && ir_region_count(branch) == 0) {
+        branch = branch->next;
+    }
+    if (!branch || branch->op != IR_IF || branch->regions[1].last->op != IR_JUMP ||
+        branch->regions[1].last->target == branch) {
+        return;
+    }
+    const ir_node *test =
+        branch->operands[0]->op == IR_AND ? branch->operands[0]->operands[0] : branch->operands[0];
+    if (test->op == IR_NOT_EQUAL && step_towards_bound(self, loop, test) != 0) {
+        self->tested_loops[test->id] = loop;
+    }
+}
+
+static ir_node *respell(decider *self, const ir_node *old) {
+    ir_rewriter *base = &self->base;
+    const ir_node *modulus = spelt_out_modulus(self, old);
+    const ir_node *loop = self->tested_loops[old->id];
+    if (!modulus && !loop) {
+        return ir_copy(base, old);
+    }
+    ir_node *left = ir_mapped(base, old->operands[0]);
+    ir_node *right = ir_mapped(base, modulus ? modulus : old->operands[1]);
+    if (modulus) {
+        return ir_binary(&base->ir, IR_REMAINDER, left, right);
+    }
+    bool rises = step_towards_bound(self, loop, old) > 0;
+    return ir_binary(&base->ir, IR_LESS, rises ? left : right, rises ? right : left);
+}
 
 static ir_node *decide(ir_rewriter *base, const ir_node *old) {
     const node_ranges *found = &((decider *)base)->ranges[old->id];
@@ -69,7 +182,7 @@ static ir_node *decide(ir_rewriter *base, const ir_node *old) {
     }
     shortcut simpler = find_shortcut(old, found);
     if (!simpler.operand) {
-        return ir_copy(base, old);
+        return respell((decider *)base, old);
     }
     ir_node *operand = ir_mapped(base, simpler.operand);
     return simpler.less == 0 ? operand
@@ -101,6 +214,7 @@ static int64_t unrolled_size(const decider *self, const ir_node *node) {
 
 static int unroll(ir_rewriter *base, ir_node *loop) {
     decider *self = (decider *)base;
+    find_unequal_test(self, self->old_nodes[loop->id]);
     bool is_short =
         unrolled_size(self, loop) <= UNROLL_NODES && base->ir.program->node_count < self->node_budget;
     loop->trips = min_i64(loop->trips, self->ranges[loop->id].trips);
@@ -113,7 +227,8 @@ ir_program *apply_ranges(workspace *space, const ir_program *program, const assu
     enum { ROUNDS = 3, GROWTH = 20 * UNROLL_NODES };
     ir_program *result = simplify(space, program);
     for (int round = 0; round < ROUNDS; round++) {
-        decider self = {{decide, .adjust_loop = unroll}, find_ranges(space, result, assumed)};
+        decider self = {{decide, .adjust_loop = unroll}, find_ranges(space, result, assumed), result->nodes};
+        self.tested_loops = NEW(space, const ir_node *, result->node_count);
         self.node_budget = round < ROUNDS - 1 ? GROWTH : 0;
         result = ir_rewrite(space, result, &self.base);
     }

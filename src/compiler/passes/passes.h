@@ -1,13 +1,14 @@
 /* Passes from IR to IR. Each leaves its input as it was, and gives a program with the same results.
  *
  *     lowered -> optimize -> scalar IR, which GPU emitters take
- *             -> plan_kernel -> optimize, vectorize, tile and pack, for an interior and its borders */
+ *             -> plan_kernel -> optimize, vectorize, tile, pack and weave, for an interior and its borders */
 #pragma once
 
 #include "compiler/passes/ranges.h"
 
-/* The last step of lowering, in place: a loop whose length does not depend on data has no limit. */
-void exempt_counted_loops(workspace *space, ir_program *program);
+/* The last step of lowering, in place. A loop whose length does not depend on data gets no limit. One that
+ * can never end once it has repeated gets a limit of 1, which spares waiting for the real one. */
+void set_loop_limits(workspace *space, ir_program *program);
 
 /* Folds constants, reuses values and drops dead code. Works on any program. */
 ir_program *simplify(workspace *space, const ir_program *program);
@@ -45,10 +46,15 @@ ir_program *tile(workspace *space, const ir_program *program, int vectors, int r
  * there is nothing to pack or it would take more than `byte_limit`. */
 ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
 
+/* Does the same operations on the channels of a pixel without pulling them apart, if that saves shuffles. It
+ * must be the last pass. */
+ir_program *weave(workspace *space, ir_program *program);
+
 typedef struct {
     int lanes;     /* Of 32 bits in a vector; 1 for scalar code. */
     int registers; /* Vector registers. */
     int64_t strip_bytes;
+    bool weaves; /* Its emitter takes vectors of any length. */
 } vector_machine;
 
 /* How to cover each row of the output. A program's tile is never larger than the part that it is for, and the

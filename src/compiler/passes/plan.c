@@ -134,5 +134,6 @@ kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range
     int64_t width = lowered->signature->size[0] - plan.left_margin - plan.right_margin;
     plan.interior = vectorize(space, scalar, fitting(lanes, width));
     plan_tile(space, &plan, width, machine);
+    plan.interior = machine->weaves ? weave(space, plan.interior) : plan.interior;
     return plan;
 }

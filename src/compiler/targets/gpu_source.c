@@ -252,7 +252,7 @@ static void write_fault(writer *self, const char *condition, fault_kind kind, co
     source_location where = locate(&self->space->source, node->position);
     LINE(self, "if (%s) {", condition);
     LINE(self, "    report_fault(fault, %d, %d, %d, %d, %" PRId64 "L, x, y, z);", kind, node->position,
-         where.line, where.column, node->limit);
+         where.line, where.column, self->signature->max_iterations);
     LINE(self, "    return;");
     LINE(self, "}");
 }

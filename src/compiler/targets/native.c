@@ -18,14 +18,23 @@ static kernel_plan plan_for(workspace *space, const compile_request *request) {
     vector_machine machine = request->target->machine;
     /* The other half is for the rows that go past the strip. */
     machine.strip_bytes = cpu_describe()->l2_bytes / 2;
+    machine.weaves = true;
     return plan_kernel(space, request->lowered, request->numbers, &machine);
 }
 
 static native_module module_for(const kernel_plan *plan, const compile_request *request) {
     const kernel_target *best = variant_at(&kernel_targets, DEVICE_CPU, 0);
     const kernel_target *target = request->target->machine.lanes == 1 ? best : request->target;
-    return (native_module){
-        {plan->interior, plan->packing, plan->border}, target->header.requires, target == best};
+    int64_t bytes = 0;
+    for (int i = 0; i < request->lowered->result_count; i++) {
+        bytes += result_bytes(request->lowered, i);
+    }
+    /* The inputs need room too, and the last level is shared. Streaming a 16 MB result under 48 MB of it took
+     * the classic map from 1.15 to 0.75 ms. */
+    return (native_module){{plan->interior, plan->packing, plan->border},
+                           target->header.requires,
+                           target == best,
+                           .outgrows_cache = bytes >= cpu_describe()->l3_bytes / 4};
 }
 
 static const llvm_plugin *load_llvm(workspace *space) {
@@ -90,9 +99,10 @@ static bool run_plane(const host_job *job, const cell_box *box, native_frame *fr
     const native_code *code = job->code;
     int64_t start = max_i64(box->start[0], code->left_margin);
     int64_t end = min_i64(box->end[0], job->run->lowered->signature->size[0] - code->right_margin);
-    return run_columns(code->functions[NATIVE_BORDER], frame, box->start[0], start) &&
-           (code->strip_count ? run_packed(code, frame, start, end)
+    /* The borders go last, when the interior has brought their rows into the cache. */
+    return (code->strip_count ? run_packed(code, frame, start, end)
                               : run_columns(code->functions[NATIVE_INTERIOR], frame, start, end)) &&
+           run_columns(code->functions[NATIVE_BORDER], frame, box->start[0], start) &&
            run_columns(code->functions[NATIVE_BORDER], frame, end, box->end[0]);
 }
 
