@@ -1,10 +1,12 @@
 #include "support/kernel_trial.h"
 
 #include "core/json.h"
+#include "core/plugin.h"
 #include "core/tensor.h"
 #include "support/devices.h"
 #include "support/testing.h"
 
+#include <limits.h>
 #include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,6 +15,11 @@ enum { MAX_MODES = 32, POISON = 0x5a };
 
 static void destroy_context(void *context) {
     ridge_context_destroy(context);
+}
+
+bool has_native_kernels(void) {
+    char path[PATH_MAX];
+    return plugin_path("llvm.so", path, sizeof path) == RIDGE_OK && access(path, R_OK) == 0;
 }
 
 const kernel_mode *open_kernel_modes(arena *scope) {
@@ -24,7 +31,8 @@ const kernel_mode *open_kernel_modes(arena *scope) {
         }
         ridge_context *context = test_context(i < 0 ? "reference" : test_device_among(DEVICE_ANY, i), 3);
         assert_ok(arena_defer(scope, destroy_context, context));
-        for (int64_t variant = 0; ridge_kernel_variant(context, variant); variant++) {
+        bool can_compile = strcmp(ridge_context_device(context), "cpu") != 0 || has_native_kernels();
+        for (int64_t variant = 0; can_compile && ridge_kernel_variant(context, variant); variant++) {
             *next++ = (kernel_mode){context, ridge_kernel_variant(context, variant)};
         }
     }

@@ -32,6 +32,9 @@ typedef struct {
     const char *variant;
 } kernel_mode;
 
+/* False in a build without LLVM, where the cpu device has no modes. */
+bool has_native_kernels(void);
+
 /* A mode whose context is NULL ends the list. */
 const kernel_mode *open_kernel_modes(arena *scope);
 
