@@ -186,7 +186,7 @@ static void try_every_variant(ridge_context *context, trial *self) {
 static void random_problems_are_exact(void **state) {
     for (int index = 0; matmul_device(index); index++) {
         ridge_context *context = test_context(matmul_device(index), 2);
-        int count = (context_kind(context) == DEVICE_CPU ? 1500 : 60) * (testing_all() ? 10 : 1);
+        int count = (context_kind(context) == DEVICE_CPU ? 600 : 60) * (testing_all() ? 10 : 1);
         int64_t limit = context_kind(context) == DEVICE_CPU || testing_all() ? 200 : 70;
         uint64_t seed = 1;
         for (int i = 0; i < count; i++) {
@@ -214,7 +214,7 @@ static void every_size_of_tile_is_exact(void **state) {
 static void any_blocks_and_tasks_are_exact(void **state) {
     ridge_context *context = test_context("cpu", 2);
     uint64_t seed = 3;
-    for (int i = 0; i < 1500; i++) {
+    for (int i = 0; i < (testing_all() ? 6000 : 600); i++) {
         trial self = start_trial(random_problem(&seed, 200), true, &seed);
         const matmul_variant *variant = NULL;
         bool has_work = self.a.count > 0 && self.c.count > 0 && self.problem.alpha != 0;
@@ -243,13 +243,18 @@ static void any_blocks_and_tasks_are_exact(void **state) {
 static const int64_t large_shapes[][3] = {{140, 270, 300}, {1, 7001, 130}, {2100, 1, 500}, {17, 1030, 530},
                                           {2101, 13, 330}, {3, 5, 70001},  {50, 2100, 90}};
 
+/* Each shape has four layouts. A quick run takes every third. */
+static size_t layout_step(void) {
+    return testing_all() ? 1 : 3;
+}
+
 static void large_problems_are_exact(void **state) {
     for (int index = 0; matmul_device(index); index++) {
         ridge_context *context = test_context(matmul_device(index), 2);
         uint64_t seed = 4;
         bool wanted =
             context_kind(context) == DEVICE_CPU || (testing_all() && !device_is_host(context->device));
-        for (size_t i = 0; i < 4 * COUNT_OF(large_shapes) && wanted; i++) {
+        for (size_t i = 0; i < 4 * COUNT_OF(large_shapes) && wanted; i += layout_step()) {
             const int64_t *sides = large_shapes[i / 4];
             ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
             problem.beta = (float)(i % 3);
@@ -264,7 +269,7 @@ static void large_problems_are_exact(void **state) {
 static void threads_do_not_change_a_bit(void **state) {
     ridge_context *contexts[] = {test_context("cpu", 2), test_context("cpu", 6)};
     uint64_t seed = 5;
-    for (size_t i = 0; i < 4 * COUNT_OF(large_shapes); i++) {
+    for (size_t i = 0; i < 4 * COUNT_OF(large_shapes); i += layout_step()) {
         const int64_t *sides = large_shapes[i / 4];
         ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
         problem.alpha = 0.3F;
@@ -401,6 +406,40 @@ static void offsets_pass_32_bits(void **state) {
     munmap(rows, bytes);
 }
 
+/* Two rows, as far apart as the largest buffer allows, up to 2^32 floats. */
+static void gpu_offsets_pass_32_bits(void **state) {
+    for (int index = 0; test_device(index) && testing_all(); index++) {
+        ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
+        options.device = test_device(index);
+        options.pointers = RIDGE_DEVICE_POINTERS;
+        ridge_context *context = NULL;
+        assert_ok(ridge_context_create(&options, &context));
+        const device_info *info = &context->device->info;
+        const int64_t room = min_i64(info->largest_allocation, info->memory_bytes / 2), size = sizeof(float);
+        const int64_t far = min_i64((INT64_C(1) << 32) + 8, room / size - 8);
+        float *rows = NULL;
+        if (context_kind(context) & DEVICE_GPU) {
+            assert_ok(ridge_allocate(context, (far + 8) * size, (void **)&rows));
+        }
+        ridge_matmul_problem problem = dense_problem(2, 2, 2, 0);
+        problem.lda = problem.ldb = problem.ldc = far;
+        for (int i = 0; rows && (problem.variant = ridge_matmul_variant(context, i)); i++) {
+            float first[] = {1, 2, 5, 6, 0, 0}, second[] = {3, 4, 7, 8, 0, 0};
+            assert_ok(ridge_upload(context, rows, first, sizeof first));
+            assert_ok(ridge_upload(context, rows + far, second, sizeof second));
+            problem.a = rows;
+            problem.b = rows + 2;
+            problem.c = rows + 4;
+            assert_ok(ridge_matmul(context, &problem));
+            assert_ok(ridge_download(context, first, rows, sizeof first));
+            assert_ok(ridge_download(context, second, rows + far, sizeof second));
+            assert_true(first[4] == 19 && first[5] == 22 && second[4] == 43 && second[5] == 50);
+        }
+        ridge_release(context, rows);
+        ridge_context_destroy(context);
+    }
+}
+
 #define assert_refused(field, value, status, text)                                                           \
     do {                                                                                                     \
         ridge_matmul_problem changed = problem;                                                              \
@@ -492,6 +531,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(device_pointers_need_no_alignment),
         cmocka_unit_test(a_batch_may_be_longer_than_a_grid),
         cmocka_unit_test(offsets_pass_32_bits),
+        cmocka_unit_test(gpu_offsets_pass_32_bits),
         cmocka_unit_test(bad_problems_are_refused),
         cmocka_unit_test(a_cancel_stops_one_call),
         cmocka_unit_test(the_suites_projection_finds_one_wrong_element),

@@ -15,6 +15,12 @@ static ALWAYS_INLINE int64_t strip_height(int64_t rows_left, int64_t max_rows) {
     return rows_left < 2 * max_rows ? (rows_left + 1) / 2 : max_rows;
 }
 
+/* How many strips come before those two. Dividing by constants is quicker. */
+static ALWAYS_INLINE int64_t whole_strips(int64_t rows, int64_t max_rows) {
+    int64_t strips = max_rows > TILE_ROWS ? rows / MAX_TILE_ROWS : rows / TILE_ROWS;
+    return strips - (strips * max_rows < rows);
+}
+
 /* The last strips of a block share the prefetching of the next block's rows. */
 typedef struct {
     int64_t first_row; /* Of the first such strip. */
@@ -103,8 +109,7 @@ static ALWAYS_INLINE void multiply_panel(const matmul_block *block) {
     next.prefetching_steps = 0;
     for (int64_t row = 0; row < block->rows;) {
         const int64_t left = block->rows - row, rows = strip_height(left, max_rows);
-        const int64_t whole = max_rows == TILE_ROWS ? left / TILE_ROWS : left / NARROW_TILE_ROWS;
-        next.more_below = TILES_REPEAT ? max_i64(0, whole - 1 - (whole * max_rows < left)) : 0;
+        next.more_below = TILES_REPEAT ? max_i64(0, whole_strips(left, max_rows) - 1) : 0;
         next.a = block->a + row * block->lda;
         next.c = block->c + row * block->ldc;
         row += (next.more_below + 1) * rows;

@@ -248,10 +248,10 @@ static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
     }
     for (;;) {
         multiply_tile(shape, self);
-        self = (tile *)opaque(self);
         if (!TILES_REPEAT || shape.copies || shape.rows < TILE_ROWS || self->more_below == 0) {
             return;
         }
+        self = (tile *)opaque(self);
         self->more_below--;
         self->a += shape.rows * self->block->lda;
         self->c += shape.rows * self->block->ldc;
