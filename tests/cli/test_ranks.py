@@ -75,7 +75,9 @@ class Launchers(CommandTest):
         self.assertEqual((second["machine"]["rank"], second["machine"]["ranks"]), (10, 11))
         self.assert_apart(first, second)
 
-    @unittest.skipUnless((BUILD / "stand_in/libcuda.so.1").exists(), "there is no stand-in for NVIDIA's driver")
+    @unittest.skipUnless(
+        (BUILD / "stand_in/libcuda.so.1").exists(), "there is no stand-in for NVIDIA's driver"
+    )
     def test_gpus(self):
         stand_ins = {"LD_LIBRARY_PATH": f"{BUILD / 'stand_in'}:{BUILD / 'stand_in_nvml'}"}
         printed = self.launch(
