@@ -12,8 +12,16 @@ static const char doc[] =
     "  ridge bench embedding --list\n"
     "  ridge bench embedding --filter serving --set bits=4 --set dim=48,96\n"
     "  ridge bench matmul --peers --threads 1 --format markdown -o results.json\n"
+    "  ridge bench kernels --format markdown        (on every device, unless one is named)\n"
     "  ridge bench --kernel map.js random:4096 --output 4096\n"
     "\nExits 1 if a variant was wrong or failed.";
+
+/* In Markdown the kernels suite is one table, with a column for each mode of each device. */
+static bool wants_every_mode(const bench_request *request) {
+    const bench_options *options = &request->options;
+    return request->format == FORMAT_MARKDOWN && !request->serve && options->devices.count == 0 &&
+           options->suites.count == 1 && strcmp(options->suites.items[0], "kernels") == 0;
+}
 
 static ridge_status bench(invocation *call) {
     if (asks_for_kernel(call)) {
@@ -24,6 +32,7 @@ static ridge_status bench(invocation *call) {
     if (request.options.suites.count == 0 && request.options.sizes == SIZES_NORMAL) {
         request.options.sizes = SIZES_QUICK;
     }
+    TRY(wants_every_mode(&request) ? choose_every_device(&call->scope, &request.options.devices) : RIDGE_OK);
     return drive_benchmarks(call, &request, builtin_benchmarks());
 }
 

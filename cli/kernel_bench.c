@@ -182,8 +182,7 @@ static ridge_status describe_kernel(request *given) {
     return RIDGE_OK;
 }
 
-/* The first device of each kind that this machine has. The interpreter is the judge, and not a contender. */
-static ridge_status choose_every_device(arena *scope, text_list *devices) {
+ridge_status choose_every_device(arena *scope, text_list *devices) {
     size_t kinds = 0;
     while (device_backend_at(kinds)) {
         kinds++;

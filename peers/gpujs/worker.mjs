@@ -1,7 +1,8 @@
-// gpu.js as a self-timed worker in the kernels suite:  node worker.mjs MODE JOB
+// gpu.js as a self-timed worker in the kernels suite:  node worker.mjs MODE JOB MODULE...
 //
 // It times whole calls, from arrays to a fresh result. Each mode gets its inputs in the form that suits it, and
 // many steps of WebAssembly go through createPipeline, which keeps the board in the module's memory.
+// The modes called module-* run the ES module that Ridge emits for the same kernel, whose text is MODULE.
 import { readSync, writeSync } from "node:fs";
 import { createRequire } from "node:module";
 
@@ -19,6 +20,7 @@ import { createRequire } from "node:module";
 const CHANNEL = 3;
 const { GPU, WebAssemblyKernel, input } = createRequire(import.meta.url)("gpu.js");
 const mode = process.argv[2];
+const isModule = mode.startsWith("module-");
 /** @type {Job} */
 const job = JSON.parse(process.argv[3]);
 
@@ -79,6 +81,9 @@ function receiveArgument(argument) {
   }
   const flat = new Float32Array(argument.reduce((a, b) => a * b));
   receiveInto(new Uint8Array(flat.buffer));
+  if (isModule) {
+    return { data: flat, shape: argument };
+  }
   return mode === "gpujs-cpu" || argument.length === 1 ? nest(flat, argument) : input(flat, argument.toReversed());
 }
 
@@ -109,6 +114,21 @@ function compile(threads) {
   return mode === "gpujs-cpu" ? steps : gpu.createPipeline(steps, { threads: isThreaded });
 }
 
+/** @param {number} threads @returns {Promise<(...values: unknown[]) => Nested>} */
+async function loadModule(threads) {
+  const { default: load } = await import(`data:text/javascript,${encodeURIComponent(process.argv.slice(4).join(""))}`);
+  const kernel = await load({ mode: mode.slice("module-".length), threads });
+  return (...values) => {
+    let previous = null;
+    for (let step = 1; step <= job.steps; step++) {
+      const next = kernel(...values, { output: job.output, result: step < job.steps ? "kept" : "array" });
+      previous?.release();
+      previous = values[0] = next;
+    }
+    return previous;
+  };
+}
+
 // gpu.js only warns when it falls back to its cpu mode, and that must not be timed under another name.
 console.warn = (warning) => {
   throw new Error(warning);
@@ -128,7 +148,7 @@ for (let line; (line = receiveLine()); ) {
       outputBytes = request.outputs[0];
       result = [];
       if (!call) {
-        call = compile(request.threads);
+        call = isModule ? await loadModule(request.threads) : compile(request.threads);
         await call(...sets[request.set]);
       }
       reply({});
@@ -145,7 +165,7 @@ for (let line; (line = receiveLine()); ) {
       send(new Uint8Array(flat.buffer));
     }
   } catch (error) {
-    reply({ [request.do === "prepare" ? "unavailable" : "error"]: `gpu.js: ${error}` });
+    reply({ [request.do === "prepare" ? "unavailable" : "error"]: `${isModule ? "the module" : "gpu.js"}: ${error}` });
   }
 }
 process.exit();

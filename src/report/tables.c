@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "core/text.h"
+#include "report/modes.h"
 
 /* Consecutive rows of one benchmark on one device. */
 typedef struct {
@@ -333,8 +334,9 @@ ridge_status report_tables(const json_t *results, page to) {
                same_field(first, next, "device")) {
             next = json_array_get(group.rows, ++group.end);
         }
-        TRY(write_group(to, group));
+        TRY(is_in_table_of_modes(first, to) ? RIDGE_OK : write_group(to, group));
     }
+    TRY(write_table_of_modes(group.rows, to));
     if (!json_flag_at(results, "complete")) {
         fputc('\n', to.out);
         write_line(to, TINT_WARNING, "The run was interrupted, so these results are incomplete.");

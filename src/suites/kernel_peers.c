@@ -84,24 +84,58 @@ static ridge_status lack_gpujs(const ridge_call *call) {
     return fail(RIDGE_UNAVAILABLE, "gpu.js is not installed; " PEERS_CURE);
 }
 
-static ridge_status add_gpujs(ridge_case *bench_case, const kernel_case *kernel) {
-    static const char *const modes[] = {"gpujs-cpu", "gpujs-wasm", "gpujs-wasm-simd", "gpujs-wasm-threads"};
+/* Linux takes at most 128 KB in one argument of a command. */
+enum { MODULE_PIECE_BYTES = 100000, MAX_MODULE_PIECES = 8 };
+
+/* The kernel as `ridge emit --target wasm` writes it, cut into arguments for the worker. */
+static ridge_status emit_module(const kernel_case *spec, arena *scope, const char **pieces) {
+    ridge_kernel_call call = spec->call;
+    call.arguments = spec->inputs;
+    call.constants = spec->inputs + call.argument_count;
+    ridge_kernel *kernel = NULL;
+    char *text = NULL;
+    int64_t size = 0;
+    TRY(ridge_kernel_create(spec->source, &spec->options, &kernel));
+    ridge_status status = ridge_kernel_emit(kernel, &call, "wasm", &text, &size);
+    ridge_kernel_destroy(kernel);
+    if (size > (int64_t)MODULE_PIECE_BYTES * MAX_MODULE_PIECES) {
+        status = fail(RIDGE_UNAVAILABLE, "the kernel's module is too long for a command line");
+    }
+    for (int64_t at = 0; status == RIDGE_OK && at < size; at += MODULE_PIECE_BYTES) {
+        *pieces = arena_format(scope, "%.*s", MODULE_PIECE_BYTES, text + at);
+        status = allocated(*pieces++);
+    }
+    ridge_release(NULL, text);
+    return status;
+}
+
+/* Ridge's module runs in the same worker as gpu.js, and is timed in the same way. */
+static ridge_status add_node_modes(ridge_case *bench_case, const kernel_case *kernel, arena *scope) {
+    enum { MODE = 3, JOB, MODULE };
+    static const char *const modes[] = {"gpujs-cpu",          "gpujs-wasm",    "gpujs-wasm-simd",
+                                        "gpujs-wasm-threads", "module-scalar", "module-simd",
+                                        "module-simd-threads"};
+    static const char note[] =
+        "gpujs and module (Ridge's ES module) are whole calls in Node, from arrays to a "
+        "fresh result; the others leave their arrays in place.";
     char script[PATH_MAX];
     TRY(plugin_path("gpujs-worker.mjs", script, sizeof script));
     char *job = describe_for_gpujs(kernel);
-    TRY(allocated(job));
+    TRY(job ? arena_defer(scope, free, job) : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+    const char *command[MODULE + MAX_MODULE_PIECES + 1] = {"node", "--no-liftoff", script, NULL, job};
+    bool is_installed = access(script, R_OK) == 0;
+    TRY(is_installed ? emit_module(kernel, scope, command + MODULE) : RIDGE_OK);
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        const char *command[] = {"node", "--no-liftoff", script, modes[i], job, NULL};
-        ridge_variant variant =
-            *RIDGE_VARIANT(.name = modes[i], .threads = i + 1 < COUNT_OF(modes), .peer = true);
-        if (access(script, R_OK) == 0) {
+        ridge_variant variant = *RIDGE_VARIANT(.name = modes[i], .threads = !strstr(modes[i], "threads"),
+                                               .peer = true, .note = note);
+        command[MODE] = modes[i];
+        if (is_installed) {
             variant.worker = command;
         } else {
             variant.prepare = variant.run = lack_gpujs;
         }
         ridge_case_variant(bench_case, &variant);
     }
-    free(job);
     return RIDGE_OK;
 }
 
@@ -111,5 +145,8 @@ ridge_status add_kernel_peers(ridge_case *bench_case, const workload_case *spec)
     }
     TRY(add_plain_c(bench_case, spec, "plain-c"));
     TRY(cpu_has(CPU_AVX512) ? add_plain_c(bench_case, spec, "plain-c-avx2") : RIDGE_OK);
-    return add_gpujs(bench_case, &spec->kernel);
+    arena scope = {0};
+    ridge_status status = add_node_modes(bench_case, &spec->kernel, &scope);
+    arena_release(&scope);
+    return status;
 }
