@@ -1,6 +1,7 @@
 /* Matrix multiply: squares, the shapes on which libraries are compared, odd sizes, and those of real models.
  */
 #include "suites/matmul_check.h"
+#include "suites/matmul_gles.h"
 #include "suites/matmul_peer.h"
 #include "suites/suites.h"
 
@@ -33,6 +34,7 @@ typedef struct {
     const peer_library *library;
     const matmul_peer *plugin;
     void *peer_state;
+    char note[256];
 } contender;
 
 static ridge_status run(const ridge_call *call) {
@@ -72,6 +74,7 @@ static ridge_status prepare_peer(const ridge_call *call) {
     const char *failure = plugin->create(ridge_context_threads(call->context),
                                          ridge_context_stream(call->context), &self->peer_state);
     self->plugin = failure ? NULL : plugin;
+    snprintf(self->note, sizeof self->note, "%s", plugin->describe ? plugin->describe() : "");
     return failure ? fail(RIDGE_UNAVAILABLE, "%s: %s", self->library->name, failure) : RIDGE_OK;
 }
 
@@ -102,9 +105,11 @@ static ridge_status release_peer(const ridge_call *call) {
 
 static ridge_status add_variant(ridge_case *bench_case, ridge_variant variant, contender state) {
     variant.struct_size = sizeof variant;
-    variant.data = ridge_case_allocate(bench_case, sizeof state);
-    TRY(allocated(variant.data));
-    *(contender *)variant.data = state;
+    contender *kept = ridge_case_allocate(bench_case, sizeof *kept);
+    TRY(allocated(kept));
+    *kept = state;
+    variant.data = kept;
+    variant.note = variant.peer ? kept->note : NULL;
     ridge_case_variant(bench_case, &variant);
     return RIDGE_OK;
 }
@@ -176,9 +181,10 @@ static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], bool
 
     ridge_method method = matmul_method_for(shape);
     method.input_sets = INPUT_SETS;
-    TRY(add_own_variants(bench_case, *shape, &method.baseline));
+    bool has_shaders = strcmp(ridge_context_device(ridge_case_context(bench_case)), "gles") == 0;
+    TRY((has_shaders ? add_classically_timed : add_own_variants)(bench_case, *shape, &method.baseline));
     ridge_case_method(bench_case, &method);
-    TRY(with_packed ? add_packed_variant(bench_case, *shape) : RIDGE_OK);
+    TRY(with_packed && !has_shaders ? add_packed_variant(bench_case, *shape) : RIDGE_OK);
     return add_peers(bench_case, *shape);
 }
 
