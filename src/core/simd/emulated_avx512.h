@@ -29,13 +29,9 @@ static inline void copy_lanes(void *to, const void *from, uint64_t mask, int lan
     })
 
 #undef _mm256_maskz_loadu_epi16
-#undef _mm512_maskz_loadu_epi32
-#undef _mm512_maskz_loadu_epi64
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
 #define _mm256_maskz_loadu_epi16(mask, from) EMULATE_MASKED_LOAD(__m256i, 2, mask, from)
-#define _mm512_maskz_loadu_epi32(mask, from) EMULATE_MASKED_LOAD(__m512i, 4, mask, from)
-#define _mm512_maskz_loadu_epi64(mask, from) EMULATE_MASKED_LOAD(__m512i, 8, mask, from)
 #define _mm512_maskz_loadu_ps(mask, from) EMULATE_MASKED_LOAD(__m512, 4, mask, from)
 #define _mm512_mask_storeu_ps(to, mask, value) EMULATE_MASKED_STORE(4, to, mask, value)
 
@@ -50,8 +46,6 @@ typedef int32_t emulated_words __attribute__((vector_size(64)));
 #define _mm512_movehdup_ps(pairs) _mm512_shuffle_ps(pairs, pairs, _MM_SHUFFLE(3, 3, 1, 1))
 #define _mm512_stream_ps(to, value) _mm512_store_ps(to, value)
 #define _mm512_reduce_add_ps(value) emulate_sum(value)
-#define _mm512_mask_i32gather_epi32(others, mask, indices, base, scale)                                      \
-    ((__m512i)emulate_gather((emulated_words)(others), mask, (emulated_words)(indices), base, scale))
 
 /* By halves, as the real one adds. */
 static inline float emulate_sum(__m512 value) {
@@ -61,14 +55,4 @@ static inline float emulate_sum(__m512 value) {
         }
     }
     return value[0];
-}
-
-static inline emulated_words emulate_gather(emulated_words words, unsigned mask, emulated_words indices,
-                                            const void *base, int scale) {
-    for (int lane = 0; lane < 16; lane++) {
-        if (mask >> lane & 1) {
-            words[lane] = *(const int32_t *)((const char *)base + (int64_t)indices[lane] * scale);
-        }
-    }
-    return words;
 }

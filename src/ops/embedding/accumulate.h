@@ -3,11 +3,12 @@
  *
  *     enum { TILE_VECTORS = 8 };
  *     void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale, simd_f32 *bias)
- *     simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count)
+ *     simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter)
  *     simd_f32 to_column_order(int32_t bits, simd_f32 lanes), and from_column_order
  *
  * load_codes gives `count` codes, or float16 values, as floats. It may read on into the row's trailer, and
- * may put them in any order of lanes that to_column_order undoes. */
+ * may put them in any order of lanes that to_column_order undoes. Unless `quarter` is -1, they are
+ * that quarter of four whole vectors, whose loads it may share. */
 #pragma once
 
 #include "ops/embedding/variants.h"
@@ -39,11 +40,12 @@ typedef struct {
     bool prefetch;
 } row_source;
 
-static ALWAYS_INLINE simd_f32 load_elements(int32_t bits, const uint8_t *elements, int lanes) {
+static ALWAYS_INLINE simd_f32 load_elements(int32_t bits, const uint8_t *elements, int lanes, int quarter) {
     if (bits == 32) {
         return lanes == SIMD_LANES ? simd_load(elements) : simd_load_first(elements, lanes);
     }
-    return bits == 16 && lanes == SIMD_LANES ? simd_load_halves(elements) : load_codes(bits, elements, lanes);
+    return bits == 16 && lanes == SIMD_LANES ? simd_load_halves(elements)
+                                             : load_codes(bits, elements, lanes, quarter);
 }
 
 static ALWAYS_INLINE void prefetch_tile(const uint8_t *row, int64_t offset, int bytes, int64_t last_byte,
@@ -78,7 +80,8 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
             __builtin_prefetch(output + v * SIMD_LANES, 1);
         }
         if (part->continues) {
-            sums[v] = from_column_order(bits, load_elements(32, (uint8_t *)(output + v * SIMD_LANES), lanes));
+            sums[v] =
+                from_column_order(bits, load_elements(32, (uint8_t *)(output + v * SIMD_LANES), lanes, -1));
         }
     }
 
@@ -107,7 +110,8 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
         const uint8_t *elements = opaque(rows[i] + offset);
         UNROLL
         for (int v = 0; v < vectors; v++) {
-            simd_f32 values = load_elements(bits, elements + (ptrdiff_t)v * vector_bytes, lanes);
+            simd_f32 values =
+                load_elements(bits, elements + (ptrdiff_t)v * vector_bytes, lanes, vectors >= 4 ? v % 4 : -1);
             sums[v] = simd_fma(scale, values, bits <= 8 ? simd_add(sums[v], bias) : sums[v]);
         }
     }

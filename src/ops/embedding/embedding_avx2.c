@@ -18,16 +18,27 @@ static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trail
 }
 
 /* Broadcasting from memory takes no arithmetic unit, and a shift by lane then puts each code in place. */
-static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count) {
+static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter) {
     if (bits == 2) {
         __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(codes)),
                                             _mm256_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14));
         /* This permute reads only a lane's two low bits, so it both masks and converts. */
         return _mm256_permutevar_ps(_mm256_setr_ps(0, 1, 2, 3, 0, 1, 2, 3), shifted);
     }
+    /* At 4 bits, the lower lanes take the low halves of four bytes, and the upper lanes the high halves. */
+    if (bits == 4 && quarter >= 0) {
+        /* The compiler does this shift and mask once for all four quarters. */
+        __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(codes - 4 * quarter)));
+        __m256i halves = _mm256_and_si256(_mm256_srlv_epi32(bytes, _mm256_setr_epi32(0, 0, 0, 0, 4, 4, 4, 4)),
+                                          _mm256_set1_epi8(15));
+        int first = ~0xff | 4 * quarter; /* The three upper bytes ask for zeros. */
+        __m256i picks =
+            _mm256_setr_epi32(first, first + 1, first + 2, first + 3, first, first + 1, first + 2, first + 3);
+        return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(halves, picks));
+    }
     if (bits == 4) {
         __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(codes)),
-                                            _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+                                            _mm256_setr_epi32(0, 8, 16, 24, 4, 12, 20, 28));
         return _mm256_cvtepi32_ps(_mm256_and_si256(shifted, _mm256_set1_epi32(15)));
     }
     if (bits == 8) {
@@ -43,11 +54,11 @@ static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int
 }
 
 static ALWAYS_INLINE simd_f32 to_column_order(int32_t bits, simd_f32 lanes) {
-    return lanes;
+    return bits == 4 ? _mm256_permutevar8x32_ps(lanes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)) : lanes;
 }
 
 static ALWAYS_INLINE simd_f32 from_column_order(int32_t bits, simd_f32 columns) {
-    return columns;
+    return bits == 4 ? _mm256_permutevar8x32_ps(columns, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)) : columns;
 }
 
 static ALWAYS_INLINE void store_codes(int32_t bits, simd_f32 codes, uint8_t *out) {

@@ -1,6 +1,6 @@
 #include "core/half.h"
 #include "core/simd/avx512.h"
-#include "ops/embedding/resolve_avx512.h"
+#include "ops/embedding/resolve_avx2.h"
 
 /* Rows of 256 take one pass: 10% faster than two when they come from memory. */
 enum { TILE_VECTORS = 16 };
@@ -19,7 +19,7 @@ static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trail
 
 /* A shift by lane puts each code in its lane's low bits. The permute reads only the low four, so it both
  * masks and converts. */
-static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count) {
+static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter) {
     if (bits == 2) {
         __m512i shifts = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
         return _mm512_permutexvar_ps(_mm512_srlv_epi32(_mm512_set1_epi32((int)load_u32(codes)), shifts),

@@ -18,7 +18,7 @@ static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trail
     *bias = vdupq_lane_f32(pair, 1);
 }
 
-static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count) {
+static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter) {
     if (bits == 16) {
         uint8_t halves[2 * SIMD_LANES] = {0};
         memcpy(halves, codes, 2 * (size_t)count);

@@ -15,7 +15,7 @@ static void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *
     *bias = simd_broadcast(affine.bias);
 }
 
-static inline simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count) {
+static inline simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter) {
     simd_f32 values = {0};
     for (int lane = 0; lane < count; lane++) {
         values[lane] = load_element(bits, codes, lane);

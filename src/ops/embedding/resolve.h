@@ -38,11 +38,6 @@ static inline index_route route_of(const ridge_embedding_table *table) {
     return table->ranks ? ROUTE_RANKS : table->layout.mapping ? ROUTE_MAPPING : ROUTE_DIRECT;
 }
 
-/* Whether vector code, with 32 bits an index, can go through the rank bitmap. */
-static inline bool has_narrow_ranks(const ridge_embedding_table *table) {
-    return table->ranks && table->index_limit > 0 && table->index_limit <= INT32_MAX;
-}
-
 /* The index is not checked yet, but prefetching any address is harmless. */
 static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, index_route route,
                                          int64_t index) {
@@ -57,16 +52,6 @@ static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, ind
 
 static ALWAYS_INLINE uint64_t ranked_row(rank_word word, uint64_t index) {
     return word.rows_before + (uint32_t)__builtin_popcount(word.kept & ((1U << index % 32) - 1));
-}
-
-/* The addresses of the rows of indices that are known to be kept. Gathers were no faster. */
-static ALWAYS_INLINE void locate_rows(const index_block *block, const uint32_t *indices, int count) {
-    const rank_word *ranks = block->table->ranks;
-    const uint8_t *rows = block->table->layout.rows;
-    const uint64_t row_bytes = (uint64_t)block->table->row_bytes;
-    for (int i = 0; i < count; i++) {
-        block->rows[i] = rows + ranked_row(ranks[indices[i] / 32], indices[i]) * row_bytes;
-    }
 }
 
 /* Returns the number of survivors, or BAD_INDEX. */
