@@ -3,12 +3,31 @@
 import html
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from . import _core
+
+
+def _escape(markdown: str) -> str:
+    return html.escape(re.sub(r"\\(.)", r"\1", markdown))
+
+
+def _html_row(line: str, tag: str) -> str:
+    cells = line.removeprefix("| ").removesuffix(" |").split(" | ")
+    return "<tr>" + "".join(f"<{tag}>{_escape(cell.strip())}</{tag}>" for cell in cells) + "</tr>"
+
+
+def _html_block(block: str) -> str:
+    """One of the headings, lists and tables that make up the harness's Markdown."""
+    lines = block.splitlines()
+    if block.startswith("|"):
+        rows = "".join(_html_row(line, "td") for line in lines[2:])
+        return f"<table><thead>{_html_row(lines[0], 'th')}</thead><tbody>{rows}</tbody></table>"
+    return "<p>" + "<br>".join(_escape(line.partition(" ")[2]) for line in lines) + "</p>"
 
 
 class BenchResult:
@@ -62,4 +81,4 @@ class BenchResult:
         return self.format("markdown")
 
     def _repr_html_(self) -> str:
-        return f'<pre style="overflow-x: auto; white-space: pre">{html.escape(repr(self))}</pre>'
+        return "\n".join(map(_html_block, self.format("markdown").strip().split("\n\n")))

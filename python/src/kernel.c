@@ -1,5 +1,7 @@
 #include "core.h"
 
+#include <math.h>
+
 #define KERNEL_CAPSULE "ridge.kernel"
 
 /* What running and emitting both start with. */
@@ -147,7 +149,8 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
                            : prepare_named_results(held, results, count, arguments[OUT], data);
     /* A few cells cannot take long, since loops are bounded. */
     enum { FEW_CELLS = 64 };
-    bool may_be_long = labs(call.output[0] * call.output[1] * call.output[2]) > FEW_CELLS;
+    bool may_be_long =
+        fabs((double)call.output[0] * (double)call.output[1] * (double)call.output[2]) > FEW_CELLS;
     native_call native;
     return result && native_begin(&native, arguments[DEVICE], may_be_long) &&
                    native_end(&native, ridge_kernel_run(native.context, kernel, &call, data, count))

@@ -94,12 +94,14 @@ def test_time_is_measured_with_sync_and_against_the_baseline():
 
 
 def test_the_result_prints_shows_and_saves(command):
-    result = quickly({"<b>|one": double}, name="doubling")
-    assert "<b>|one" in str(result) and "doubling" in str(result)
-    assert "&lt;b&gt;|one" in result._repr_html_() and "<b>|" not in result._repr_markdown_()
+    result = quickly({"<b> | one": double}, name="doubling")
+    assert "<b> | one" in str(result) and "doubling" in str(result)
+    assert "<tr><td>&lt;b&gt; | one</td><td>ok</td>" in result._repr_html_()
+    assert "<b>" not in result._repr_markdown_()
     result.save("results.json")
     saved = json.loads(Path("results.json").read_text())
     assert saved["format_version"] == 1 and saved["complete"] and saved["results"] == result.results
+    assert "doubling" in command("compare", "results.json", "results.json")
     assert [path.name for path in Path().iterdir()] == ["results.json"]
 
 
