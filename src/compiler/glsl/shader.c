@@ -1,0 +1,128 @@
+/* Laying out a kernel's memory, and putting its shader together. */
+#include "compiler/glsl/writer.h"
+
+#include "core/tensor.h"
+
+extern const char shader_basics_glsl[], shader_doubles_glsl[], shader_math_glsl[], shader_main_glsl[];
+
+/* The largest textures of most drivers, and small enough that an offset in bytes fits an int. */
+enum { MAX_TEXELS = 1 << 28 };
+
+/* About square, since a driver's limit is on the side. */
+folded_list fold_list(int64_t texels) {
+    int bits = 0;
+    while (INT64_C(1) << 2 * bits < texels) {
+        bits++;
+    }
+    return (folded_list){texels, bits, INT64_C(1) << bits, divide_up(texels, INT64_C(1) << bits)};
+}
+
+static folded_list fold_or_refuse(workspace *space, double texels, const char *what) {
+    if (texels > MAX_TEXELS) {
+        workspace_require(space, fail(RIDGE_UNAVAILABLE, "the kernel's %s need %.0f texels, and a shader can have %d",
+                                      what, texels, MAX_TEXELS));
+    }
+    return fold_list((int64_t)texels);
+}
+
+static shader_layout lay_out(workspace *space, const ir_program *program) {
+    const ir_signature *signature = program->signature;
+    shader_layout layout = {0};
+    int64_t input_words = 0;
+    for (int i = 0; i < signature->input_count; i++) {
+        layout.input_starts[i] = input_words;
+        input_words += divide_up(input_bytes(&signature->inputs[i]), 4);
+    }
+    int words = 0;
+    for (int i = 0; i < program->result_count; i++) {
+        words += program->results[i].components * (signature->dtype == RIDGE_FLOAT64 ? 2 : 1);
+        layout.result_starts[i + 1] = words;
+    }
+    layout.texel_words = words > 1 ? 4 : 1;
+    layout.cell_texels = (int)max_i64(divide_up(words, 4), 1);
+    double cells = (double)(signature->size[0] * signature->size[1] * signature->size[2]);
+    layout.inputs = fold_or_refuse(space, (double)input_words, "arrays");
+    layout.cells = fold_or_refuse(space, cells * layout.cell_texels, "results");
+    return layout;
+}
+
+static void write_constants(const shader_writer *self) {
+    const shader_layout *layout = &self->layout;
+    const ir_signature *signature = self->program->signature;
+    LINE(self, "#define OUTPUT_SIZE ivec3(%" PRId64 ", %" PRId64 ", %" PRId64 ")", signature->size[0],
+         signature->size[1], signature->size[2]);
+    LINE(self, "#define OUTPUT_WIDTH_BITS %d", layout->cells.width_bits);
+    LINE(self, "#define INPUT_WIDTH_BITS %d", layout->inputs.width_bits);
+    LINE(self, "#define CELL_TEXELS %d", layout->cell_texels);
+    LINE(self, "#define NUMBER_COUNT %d", NUMBER_INPUTS + signature->argument_count);
+    LINE(self, "#define CAN_FAULT %d", layout->can_fault);
+    LINE(self, "#define PROBE_TRIPS numbers[%d].x", NUMBER_PROBE_TRIPS);
+    LINE(self, "#define LOOPS_CUT %du\n", FAULT_LOOPS_CUT);
+}
+
+shader_layout write_shader(workspace *space, const compile_request *request, text_buffer *text) {
+    if (request->lowered->signature->real == IR_F64) {
+        workspace_require(space, fail(RIDGE_UNAVAILABLE, "GLSL ES has no float64, so a shader's precision must be f32"));
+    }
+    const ir_program *program = optimize(space, request->lowered, &(assumptions){request->numbers});
+    text_buffer body = {space};
+    shader_writer self = {space, program, lay_out(space, program), &body, .indent = 1};
+    write_cell_body(&self);
+    /* The remainder of doubles has a loop too, but a short one. */
+    self.layout.can_fault |= self.has_loops || self.remainders > MAX_UNWATCHED_REMAINDERS;
+    self.text = text;
+    self.indent = 0;
+    write_constants(&self);
+    LINE(&self, "%s", shader_basics_glsl);
+    if (self.uses_doubles) {
+        LINE(&self, "%s", shader_doubles_glsl);
+    }
+    if (self.uses_math) {
+        LINE(&self, "%s", shader_math_glsl);
+    }
+    LINE(&self, "%s\nvoid compute_cell(int x, int y, int z) {\n%s}", shader_main_glsl, body.data);
+    return self.layout;
+}
+
+static void describe_input(text_buffer *text, const ir_signature *signature, const shader_layout *layout, int index) {
+    const ir_input *input = &signature->inputs[index];
+    bool is_float = input->dtype >= RIDGE_FLOAT32;
+    if (input->rank == 0 && !input->constant_name) {
+        text_print(text, " * Argument %d is numbers[%d]: the %s.\n", index + 1, NUMBER_INPUTS + index,
+                   is_float ? "bits of a float32, and 0" : "low and the high word of a float64");
+    } else if (input->rank > 0) {
+        text_print(text, " * %s %d, of %s, starts at word %" PRId64 " of texture0.\n",
+                   input->constant_name ? "Constant" : "Argument",
+                   index + 1 - (input->constant_name ? signature->argument_count : 0), dtype_name(input->dtype),
+                   layout->input_starts[index]);
+    }
+}
+
+void emit_glsl(workspace *space, const compile_request *request, text_buffer *text) {
+    const ir_signature *signature = request->lowered->signature;
+    compile_request for_any_numbers = *request;
+    for_any_numbers.numbers = NULL;
+    text_buffer shader = {space};
+    shader_layout layout = write_shader(space, &for_any_numbers, &shader);
+    text_print(text,
+               "#version 300 es\n"
+               "/* A fragment shader made by Ridge " RIDGE_VERSION ". Make the version 320 where you can: only then must\n"
+               " * the driver keep arithmetic in its order.\n *\n"
+               " * Draw all of a %" PRId64 " x %" PRId64 " %s texture. Cells follow one another in it, x first, and each has %d\n"
+               " * texel(s) with a word for each component of its results, or two for a float64.\n",
+               layout.cells.width, layout.cells.height, layout.texel_words == 1 ? "R32UI" : "RGBA32UI", layout.cell_texels);
+    if (layout.can_fault) {
+        text_print(text, " * The second output is R32UI. Unless it is all 0, the results are wrong.\n");
+    }
+    if (layout.inputs.texels > 0) {
+        text_print(text, " * texture0 is R32UI, %" PRId64 " x %" PRId64 ", and holds the arrays' bytes.\n",
+                   layout.inputs.width, layout.inputs.height);
+    }
+    for (int i = 0; i < signature->input_count; i++) {
+        describe_input(text, signature, &layout, i);
+    }
+    text_print(text,
+               " * numbers[%d] is any seed for Math.random, and numbers[%d].x must be %d. */\n"
+               "#if __VERSION__ < 320\n#define precise\n#endif\n\n%s",
+               NUMBER_SEED, NUMBER_PROBE_TRIPS, PROBE_TRIPS, shader.data);
+}
