@@ -10,7 +10,7 @@ typedef struct {
 enum { OPTION_TARGET = 0x100, OPTION_VARIANT };
 
 static const struct argp_option flags[] = {
-    {"target", OPTION_TARGET, "TARGET", 0, "ir, vector-ir, llvm, asm, cuda or opencl"},
+    {"target", OPTION_TARGET, "TARGET", 0, "ir, vector-ir, llvm, asm, glsl, cuda or opencl"},
     {"variant", OPTION_VARIANT, "NAME", 0, "For vector-ir, llvm and asm: such as avx2 (default: the best)"},
     {0, 'o', "FILE", 0, "Where to write (default: standard output)"},
     {0}};

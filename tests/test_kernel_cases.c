@@ -19,6 +19,10 @@ static void check_case(const json_t *description, const kernel_mode *mode) {
     kernel_trial_start(&trial, description);
     kernel_values actual = {0};
     ridge_status status = kernel_trial_run(&trial, mode, &actual);
+    if (shader_refused(&trial, mode, status)) {
+        arena_release(&trial.scope);
+        return;
+    }
     const char *error = json_text_at(description, "error");
     if (*error ? status != RIDGE_INVALID_ARGUMENT || !strstr(ridge_last_error(), error)
                : status != RIDGE_OK) {

@@ -13,7 +13,8 @@ static long first_seed, seed_count;
 
 static kernel_values run_in(kernel_trial *trial, const kernel_mode *mode) {
     kernel_values values = {0};
-    if (kernel_trial_run(trial, mode, &values) != RIDGE_OK) {
+    ridge_status status = kernel_trial_run(trial, mode, &values);
+    if (status != RIDGE_OK && !shader_refused(trial, mode, status)) {
         printf("%s\n", json_text_at(trial->description, "source"));
         fail_msg("%s: %s: %s", json_text_at(trial->description, "name"), mode->variant, ridge_last_error());
     }
@@ -33,8 +34,11 @@ static void check_kernel(const json_t *description, const kernel_mode *modes, lo
     kernel_values expected = run_in(&trial, modes);
     bool is_thorough = testing_all() || getenv("RIDGE_TEST_DEVICES");
     for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
-        if (is_thorough || strcmp(mode->variant, "gpu") != 0 || seed % QUICK_GPU_SHARE == 0) {
-            kernel_trial_compare(&trial, mode, run_in(&trial, mode), expected, 0);
+        bool compiles_slowly = strcmp(mode->variant, "gpu") == 0 || strcmp(mode->variant, "glsl") == 0;
+        bool is_wanted = is_thorough || !compiles_slowly || seed % QUICK_GPU_SHARE == 0;
+        kernel_values actual = is_wanted ? run_in(&trial, mode) : (kernel_values){0};
+        if (actual.values) {
+            kernel_trial_compare(&trial, mode, actual, expected, 0);
         }
     }
     arena_release(&trial.scope);

@@ -51,6 +51,8 @@ typedef struct texture_backend {
 
     /* Its contents are undefined. */
     ridge_status (*create)(device *self, texel_format format, int64_t width, int64_t height, texture *made);
+    /* Gives one up before `end`. Only a few can be held at once. */
+    void (*recycle)(device *self, texture spent);
     /* These are queued. At `address`, rows are `stride` texels apart. */
     ridge_status (*load)(device *self, texture to, const void *address, int64_t stride);
     ridge_status (*store)(device *self, texture from, row_span rows, void *address, int64_t stride);

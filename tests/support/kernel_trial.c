@@ -182,6 +182,19 @@ ridge_status kernel_trial_run(kernel_trial *trial, const kernel_mode *mode, kern
     return status;
 }
 
+bool shader_refused(const kernel_trial *trial, const kernel_mode *mode, ridge_status status) {
+    const char *reason =
+        trial->options.precision == RIDGE_FLOAT64 ? "has no float64" : "stopped the kernel's loops";
+    if (strcmp(mode->variant, "glsl") != 0 || status != RIDGE_UNAVAILABLE ||
+        !strstr(ridge_last_error(), reason)) {
+        return false;
+    }
+    if (trial->options.precision != RIDGE_FLOAT64) {
+        print_message("%s: too many iterations for this driver\n", json_text_at(trial->description, "name"));
+    }
+    return true;
+}
+
 void kernel_trial_compare(const kernel_trial *trial, const kernel_mode *mode, kernel_values actual,
                           kernel_values expected, double tolerance) {
     for (int64_t i = 0; i < min_i64(actual.count, expected.count); i++) {

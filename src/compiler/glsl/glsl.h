@@ -1,8 +1,8 @@
 /* Scalar IR to a fragment shader in GLSL ES 3.00, and running that on a device with textures.
  *
  * Memory is rows of 32-bit words. All the input arrays lie one after another in one texture, so neither their
- * number nor their shapes meet a limit of the driver. A cell's results, a word for each component and two for a
- * double, fill as many texels as they need, and a fragment draws one texel. */
+ * number nor their shapes meet a limit of the driver. A cell's results, a word for each component and two for
+ * a double, fill as many texels as they need, and a fragment draws one texel. */
 #pragma once
 
 #include "compiler/targets/target.h"
@@ -18,8 +18,9 @@ typedef struct {
 
 folded_list fold_list(int64_t texels);
 
-/* The first two of the shader's `numbers`. The number that input i is follows at NUMBER_INPUTS + i. */
-enum { NUMBER_SEED, NUMBER_PROBE_TRIPS, NUMBER_INPUTS };
+/* The shader's `numbers`: the seed; PROBE_TRIPS and 0, which its compiler must not know; and each argument.
+ */
+enum { NUMBER_SEED, NUMBER_OPAQUE, NUMBER_INPUTS };
 enum { PROBE_TRIPS = 3 };
 
 /* A fault is drawn as its position in the source times FAULT_CODES, plus a fault_kind or this. */
@@ -27,7 +28,7 @@ enum { FAULT_LOOPS_CUT = FAULT_ENDLESS + 1, FAULT_CODES };
 
 typedef struct {
     folded_list inputs, cells;
-    int64_t input_starts[MAX_INPUTS]; /* In words. */
+    int64_t input_starts[MAX_INPUTS];                /* In words. */
     int result_starts[RIDGE_KERNEL_MAX_RESULTS + 1]; /* In a cell's words. */
     int texel_words, cell_texels;
     bool can_fault;

@@ -10,8 +10,8 @@
 
 extern const char gather_result_glsl[];
 
-/* A kernel that can fault is drawn in bands of rows, so that an endless loop or a cancel is noticed soon. They
- * grow until each takes about this long. */
+/* A kernel that can fault is drawn in bands of rows, so that an endless loop or a cancel is noticed soon.
+ * They grow until each takes about this long. */
 static const double band_seconds = 0.05;
 enum { FIRST_BAND_ROWS = 4, BAND_GROWTH = 4, FAULTS_AT_ONCE = 4096 };
 
@@ -54,10 +54,12 @@ const void *glsl_compile(workspace *space, const compile_request *request) {
 static ridge_status create_texture(shader_job *self, texel_format format, folded_list list, texture *made) {
     int32_t side = self->gpu->info.max_texture_side;
     if (list.width > side) {
-        return fail(RIDGE_UNAVAILABLE, "the kernel needs a texture of %" PRId64 " texels, and those of %s have %d x %d",
+        return fail(RIDGE_UNAVAILABLE,
+                    "the kernel needs a texture of %" PRId64 " texels, and those of %s have %d x %d",
                     list.texels, self->gpu->info.name, side, side);
     }
-    TRY(context_scratch(self->context, list.width * list.height * texel_bytes(format), (void **)&self->scratch));
+    TRY(context_scratch(self->context, list.width * list.height * texel_bytes(format),
+                        (void **)&self->scratch));
     return self->textures->create(self->gpu, format, list.width, list.height, made);
 }
 
@@ -83,7 +85,7 @@ static ridge_status load_inputs(shader_job *self, texture *inputs) {
 static void set_numbers(const kernel_run *run, uint32_t numbers[][2]) {
     const ir_signature *signature = run->lowered->signature;
     memcpy(numbers[NUMBER_SEED], run->seed, sizeof run->seed);
-    numbers[NUMBER_PROBE_TRIPS][0] = PROBE_TRIPS;
+    numbers[NUMBER_OPAQUE][0] = PROBE_TRIPS;
     for (int i = 0; i < signature->argument_count; i++) {
         float single = (float)run->numbers[i];
         if (signature->inputs[i].dtype >= RIDGE_FLOAT32) {
@@ -97,15 +99,18 @@ static void set_numbers(const kernel_run *run, uint32_t numbers[][2]) {
 static ridge_status explain(const shader_job *self, uint32_t code, int64_t texel) {
     const int64_t *size = self->run->lowered->signature->size;
     int64_t cell = texel / self->code->layout.cell_texels;
-    kernel_fault fault = {(int32_t)(code % FAULT_CODES), (int32_t)(code / FAULT_CODES),
-                          {(int32_t)(cell % size[0]), (int32_t)(cell / size[0] % size[1]), (int32_t)(cell / size[0] / size[1])}};
+    kernel_fault fault = {(int32_t)(code % FAULT_CODES),
+                          (int32_t)(code / FAULT_CODES),
+                          {(int32_t)(cell % size[0]), (int32_t)(cell / size[0] % size[1]),
+                           (int32_t)(cell / size[0] / size[1])}};
     if (fault.kind != FAULT_LOOPS_CUT) {
         return explain_fault(self->run, &fault);
     }
-    return fail(RIDGE_UNAVAILABLE,
-                "%s: the driver of %s stopped the kernel's loops before they ended (llvmpipe allows a cell 65,535 "
-                "iterations in all); if they do end, spread them over more cells or steps, or use another device",
-                self->run->source->name, self->gpu->info.name);
+    return fail(
+        RIDGE_UNAVAILABLE,
+        "%s: the driver of %s stopped the kernel's loops before they ended (llvmpipe allows a cell 65,535 "
+        "iterations in all); if they do end, spread them over more cells or steps, or use another device",
+        self->run->source->name, self->gpu->info.name);
 }
 
 static ridge_status check_band(const shader_job *self, texture faults, row_span rows) {
@@ -132,7 +137,7 @@ static ridge_status draw_in_bands(shader_job *self, shader_draw *draw) {
         TRY(check_cancelled(&self->context->pool));
         TRY(self->textures->draw(self->gpu, draw));
         TRY(check_band(self, *faults, draw->rows));
-        wanted *= now_seconds() - start < band_seconds ? BAND_GROWTH : 1;
+        wanted = draw->rows.count * (now_seconds() - start < band_seconds ? BAND_GROWTH : 1);
     }
     return RIDGE_OK;
 }
@@ -143,9 +148,10 @@ static ridge_status gather_result(shader_job *self, int result, texture *words) 
     const int *starts = layout->result_starts + result;
     folded_list list = fold_list(divide_up(result_bytes(self->run->lowered, result), 4));
     int64_t element_bits = min_i64(8 * dtype_size(self->run->lowered->signature->dtype), 32);
-    const uint32_t numbers[][2] = {{(uint32_t)(layout->cell_texels * layout->texel_words), (uint32_t)layout->texel_words},
-                                   {(uint32_t)starts[0], (uint32_t)(starts[1] - starts[0])},
-                                   {(uint32_t)list.width, (uint32_t)element_bits}};
+    const uint32_t numbers[][2] = {
+        {(uint32_t)(layout->cell_texels * layout->texel_words), (uint32_t)layout->texel_words},
+        {(uint32_t)starts[0], (uint32_t)(starts[1] - starts[0])},
+        {(uint32_t)list.width, (uint32_t)element_bits}};
     shader_draw draw = {.inputs = {*words}, .numbers = numbers, .number_count = COUNT_OF(numbers)};
     TRY(device_kernel(self->gpu, gather_result_glsl, "", "gather", &draw.program));
     TRY(create_texture(self, TEXELS_R32UI, list, words));
@@ -167,8 +173,8 @@ static ridge_status store_result(shader_job *self, int result, texture cells) {
     if (!fills_cells) {
         self->textures->recycle(self->gpu, words);
     }
-    return (has_host_pointers(self) ? backend->download : backend->copy)(self->gpu, self->run->results[result],
-                                                                         self->scratch, bytes);
+    return (has_host_pointers(self) ? backend->download : backend->copy)(
+        self->gpu, self->run->results[result], self->scratch, bytes);
 }
 
 static ridge_status run_shader(shader_job *self) {
@@ -181,7 +187,8 @@ static ridge_status run_shader(shader_job *self) {
     shader_draw draw = {code->program, .numbers = (const uint32_t(*)[2])numbers,
                         .number_count = NUMBER_INPUTS + program->signature->argument_count};
     TRY(layout->inputs.texels > 0 ? load_inputs(self, &draw.inputs[0]) : RIDGE_OK);
-    TRY(create_texture(self, layout->texel_words == 1 ? TEXELS_R32UI : TEXELS_RGBA32UI, layout->cells, &draw.outputs[0]));
+    TRY(create_texture(self, layout->texel_words == 1 ? TEXELS_R32UI : TEXELS_RGBA32UI, layout->cells,
+                       &draw.outputs[0]));
     TRY(layout->can_fault ? draw_in_bands(self, &draw) : self->textures->draw(self->gpu, &draw));
     for (int i = 0; i < program->result_count; i++) {
         TRY(store_result(self, i, draw.outputs[0]));
@@ -190,7 +197,8 @@ static ridge_status run_shader(shader_job *self) {
 }
 
 ridge_status glsl_run(const void *code, ridge_context *context, const kernel_run *run) {
-    shader_job self = {(shader_code *)code, context, run, context->device, context->device->backend->textures};
+    shader_job self = {(shader_code *)code, context, run, context->device,
+                       context->device->backend->textures};
     TRY(check_cancelled(&context->pool));
     TRY(self.textures->begin(self.gpu));
     ridge_status status = run_shader(&self);

@@ -19,8 +19,9 @@ folded_list fold_list(int64_t texels) {
 
 static folded_list fold_or_refuse(workspace *space, double texels, const char *what) {
     if (texels > MAX_TEXELS) {
-        workspace_require(space, fail(RIDGE_UNAVAILABLE, "the kernel's %s need %.0f texels, and a shader can have %d",
-                                      what, texels, MAX_TEXELS));
+        workspace_require(space, fail(RIDGE_UNAVAILABLE,
+                                      "the kernel's %s need %.0f texels, and a shader can have %d", what,
+                                      texels, MAX_TEXELS));
     }
     return fold_list((int64_t)texels);
 }
@@ -56,20 +57,20 @@ static void write_constants(const shader_writer *self) {
     LINE(self, "#define CELL_TEXELS %d", layout->cell_texels);
     LINE(self, "#define NUMBER_COUNT %d", NUMBER_INPUTS + signature->argument_count);
     LINE(self, "#define CAN_FAULT %d", layout->can_fault);
-    LINE(self, "#define PROBE_TRIPS numbers[%d].x", NUMBER_PROBE_TRIPS);
+    LINE(self, "#define OPAQUE_NUMBERS numbers[%d]", NUMBER_OPAQUE);
     LINE(self, "#define LOOPS_CUT %du\n", FAULT_LOOPS_CUT);
 }
 
 shader_layout write_shader(workspace *space, const compile_request *request, text_buffer *text) {
     if (request->lowered->signature->real == IR_F64) {
-        workspace_require(space, fail(RIDGE_UNAVAILABLE, "GLSL ES has no float64, so a shader's precision must be f32"));
+        workspace_require(
+            space, fail(RIDGE_UNAVAILABLE, "GLSL ES has no float64, so a shader's precision must be f32"));
     }
     const ir_program *program = optimize(space, request->lowered, &(assumptions){request->numbers});
     text_buffer body = {space};
     shader_writer self = {space, program, lay_out(space, program), &body, .indent = 1};
     write_cell_body(&self);
-    /* The remainder of doubles has a loop too, but a short one. */
-    self.layout.can_fault |= self.has_loops || self.remainders > MAX_UNWATCHED_REMAINDERS;
+    self.layout.can_fault |= self.has_loops;
     self.text = text;
     self.indent = 0;
     write_constants(&self);
@@ -84,7 +85,8 @@ shader_layout write_shader(workspace *space, const compile_request *request, tex
     return self.layout;
 }
 
-static void describe_input(text_buffer *text, const ir_signature *signature, const shader_layout *layout, int index) {
+static void describe_input(text_buffer *text, const ir_signature *signature, const shader_layout *layout,
+                           int index) {
     const ir_input *input = &signature->inputs[index];
     bool is_float = input->dtype >= RIDGE_FLOAT32;
     if (input->rank == 0 && !input->constant_name) {
@@ -93,8 +95,8 @@ static void describe_input(text_buffer *text, const ir_signature *signature, con
     } else if (input->rank > 0) {
         text_print(text, " * %s %d, of %s, starts at word %" PRId64 " of texture0.\n",
                    input->constant_name ? "Constant" : "Argument",
-                   index + 1 - (input->constant_name ? signature->argument_count : 0), dtype_name(input->dtype),
-                   layout->input_starts[index]);
+                   index + 1 - (input->constant_name ? signature->argument_count : 0),
+                   dtype_name(input->dtype), layout->input_starts[index]);
     }
 }
 
@@ -106,11 +108,14 @@ void emit_glsl(workspace *space, const compile_request *request, text_buffer *te
     shader_layout layout = write_shader(space, &for_any_numbers, &shader);
     text_print(text,
                "#version 300 es\n"
-               "/* A fragment shader made by Ridge " RIDGE_VERSION ". Make the version 320 where you can: only then must\n"
+               "/* A fragment shader made by Ridge " RIDGE_VERSION
+               ". Make the version 320 where you can: only then must\n"
                " * the driver keep arithmetic in its order.\n *\n"
-               " * Draw all of a %" PRId64 " x %" PRId64 " %s texture. Cells follow one another in it, x first, and each has %d\n"
+               " * Draw all of a %" PRId64 " x %" PRId64
+               " %s texture. Cells follow one another in it, x first, and each has %d\n"
                " * texel(s) with a word for each component of its results, or two for a float64.\n",
-               layout.cells.width, layout.cells.height, layout.texel_words == 1 ? "R32UI" : "RGBA32UI", layout.cell_texels);
+               layout.cells.width, layout.cells.height, layout.texel_words == 1 ? "R32UI" : "RGBA32UI",
+               layout.cell_texels);
     if (layout.can_fault) {
         text_print(text, " * The second output is R32UI. Unless it is all 0, the results are wrong.\n");
     }
@@ -122,7 +127,7 @@ void emit_glsl(workspace *space, const compile_request *request, text_buffer *te
         describe_input(text, signature, &layout, i);
     }
     text_print(text,
-               " * numbers[%d] is any seed for Math.random, and numbers[%d].x must be %d. */\n"
+               " * numbers[%d] is any seed for Math.random, and numbers[%d] must be (%d, 0). */\n"
                "#if __VERSION__ < 320\n#define precise\n#endif\n\n%s",
-               NUMBER_SEED, NUMBER_PROBE_TRIPS, PROBE_TRIPS, shader.data);
+               NUMBER_SEED, NUMBER_OPAQUE, PROBE_TRIPS, shader.data);
 }

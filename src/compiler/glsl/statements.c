@@ -1,15 +1,16 @@
 /* Control flow, in a language without `goto`.
  *
  * A jump to a block puts the block's id in `leaving`, and breaks if a loop is in its way. Code that it would
- * then fall into is under `if (leaving == 0)`, and the block's end clears the variable. A fault leaves a block
- * that never ends. Wrapping blocks in `do {} while (false)` would be shorter, but llvmpipe counts those against
- * its cap on loops. */
+ * then fall into is under `if (leaving == 0)`, and the block's end clears the variable. A fault leaves a
+ * block that never ends. Wrapping blocks in `do {} while (false)` would be shorter, but llvmpipe counts those
+ * against its cap on loops. */
 #include "compiler/glsl/writer.h"
 
 #include <limits.h>
 
-/* llvmpipe ignores conditions that are more than 80 deep. This leaves room for those inside functions. */
-enum { MAX_BRANCH_DEPTH = 64 };
+/* llvmpipe ignores conditions that are more than 80 deep. Past the first depth, only loops go on nesting; the
+ * second leaves room for the branches inside functions. */
+enum { FLATTENING_DEPTH = 16, MAX_BRANCH_DEPTH = 64 };
 
 enum { NOWHERE = INT_MAX, OUTERMOST = 0 };
 
@@ -40,11 +41,13 @@ static exits survey_node(flow *self, const ir_node *node, int level, int loop_le
     }
     self->levels[node->id] = level;
     for (int i = 0; i < ir_region_count(node); i++) {
-        found = either(found, survey_region(self, &node->regions[i], level + 1, node->op == IR_LOOP ? level : loop_level));
+        found = either(found, survey_region(self, &node->regions[i], level + 1,
+                                            node->op == IR_LOOP ? level : loop_level));
     }
     self->falls_to[node->id] = found.by_falling < level ? found.by_falling : NOWHERE;
     if (node->op == IR_LOOP) {
-        return (exits){node->limit ? OUTERMOST : (int)min_i64(self->falls_to[node->id], found.by_breaking), NOWHERE};
+        return (exits){node->limit ? OUTERMOST : (int)min_i64(self->falls_to[node->id], found.by_breaking),
+                       NOWHERE};
     }
     return (exits){self->falls_to[node->id], found.by_breaking};
 }
@@ -63,8 +66,9 @@ static bool needs_guard_after(const flow *self, const ir_node *node) {
 
 static void open_branch(flow *self, const char *header, int position) {
     if (++self->branch_depth > MAX_BRANCH_DEPTH) {
-        refuse(self->shader->space, position, "in a shader, branches and loops can be nested only %d deep",
-               MAX_BRANCH_DEPTH);
+        refuse(self->shader->space, position,
+               "this is nested too deeply for a shader, where the limit is %d loops",
+               (MAX_BRANCH_DEPTH - FLATTENING_DEPTH) / 2 - 1);
     }
     LINE(self->shader, "%s {", header);
     self->shader->indent++;
@@ -89,9 +93,17 @@ static void declare_phis(flow *self, const ir_node *construct) {
     }
 }
 
+static void declare_values(flow *self, const ir_node *node) {
+    declare_phis(self, node);
+    if (node->type != IR_VOID) {
+        declare(self, node);
+    }
+}
+
 static void write_value(flow *self, const ir_node *node) {
     const char *type = self->is_declared[node->id] ? "" : glsl_type(node->type);
-    LINE(self->shader, "%s%sv%d = %s;", type, *type ? " " : "", node->id, glsl_expression(self->shader, node));
+    LINE(self->shader, "%s%sv%d = %s;", type, *type ? " " : "", node->id,
+         glsl_expression(self->shader, node));
 }
 
 static void write_store(shader_writer *shader, const ir_node *store) {
@@ -101,7 +113,8 @@ static void write_store(shader_writer *shader, const ir_node *store) {
         const char *value = glsl_operand(shader, store, i);
         for (int half = 0; half <= is_emulated(type); half++, word++) {
             const char *bits = is_emulated(type) ? TEXT(shader, "%s.%c", value, "xy"[half])
-                                                 : TEXT(shader, "%s(%s)", type == IR_F32 ? "floatBitsToUint" : "uint", value);
+                                                 : TEXT(shader, "%s(%s)",
+                                                        type == IR_F32 ? "floatBitsToUint" : "uint", value);
             LINE(shader, "texels[%d].%c = %s;", word / 4, "xyzw"[word % 4], bits);
         }
     }
@@ -109,7 +122,8 @@ static void write_store(shader_writer *shader, const ir_node *store) {
 
 static const char *record_fault(shader_writer *shader, const ir_node *node, fault_kind kind) {
     shader->layout.can_fault = true;
-    return TEXT(shader, "fault = fault == 0u ? %uu : fault;", (unsigned)(node->position * FAULT_CODES) + kind);
+    return TEXT(shader, "fault = fault == 0u ? %uu : fault;",
+                (unsigned)(node->position * FAULT_CODES) + kind);
 }
 
 static void write_repeat(shader_writer *shader, const ir_node *jump) {
@@ -120,7 +134,8 @@ static void write_repeat(shader_writer *shader, const ir_node *jump) {
     }
     /* The phis may take each other's values. */
     for (int i = 0; i < loop->phi_count; i++) {
-        LINE(shader, "%s next%d = %s;", glsl_type(loop->phis[i]->type), loop->phis[i]->id, glsl_operand(shader, jump, i));
+        LINE(shader, "%s next%d = %s;", glsl_type(loop->phis[i]->type), loop->phis[i]->id,
+             glsl_operand(shader, jump, i));
     }
     for (int i = 0; i < loop->phi_count; i++) {
         LINE(shader, "v%d = next%d;", loop->phis[i]->id, loop->phis[i]->id);
@@ -133,7 +148,8 @@ static void write_exit(const flow *self, const ir_node *jump, int loop_level) {
         LINE(self->shader, "v%d = %s;", target->phis[i]->id, glsl_operand(self->shader, jump, i));
     }
     if (target->op == IR_BLOCK && jump != target->regions[0].last) {
-        LINE(self->shader, "leaving = %d;%s", target->id + 1, self->levels[target->id] < loop_level ? " break;" : "");
+        LINE(self->shader, "leaving = %d;%s", target->id + 1,
+             self->levels[target->id] < loop_level ? " break;" : "");
     }
 }
 
@@ -157,7 +173,8 @@ static void write_loop(flow *self, const ir_node *node) {
     for (int i = 0; i < node->phi_count; i++) {
         LINE(shader, "v%d = %s;", node->phis[i]->id, glsl_operand(shader, node, i));
     }
-    open_branch(self, node->limit ? TEXT(shader, "for (uint trips%d = 0u;;)", node->id) : "for (;;)", node->position);
+    open_branch(self, node->limit ? TEXT(shader, "for (uint trips%d = 0u;;)", node->id) : "for (;;)",
+                node->position);
     write_region(self, &node->regions[0], self->levels[node->id]);
     if (self->falls_to[node->id] != NOWHERE) {
         LINE(shader, "if (leaving != 0) break;");
@@ -172,6 +189,36 @@ static void write_block(flow *self, const ir_node *node, int loop_level) {
         LINE(self->shader, "} leaving = 0;");
     } else {
         LINE(self->shader, "} leaving = leaving == %d ? 0 : leaving;", node->id + 1);
+    }
+}
+
+static void write_node(flow *self, const ir_node *node, int loop_level);
+
+/* Puts each statement of an IF or a BLOCK under a guard of its own. The first arm is skipped by leaving it.
+ */
+static void write_flat(flow *self, const ir_node *construct, int loop_level) {
+    shader_writer *shader = self->shader;
+    int for_second_arm = -2 - construct->id;
+    for (int arm = 0; arm < ir_region_count(construct); arm++) {
+        if (construct->op == IR_IF && arm == 0) {
+            LINE(shader, "leaving = leaving == 0 && !%s ? %d : leaving;", glsl_operand(shader, construct, 0),
+                 for_second_arm);
+        }
+        FOR_EACH_NODE(node, &construct->regions[arm]) {
+            declare_values(self, node);
+            if (node->op == IR_IF || node->op == IR_BLOCK) {
+                write_flat(self, node, loop_level);
+                continue;
+            }
+            open_branch(self, "if (leaving == 0)", NO_POSITION);
+            write_node(self, node, loop_level);
+            if (node->op == IR_JUMP && node->target->op == IR_IF) {
+                LINE(shader, "leaving = %d;", construct->id + 1);
+            }
+            close_branch(self);
+        }
+        LINE(shader, "leaving = leaving == %d ? 0 : leaving;",
+             arm + 1 < ir_region_count(construct) ? for_second_arm : construct->id + 1);
     }
 }
 
@@ -190,13 +237,13 @@ static void write_node(flow *self, const ir_node *node, int loop_level) {
         LINE(shader, "if (%s) %s", glsl_operand(shader, node, 0), record_fault(shader, node, FAULT_OUTSIDE));
         break;
     case IR_IF:
-        write_if(self, node, loop_level);
+        (self->branch_depth < FLATTENING_DEPTH ? write_if : write_flat)(self, node, loop_level);
         break;
     case IR_LOOP:
         write_loop(self, node);
         break;
     case IR_BLOCK:
-        write_block(self, node, loop_level);
+        (self->branch_depth < FLATTENING_DEPTH ? write_block : write_flat)(self, node, loop_level);
         break;
     case IR_JUMP:
         node->target->op == IR_LOOP ? write_repeat(shader, node) : write_exit(self, node, loop_level);
@@ -213,10 +260,7 @@ static void write_region(flow *self, const ir_region *region, int loop_level) {
         guards += needs_guard_after(self, node);
     }
     for (const ir_node *node = region->first; node && guards > 1; node = node->next) {
-        declare_phis(self, node);
-        if (node->type != IR_VOID) {
-            declare(self, node);
-        }
+        declare_values(self, node);
     }
     bool is_guarded = false;
     FOR_EACH_NODE(node, region) {
@@ -233,11 +277,12 @@ static void write_region(flow *self, const ir_region *region, int loop_level) {
 
 void write_cell_body(shader_writer *shader) {
     const ir_program *program = shader->program;
-    flow self = {shader, NEW(shader->space, int, program->node_count), NEW(shader->space, int, program->node_count),
-                 NEW(shader->space, bool, program->node_count)};
+    flow self = {shader, NEW(shader->space, int, program->node_count),
+                 NEW(shader->space, int, program->node_count), NEW(shader->space, bool, program->node_count)};
     survey_region(&self, &program->body, OUTERMOST + 1, OUTERMOST);
     for (int i = 0; i < program->local_count; i++) {
-        LINE(shader, "%s local%d[%d];", glsl_type(program->locals[i].type), i, (int)max_i64(program->locals[i].length, 1));
+        LINE(shader, "%s local%d[%d];", glsl_type(program->locals[i].type), i,
+             (int)max_i64(program->locals[i].length, 1));
     }
     LINE(shader, "int leaving = 0;");
     write_region(&self, &program->body, OUTERMOST);

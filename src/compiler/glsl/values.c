@@ -11,7 +11,10 @@ const char *glsl_type(ir_type type) {
 }
 
 static const char *float_literal(const shader_writer *self, float number) {
-    if (!isnormal(number) && (number != 0 || signbit(number))) {
+    if (number == 0) {
+        return signbit(number) ? "negate(ZERO)" : "ZERO";
+    }
+    if (!isnormal(number)) {
         uint32_t bits = 0;
         memcpy(&bits, &number, sizeof bits);
         return TEXT(self, "uintBitsToFloat(%#xu)", bits);
@@ -31,7 +34,8 @@ static const char *literal(const shader_writer *self, ir_type type, double numbe
     case IR_BOOL:
         return number != 0 ? "true" : "false";
     case IR_I32:
-        return number == INT32_MIN ? "(-2147483647 - 1)" : TEXT(self, number < 0 ? "(%d)" : "%d", (int)number);
+        return number == INT32_MIN ? "(-2147483647 - 1)"
+                                   : TEXT(self, number < 0 ? "(%d)" : "%d", (int)number);
     case IR_F32:
         return float_literal(self, (float)number);
     default:
@@ -79,31 +83,61 @@ static const char *conversion(const shader_writer *self, ir_type from, ir_type t
 
 /* By the type of the operands. NULL where there is an operator instead. */
 static const char *function_name(const ir_node *node) {
-    static const char *const of_integers[IR_PHI] = {
-        [IR_DIVIDE] = "divide", [IR_REMAINDER] = "remainder", [IR_MIN] = "min", [IR_MAX] = "max", [IR_ABS] = "abs",
-        [IR_NEGATE] = "-", [IR_NOT] = "~", [IR_TO_INT32] = "", [IR_TO_INDEX] = ""};
+    static const char *const of_integers[IR_PHI] = {[IR_DIVIDE] = "divide", [IR_REMAINDER] = "remainder",
+                                                    [IR_MIN] = "min",       [IR_MAX] = "max",
+                                                    [IR_ABS] = "abs",       [IR_NEGATE] = "-",
+                                                    [IR_NOT] = "~",         [IR_TO_INT32] = "",
+                                                    [IR_TO_INDEX] = ""};
     static const char *const of_floats[IR_PHI] = {
-        [IR_REMAINDER] = "remainder", [IR_MIN] = "minimum", [IR_MAX] = "maximum", [IR_NEGATE] = "negate",
-        [IR_ABS] = "abs", [IR_FLOOR] = "floor", [IR_CEIL] = "ceil", [IR_TRUNC] = "trunc", [IR_SQRT] = "sqrt",
-        [IR_TO_INT32] = "to_int32", [IR_TO_INDEX] = "to_index"};
-    static const char *const of_doubles[IR_PHI] = {
-        [IR_ADD] = "add", [IR_SUBTRACT] = "subtract", [IR_MULTIPLY] = "multiply", [IR_DIVIDE] = "divide",
-        [IR_REMAINDER] = "remainder", [IR_MIN] = "minimum", [IR_MAX] = "maximum", [IR_NEGATE] = "negate",
-        [IR_ABS] = "absolute", [IR_FLOOR] = "round_down", [IR_CEIL] = "round_up", [IR_TRUNC] = "round_to_zero",
-        [IR_LESS] = "is_less", [IR_LESS_EQUAL] = "is_less_or_equal", [IR_EQUAL] = "is_equal",
-        [IR_NOT_EQUAL] = "!is_equal", [IR_TO_INT32] = "to_int32", [IR_TO_INDEX] = "to_index"};
-    static const char *const of_booleans[IR_PHI] = {[IR_NOT] = "!", [IR_TO_INT32] = "int", [IR_TO_INDEX] = "int"};
-    static const char *const *const tables[] = {[IR_BOOL] = of_booleans, [IR_I32] = of_integers, [IR_WHOLE] = of_doubles,
-                                                [IR_F32] = of_floats, [IR_F64] = of_doubles};
+        [IR_REMAINDER] = "remainder", [IR_MIN] = "minimum",      [IR_MAX] = "maximum",
+        [IR_NEGATE] = "negate",       [IR_ABS] = "abs",          [IR_FLOOR] = "floor",
+        [IR_CEIL] = "ceil",           [IR_TRUNC] = "trunc",      [IR_SQRT] = "sqrt",
+        [IR_TO_INT32] = "to_int32",   [IR_TO_INDEX] = "to_index"};
+    static const char *const of_doubles[IR_PHI] = {[IR_ADD] = "add",
+                                                   [IR_SUBTRACT] = "subtract",
+                                                   [IR_MULTIPLY] = "multiply",
+                                                   [IR_DIVIDE] = "divide",
+                                                   [IR_REMAINDER] = "remainder",
+                                                   [IR_MIN] = "minimum",
+                                                   [IR_MAX] = "maximum",
+                                                   [IR_NEGATE] = "negate",
+                                                   [IR_ABS] = "absolute",
+                                                   [IR_FLOOR] = "round_down",
+                                                   [IR_CEIL] = "round_up",
+                                                   [IR_TRUNC] = "round_to_zero",
+                                                   [IR_LESS] = "is_less",
+                                                   [IR_LESS_EQUAL] = "is_less_or_equal",
+                                                   [IR_EQUAL] = "is_equal",
+                                                   [IR_NOT_EQUAL] = "!is_equal",
+                                                   [IR_TO_INT32] = "to_int32",
+                                                   [IR_TO_INDEX] = "to_index"};
+    static const char *const of_booleans[IR_PHI] = {
+        [IR_NOT] = "!", [IR_TO_INT32] = "int", [IR_TO_INDEX] = "int"};
+    static const char *const *const tables[] = {[IR_BOOL] = of_booleans,
+                                                [IR_I32] = of_integers,
+                                                [IR_WHOLE] = of_doubles,
+                                                [IR_F32] = of_floats,
+                                                [IR_F64] = of_doubles};
     return node->nonnegative ? NULL : tables[node->operands[0]->type][node->op];
 }
 
 static const char *infix(const shader_writer *self, const ir_node *node, const char *a, const char *b) {
-    static const char *const operators[IR_PHI] = {
-        [IR_ADD] = "+", [IR_SUBTRACT] = "-", [IR_MULTIPLY] = "*", [IR_DIVIDE] = "/", [IR_REMAINDER] = "%",
-        [IR_AND] = "&", [IR_OR] = "|", [IR_XOR] = "^", [IR_SHIFT_LEFT] = "<<", [IR_SHIFT_RIGHT] = ">>",
-        [IR_SHIFT_RIGHT_UNSIGNED] = ">>", [IR_LESS] = "<", [IR_LESS_EQUAL] = "<=", [IR_EQUAL] = "==",
-        [IR_NOT_EQUAL] = "!=", [IR_BELOW] = "<"};
+    static const char *const operators[IR_PHI] = {[IR_ADD] = "+",
+                                                  [IR_SUBTRACT] = "-",
+                                                  [IR_MULTIPLY] = "*",
+                                                  [IR_DIVIDE] = "/",
+                                                  [IR_REMAINDER] = "%",
+                                                  [IR_AND] = "&",
+                                                  [IR_OR] = "|",
+                                                  [IR_XOR] = "^",
+                                                  [IR_SHIFT_LEFT] = "<<",
+                                                  [IR_SHIFT_RIGHT] = ">>",
+                                                  [IR_SHIFT_RIGHT_UNSIGNED] = ">>",
+                                                  [IR_LESS] = "<",
+                                                  [IR_LESS_EQUAL] = "<=",
+                                                  [IR_EQUAL] = "==",
+                                                  [IR_NOT_EQUAL] = "!=",
+                                                  [IR_BELOW] = "<"};
     const char *sign = operators[node->op];
     if (node->nonnegative || node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW) {
         return TEXT(self, "%s(uint(%s) %s uint(%s))", node->type == IR_I32 ? "int" : "", a, sign, b);
@@ -117,38 +151,46 @@ static const char *element_of(shader_writer *self, const ir_node *load) {
     int64_t start = self->layout.input_starts[load->index];
     const char *index = glsl_operand(self, load, 1);
     for (int axis = 1; axis < input->rank; axis++) {
-        index = TEXT(self, "(%s * %" PRId64 " + %s)", index, input->shape[axis], glsl_operand(self, load, 1 + axis));
+        index = TEXT(self, "(%s * %" PRId64 " + %s)", index, input->shape[axis],
+                     glsl_operand(self, load, 1 + axis));
     }
     int bytes = (int)dtype_size(input->dtype);
     if (bytes == 8) {
-        const char *function = input->dtype == RIDGE_INT64 ? "from_int64" : input->dtype == RIDGE_UINT64 ? "from_uint64" : "";
+        const char *function = input->dtype == RIDGE_INT64    ? "from_int64"
+                               : input->dtype == RIDGE_UINT64 ? "from_uint64"
+                                                              : "";
         return TEXT(self, "%s(load_pair(%" PRId64 " + 2 * %s))", function, start, index);
     }
     if (bytes == 4) {
-        return TEXT(self, "%s(load_word(%" PRId64 " + %s))", load->type == IR_F32 ? "uintBitsToFloat" : "int", start, index);
+        return TEXT(self, "%s(load_word(%" PRId64 " + %s))", load->type == IR_F32 ? "uintBitsToFloat" : "int",
+                    start, index);
     }
     bool is_signed = input->dtype == RIDGE_INT8 || input->dtype == RIDGE_INT16;
-    return TEXT(self, "int(%s(load_to_top(%" PRId64 " + %d * %s, %d)) >> %d)", is_signed ? "int" : "", 4 * start,
-                bytes, index, bytes, 32 - 8 * bytes);
+    return TEXT(self, "int(%s(load_to_top(%" PRId64 " + %d * %s, %d)) >> %d)", is_signed ? "int" : "",
+                4 * start, bytes, index, bytes, 32 - 8 * bytes);
 }
 
 static const char *read_expression(shader_writer *self, const ir_node *node) {
-    const char *element = node->op == IR_LOAD ? element_of(self, node)
-                                              : TEXT(self, "local%d[%s]", node->index, glsl_operand(self, node, 1));
-    return ir_is_constant(node->operands[0], 1)
-               ? element
-               : TEXT(self, "%s ? %s : %s", glsl_operand(self, node, 0), element, literal(self, node->type, 0));
+    const char *element = node->op == IR_LOAD
+                              ? element_of(self, node)
+                              : TEXT(self, "local%d[%s]", node->index, glsl_operand(self, node, 1));
+    return ir_is_constant(node->operands[0], 1) ? element
+                                                : TEXT(self, "%s ? %s : %s", glsl_operand(self, node, 0),
+                                                       element, literal(self, node->type, 0));
 }
 
 const char *glsl_expression(shader_writer *self, const ir_node *node) {
-    self->uses_doubles |= is_emulated(node->type) || (node->op == IR_REMAINDER && node->type == IR_F32);
+    bool is_long_division = node->op == IR_REMAINDER && ir_is_float(node->type);
+    self->has_loops |= is_long_division;
+    self->uses_doubles |= is_emulated(node->type) || is_long_division;
     self->uses_math |= node->op == IR_MATH;
     if (!ir_is_lanewise(node)) {
         return read_expression(self, node);
     }
     const char *a = glsl_operand(self, node, 0);
     const char *b = glsl_operand(self, node, 1);
-    const char *function = node->op == IR_MATH ? TEXT(self, "math_%s", ir_math_name(node->index)) : function_name(node);
+    const char *function =
+        node->op == IR_MATH ? TEXT(self, "math_%s", ir_math_name(node->index)) : function_name(node);
     if (function) {
         return TEXT(self, "%s(%s%s%s)", function, a, *b ? ", " : "", b);
     }

@@ -12,7 +12,8 @@ typedef struct {
     bool uses_doubles, uses_math, has_loops;
 } shader_writer;
 
-#define LINE(self, format, ...) text_print((self)->text, "%*s" format "\n", 4 * (self)->indent, "", ##__VA_ARGS__)
+#define LINE(self, format, ...)                                                                              \
+    text_print((self)->text, "%*s" format "\n", 4 * (self)->indent, "", ##__VA_ARGS__)
 #define TEXT(self, ...) workspace_format((self)->space, __VA_ARGS__)
 
 /* These are doubles, in a uvec2. */

@@ -1,5 +1,6 @@
 #include "compiler/targets/target.h"
 
+#include "compiler/glsl/glsl.h"
 #include "core/tensor.h"
 #include "core/text.h"
 
@@ -13,6 +14,7 @@ static const kernel_target targets[] = {
     {{"scalar", DEVICE_CPU, CPU_ANY}, {.lanes = 1}, native_compile, native_run},
     {{"gpu", DEVICE_GPU, CPU_ANY}, .compile = gpu_compile, .run = gpu_run},
     {{"interpreter", DEVICE_REFERENCE, CPU_ANY}, .run = interpret},
+    {{"glsl", DEVICE_GLES, CPU_ANY}, .compile = glsl_compile, .run = glsl_run},
 };
 
 const variant_table kernel_targets = VARIANT_TABLE("the kernel compiler", targets);
@@ -22,8 +24,8 @@ static void emit_ir(workspace *space, const compile_request *request, text_buffe
 }
 
 static const kernel_emitter emitters[] = {
-    {"ir", emit_ir},        {"vector-ir", emit_plan}, {"llvm", emit_llvm},
-    {"asm", emit_assembly}, {"cuda", emit_gpu},       {"opencl", emit_gpu},
+    {"ir", emit_ir},    {"vector-ir", emit_plan}, {"llvm", emit_llvm}, {"asm", emit_assembly},
+    {"cuda", emit_gpu}, {"opencl", emit_gpu},     {"glsl", emit_glsl},
 };
 
 const kernel_emitter *find_emitter(const char *name) {

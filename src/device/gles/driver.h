@@ -7,9 +7,10 @@
 
 #define GLES_FUNCTIONS(X)                                                                                    \
     X(GetError)                                                                                              \
-    X(GetString) X(GetIntegerv) X(Flush) X(Finish) X(PixelStorei) X(Viewport) X(Disable) X(GenBuffers)       \
-        X(DeleteBuffers) X(BindBuffer) X(BufferData) X(BufferSubData) X(CopyBufferSubData) X(MapBufferRange) \
-            X(UnmapBuffer) X(GenTextures) X(DeleteTextures) X(ActiveTexture) X(BindTexture) X(TexStorage2D)  \
+    X(GetString)                                                                                             \
+    X(GetIntegerv) X(Flush) X(Finish) X(PixelStorei) X(Viewport) X(Disable) X(GenBuffers) X(DeleteBuffers)   \
+        X(BindBuffer) X(BufferData) X(BufferSubData) X(CopyBufferSubData) X(MapBufferRange) X(UnmapBuffer)   \
+            X(GenTextures) X(DeleteTextures) X(ActiveTexture) X(BindTexture) X(TexStorage2D)                 \
                 X(TexSubImage2D) X(TexParameteri) X(GenFramebuffers) X(BindFramebuffer)                      \
                     X(FramebufferTexture2D) X(DrawBuffers) X(DrawArrays) X(ReadPixels) X(CreateShader)       \
                         X(DeleteShader) X(ShaderSource) X(CompileShader) X(GetShaderiv) X(GetShaderInfoLog)  \

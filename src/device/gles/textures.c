@@ -78,6 +78,13 @@ static ridge_status create(device *base, texel_format format, int64_t width, int
     return status;
 }
 
+static void recycle(device *base, texture spent) {
+    gles_device *self = (gles_device *)base;
+    for (pooled_texture *entry = self->pool; entry < self->pool + POOLED_TEXTURES; entry++) {
+        entry->last_job -= entry->kept.name == spent.name;
+    }
+}
+
 /* Binds the buffer that holds the rows, and gives their offset as GL wants it. */
 static ridge_status bind_rows(GLenum target, texture like, int32_t rows, const void *address, int64_t stride,
                               void **offset) {
@@ -132,4 +139,4 @@ static ridge_status draw(device *self, const shader_draw *call) {
     return gles_check("running a shader");
 }
 
-const texture_backend gles_textures = {begin, end, create, load, store, draw};
+const texture_backend gles_textures = {begin, end, create, recycle, load, store, draw};
