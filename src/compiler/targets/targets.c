@@ -1,5 +1,6 @@
 #include "compiler/targets/target.h"
 
+#include "compiler/glsl/glsl.h"
 #include "core/tensor.h"
 #include "core/text.h"
 
@@ -16,6 +17,7 @@ static const kernel_target targets[] = {
     {{"simd", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run},
     {{"scalar", DEVICE_WASM, CPU_ANY}, {.lanes = 1}, wasm_compile, wasm_run},
     {{"interpreter", DEVICE_REFERENCE, CPU_ANY}, .run = interpret},
+    {{"glsl", DEVICE_GLES, CPU_ANY}, .compile = glsl_compile, .run = glsl_run},
 };
 
 const variant_table kernel_targets = VARIANT_TABLE("the kernel compiler", targets);
@@ -25,8 +27,9 @@ static void emit_ir(workspace *space, const compile_request *request, text_buffe
 }
 
 static const kernel_emitter emitters[] = {
-    {"ir", emit_ir},    {"vector-ir", emit_plan}, {"llvm", emit_llvm},        {"asm", emit_assembly},
-    {"cuda", emit_gpu}, {"opencl", emit_gpu},     {"wasm", emit_wasm_module}, {"wasm-types", emit_wasm_types},
+    {"ir", emit_ir},        {"vector-ir", emit_plan},   {"llvm", emit_llvm},
+    {"asm", emit_assembly}, {"cuda", emit_gpu},         {"opencl", emit_gpu},
+    {"glsl", emit_glsl},    {"wasm", emit_wasm_module}, {"wasm-types", emit_wasm_types},
 };
 
 const kernel_emitter *find_emitter(const char *name) {
