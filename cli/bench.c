@@ -32,7 +32,12 @@ static ridge_status bench(invocation *call) {
     if (request.options.suites.count == 0 && request.options.sizes == SIZES_NORMAL) {
         request.options.sizes = SIZES_QUICK;
     }
-    TRY(wants_every_mode(&request) ? choose_every_device(&call->scope, &request.options.devices) : RIDGE_OK);
+    if (wants_every_mode(&request)) {
+        TRY(choose_every_device(&call->scope, &request.options.devices));
+        if (request.options.peers && !request.options.baseline) {
+            request.options.baseline = "gpujs-cpu"; /* Plain JavaScript, as in gpu.js's own tables. */
+        }
+    }
     return drive_benchmarks(call, &request, builtin_benchmarks());
 }
 

@@ -9,6 +9,7 @@
 #include "compiler/lower/lower.h"
 #include "compiler/signature.h"
 #include "compiler/specialization.h"
+#include "compiler/targets/example.h"
 #include "core/random.h"
 
 #include <stdlib.h>

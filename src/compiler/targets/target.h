@@ -1,7 +1,6 @@
 /* What the compiler needs from a place that code can run in, or be written for. targets.c lists them. */
 #pragma once
 
-#include "compiler/front/syntax.h"
 #include "compiler/passes/passes.h"
 #include "device/context.h"
 
@@ -25,13 +24,6 @@ typedef struct {
     void *const *results;
     uint32_t seed[2];
 } kernel_run;
-
-/* For an emitter that lowers the kernel again, with other shapes. */
-typedef struct example_call {
-    const syntax_tree *tree;
-    const kernel_run *run;
-    int output_rank;
-} example_call;
 
 struct kernel_target {
     variant_header header;

@@ -6,12 +6,29 @@ enum {
     /* What x86-64 has; an engine keeps two of them for itself. */
     VECTOR_REGISTERS = 16,
     /* Half of a small L2 cache, since the processor is not known. */
-    STRIP_BYTES = 128 << 10
+    STRIP_BYTES = 128 << 10,
+    /* An engine checks its stack on every trip of a loop, so short kernels are unrolled to about this size.
+     */
+    UNROLLED_NODES = 120,
+    MOST_UNROLLED = 4
 };
 
 json_t *workspace_json(workspace *space, json_t *value) {
     workspace_require(space, allocated(arena_json(&space->blocks, value)));
     return value;
+}
+
+static void unroll_if_short(workspace *space, kernel_plan *plan) {
+    const ir_program *program = plan->interior;
+    int64_t width = program->signature->size[0];
+    int64_t room =
+        width == SYMBOLIC ? MOST_UNROLLED : (width - plan->left_margin - plan->right_margin) / program->lanes;
+    int64_t vectors =
+        min_i64(min_i64(room, MOST_UNROLLED), (int64_t)(UNROLLED_NODES / ir_region_cost(&program->body)));
+    if (vectors > 1 && program->lanes > 1 && program->vectors * program->rows == 1 &&
+        program->local_count == 0) {
+        plan->interior = tile(space, program, (int)vectors, 1);
+    }
 }
 
 kernel_plan plan_for_wasm(workspace *space, const ir_program *program, const range *numbers, bool has_simd) {
@@ -21,6 +38,7 @@ kernel_plan plan_for_wasm(workspace *space, const ir_program *program, const ran
                               program->signature->size[0] == SYMBOLIC ? 0 : STRIP_BYTES};
     kernel_plan plan = plan_kernel(space, program, numbers, &machine);
     bool is_partial = plan.interior->lanes != 1 && plan.interior->lanes != WASM_LANES;
+    unroll_if_short(space, &plan);
     return is_partial ? plan_for_wasm(space, program, numbers, false) : plan;
 }
 

@@ -1,16 +1,22 @@
 /* Control flow, faults, and the loops that take a program over its tiles. */
 #include "compiler/passes/speculate.h"
-#include "compiler/wasm/emitter.h"
+#include "compiler/wasm/legalize.h"
 
 /* An innermost loop of fewer trips leaves noticing a cancel to the loops around it. */
 enum { LONGEST_UNINTERRUPTED = 1 << 24 };
 
-wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program) {
+wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program,
+                           bool is_library) {
     workspace *space = assembly->module.space;
-    program = legalize(space, program);
+    program = legalize(space, program, is_library);
     assembly->scratch_bytes = max_i64(assembly->scratch_bytes, scratch_bytes_of(program));
-    return (wasm_emitter){assembly, function, program, .places = NEW(space, int, program->node_count),
-                          .counters = NEW(space, int, program->node_count)};
+    return (wasm_emitter){assembly,
+                          function,
+                          program,
+                          is_library,
+                          .places = NEW(space, int, program->node_count),
+                          .counters = NEW(space, int, program->node_count),
+                          .is_pinned = NEW(space, bool, program->node_count)};
 }
 
 static void get(const wasm_emitter *self, int local) {
@@ -117,19 +123,49 @@ static bool is_pure(const ir_node *node) {
 
 static void emit_node(wasm_emitter *self, const ir_node *node);
 
-/* Writes, before a loop, what it computes alike on every trip. Guards may go too: one that fails needlessly
- * only costs time. Nothing of the loop's own has a place yet, so a value that has one is from outside. */
-static void hoist(wasm_emitter *self, const ir_region *region) {
+static bool is_ready(const wasm_emitter *self, const ir_node *node) {
+    return node->op == IR_THREAD ? self->cell[node->axis] : ir_is_leaf(node) || self->places[node->id];
+}
+
+/* Nothing of the loop's own has a place yet, so a value that has one is from outside. Guards may go too, once
+ * there is a tile to give up: one that fails needlessly only costs time. */
+static void emit_invariants(wasm_emitter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
-        bool is_invariant = !self->places[node->id] && (is_pure(node) || is_guard(node));
+        bool is_invariant = !self->places[node->id] && (is_pure(node) || (is_guard(node) && self->cell[0]));
         for (int i = 0; is_invariant && i < node->operand_count; i++) {
-            is_invariant = ir_is_leaf(node->operands[i]) || self->places[node->operands[i]->id];
+            is_invariant = is_ready(self, node->operands[i]);
         }
         if (is_invariant) {
             emit_node(self, node);
         } else if (node->op == IR_BLOCK || node->op == IR_LOOP) {
-            hoist(self, &node->regions[0]);
+            emit_invariants(self, &node->regions[0]);
         }
+    }
+}
+
+/* Scalar booleans are left alone, since a comparison and its branch become one instruction. */
+static void pin_invariants(wasm_emitter *self, const ir_region *region) {
+    FOR_EACH_NODE(node, region) {
+        for (int i = 0; !self->places[node->id] && i < node->operand_count; i++) {
+            const ir_node *value = node->operands[i];
+            bool is_computed =
+                is_pure(value) || value->op == IR_LANE || (value->op == IR_CONSTANT && value->number != 0);
+            if (is_computed && self->places[value->id] && !self->is_pinned[value->id] &&
+                (value->lanes > 1 || value->type != IR_BOOL)) {
+                pin_value(self, value);
+            }
+        }
+        for (int i = 0; i < ir_region_count(node); i++) {
+            pin_invariants(self, &node->regions[i]);
+        }
+    }
+}
+
+/* Writes, before a loop, what it computes alike on every trip. */
+static void hoist(wasm_emitter *self, const ir_region *region) {
+    if (!self->is_library) {
+        emit_invariants(self, region);
+        pin_invariants(self, region);
     }
 }
 
@@ -232,6 +268,7 @@ static void emit_tiles(wasm_emitter *self, int axis, const wasm_function *retrea
     put_i32(function, tile_extent(self->program, axis));
     put(function, I32_SUB);
     int last = pop_temporary(self, WASM_I32);
+    hoist(self, &self->program->body);
     get(self, axis == 0 ? X_START : Y_START);
     int at = self->cell[axis] = pop_temporary(self, WASM_I32);
     int top = put_open(function, OP_LOOP);
@@ -258,7 +295,7 @@ static void emit_tiles(wasm_emitter *self, int axis, const wasm_function *retrea
 const wasm_function *emit_rectangle(wasm_assembly *assembly, const ir_program *program,
                                     const wasm_function *retreat) {
     wasm_function *function = add_function(&assembly->module, WASM_I32, RECTANGLE_PARAMETERS, WASM_I32, 1);
-    wasm_emitter self = start_emitter(assembly, function, program);
+    wasm_emitter self = start_emitter(assembly, function, program, false);
     self.cell[2] = PLANE;
     load_leaves(&self);
     self.stop_label = put_open(function, OP_BLOCK);

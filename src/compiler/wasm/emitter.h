@@ -12,6 +12,9 @@
 
 enum { WASM_LANES = 4 };
 
+/* Scratch memory starts with a cache line for pin_value. */
+enum { PIN_BYTES = CACHE_LINE };
+
 /* The remainder of floats is in the library along with Math. */
 enum { LIBRARY_REMAINDER = MATH_COUNT, LIBRARY_SIZE };
 
@@ -32,8 +35,9 @@ typedef struct {
     bool is_library;
     /* By id: a value's first local, or a construct's label; and a loop's count of trips. 0 until written. */
     int *places, *counters;
-    int cell[3];
-    int bases[MAX_INPUTS], extents[MAX_INPUTS][MAX_ARRAY_RANK], sizes[3];
+    bool *is_pinned;
+    int cell[3]; /* Locals, as are the next two. 0 outside the loop over that axis. */
+    int sizes[3];
     int results[RIDGE_KERNEL_MAX_RESULTS];
     int stop_label, retreat_label;
 } wasm_emitter;
@@ -61,6 +65,8 @@ void widen_mask(const wasm_emitter *self, const ir_node *mask, const ir_node *no
 void pop(wasm_emitter *self, const ir_node *node);
 /* Takes an i32 or a vector from the stack into a new local. */
 int pop_temporary(const wasm_emitter *self, wasm_type type);
+/* Keeps the engine from moving the computation of a value to where it is used. */
+void pin_value(wasm_emitter *self, const ir_node *node);
 void load_leaves(wasm_emitter *self);
 
 /* operations.c and memory.c. These leave the result, if there is one, on the stack. */
@@ -69,14 +75,12 @@ void emit_wasm_access(wasm_emitter *self, const ir_node *node);
 int64_t scratch_bytes_of(const ir_program *program);
 
 /* control.c */
-wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program);
+wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program,
+                           bool is_library);
 void emit_wasm_region(wasm_emitter *self, const ir_region *region);
 /* A function over a rectangle. A tile whose guard fails is given to `retreat`, another such function. */
 const wasm_function *emit_rectangle(wasm_assembly *assembly, const ir_program *program,
                                     const wasm_function *retreat);
-
-/* legalize.c: rewrites the operations that WebAssembly lacks in terms of those that it has. */
-ir_program *legalize(workspace *space, const ir_program *program);
 
 /* library.c: a function from one or two values like `node` to another. */
 const wasm_function *library_function(wasm_assembly *assembly, int function, const ir_node *node);

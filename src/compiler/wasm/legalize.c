@@ -1,6 +1,11 @@
-#include "compiler/ir/rewriter.h"
+#include "compiler/wasm/legalize.h"
+
 #include "compiler/passes/speculate.h"
-#include "compiler/wasm/emitter.h"
+
+typedef struct {
+    ir_rewriter base;
+    const uint8_t *depends; /* NULL in the library. */
+} legalizer;
 
 static ir_node *constant_like(ir_builder *ir, const ir_node *like, double number) {
     return ir_constant(ir, like->type, like->lanes, number);
@@ -74,16 +79,44 @@ static ir_node *as_index(ir_builder *ir, ir_node *number) {
     return ir_select(ir, fits, index, constant_like(ir, index, -1));
 }
 
-/* A guard does not say which lane failed, so it can test a scalar. */
-static ir_node *scalar_guard(ir_rewriter *self, const ir_node *old) {
-    ir_node *fails = ir_mapped(self, old->operands[0]);
-    return add_guard(&self->ir, fails->lanes > 1 ? ir_unary(&self->ir, IR_ANY, fails) : fails);
+/* Lane `lane` of a vector that vectorize made from a scalar and a step; or NULL. */
+static ir_node *lane_of(ir_builder *ir, ir_node *vector, int lane) {
+    if (vector->op == IR_SPLAT || vector->op == IR_CONSTANT || vector->op == IR_LANE) {
+        return vector->op == IR_SPLAT
+                   ? vector->operands[0]
+                   : ir_integer(ir, vector->op == IR_LANE ? lane : (int64_t)vector->number);
+    }
+    bool is_step = vector->op == IR_MULTIPLY && vector->operands[0]->op == IR_LANE &&
+                   vector->operands[1]->op == IR_CONSTANT;
+    bool is_sum = vector->op == IR_ADD && vector->operands[0]->op == IR_SPLAT &&
+                  (vector->operands[1]->op == IR_LANE || vector->operands[1]->op == IR_MULTIPLY);
+    ir_node *right = is_step || is_sum ? lane_of(ir, vector->operands[1], lane) : NULL;
+    return right ? ir_wrapping(ir, vector->op, lane_of(ir, vector->operands[0], lane), right) : NULL;
+}
+
+/* A guard need not say which lane failed. If it compares lanes that step evenly, the two outer ones tell. */
+static ir_node *scalar_guard(ir_builder *ir, ir_node *fails) {
+    ir_node *test = fails->op == IR_NOT ? fails->operands[0] : fails;
+    bool is_order = (test->op == IR_LESS && test == fails) || (test->op == IR_BELOW && test != fails);
+    if (fails->lanes == 1 || !is_order || test->operands[0]->type != IR_I32 ||
+        !lane_of(ir, test->operands[0], 0) || !lane_of(ir, test->operands[1], 0)) {
+        return add_guard(ir, fails->lanes > 1 ? ir_unary(ir, IR_ANY, fails) : fails);
+    }
+    for (int lane = 0; lane < WASM_LANES; lane += WASM_LANES - 1) {
+        ir_node *left = lane_of(ir, test->operands[0], lane);
+        ir_node *outcome = ir_binary(ir, test->op, left, lane_of(ir, test->operands[1], lane));
+        add_guard(ir, test == fails ? outcome : ir_unary(ir, IR_NOT, outcome));
+    }
+    return NULL;
 }
 
 static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
     ir_builder *ir = &self->ir;
     if (is_guard(old)) {
-        return scalar_guard(self, old);
+        return scalar_guard(ir, ir_mapped(self, old->operands[0]));
+    }
+    if (old->op == IR_LOAD && ((legalizer *)self)->depends) {
+        return address_load(self, old, ((legalizer *)self)->depends);
     }
     if (old->op == IR_TO_INT32 || old->op == IR_TO_INDEX) {
         return (old->op == IR_TO_INT32 ? wrapped : as_index)(ir, ir_mapped(self, old->operands[0]));
@@ -95,6 +128,7 @@ static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
     return old->type == IR_I32 && ir_is_lanewise(old) ? legalize_integer(self, old) : ir_copy(self, old);
 }
 
-ir_program *legalize(workspace *space, const ir_program *program) {
-    return ir_rewrite(space, program, &(ir_rewriter){legalize_node});
+ir_program *legalize(workspace *space, const ir_program *program, bool is_library) {
+    legalizer self = {{legalize_node}, is_library ? NULL : find_dependences(space, program).of};
+    return ir_rewrite(space, program, &self.base);
 }

@@ -35,8 +35,7 @@ const wasm_function *library_function(wasm_assembly *assembly, int function, con
             add_function(&assembly->module, local_type(node), node->operand_count * halves_of(node),
                          local_type(node), halves_of(node));
         wasm_emitter emitter =
-            start_emitter(assembly, added, compile_function(assembly->module.space, name, node));
-        emitter.is_library = true;
+            start_emitter(assembly, added, compile_function(assembly->module.space, name, node), true);
         emit_wasm_region(&emitter, &emitter.program->body);
         *known = added;
     }

@@ -10,12 +10,9 @@ typedef struct {
     ridge_dtype dtype;
     int address; /* A local: a vector of addresses if `is_scattered`, else that of the first lane. */
     bool is_scattered;
-    int64_t stride;           /* In bytes. */
+    int64_t stride, offset;   /* In bytes. */
     const ir_node *predicate; /* NULL if it always holds. */
 } place;
-
-/* The zeros, and the padding around arrays, cover four lanes that are this far apart. */
-enum { NEIGHBOUR_BYTES = WASM_ZERO_BYTES / WASM_LANES };
 
 static ridge_dtype dtype_of(ir_type type) {
     return is_double(type) ? RIDGE_FLOAT64 : type == IR_F32 ? RIDGE_FLOAT32 : RIDGE_INT32;
@@ -32,29 +29,6 @@ static void put_scaling(const wasm_emitter *self, int64_t factor) {
 
 /* ---- Addresses ---- */
 
-static void push_pitch(const wasm_emitter *self, int input, int axis) {
-    const ir_input *array = &self->program->signature->inputs[input];
-    put_i32(self->function, dtype_size(array->dtype));
-    for (int inner = axis + 1; inner < array->rank; inner++) {
-        get(self, self->extents[input][inner]);
-        put(self->function, I32_MUL);
-    }
-}
-
-/* Bytes from one lane to the next; or -1 if that is not a small constant. */
-static int64_t neighbour_stride(const ir_input *array, const int *steps) {
-    int64_t stride = 0;
-    int64_t pitch = dtype_size(array->dtype);
-    for (int axis = array->rank - 1; axis >= 0; axis--) {
-        if (steps[axis] != 0 && pitch > NEIGHBOUR_BYTES) {
-            return -1;
-        }
-        stride += steps[axis] * pitch;
-        pitch = array->shape[axis] == SYMBOLIC ? INT32_MAX : min_i64(pitch * array->shape[axis], INT32_MAX);
-    }
-    return stride >= 0 && stride <= NEIGHBOUR_BYTES ? stride : -1;
-}
-
 /* Turns the address and the stride on the stack into a vector of addresses. */
 static void spread_addresses(const wasm_emitter *self) {
     put(self->function, I32X4_SPLAT);
@@ -63,52 +37,12 @@ static void spread_addresses(const wasm_emitter *self) {
     put(self->function, I32X4_ADD);
 }
 
-static bool is_scalar_in_lanes(const ir_node *index) {
-    return index->lanes == 1 || index->op == IR_SPLAT || index->op == IR_CONSTANT;
-}
-
-static void push_as_scalar(const wasm_emitter *self, const ir_node *index) {
-    if (index->op == IR_CONSTANT) {
-        put_i32(self->function, (int64_t)index->number);
-    } else {
-        push(self, index->op == IR_SPLAT ? index->operands[0] : index, 0);
-    }
-}
-
 static place input_place(const wasm_emitter *self, const ir_node *node) {
-    wasm_function *function = self->function;
-    const ir_input *array = &self->program->signature->inputs[node->index];
-    ir_node *const *indices = node->operands + 1;
-    bool is_gather = indices[0]->lanes > 1;
-    place found = {array->dtype, .stride = node->lanes > 1 ? neighbour_stride(array, node->steps) : 0};
-    found.is_scattered = is_gather || found.stride < 0;
-    get(self, self->bases[node->index]);
-    for (int axis = 0; axis < array->rank; axis++) {
-        if (is_scalar_in_lanes(indices[axis])) {
-            push_as_scalar(self, indices[axis]);
-            push_pitch(self, node->index, axis);
-            put(function, I32_MUL);
-            put(function, I32_ADD);
-        }
-    }
-    if (found.is_scattered) {
-        put(function, I32X4_SPLAT);
-    }
-    for (int axis = 0; found.is_scattered && axis < array->rank; axis++) {
-        if (!is_scalar_in_lanes(indices[axis])) {
-            push(self, indices[axis], 0);
-            push_pitch(self, node->index, axis);
-            put(function, I32X4_SPLAT);
-            put(function, I32X4_MUL);
-            put(function, I32X4_ADD);
-        } else if (node->steps[axis] != 0) {
-            push_pitch(self, node->index, axis);
-            put_scaling(self, node->steps[axis]);
-            spread_addresses(self);
-        }
-    }
-    found.address = pop_temporary(self, found.is_scattered ? WASM_V128 : WASM_I32);
-    return found;
+    const ir_node *address = node->operands[1];
+    push(self, address, 0);
+    return (place){self->program->signature->inputs[node->index].dtype,
+                   pop_temporary(self, local_type(address)), address->lanes > 1, node->steps[0],
+                   (int64_t)node->number};
 }
 
 static int64_t array_bytes(const ir_program *program, const ir_array *array) {
@@ -125,7 +59,7 @@ static int64_t bytes_before(const ir_program *program, const ir_array *arrays, i
 
 /* A program has local arrays or strips, never both. */
 int64_t scratch_bytes_of(const ir_program *program) {
-    return bytes_before(program, program->locals, program->local_count) +
+    return PIN_BYTES + bytes_before(program, program->locals, program->local_count) +
            bytes_before(program, program->strips, program->strip_count);
 }
 
@@ -136,7 +70,7 @@ static place scratch_place(const wasm_emitter *self, const ir_array *arrays, int
     place found = {dtype_of(arrays[array].type), .is_scattered = index->lanes > 1};
     found.stride = dtype_size(found.dtype);
     get(self, SCRATCH);
-    put_i32(function, bytes_before(self->program, arrays, array));
+    put_i32(function, PIN_BYTES + bytes_before(self->program, arrays, array));
     put(function, I32_ADD);
     if (found.is_scattered) {
         put(function, I32X4_SPLAT);
@@ -164,7 +98,7 @@ static int64_t push_lane_address(const wasm_emitter *self, const place *at, int 
     if (at->is_scattered) {
         put_indexed(self->function, I32X4_EXTRACT_LANE, lane);
     }
-    return at->is_scattered ? 0 : lane * at->stride;
+    return at->offset + (at->is_scattered ? 0 : lane * at->stride);
 }
 
 /* ---- Loads ---- */
@@ -181,16 +115,17 @@ static void put_scalar_load(const wasm_emitter *self, ridge_dtype dtype, int64_t
     }
 }
 
-static void put_vector_load(const wasm_emitter *self, ridge_dtype dtype, int half) {
+static void put_vector_load(const wasm_emitter *self, const place *at, int half) {
     wasm_function *function = self->function;
+    ridge_dtype dtype = at->dtype;
     if (dtype_size(dtype) == 1) {
-        put_access(function, V128_LOAD32_ZERO, 0);
+        put_access(function, V128_LOAD32_ZERO, at->offset);
         put(function, dtype == RIDGE_INT8 ? I16X8_EXTEND_LOW_I8X16_S : I16X8_EXTEND_LOW_I8X16_U);
         put(function, I32X4_EXTEND_LOW_I16X8_S);
     } else if (dtype_size(dtype) == 2) {
-        put_access(function, dtype == RIDGE_INT16 ? V128_LOAD16X4_S : V128_LOAD16X4_U, 0);
+        put_access(function, dtype == RIDGE_INT16 ? V128_LOAD16X4_S : V128_LOAD16X4_U, at->offset);
     } else {
-        put_access(function, V128_LOAD, half * INT64_C(16));
+        put_access(function, V128_LOAD, at->offset + half * INT64_C(16));
     }
 }
 
@@ -218,7 +153,7 @@ static void load(const wasm_emitter *self, const ir_node *node, const place *at)
     for (int half = 0; half < halves_of(node); half++) {
         if (is_whole_vector) {
             get(self, at->address);
-            put_vector_load(self, at->dtype, half);
+            put_vector_load(self, at, half);
         }
         for (int lane = half * lanes_in_half; !is_whole_vector && lane < (half + 1) * lanes_in_half; lane++) {
             put_scalar_load(self, at->dtype, push_lane_address(self, at, lane));
@@ -243,15 +178,15 @@ static wasm_opcode scalar_store(ridge_dtype dtype) {
     return dtype_size(dtype) == 4 ? I32_STORE : dtype_size(dtype) == 2 ? I32_STORE16 : I32_STORE8;
 }
 
-static void store_lanes(const wasm_emitter *self, const ir_node *value, const place *at, int64_t offset) {
+static void store_lanes(const wasm_emitter *self, const ir_node *value, const place *at) {
     for (int lane = 0; lane < value->lanes; lane++) {
         if (at->predicate) {
             push_lane(self, at->predicate, lane);
             put_open(self->function, OP_IF);
         }
-        int64_t lane_offset = push_lane_address(self, at, lane);
+        int64_t offset = push_lane_address(self, at, lane);
         push_lane(self, value, lane);
-        put_access(self->function, scalar_store(at->dtype), offset + lane_offset);
+        put_access(self->function, scalar_store(at->dtype), offset);
         if (at->predicate) {
             put_end(self->function);
         }
@@ -269,7 +204,7 @@ static void store_vector(const wasm_emitter *self, const ir_node *value, const p
         push(self, value, half);
         if (at->predicate && at->predicate->lanes > 1) {
             get(self, at->address);
-            put_vector_load(self, at->dtype, half);
+            put_vector_load(self, at, half);
             push(self, at->predicate, 0);
             widen_mask(self, at->predicate, value, half);
             put(function, V128_BITSELECT);
@@ -281,11 +216,11 @@ static void store_vector(const wasm_emitter *self, const ir_node *value, const p
     }
 }
 
-static void store(const wasm_emitter *self, const ir_node *value, const place *at, int64_t offset) {
+static void store(const wasm_emitter *self, const ir_node *value, const place *at) {
     if (value->lanes > 1 && !at->is_scattered && at->stride == dtype_size(at->dtype) && at->stride >= 4) {
         store_vector(self, value, at);
     } else {
-        store_lanes(self, value, at, offset);
+        store_lanes(self, value, at);
     }
 }
 
@@ -294,8 +229,13 @@ static void store_result(const wasm_emitter *self, const ir_node *node) {
     int components = node->operand_count - 2;
     place at = {self->program->signature->dtype};
     at.stride = components * dtype_size(at.dtype);
-    get(self, self->cell[2]);
-    for (int axis = 1; axis >= 0; axis--) {
+    bool is_one_row = self->program->signature->size[1] == 1 && self->program->signature->size[2] == 1;
+    if (is_one_row) {
+        push(self, node->operands[0], 0);
+    } else {
+        get(self, self->cell[2]);
+    }
+    for (int axis = 1; axis >= 0 && !is_one_row; axis--) {
         get(self, self->sizes[axis]);
         put(function, I32_MUL);
         push(self, node->operands[axis], 0);
@@ -306,7 +246,8 @@ static void store_result(const wasm_emitter *self, const ir_node *node) {
     put(function, I32_ADD);
     at.address = pop_temporary(self, WASM_I32);
     for (int i = 0; i < components; i++) {
-        store(self, node->operands[2 + i], &at, i * dtype_size(at.dtype));
+        at.offset = i * dtype_size(at.dtype);
+        store(self, node->operands[2 + i], &at);
     }
 }
 
@@ -334,7 +275,7 @@ void emit_wasm_access(wasm_emitter *self, const ir_node *node) {
                                                    node->index, node->operands[!is_strip]);
     at.predicate = is_strip || ir_is_constant(node->operands[0], 1) ? NULL : node->operands[0];
     if (node->type == IR_VOID) {
-        store(self, node->operands[node->operand_count - 1], &at, 0);
+        store(self, node->operands[node->operand_count - 1], &at);
     } else {
         load(self, node, &at);
     }

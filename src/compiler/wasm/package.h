@@ -1,7 +1,7 @@
 /* A kernel as an ES module that needs nothing of Ridge. */
 #pragma once
 
-#include "compiler/targets/target.h"
+#include "compiler/targets/example.h"
 
 /* As the source calls it, where that is a plain name. */
 const char *argument_name(workspace *space, const syntax_tree *tree, int index);

@@ -96,6 +96,24 @@ int pop_temporary(const wasm_emitter *self, wasm_type type) {
     return local;
 }
 
+/* V8 computes a value just before its use, even if that is in a loop, and takes several instructions to make
+ * a vector constant. It does not move a value that has been through memory. */
+void pin_value(wasm_emitter *self, const ir_node *node) {
+    static const wasm_opcode accesses[][2] = {[WASM_I32] = {I32_STORE, I32_LOAD},
+                                              [WASM_F32] = {F32_STORE, F32_LOAD},
+                                              [WASM_F64] = {F64_STORE, F64_LOAD},
+                                              [WASM_V128] = {V128_STORE, V128_LOAD}};
+    for (int half = 0; half < halves_of(node); half++) {
+        put_indexed(self->function, LOCAL_GET, SCRATCH);
+        push(self, node, half);
+        put_access(self->function, accesses[local_type(node)][0], 0);
+        put_indexed(self->function, LOCAL_GET, SCRATCH);
+        put_access(self->function, accesses[local_type(node)][1], 0);
+    }
+    pop(self, node);
+    self->is_pinned[node->id] = true;
+}
+
 static void push_word(const wasm_emitter *self, int address) {
     put_i32(self->function, 0);
     put_access(self->function, I32_LOAD, address);
@@ -111,16 +129,8 @@ static int load_extent(const wasm_emitter *self, int64_t extent, int address) {
     return pop_temporary(self, WASM_I32);
 }
 
-static void load_arrays(wasm_emitter *self) {
+static void load_outputs(wasm_emitter *self) {
     const ir_signature *signature = self->program->signature;
-    for (int i = 0; i < signature->input_count; i++) {
-        int record = WASM_INPUTS + i * WASM_INPUT_BYTES;
-        self->bases[i] = load_extent(self, SYMBOLIC, record + WASM_INPUT_ADDRESS);
-        for (int axis = 0; axis < signature->inputs[i].rank; axis++) {
-            self->extents[i][axis] =
-                load_extent(self, signature->inputs[i].shape[axis], record + WASM_INPUT_SHAPE + 4 * axis);
-        }
-    }
     for (int i = 0; i < self->program->result_count; i++) {
         self->results[i] = load_extent(self, SYMBOLIC, WASM_RESULTS + 4 * i);
     }
@@ -137,16 +147,27 @@ static void push_number(const wasm_emitter *self, const ir_node *node) {
     }
 }
 
-/* Engines take several instructions to make a vector constant, so that too is done once. */
+static int address_of_word(const ir_node *leaf) {
+    int input = WASM_INPUTS + leaf->index * WASM_INPUT_BYTES;
+    switch (leaf->op) {
+    case IR_SIZE:
+        return WASM_SIZE + 4 * leaf->axis;
+    case IR_EXTENT:
+        return input + WASM_INPUT_SHAPE + 4 * leaf->axis;
+    case IR_SEED:
+        return WASM_SEED + 4 * leaf->index;
+    default:
+        return input + WASM_INPUT_ADDRESS;
+    }
+}
+
 void load_leaves(wasm_emitter *self) {
-    load_arrays(self);
+    load_outputs(self);
     for (int id = 0; id < self->program->node_count; id++) {
         const ir_node *node = self->program->nodes[id];
-        if (node->op == IR_SIZE || node->op == IR_EXTENT) {
-            self->places[id] =
-                node->op == IR_SIZE ? self->sizes[node->axis] : self->extents[node->index][node->axis];
-        } else if (node->op == IR_SEED) {
-            push_word(self, WASM_SEED + 4 * node->index);
+        bool is_address = node->op == IR_NUMBER && self->program->signature->inputs[node->index].rank > 0;
+        if (node->op == IR_SIZE || node->op == IR_EXTENT || node->op == IR_SEED || is_address) {
+            push_word(self, address_of_word(node));
             pop(self, node);
         } else if (node->op == IR_NUMBER) {
             push_number(self, node);

@@ -76,7 +76,7 @@ class Kept {
 
   read() {
     const view = viewOf(this.#engine, this.#type, this.addressIn(this.#engine, this.#type), this.#shape);
-    return Object.assign(view.slice(), { shape: this.shape });
+    return Object.assign(new (arrayClass(this.#type))(view), { shape: this.shape });
   }
 
   release() {
@@ -318,7 +318,8 @@ function bindKernel(kernel, engine, build, program, threads) {
       return toImage(view, shape, kernel.type.startsWith("Float") ? 255 : 1);
     }
     out?.set(view);
-    return Object.assign(out ?? view.slice(), { shape });
+    // Unlike slice, the constructor does not clear the new array first.
+    return Object.assign(out ?? new (arrayClass(kernel.type))(view), { shape });
   }
 
   return (call) => {
