@@ -1,5 +1,5 @@
 /* A test double for NVIDIA's driver, written against NVIDIA's own header. STAND_IN_INIT in the environment is
- * the result that cuInit gives. */
+ * the result that cuInit gives, and STAND_IN_FAULT names a kernel whose launch ruins the context. */
 #include "stand_in.h"
 
 #include "cubin.h"
@@ -40,14 +40,17 @@ typedef struct object {
     CUcontext context;
     char *data;
     size_t size;
-    double time; /* Of an event; 0 until it is recorded. */
-    const struct object *module;
+    double time;        /* Of an event; 0 until it is recorded. */
+    CUstream queued_on; /* Of the last work that uses it, until that is waited for. */
+    struct object *module;
     cubin_kernel kernel;
 } object;
 
 struct CUctx_st {
     CUdevice gpu;
     size_t used;
+    bool is_active;
+    CUresult fault;
 };
 
 static object objects[MAX_OBJECTS];
@@ -75,12 +78,16 @@ int stand_in_live_objects(void) {
     return live;
 }
 
+void stand_in_reset(int gpu) {
+    contexts[gpu].is_active = false;
+}
+
 int stand_in_launches(void) {
     return launches;
 }
 
 static CUcontext current(void) {
-    REQUIRE(depth > 0);
+    REQUIRE(depth > 0 && stack[depth - 1]->is_active);
     return stack[depth - 1];
 }
 
@@ -98,6 +105,7 @@ static object *find(const void *handle, object_kind kind) {
 }
 
 static CUresult destroy(object *found) {
+    REQUIRE(!found->queued_on);
     free(found->data);
     *found = (object){GONE};
     return CUDA_SUCCESS;
@@ -116,8 +124,9 @@ static object *allocation_at(CUdeviceptr address) {
     return find(&objects[(address - address_base) >> OFFSET_BITS], MEMORY);
 }
 
-static char *bytes_at(CUdeviceptr address, size_t size) {
-    const object *allocation = allocation_at(address);
+static char *bytes_at(CUdeviceptr address, size_t size, CUstream stream) {
+    object *allocation = allocation_at(address);
+    allocation->queued_on = stream;
     REQUIRE((uint32_t)address + size <= allocation->size);
     return allocation->data + (uint32_t)address;
 }
@@ -199,6 +208,7 @@ static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUd
 
 static CUresult DevicePrimaryCtxRetain(CUcontext *context, CUdevice gpu) {
     *context = &contexts[gpu];
+    contexts[gpu].is_active = true;
     return ask_about(gpu);
 }
 
@@ -219,9 +229,18 @@ static CUresult CtxGetDevice(CUdevice *gpu) {
     return ask_about(*gpu);
 }
 
+/* NULL is every stream of the current context. */
+static CUresult finish_work(CUstream stream) {
+    for (object *next = objects; next < objects + object_count; next++) {
+        if (stream ? next->queued_on == stream : next->context == current()) {
+            next->queued_on = NULL;
+        }
+    }
+    return current()->fault;
+}
+
 static CUresult CtxSynchronize(void) {
-    current();
-    return CUDA_SUCCESS;
+    return finish_work(NULL);
 }
 
 static CUresult MemGetInfo(size_t *free_bytes, size_t *total) {
@@ -265,27 +284,27 @@ static CUresult MemFreeHost(void *host) {
 static CUresult use_stream(CUstream stream) {
     find(stream, STREAM);
     MAY_FAIL();
-    return CUDA_SUCCESS;
+    return current()->fault;
 }
 
 static CUresult MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
-    memcpy(bytes_at(to, size), from, size);
+    memcpy(bytes_at(to, size, stream), from, size);
     return use_stream(stream);
 }
 
 static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
-    memcpy(to, bytes_at(from, size), size);
+    memcpy(to, bytes_at(from, size, stream), size);
     return use_stream(stream);
 }
 
 static CUresult MemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     REQUIRE(to + size <= from || from + size <= to);
-    memcpy(bytes_at(to, size), bytes_at(from, size), size);
+    memcpy(bytes_at(to, size, stream), bytes_at(from, size, stream), size);
     return use_stream(stream);
 }
 
 static CUresult MemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
-    memset(bytes_at(to, size), value, size);
+    memset(bytes_at(to, size, stream), value, size);
     return use_stream(stream);
 }
 
@@ -303,7 +322,8 @@ static CUresult StreamGetCtx(CUstream stream, CUcontext *context) {
 }
 
 static CUresult StreamSynchronize(CUstream stream) {
-    return use_stream(stream);
+    CUresult result = use_stream(stream);
+    return result ? result : finish_work(stream);
 }
 
 static CUresult StreamDestroy(CUstream stream) {
@@ -354,7 +374,8 @@ static CUresult ModuleGetFunction(CUfunction *function, CUmodule module, const c
     if (!cubin_find_kernel(find(module, MODULE)->data, name, &kernel)) {
         return CUDA_ERROR_NOT_FOUND;
     }
-    object *found = create(FUNCTION, 0);
+    object *found = create(FUNCTION, strlen(name) + 1);
+    memcpy(found->data, name, found->size);
     found->module = (object *)module;
     found->kernel = kernel;
     *function = (CUfunction)found;
@@ -369,7 +390,7 @@ static CUresult LaunchKernel(CUfunction function, unsigned blocks_x, unsigned bl
                              unsigned threads_x, unsigned threads_y, unsigned threads_z,
                              unsigned shared_bytes, CUstream stream, void **arguments, void **extra) {
     const object *found = find(function, FUNCTION);
-    find(found->module, MODULE);
+    find(found->module, MODULE)->queued_on = stream;
     REQUIRE(blocks_x - 1 < INT32_MAX && blocks_y - 1 < 65535 && blocks_z - 1 < 65535);
     REQUIRE(threads_x * threads_y * threads_z - 1 < found->kernel.max_threads && shared_bytes <= 48 << 10 &&
             !extra);
@@ -379,11 +400,16 @@ static CUresult LaunchKernel(CUfunction function, unsigned blocks_x, unsigned bl
         REQUIRE(found->kernel.parameter_sizes[i] <= sizeof value);
         memcpy(value, arguments[i], found->kernel.parameter_sizes[i]);
         if (found->kernel.parameter_sizes[i] == sizeof *value && is_address(*value)) {
-            bytes_at(*value, 0);
+            bytes_at(*value, 0, stream);
         }
     }
     launches++;
-    return use_stream(stream);
+    CUresult result = use_stream(stream);
+    const char *faulty = getenv("STAND_IN_FAULT");
+    if (faulty && strcmp(faulty, found->data) == 0) {
+        current()->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
+    return result;
 }
 
 /* Holds each of Ridge's declarations, and each function above, against NVIDIA's type for that version. */

@@ -10,6 +10,9 @@ STAND_IN_API void stand_in_fail(int nth, int result);
 /* Whether that has happened. */
 STAND_IN_API int stand_in_has_failed(void);
 
+/* As cudaDeviceReset: the GPU's primary context cannot be used until it is retained again. */
+STAND_IN_API void stand_in_reset(int gpu);
+
 /* Allocations, streams, events and modules that exist, and contexts that this thread has pushed. */
 STAND_IN_API int stand_in_live_objects(void);
 STAND_IN_API int stand_in_launches(void);

@@ -121,6 +121,40 @@ static void gpus_do_not_share_streams_or_tables(void **state) {
     assert_int_equal(stand_in_live_objects(), 0);
 }
 
+static void a_new_context_works_after_a_device_reset(void **state) {
+    assert_ok(run_job("cuda"));
+    stand_in_reset(0);
+    assert_ok(run_job("cuda"));
+}
+
+/* The stand-in aborts if scratch memory that grows, or anything else, is freed under a queued lookup. */
+static void queued_work_keeps_its_memory_and_is_aligned(void **state) {
+    ridge_context *context = test_context("cuda", 0);
+    ridge_embedding_layout layout = {sizeof layout, 4, DIM, rows, ROWS, NULL, 0, -1};
+    ridge_embedding_table *table = NULL;
+    char *memory = NULL;
+    assert_ok(ridge_embedding_table_create(context, &layout, &table));
+    assert_ok(ridge_allocate(context, 4096, (void **)&memory));
+    context->pointers = RIDGE_DEVICE_POINTERS;
+    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
+    query.bags = memory;
+    query.bag_form = RIDGE_BAG_LENGTHS;
+    query.output = (float *)(memory + 1024);
+    for (query.batch_size = 1; query.batch_size < 3; query.batch_size++) {
+        assert_ok(ridge_embedding_lookup(context, &table, 1, &query));
+    }
+    query.bags = memory + 4;
+    assert_fails(ridge_embedding_lookup(context, &table, 1, &query), RIDGE_INVALID_ARGUMENT,
+                 "bags must be at a multiple of 8 bytes");
+    query.indices = memory + 4;
+    assert_fails(ridge_embedding_lookup(context, &table, 1, &query), RIDGE_INVALID_ARGUMENT,
+                 "indices must be at a multiple of 8 bytes");
+    ridge_embedding_table_destroy(table);
+    ridge_release(context, memory);
+    ridge_context_destroy(context);
+    assert_int_equal(stand_in_live_objects(), 0);
+}
+
 static void timers_streams_and_pinned_memory_are_released(void **state) {
     ridge_context *context = test_context("cuda", 0);
     device *gpu = context->device;
@@ -149,6 +183,8 @@ int main(void) {
         cmocka_unit_test(every_driver_failure_is_reported_and_leaks_nothing),
         cmocka_unit_test(running_out_of_memory_gives_the_sizes),
         cmocka_unit_test(gpus_do_not_share_streams_or_tables),
+        cmocka_unit_test(a_new_context_works_after_a_device_reset),
+        cmocka_unit_test(queued_work_keeps_its_memory_and_is_aligned),
         cmocka_unit_test(timers_streams_and_pinned_memory_are_released),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

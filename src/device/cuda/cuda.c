@@ -8,10 +8,9 @@
 #include "device/cuda/driver.h"
 #include "device/cuda/nvrtc.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
-enum { MAX_GPUS = 64, MAX_BLOCKS_Y = 65535 };
+enum { MAX_BLOCKS_Y = 65535 };
 
 typedef struct {
     device base;
@@ -48,20 +47,7 @@ static CUdeviceptr pointer_of(const void *address) {
 static ridge_status count_gpus(int *count) {
     TRY(cuda_load());
     TRY(cuda_check(cuda.DeviceGetCount(count), "counting GPUs"));
-    *count = (int)min_i64(*count, MAX_GPUS);
     return *count > 0 ? RIDGE_OK : fail(RIDGE_UNAVAILABLE, "NVIDIA's driver sees no GPU; check nvidia-smi");
-}
-
-/* Kept until the process ends, as the CUDA runtime keeps it: making one takes a large part of a second. */
-static CUresult primary_context(int ordinal, CUdevice gpu, CUcontext *context) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static CUcontext retained[MAX_GPUS];
-    pthread_mutex_lock(&lock);
-    *context = retained[ordinal];
-    CUresult result = *context ? 0 : cuda.DevicePrimaryCtxRetain(context, gpu);
-    retained[ordinal] = result ? NULL : *context;
-    pthread_mutex_unlock(&lock);
-    return result;
 }
 
 static ridge_status describe(cuda_device *self, CUdevice gpu) {
@@ -115,7 +101,9 @@ static ridge_status connect(cuda_device *self, int ordinal, void *stream) {
     CUdevice gpu = 0;
     TRY(cuda_check(cuda.DeviceGet(&gpu, ordinal), "finding the GPU"));
     TRY(describe(self, gpu));
-    TRY(cuda_check(primary_context(ordinal, gpu, &self->context), "making a context"));
+    /* Never released, since making one takes a large part of a second. Retained each time, since that is what
+     * revives it after a cudaDeviceReset. */
+    TRY(cuda_check(cuda.DevicePrimaryCtxRetain(&self->context, gpu), "making a context"));
     TRY(stream ? adopt_stream(self, gpu, stream) : create_stream(&self->base, &self->base.stream));
     self->owns_stream = !stream;
     self->base.memory_domain = self->context;
@@ -160,7 +148,13 @@ static ridge_status allocate(device *self, int64_t bytes, void **address) {
     return cuda_check(result, "allocating device memory");
 }
 
+/* Queued work may still use what is about to go, on any stream, and CUDA does not promise to wait for it. */
+static void wait_before_releasing(device *self) {
+    IN_CONTEXT(self, cuda.CtxSynchronize());
+}
+
 static void release(device *self, void *address) {
+    wait_before_releasing(self);
     IN_CONTEXT(self, cuda.MemFree(pointer_of(address)));
 }
 
@@ -223,8 +217,7 @@ static ridge_status build(device *self, const char *source, const char *defines,
 }
 
 static void release_program(device *self, void *program) {
-    /* Its kernels may still be queued, on a caller's stream that may itself be gone by now. */
-    IN_CONTEXT(self, cuda.CtxSynchronize());
+    wait_before_releasing(self);
     IN_CONTEXT(self, cuda.ModuleUnload(program));
 }
 

@@ -9,7 +9,7 @@
 
 extern const char prelude_cl[];
 
-enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, MAX_OPTIONS = 64 };
+enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, OLDEST_ARCHITECTURE_OF_13 = 75, MAX_OPTIONS = 64 };
 
 static struct {
     const char *(*GetErrorString)(int result);
@@ -26,6 +26,17 @@ static struct {
 /* Guards the table above while it is filled, and the recent programs. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* NVRTC opens this by its bare name, which fails off the library path unless it is already loaded. */
+static void open_builtins(void *library, const char *folder) {
+    int (*get_version)(int *major, int *minor) = dlsym(library, "nvrtcVersion");
+    int major = 0, minor = 0;
+    if (get_version && get_version(&major, &minor) == 0) {
+        char path[128];
+        snprintf(path, sizeof path, "%slibnvrtc-builtins.so.%d.%d", folder, major, minor);
+        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    }
+}
+
 static void *open_library(int newest) {
     static const char *const folders[] = {"", "/usr/local/cuda/lib64/"};
     void *library = NULL;
@@ -34,6 +45,9 @@ static void *open_library(int newest) {
             char path[64];
             snprintf(path, sizeof path, "%slibnvrtc.so.%d", folders[i], major);
             library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+            if (library) {
+                open_builtins(library, folders[i]);
+            }
         }
     }
     return library;
@@ -41,11 +55,12 @@ static void *open_library(int newest) {
 
 #define FIND(name) (nvrtc.name = dlsym(library, "nvrtc" #name))
 
-static ridge_status load(int driver_version) {
+static ridge_status load(int architecture, int driver_version) {
     if (nvrtc.DestroyProgram) {
         return RIDGE_OK;
     }
     int newest = driver_version ? driver_version / 1000 : NEWEST_MAJOR;
+    newest = architecture < OLDEST_ARCHITECTURE_OF_13 ? OLDEST_MAJOR : newest;
     void *library = open_library(newest);
     if (library && FIND(GetErrorString) && FIND(CreateProgram) && FIND(CompileProgram) &&
         FIND(GetProgramLogSize) && FIND(GetProgramLog) && FIND(GetCUBINSize) && FIND(GetCUBIN) &&
@@ -54,8 +69,7 @@ static ridge_status load(int driver_version) {
     }
     return fail(RIDGE_UNAVAILABLE,
                 "libnvrtc.so.%d cannot be loaded; install the CUDA toolkit or conda-forge's cuda-nvrtc, and "
-                "put it on "
-                "LD_LIBRARY_PATH",
+                "put it on LD_LIBRARY_PATH",
                 newest);
 }
 
@@ -81,8 +95,9 @@ static ridge_status compile(const char *source, const char *settings, arena *sco
     char *text = arena_format(scope, "%s\n#line 1\n%s", prelude_cl, source);
     char *words = arena_format(scope, "%s", settings);
     TRY(allocated(text ? words : NULL));
-    const char *options[MAX_OPTIONS] = {"--fmad=false", "--std=c++17", "--ptxas-options=-v"};
-    int count = 3;
+    /* Warnings about the prelude's unused functions would push a build's error out of the message. */
+    const char *options[MAX_OPTIONS] = {"--fmad=false", "--std=c++17", "--ptxas-options=-v", "-w"};
+    int count = 4;
     for (const char *word; count < MAX_OPTIONS && (word = strsep(&words, " "));) {
         options[count] = word;
         count += word[0] != '\0';
@@ -148,7 +163,7 @@ ridge_status nvrtc_compile(const char *source, const char *defines, int architec
         arena_format(scope, "--gpu-architecture=sm_%d %s", architecture, defines ? defines : "");
     TRY(allocated(settings));
     pthread_mutex_lock(&lock);
-    ridge_status status = load(driver_version);
+    ridge_status status = load(architecture, driver_version);
     status = status == RIDGE_OK ? recall(source, settings, scope, binary) : status;
     pthread_mutex_unlock(&lock);
     if (status != RIDGE_OK || binary->code) {

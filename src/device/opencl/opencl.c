@@ -20,6 +20,7 @@ enum { MAX_STREAMS = 1024 };
 
 typedef struct {
     device base;
+    cl_platform_id platform;
     cl_device_id id;
     cl_context context;
     bool divides_exactly;
@@ -60,15 +61,15 @@ static ridge_status describe(opencl_device *self) {
     static const char doing[] = "asking about the device";
     device_info *info = &self->base.info;
     char model[1024], platform_name[1024], version[1024];
-    cl_platform_id platform = NULL;
     cl_device_type type = 0;
     cl_device_fp_config arithmetic = 0;
     size_t block_threads = 0;
     TRY(opencl_check(ASK(self->id, CL_DEVICE_NAME, model), doing));
     TRY(opencl_check(ASK(self->id, CL_DRIVER_VERSION, version), doing));
-    TRY(opencl_check(ASK(self->id, CL_DEVICE_PLATFORM, platform), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_PLATFORM, self->platform), doing));
     TRY(opencl_check(
-        cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name, platform_name, NULL), doing));
+        cl.GetPlatformInfo(self->platform, CL_PLATFORM_NAME, sizeof platform_name, platform_name, NULL),
+        doing));
     TRY(opencl_check(ASK(self->id, CL_DEVICE_TYPE, type), doing));
     TRY(opencl_check(ASK(self->id, CL_DEVICE_SINGLE_FP_CONFIG, arithmetic), doing));
     TRY(opencl_check(ASK(self->id, CL_DEVICE_GLOBAL_MEM_SIZE, info->memory_bytes), doing));
@@ -100,7 +101,10 @@ static ridge_status join_shared_context(opencl_device *self, int ordinal) {
     cl_int result = CL_SUCCESS;
     pthread_mutex_lock(&lock);
     if (!contexts[ordinal]) {
-        contexts[ordinal] = cl.CreateContext(NULL, 1, &self->id, NULL, NULL, &result);
+        /* Which platform a context gets without this is left to the implementation. */
+        const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                                    (cl_context_properties)self->platform, 0};
+        contexts[ordinal] = cl.CreateContext(properties, 1, &self->id, NULL, NULL, &result);
     }
     self->context = contexts[ordinal];
     pthread_mutex_unlock(&lock);

@@ -173,6 +173,14 @@ static int64_t size_of(ridge_dtype type) {
     return type == RIDGE_INT32 ? 4 : 8;
 }
 
+/* A GPU faults on a misaligned access, after which CUDA is of no more use to the process. */
+static ridge_status check_aligned(const void *array, int64_t size, const char *name) {
+    return (uintptr_t)array % (uint64_t)size == 0
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT, "%s must be at a multiple of %" PRId64 " bytes on a GPU", name,
+                      size);
+}
+
 static ridge_status stage_query(staging *stage, ridge_embedding_query *query, int64_t bag_total,
                                 int64_t width) {
     int64_t bag_values = bag_total + (query->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
@@ -189,6 +197,8 @@ static ridge_status queue_lookup(staging *stage, ridge_embedding_table *const *t
                                  ridge_embedding_query query, int64_t width) {
     int64_t bag_total = table_count * query.batch_size;
     TRY(stage_query(stage, &query, bag_total, width));
+    TRY(check_aligned(query.indices, size_of(query.index_type), "indices"));
+    TRY(check_aligned(query.bags, size_of(query.bag_type), "bags"));
     TRY(query.bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, &query, bag_total)
                                             : RIDGE_OK);
     gpu_lookup job = {stage->context->device, &query,
