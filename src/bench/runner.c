@@ -124,6 +124,20 @@ static void admit_variant(runner *self, int number) {
     }
 }
 
+/* After a kernel's fault, CUDA fails every call of the process, and so would the variants that follow. As
+ * after a crash, the supervisor runs the case again without this one. */
+static ridge_status check_device_survived(ridge_case *bench_case, const case_variant *variant,
+                                          json_t *reply) {
+    device *target = bench_case->context->device;
+    if (!bench_case->supervised || variant->status != ROW_ERROR ||
+        target->backend->synchronize(target) == RIDGE_OK) {
+        return RIDGE_OK;
+    }
+    case_beat(bench_case, variant);
+    json_object_set_new(reply, "device_lost", json_true());
+    return fail(RIDGE_DEVICE_ERROR, "%s", variant->reason);
+}
+
 static ridge_status open_case(runner *self, const json_t *request, json_t *reply) {
     TRY(declare_case(self, request));
     ridge_case *bench_case = self->current;
@@ -134,6 +148,7 @@ static ridge_status open_case(runner *self, const json_t *request, json_t *reply
     for (int i = 0; i < bench_case->variant_count && !case_is_cancelled(bench_case); i++) {
         if (status == RIDGE_OK) {
             admit_variant(self, i);
+            TRY(check_device_survived(bench_case, &bench_case->variants[i], reply));
         } else {
             retire_variant(&bench_case->variants[i],
                            status == RIDGE_OUT_OF_MEMORY ? ROW_SKIPPED : row_status_of(status));

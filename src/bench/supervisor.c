@@ -105,7 +105,13 @@ ridge_status supervisor_ask(supervisor *self, json_t *request, json_t **reply) {
     if (!*reply) {
         return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
     }
-    return fail((ridge_status)json_integer_at(*reply, "status"), "%s", json_text_at(*reply, "message"));
+    status = fail((ridge_status)json_integer_at(*reply, "status"), "%s", json_text_at(*reply, "message"));
+    if (json_flag_at(*reply, "device_lost")) {
+        supervisor_restart(self);
+        json_decref(*reply);
+        *reply = NULL;
+    }
+    return status;
 }
 
 bool supervisor_blame(const supervisor *self, json_t *job) {

@@ -1,9 +1,13 @@
 """What the command says when CUDA is missing or misbehaves."""
 
 import os
+import subprocess
 import unittest
+from glob import glob
 
 from support import BUILD, CommandTest
+
+LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
 def environment(**more):
@@ -51,6 +55,20 @@ class Cuda(CommandTest):
         case = ("memory", "--filter", "levels/level=L2", "--filter", "fma")
         rows = self.bench(*case, "--device", "cuda:1", status=1, env=environment())
         self.assertEqual({(row["status"], row["median_s"]) for row in rows}, {("wrong", None)})
+
+    def test_a_fault_costs_only_its_own_variant(self):
+        case = ("matmul", "--filter", "classic", "--set", "size=64", "--device", "cuda:1")
+        rows = self.bench(*case, status=1, env=environment(STAND_IN_FAULT="pipelined"))
+        self.assertEqual([row["variant"] for row in rows if row["status"] == "error"], ["pipelined"])
+        self.assertIn("700", rows[0]["reason"])
+        self.assertEqual({row["status"] for row in rows[1:]}, {"wrong"})
+
+    @unittest.skipUnless(os.path.exists(LOADER) and glob("/usr/local/cuda/lib64/libnvrtc.so.*"), "no toolkit")
+    def test_a_toolkit_off_the_library_path_compiles(self):
+        bare = {**os.environ, "LD_LIBRARY_PATH": "", "RIDGE_TEST_ONLY": "many_tables*"}
+        command = [LOADER, "--inhibit-cache", BUILD / "test_cuda_host"]
+        done = subprocess.run(command, env=bare, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 0, done.stderr)
 
 
 unittest.main()
