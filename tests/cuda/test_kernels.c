@@ -1,19 +1,24 @@
-/* Every hand-written kernel compiles for sm_80 and sm_90 without spilling registers, and is launched within
- * its bounds. The operators run on the stand-in driver's two GPUs, and the linker routes their builds through
- * here. */
+/* Every hand-written kernel, and the compiler's output, compiles for sm_80 and sm_90 without spilling
+ * registers, and is launched within its bounds. The operators run on the stand-in driver's two GPUs, and the
+ * linker routes their builds through here. */
 #include "stand_in.h"
 
 #include "bench/digest.h"
+#include "core/json.h"
+#include "core/status.h"
 #include "device/context.h"
 #include "device/cuda/nvrtc.h"
 #include "support/devices.h"
+#include "support/kernel_trial.h"
 #include "support/testing.h"
 
 #include <ridge/ridge.h>
+#include <stdio.h>
 
 enum { BUFFER_BYTES = 64 << 20 };
 
 static int builds;
+static bool may_use_stack; /* A compiled kernel's arrays live there. */
 
 ridge_status real_compile(const char *source, const char *defines, int architecture, int driver_version,
                           arena *scope, cuda_binary *binary) __asm__("__real_nvrtc_compile");
@@ -22,13 +27,15 @@ ridge_status checked_compile(const char *source, const char *defines, int archit
 
 ridge_status checked_compile(const char *source, const char *defines, int architecture, int driver_version,
                              arena *scope, cuda_binary *binary) {
-    static const char clean[] = ", 0 bytes spill stores";
+    const char *clean =
+        may_use_stack ? "frame, 0 bytes spill stores" : " 0 bytes stack frame, 0 bytes spill stores";
     TRY(real_compile(source, defines, architecture, driver_version, scope, binary));
     const char *found = strstr(binary->log, " bytes spill stores");
     assert_non_null(found);
     for (; found; found = strstr(found + 1, " bytes spill stores")) {
-        if (strncmp(found - strlen(", 0"), clean, strlen(clean)) != 0) {
-            fail_msg("sm_%d %s:\n%s", architecture, defines, binary->log);
+        if (strncmp(found + strlen(" bytes spill stores") - strlen(clean), clean, strlen(clean)) != 0) {
+            set_message("sm_%d %s:\n%s", architecture, defines, binary->log);
+            return RIDGE_DEVICE_ERROR;
         }
     }
     builds++;
@@ -64,6 +71,7 @@ static void launch_lookups(const workbench *bench) {
         for (size_t i = 0; i < (testing_all() || bits == 4 ? COUNT_OF(dims) : 1); i++) {
             ridge_embedding_layout layout = {sizeof layout, bits, dims[i], bench->in + dims[i] % 2,
                                              100,           NULL, 0,       -1};
+            layout.row_count <<= bits == 2 && i == 0 ? 32 : 0; /* Row numbers of 64 bits. */
             ridge_embedding_table *table = NULL;
             assert_ok(ridge_embedding_table_create(bench->context, &layout, &table));
             ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
@@ -162,12 +170,57 @@ static void memory_kernels(void **state) {
     on_both_gpus(launch_probes, 4);
 }
 
+static void run_described(const workbench *bench, const json_t *description, ridge_dtype precision) {
+    kernel_trial trial;
+    kernel_values ignored;
+    kernel_trial_start(&trial, description);
+    trial.options.precision = precision;
+    if (kernel_trial_run(&trial, &(kernel_mode){bench->context}, &ignored) != RIDGE_OK) {
+        fail_msg("%s: %s", json_text_at(description, "name"), ridge_last_error());
+    }
+    arena_release(&trial.scope);
+}
+
+static void launch_cases(const workbench *bench) {
+    json_t *cases = json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL);
+    bench->context->pointers = RIDGE_HOST_POINTERS;
+    for (size_t i = 0; i < json_array_size(cases); i++) {
+        const json_t *description = json_array_get(cases, i);
+        bool is_double = strcmp(json_text_at(description, "precision"), "float64") == 0;
+        run_described(bench, description, is_double ? RIDGE_FLOAT64 : RIDGE_FLOAT32);
+    }
+    json_decref(cases);
+}
+
+static void launch_random_kernels(const workbench *bench) {
+    int count = testing_all() ? 60 : 4;
+    char command[1024];
+    snprintf(command, sizeof command, "node '%s/tests/kernel/random_kernels.mjs' 0 %d", RIDGE_SOURCE_DIR,
+             count);
+    FILE *kernels = popen(command, "r"); // NOLINT(cert-env33-c)
+    assert_non_null(kernels);
+    bench->context->pointers = RIDGE_HOST_POINTERS;
+    for (int seed = 0; seed < count; seed++) {
+        json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
+        assert_non_null(description);
+        run_described(bench, description, seed % 4 == 3 ? RIDGE_FLOAT64 : RIDGE_FLOAT32);
+        json_decref(description);
+    }
+    assert_int_equal(pclose(kernels), 0);
+}
+
+static void compiled_kernels(void **state) {
+    may_use_stack = true;
+    on_both_gpus(launch_cases, 50);
+    on_both_gpus(launch_random_kernels, 4);
+    may_use_stack = false;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(embedding_kernels),
-        cmocka_unit_test(matmul_kernels),
-        cmocka_unit_test(repeat_kernels),
-        cmocka_unit_test(memory_kernels),
+        cmocka_unit_test(embedding_kernels), cmocka_unit_test(matmul_kernels),
+        cmocka_unit_test(repeat_kernels),    cmocka_unit_test(memory_kernels),
+        cmocka_unit_test(compiled_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

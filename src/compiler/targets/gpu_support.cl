@@ -5,6 +5,9 @@
 
 #ifdef __CUDACC__
 #define clz(bits) __clz(bits)
+/* Unless told that one block at a time will do, ptxas spills registers to fit more. */
+#undef KERNEL
+#define KERNEL(block_threads) extern "C" __global__ void __launch_bounds__(block_threads, 1)
 #endif
 
 #define NOT_A_NUMBER as_float(0x7fc00000u)
