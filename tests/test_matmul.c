@@ -314,7 +314,6 @@ static void every_gpu_tiling_is_exact(void **state) {
         ridge_context *context = test_context(matmul_device(index), 1);
         uint64_t seed = 9;
         for (int i = 0; i < 8 && context_kind(context) & DEVICE_GPU; i++) {
-
             context->device->info.processors = i & 1 ? 1 : INT32_MAX;
             int64_t odd = i & 4 ? 3 : 0;
             trial self =
@@ -322,6 +321,28 @@ static void every_gpu_tiling_is_exact(void **state) {
             self.problem.variant = "tiled";
             assert_ok(ridge_matmul(context, &self.problem));
             expect_result(&self, matmul_device(index), i & 1 ? ", large" : ", small");
+            end_trial(&self);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+/* On one multiprocessor, each of these shapes is best served by another pipeline. */
+static void every_cuda_pipeline_is_exact(void **state) {
+    static const int64_t sides[][2] = {{252, 252}, {252, 124}, {132, 60}};
+    for (int index = 0; test_device_among(DEVICE_CUDA, index); index++) {
+        ridge_context *context = test_context(test_device_among(DEVICE_CUDA, index), 1);
+        context->device->info.processors = 1;
+        uint64_t seed = 12;
+        for (int i = 0; i < 8 * (int)COUNT_OF(sides); i++) {
+            int64_t odd = i & 4 ? 3 : 0;
+            ridge_matmul_problem problem =
+                dense_problem(sides[i / 8][0] - odd, sides[i / 8][1] - odd, 84 + odd, i % 4);
+            problem.beta = (float)(i % 3);
+            problem.variant = "pipelined";
+            trial self = start_trial(problem, true, &seed);
+            assert_ok(ridge_matmul(context, &self.problem));
+            expect_result(&self, ridge_context_device(context), ", on one multiprocessor");
             end_trial(&self);
         }
         ridge_context_destroy(context);
@@ -519,7 +540,7 @@ static void the_suites_projection_finds_one_wrong_element(void **state) {
     }
 }
 
-int main(int count, char **arguments) {
+int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_problems_are_exact),
         cmocka_unit_test(every_size_of_tile_is_exact),
@@ -528,6 +549,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(threads_do_not_change_a_bit),
         cmocka_unit_test(nan_and_infinity_reach_only_their_rows_and_columns),
         cmocka_unit_test(every_gpu_tiling_is_exact),
+        cmocka_unit_test(every_cuda_pipeline_is_exact),
         cmocka_unit_test(device_pointers_need_no_alignment),
         cmocka_unit_test(a_batch_may_be_longer_than_a_grid),
         cmocka_unit_test(offsets_pass_32_bits),
@@ -536,6 +558,5 @@ int main(int count, char **arguments) {
         cmocka_unit_test(a_cancel_stops_one_call),
         cmocka_unit_test(the_suites_projection_finds_one_wrong_element),
     };
-    cmocka_set_test_filter(count > 1 ? arguments[1] : NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

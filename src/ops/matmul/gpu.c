@@ -99,7 +99,6 @@ static const pipeline pipelines[] = {
 
 /* The one with which the busiest multiprocessor finishes first. */
 static const pipeline *choose_pipeline(const device *gpu, const ridge_matmul_problem *problem) {
-    /*HOOK*/
     const pipeline *best = NULL;
     double best_time = 0;
     for (const pipeline *next = pipelines; next < pipelines + COUNT_OF(pipelines); next++) {
