@@ -156,6 +156,7 @@ class BadInput(KernelTest):
             ("() => " + "(" * 100000, "nested more than 1000 deep"),
             ("() => " + "-" * 100000 + "1", "nested more than 1000 deep"),
             ("() => {" + "if (1) " * 100000, "nested more than 1000 deep"),
+            ("() => {" + "for (;;) " * 101 + ";}", "loops are nested more than 100 deep"),
             ("() => 1" + " + 1" * 100000, "nested more than 1000 deep"),
             ("function f0(t) { return t; }" + helpers + "() => f60(this.thread.x)", "the kernel is too large"),
         ):
@@ -227,7 +228,7 @@ class Bench(KernelTest):
 
     def test_the_suite_passes_its_gate(self):
         rows = self.bench("kernels", "--set", "size=70", "--set", "wording=plain,other")
-        self.assertEqual(len({row["case"] for row in rows}), 9)
+        self.assertEqual(len({row["case"] for row in rows}), 9 + 3)
         self.assertEqual({row["status"] for row in rows}, {"ok"})
 
 

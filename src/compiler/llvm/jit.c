@@ -18,8 +18,9 @@ static const char *const part_names[NATIVE_PARTS] = {"interior", "packing", "bor
 static const char passes[] = "function(sroa,early-cse,simplifycfg,loop-mssa(licm,loop-rotate,licm),"
                              "reassociate,early-cse<memssa>,loop-mssa(licm),loop(indvars),adce)";
 
-/* Code generation takes quadratic time in places, so past this many nodes it is done the quick way. */
-enum { LARGE_PROGRAM = 20000 };
+/* LLVM takes quadratic time in places, above all in the number of branches: minutes for a switch of 1000
+ * cases. Past this weight, a program is compiled without optimisation. */
+enum { HEAVY_PROGRAM = 12000, BRANCH_WEIGHT = 12 };
 
 typedef struct {
     emitter code;
@@ -49,6 +50,22 @@ static bool check_message(native_module *module, bool failed, char *message) {
     return !failed;
 }
 
+static int weigh(const ir_region *region) {
+    int weight = 0;
+    FOR_EACH_NODE(node, region) {
+        bool branches = ir_region_count(node) > 0 || node->op == IR_CHECK ||
+                        (node->op == IR_REMAINDER && ir_is_float(node->type));
+        weight += (branches ? BRANCH_WEIGHT : 1) + weigh(&node->regions[0]) + weigh(&node->regions[1]);
+    }
+    return weight;
+}
+
+static bool is_heavy(const native_module *module) {
+    const ir_program *border = module->programs[NATIVE_BORDER];
+    return weigh(&module->programs[NATIVE_INTERIOR]->body) > HEAVY_PROGRAM ||
+           (border && weigh(&border->body) > HEAVY_PROGRAM);
+}
+
 static void start_llvm(void) {
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
@@ -61,15 +78,16 @@ static LLVMTargetMachineRef create_machine(native_module *module) {
     const char *lesser = module->instructions == CPU_AVX2 ? "skylake"
                          : strstr(triple, "x86")          ? "x86-64"
                                                           : "generic";
-    bool is_large = module->programs[NATIVE_INTERIOR]->node_count > LARGE_PROGRAM;
+
     LLVMTargetRef target = NULL;
     LLVMTargetMachineRef machine = NULL;
     char *message = NULL;
     bool failed = LLVMGetTargetFromTriple(triple, &target, &message);
     if (check_message(module, failed, message)) {
-        machine = LLVMCreateTargetMachine(
-            target, triple, module->is_host_best ? host : lesser, module->is_host_best ? features : "",
-            is_large ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+        machine = LLVMCreateTargetMachine(target, triple, module->is_host_best ? host : lesser,
+                                          module->is_host_best ? features : "",
+                                          is_heavy(module) ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault,
+                                          LLVMRelocPIC, LLVMCodeModelSmall);
     }
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(host);
@@ -84,7 +102,8 @@ static bool optimize_module(build *self, native_module *module) {
         return false;
     }
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(self->code.module, passes, self->machine, options);
+    LLVMErrorRef error =
+        LLVMRunPasses(self->code.module, is_heavy(module) ? "function(dce)" : passes, self->machine, options);
     LLVMDisposePassBuilderOptions(options);
     return succeeded(module, error);
 }

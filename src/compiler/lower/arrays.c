@@ -21,6 +21,7 @@ static value whole_array(lowering *self, storage *array, bool is_temporary) {
 value with_temporary(lowering *self, value array, bool is_temporary) {
     array_view view = *array.view;
     view.is_temporary = is_temporary;
+    view.elements = NULL;
     return view_value(self, view);
 }
 
@@ -196,6 +197,10 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
 }
 
 value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where) {
+    if (view->elements && index->op == IR_CONSTANT && index->number >= 0 &&
+        index->number < view->storage->length) {
+        return view->elements[(int)index->number];
+    }
     array_view part = narrow_view(self, view, index, where);
     if (part.depth < rank_of(self, view)) {
         return view_value(self, part);
@@ -308,7 +313,9 @@ value make_array(lowering *self, const value *elements, int count, const syntax 
         array_view part = narrow_view(self, array.view, ir_integer(self->ir, i), NULL);
         copy_elements(self, &part, elements[i], &row, where->items[i]);
     }
-    return array;
+    array_view literal = *array.view;
+    literal.elements = row.rank == 0 ? elements : NULL;
+    return view_value(self, literal);
 }
 
 value construct_array(lowering *self, built_in constructor, value length, const syntax *where) {

@@ -46,6 +46,9 @@ typedef struct {
     ir_node *indices[MAX_ARRAY_RANK];
     ir_node *inside;
     bool is_temporary; /* Nothing else refers to it. */
+    /* Of a literal of numbers that has not been named: they keep their own types, as in [i, t] = [i + 1, t /
+     * 2]. */
+    const struct value *elements;
 } array_view;
 
 typedef enum {
@@ -68,7 +71,7 @@ typedef enum {
     BUILT_IN_INT32_ARRAY
 } built_in;
 
-typedef struct {
+typedef struct value {
     value_kind kind;
     int index; /* The built_in, the row of the table of Math, or the number of fields. */
     bool may_be_boolean;

@@ -42,6 +42,14 @@ static void test_loop(lowering *self, const syntax *test, ir_scope *exit) {
 
 static void lower_loop(lowering *self, const syntax *node) {
     ir_builder *ir = self->ir;
+    int depth = 1;
+    for (const frame *open = self->frames; open; open = open->outer) {
+        depth += open->next_iteration != NULL;
+    }
+    if (depth > MAX_LOOP_NESTING) {
+        refuse(self->space, node->position, "loops are nested more than %d deep, which is the limit",
+               MAX_LOOP_NESTING);
+    }
     frame loop = {node, ir_begin_block(ir), .started_at = self->steps, .outer = self->frames};
     ir_begin_loop(ir, &(ir_node){.position = node->position,
                                  .limit = self->signature->max_iterations,
