@@ -55,7 +55,10 @@ static int weigh(const ir_region *region) {
     FOR_EACH_NODE(node, region) {
         bool branches = ir_region_count(node) > 0 || node->op == IR_CHECK ||
                         (node->op == IR_REMAINDER && ir_is_float(node->type));
-        weight += (branches ? BRANCH_WEIGHT : 1) + weigh(&node->regions[0]) + weigh(&node->regions[1]);
+        weight += (branches              ? BRANCH_WEIGHT
+                   : node->op == IR_JUMP ? node->operand_count
+                                         : 1) +
+                  weigh(&node->regions[0]) + weigh(&node->regions[1]);
     }
     return weight;
 }

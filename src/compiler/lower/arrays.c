@@ -21,7 +21,7 @@ static value whole_array(lowering *self, storage *array, bool is_temporary) {
 value with_temporary(lowering *self, value array, bool is_temporary) {
     array_view view = *array.view;
     view.is_temporary = is_temporary;
-    view.elements = NULL;
+    view.elements = is_temporary ? view.elements : NULL;
     return view_value(self, view);
 }
 

@@ -326,7 +326,10 @@ static value lower_call(lowering *self, const syntax *node) {
         value array = lower_expression(self, callee->first);
         const array_view *view = as_array(self, array, callee);
         fill_array(self, view, lower_expression(self, node->items[0]), callee);
-        return with_temporary(self, array, view->is_temporary);
+        array_view *filled = NEW(self->space, array_view, 1);
+        *filled = *view;
+        filled->elements = NULL;
+        return (value){VALUE_ARRAY, .view = filled};
     }
     value function = lower_expression(self, callee);
     const value *arguments = lower_items(self, node);

@@ -257,14 +257,20 @@ static void vectorize_construct(vectorizer *self, const ir_node *old) {
     }
 }
 
+static double skipping_gain(const ir_node *first);
+
 /* A loop run with no active lane would test values that mean nothing, so it is never cheap. */
+static double node_gain(const ir_node *node) {
+    if (node->op == IR_IF || node->op == IR_BLOCK) {
+        return skipping_gain(node->regions[0].first) + skipping_gain(node->regions[1].first);
+    }
+    return node->op == IR_LOOP ? WORTH_SKIPPING : ir_node_cost(node);
+}
+
 static double skipping_gain(const ir_node *first) {
     double gain = 0;
     for (const ir_node *node = first; node && gain < WORTH_SKIPPING; node = node->next) {
-        gain += node->op == IR_LOOP ? WORTH_SKIPPING
-                : ir_region_count(node)
-                    ? skipping_gain(node->regions[0].first) + skipping_gain(node->regions[1].first)
-                    : ir_node_cost(node);
+        gain += node_gain(node);
     }
     return gain;
 }
@@ -275,15 +281,20 @@ static void vectorize_region(vectorizer *self, const ir_region *region, const ir
                              ir_scope *idle) {
     ir_builder *ir = &self->ir;
     bool is_loop = idle;
-    bool is_due = true;
+    double since_test =
+        WORTH_SKIPPING; /* A chain of small exits, as in a switch, is not tested after each. */
     FOR_EACH_NODE(old, region) {
         ir_node *any_active = ir_get(ir, self->any_active);
-        if (is_due && !ir_is_constant(any_active, 1) && (is_loop || skipping_gain(old) >= WORTH_SKIPPING)) {
+        since_test += node_gain(old);
+        bool is_worthwhile =
+            is_loop || (since_test >= WORTH_SKIPPING && skipping_gain(old) >= WORTH_SKIPPING);
+        if (is_worthwhile && !ir_is_constant(any_active, 1)) {
+            since_test = 0;
             idle = idle ? idle : ir_begin_block(ir);
             ir_jump_unless(ir, any_active, idle);
             ir_set(ir, self->any_active, ir_boolean(ir, true));
         }
-        is_due = self->shapes[old->id].loses_lanes;
+
         if (old->op == IR_JUMP) {
             vectorize_jump(self, old, owner, active(self));
         } else if (ir_region_count(old) > 0) {
