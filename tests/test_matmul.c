@@ -308,13 +308,14 @@ static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
     }
 }
 
-/* A device that says it has one or very many multiprocessors gets the large or the small tiles. */
+/* A device that says it is a GPU with one or very many multiprocessors gets the large or the small tiles. */
 static void every_gpu_tiling_is_exact(void **state) {
     for (int index = 0; matmul_device(index); index++) {
         ridge_context *context = test_context(matmul_device(index), 1);
         uint64_t seed = 9;
         for (int i = 0; i < 8 && context_kind(context) & DEVICE_GPU; i++) {
 
+            context->device->info.is_processor = false;
             context->device->info.processors = i & 1 ? 1 : INT32_MAX;
             int64_t odd = i & 4 ? 3 : 0;
             trial self =

@@ -16,13 +16,19 @@ typedef struct {
 
 static const tiling large_tiling = {128, 128, 8, 8, 8};
 static const tiling small_tiling = {64, 64, 16, 4, 4};
+/* A CPU saves a thread's registers at every barrier. On PoCL at 1024 this is 1.5x the small tiling and 7x the
+ * large. */
+static const tiling processor_tiling = {32, 64, 32, 4, 16};
 
 static int64_t tile_count(const tiling *tiles, const ridge_matmul_problem *problem) {
     return divide_up(problem->m, tiles->block_rows) * divide_up(problem->n, tiles->block_columns);
 }
 
-/* Large tiles, unless they would leave multiprocessors idle or lie half outside the matrix. */
+/* On a GPU, large tiles, unless they would leave multiprocessors idle or lie half outside the matrix. */
 static const tiling *choose_tiling(const device *gpu, const ridge_matmul_problem *problem) {
+    if (gpu->info.is_processor) {
+        return &processor_tiling;
+    }
     bool fills_tiles = min_i64(problem->m, problem->n) > small_tiling.block_rows;
     bool fills_device = tile_count(&large_tiling, problem) * problem->batch_count >= gpu->info.processors;
     return fills_tiles && fills_device ? &large_tiling : &small_tiling;
