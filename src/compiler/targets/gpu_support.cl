@@ -35,8 +35,8 @@ typedef float widest;
 #endif
 
 /* The first thread to get here fills in the record. */
-FUNCTION void report_fault(GLOBAL long *record, int kind, int position, int line, int column, long limit, int x,
-                           int y, int z) {
+FUNCTION void report_fault(GLOBAL long *record, int kind, int position, int line, int column, long limit,
+                           int x, int y, int z) {
     if (atomic_compare_swap_32(record, 0, kind) == 0) {
         record[1] = x;
         record[2] = y;
