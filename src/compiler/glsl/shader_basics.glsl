@@ -2,6 +2,22 @@ precision highp float;
 precision highp int;
 precision highp usampler2D;
 
+uniform uvec2 numbers[NUMBER_COUNT];
+#define PROBE_TRIPS OPAQUE_NUMBERS.x
+
+/* A uniform, because Mesa takes a constant 0 for -0, and its product with NaN for 0, `precise` or not. */
+#define ZERO uintBitsToFloat(OPAQUE_NUMBERS.y)
+
+/* Has a result rounded just where it is written. Without `precise`, that takes hiding it from the compiler. */
+float rounded(float a) {
+#if __VERSION__ < 320
+    return uintBitsToFloat(floatBitsToUint(a) ^ OPAQUE_NUMBERS.y);
+#else
+    precise float kept = a;
+    return kept;
+#endif
+}
+
 /* ---- JavaScript's operations that GLSL lacks, or leaves undefined for some operands ---- */
 
 #define SIGN_BIT 0x80000000u

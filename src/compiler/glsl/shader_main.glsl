@@ -1,15 +1,10 @@
 /* ---- Memory and the entry ---- */
 
 uniform usampler2D texture0;
-uniform uvec2 numbers[NUMBER_COUNT];
 layout(location = 0) out uvec4 result;
 #if CAN_FAULT
 layout(location = 1) out uint reported_fault;
 #endif
-
-/* A uniform, because Mesa takes a constant 0 for -0, and its product with NaN for 0, `precise` or not. */
-#define ZERO uintBitsToFloat(OPAQUE_NUMBERS.y)
-#define PROBE_TRIPS OPAQUE_NUMBERS.x
 
 uvec4 texels[CELL_TEXELS];
 uint fault = 0u;

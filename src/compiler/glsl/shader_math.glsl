@@ -13,18 +13,17 @@ float with_sign_of(float magnitude, float a) {
 }
 
 vec2 exact_sum(float a, float b) {
-    precise float sum = a + b;
-    precise float from_b = sum - a;
-    precise float error = (a - (sum - from_b)) + (b - from_b);
-    return vec2(sum, error);
+    float sum = rounded(rounded(a) + rounded(b));
+    float from_b = rounded(sum - a);
+    return vec2(sum, rounded(a - rounded(sum - from_b)) + rounded(b - from_b));
 }
 
 vec2 pair_product(vec2 a, vec2 b) {
     vec2 high = uintBitsToFloat(floatBitsToUint(vec2(a.x, b.x)) & 0xfffff000u);
-    precise vec2 low = vec2(a.x, b.x) - high;
-    precise float product = a.x * b.x;
-    precise float error = (((high.x * high.y - product) + high.x * low.y) + low.x * high.y) + low.x * low.y;
-    return exact_sum(product, error + (a.x * b.y + a.y * b.x));
+    vec2 low = vec2(rounded(a.x - high.x), rounded(b.x - high.y));
+    float product = rounded(a.x * b.x);
+    float error = rounded(rounded(rounded(high.x * high.y - product) + high.x * low.y) + low.x * high.y);
+    return exact_sum(product, error + (low.x * low.y + (a.x * b.y + a.y * b.x)));
 }
 
 /* Of a finite, positive number. With s = (m - 1) / (m + 1), log m = 2 atanh s. */
@@ -34,7 +33,7 @@ vec2 pair_log(float a) {
     vec2 above = exact_sum(m, 1.0);
     float s = (m - 1.0) / above.x;
     vec2 back = pair_product(vec2(s, 0.0), above);
-    precise float s_low = (((m - 1.0) - back.x) - back.y) / above.x;
+    float s_low = (rounded(rounded(m - 1.0) - back.x) - back.y) / above.x;
     float z = s * s;
     float tail = s * z * (2. / 3. + z * (2. / 5. + z * (2. / 7. + z * (2. / 9. + z * (2. / 11.)))));
     vec2 head = exact_sum(float(exponent) * LN2_HIGH, 2.0 * s);
@@ -60,7 +59,7 @@ float math_log10(float a) {
 float math_log1p(float a) {
     vec2 sum = exact_sum(1.0, a);
     vec2 logarithm = pair_log(sum.x);
-    return a == 0.0 ? a : log_or_special(sum.x, logarithm.x + (logarithm.y + sum.y / sum.x));
+    return a == 0.0 ? a : log_or_special(sum.x, logarithm.x + rounded(logarithm.y + sum.y / sum.x));
 }
 
 /* exp r - 1 - r, for r within ln 2 / 2. */
@@ -73,13 +72,11 @@ float exp_tail(float r) {
 float scaled_exp(vec2 a, int power) {
     a = abs(a.x) < 100.0 ? a : vec2(a.x < 0.0 ? -100.0 : 100.0, 0.0);
     float steps = floor(a.x * 1.44269502 + 0.5);
-    precise float reduced = a.x - steps * LN2_HIGH;
-    vec2 r = exact_sum(reduced, a.y - steps * LN2_LOW);
+    vec2 r = exact_sum(a.x - steps * LN2_HIGH, a.y - steps * LN2_LOW);
     vec2 head = exact_sum(1.0, r.x);
     power += int(steps);
     vec2 scales = intBitsToFloat((ivec2(power >> 1, power - (power >> 1)) + 127) << 23);
-    precise float result = (head.x + (head.y + (exp_tail(r.x) + r.y * head.x))) * scales.x * scales.y;
-    return result;
+    return rounded(rounded(head.x + rounded(head.y + (exp_tail(r.x) + r.y * head.x))) * scales.x) * scales.y;
 }
 
 float math_exp(float a) {
@@ -129,7 +126,7 @@ float math_asinh(float a) {
 }
 
 float math_acosh(float a) {
-    float t = a - 1.0;
+    float t = rounded(a - 1.0);
     bool is_large = a > 4096.0;
     float logarithm = math_log1p(is_large ? t : t + sqrt(t * (t + 2.0)));
     return a < 1.0 ? NOT_A_NUMBER : is_large ? logarithm + 0.693147182 : logarithm;
@@ -159,9 +156,9 @@ vec2 sine_and_cosine(float a) {
     turn.y += float(low & 0xffffu) / 1099511627776.0;
     vec2 r = abs(a) < 0.78 ? vec2(abs(a), 0.0) : pair_product(turn / 4194304.0, HALF_PI);
     float z = r.x * r.x;
-    float sine = r.x + (r.y + r.x * z * (-1. / 6. + z * (1. / 120. + z * (-1. / 5040. + z * (1. / 362880.)))));
+    float sine = r.x + rounded(r.y + r.x * z * (-1. / 6. + z * (1. / 120. + z * (-1. / 5040. + z * (1. / 362880.)))));
     float rest = 1. / 24. + z * (-1. / 720. + z * (1. / 40320. + z * (-1. / 3628800.)));
-    float cosine = 1.0 + (z * (-0.5 + z * rest) - r.x * r.y);
+    float cosine = 1.0 + rounded(z * (-0.5 + z * rest) - r.x * r.y);
     vec2 both = (quadrant & 1u) == 0u ? vec2(sine, cosine) : vec2(cosine, -sine);
     return is_nan(a) || abs(a) == INFINITE ? vec2(NOT_A_NUMBER) : quadrant < 2u ? both : -both;
 }

@@ -142,6 +142,9 @@ static const char *infix(const shader_writer *self, const ir_node *node, const c
     if (node->nonnegative || node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW) {
         return TEXT(self, "%s(uint(%s) %s uint(%s))", node->type == IR_I32 ? "int" : "", a, sign, b);
     }
+    if (node->type == IR_F32) {
+        return TEXT(self, "rounded(%s %s %s)", a, sign, b);
+    }
     bool is_logical = node->type == IR_BOOL && !ir_is_comparison(node);
     return TEXT(self, "%s %s%s %s", a, sign, is_logical ? sign : "", b);
 }
