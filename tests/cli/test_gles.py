@@ -22,7 +22,9 @@ class Device(CommandTest):
 
     def test_a_missing_driver_is_named_with_its_cure(self):
         without = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "none.json"}
-        done = self.ridge("run", EXAMPLES / "pi.js", "--output", 1, *ON_GLES, "-o", "out.npy", status=2, env=without)
+        done = self.ridge(
+            "run", EXAMPLES / "pi.js", "--output", 1, *ON_GLES, "-o", "out.npy", status=2, env=without
+        )
         self.assertRegex(done.stderr, "gles is unavailable: .*libegl-mesa0")
 
     def test_matmul(self):
@@ -35,17 +37,24 @@ class Device(CommandTest):
 
     def test_the_suite_times_both_shaders_the_classic_way(self):
         rows = self.bench("matmul", *ON_GLES, "--filter", "classic", "--set", "size=7", "--set", "layout=tn")
-        self.assertEqual([(row["variant"], row["status"]) for row in rows], [("packed", "ok"), ("unpacked", "ok")])
+        self.assertEqual(
+            [(row["variant"], row["status"]) for row in rows], [("packed", "ok"), ("unpacked", "ok")]
+        )
         for row in rows:
             self.assertEqual(row["baseline"], "unpacked")
             self.assertIn("and one download", row["note"])
 
     def test_other_operators_are_refused(self):
         np.save("x.npy", np.zeros(3, np.float32))
-        self.refuses("repeat", "x.npy", "--inner", 2, *ON_GLES, "-o", "y.npy", saying="does not run on this device")
+        self.refuses(
+            "repeat", "x.npy", "--inner", 2, *ON_GLES, "-o", "y.npy", saying="does not run on this device"
+        )
         self.refuses("bench", "embedding", *ON_GLES, saying="no case has a variant to run on gles")
         rows = self.bench("memory", *ON_GLES, "--filter", "levels")
-        self.assertEqual({(row["status"], row["reason"]) for row in rows}, {("skipped", "memory probes do not run on gles")})
+        self.assertEqual(
+            {(row["status"], row["reason"]) for row in rows},
+            {("skipped", "memory probes do not run on gles")},
+        )
 
     def test_arithmetic_keeps_its_order_without_precise(self):
         Path("k.js").write_text(
@@ -53,11 +62,15 @@ class Device(CommandTest):
         )
         call = ("run", "k.js", "random:999", "--output", 999)
         self.ridge(*call, "--device", "reference", "-o", "expected.npy")
-        self.ridge(*call, *ON_GLES, "-o", "actual.npy", env=os.environ | {"MESA_GLES_VERSION_OVERRIDE": "3.0"})
+        self.ridge(
+            *call, *ON_GLES, "-o", "actual.npy", env=os.environ | {"MESA_GLES_VERSION_OVERRIDE": "3.0"}
+        )
         np.testing.assert_array_equal(np.load("actual.npy"), np.load("expected.npy"))
 
     def test_an_endless_loop_ends_in_an_error_however_large_the_output(self):
-        Path("k.js").write_text("function () { let i = this.thread.x; while (i >= 0) i = i * 3 & 255; return i; }")
+        Path("k.js").write_text(
+            "function () { let i = this.thread.x; while (i >= 0) i = i * 3 & 255; return i; }"
+        )
         self.refuses("run", "k.js", "--output", "4000,4000", *ON_GLES, "-o", "out.npy", saying=" loop")
 
     def test_float64_arithmetic_is_refused(self):
@@ -73,7 +86,20 @@ class Emit(CommandTest):
             "for (let i = 0; i < n; i++) { if (v[i] > t) break; list[i & 1] += Math.pow(v[i], t) % 3; sum += i * n; }"
             "return [sum, list[0], Math.random(), Math.floor(sum / n), this.thread.x % 3]; }"
         )
-        self.ridge("emit", "k.js", "random:9", 5, 0.5, "--output", "9,2", "--checked", "--target", "glsl", "-o", "k.frag")
+        self.ridge(
+            "emit",
+            "k.js",
+            "random:9",
+            5,
+            0.5,
+            "--output",
+            "9,2",
+            "--checked",
+            "--target",
+            "glsl",
+            "-o",
+            "k.frag",
+        )
         shader = Path("k.frag").read_text()
         self.assertTrue(shader.startswith("#version 300 es\n"))
         for version in ("300", "320"):

@@ -108,14 +108,12 @@ void emit_glsl(workspace *space, const compile_request *request, text_buffer *te
     shader_layout layout = write_shader(space, &for_any_numbers, &shader);
     text_print(text,
                "#version 300 es\n"
-               "/* A fragment shader made by Ridge " RIDGE_VERSION
-               ". Make the version 320 where you can: only then must\n"
-               " * the driver keep arithmetic in its order.\n *\n"
+               "/* A fragment shader made by Ridge " RIDGE_VERSION ". It also builds as version 320.\n *\n"
                " * Draw all of a %" PRId64 " x %" PRId64
-               " %s texture. Cells follow one another in it, x first, and each has %d\n"
-               " * texel(s) with a word for each component of its results, or two for a float64.\n",
+               " %s texture. Cells follow one another in it, x first.\n"
+               " * Each has a word for each component of its results, or two for a float64, in %d texel%s.\n",
                layout.cells.width, layout.cells.height, layout.texel_words == 1 ? "R32UI" : "RGBA32UI",
-               layout.cell_texels);
+               layout.cell_texels, layout.cell_texels == 1 ? "" : "s");
     if (layout.can_fault) {
         text_print(text, " * The second output is R32UI. Unless it is all 0, the results are wrong.\n");
     }

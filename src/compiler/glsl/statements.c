@@ -107,15 +107,15 @@ static void write_value(flow *self, const ir_node *node) {
 }
 
 static void write_store(shader_writer *shader, const ir_node *store) {
-    int word = shader->layout.result_starts[store->index];
+    int place = shader->layout.result_starts[store->index];
     for (int i = 2; i < store->operand_count; i++) {
         ir_type type = store->operands[i]->type;
         const char *value = glsl_operand(shader, store, i);
-        for (int half = 0; half <= is_emulated(type); half++, word++) {
+        for (int half = 0; half <= is_emulated(type); half++, place++) {
             const char *bits = is_emulated(type) ? TEXT(shader, "%s.%c", value, "xy"[half])
                                                  : TEXT(shader, "%s(%s)",
                                                         type == IR_F32 ? "floatBitsToUint" : "uint", value);
-            LINE(shader, "texels[%d].%c = %s;", word / 4, "xyzw"[word % 4], bits);
+            LINE(shader, "texels[%d].%c = %s;", place / 4, "xyzw"[place % 4], bits);
         }
     }
 }
@@ -155,12 +155,18 @@ static void write_exit(const flow *self, const ir_node *jump, int loop_level) {
 
 static void write_region(flow *self, const ir_region *region, int loop_level);
 
+static bool does_nothing(const ir_node *branch, int arm) {
+    const ir_node *first = branch->regions[arm].first;
+    return first->op == IR_JUMP && first->target == branch && branch->phi_count == 0;
+}
+
 static void write_if(flow *self, const ir_node *node, int loop_level) {
     shader_writer *shader = self->shader;
-    const ir_node *otherwise = node->regions[1].first;
-    open_branch(self, TEXT(shader, "if (%s)", glsl_operand(shader, node, 0)), NO_POSITION);
-    write_region(self, &node->regions[0], loop_level);
-    if (otherwise->op != IR_JUMP || otherwise->target != node || node->phi_count > 0) {
+    bool is_negated = does_nothing(node, 0);
+    open_branch(self, TEXT(shader, "if (%s%s)", is_negated ? "!" : "", glsl_operand(shader, node, 0)),
+                NO_POSITION);
+    write_region(self, &node->regions[is_negated], loop_level);
+    if (!does_nothing(node, !is_negated)) {
         text_print(shader->text, "%*s} else {\n", 4 * (shader->indent - 1), "");
         write_region(self, &node->regions[1], loop_level);
     }

@@ -142,6 +142,10 @@ static const char *infix(const shader_writer *self, const ir_node *node, const c
     if (node->nonnegative || node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW) {
         return TEXT(self, "%s(uint(%s) %s uint(%s))", node->type == IR_I32 ? "int" : "", a, sign, b);
     }
+    if (node->operands[0] == node->operands[1] && node->operands[0]->type == IR_F32 &&
+        node->op != IR_MULTIPLY) {
+        b = TEXT(self, "rounded(%s)", b); /* Or the compiler may forget NaN, and take a - a for 0. */
+    }
     if (node->type == IR_F32) {
         return TEXT(self, "rounded(%s %s %s)", a, sign, b);
     }
