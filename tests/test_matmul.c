@@ -314,11 +314,7 @@ static void every_gpu_tiling_is_exact(void **state) {
         ridge_context *context = test_context(matmul_device(index), 1);
         uint64_t seed = 9;
         for (int i = 0; i < 8 && context_kind(context) & DEVICE_GPU; i++) {
-<<<<<<< HEAD
-=======
-
             context->device->info.is_processor = false;
->>>>>>> main
             context->device->info.processors = i & 1 ? 1 : INT32_MAX;
             int64_t odd = i & 4 ? 3 : 0;
             trial self =
