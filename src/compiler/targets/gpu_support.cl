@@ -5,6 +5,9 @@
 
 #ifdef __CUDACC__
 #define clz(bits) __clz(bits)
+/* Unless told that one block at a time will do, ptxas spills registers to fit more. */
+#undef KERNEL
+#define KERNEL(block_threads) extern "C" __global__ void __launch_bounds__(block_threads, 1)
 #endif
 
 #define NOT_A_NUMBER as_float(0x7fc00000u)
@@ -32,8 +35,8 @@ typedef float widest;
 #endif
 
 /* The first thread to get here fills in the record. */
-FUNCTION void report_fault(GLOBAL long *record, int kind, int position, int line, int column, long limit, int x,
-                           int y, int z) {
+FUNCTION void report_fault(GLOBAL long *record, int kind, int position, int line, int column, long limit,
+                           int x, int y, int z) {
     if (atomic_compare_swap_32(record, 0, kind) == 0) {
         record[1] = x;
         record[2] = y;
