@@ -12,7 +12,7 @@ if [[ -v RIDGE_TEST_ALL ]]; then
     unset RIDGE_TEST_ALL # The tests would take it as a wish for gigabytes.
 else
     checks=('matmul:every_gpu_tiling*' repeat:small_random_problems 'embedding:every_width*' 'matmul:nan_and*'
-        'memory:every_test*' embedding_errors:bad_offsets 'embedding_errors:each_table*'
+        'memory:every_test*' 'embedding:common_shapes*' 'embedding_errors:each_table*'
         'repeat:device_pointers*' 'embedding:no_bags*' 'matmul:device_pointers*' 'memory:a_chase*'
         'memory:multiply_adds*' 'devices:memory_holds*')
 fi
