@@ -7,6 +7,7 @@ export default [
   { rules: { curly: "error", eqeqeq: ["error", "smart"], "no-var": "error", "prefer-const": "error" } },
   { ignores: ["src/report/**"], languageOptions: { globals: globals.node } },
   { files: ["src/report/**", "tests/report/**"], languageOptions: { globals: globals.browser } },
+  { files: ["src/*/wasm/*.mjs", "examples/web/*.mjs"], languageOptions: { globals: globals.browser } },
   // A kernel is a lone function that Ridge calls, written in the style that gpu.js accepts.
   {
     files: ["**/kernels/**/*.js"],

@@ -49,6 +49,7 @@ static void a_cancel_keeps_the_context_and_its_memory(void **state) {
         assert_true(cells[CELLS - 1] == (float)(CELLS - 1 + i));
     }
     char text[6];
+    assert_int_equal(ridge_upload(context, text, "stray", sizeof text), RIDGE_DEVICE_ERROR);
     assert_ok(ridge_download(context, text, kept, sizeof text));
     assert_string_equal(text, "still");
     ridge_release(context, kept);

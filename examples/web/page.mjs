@@ -14,6 +14,6 @@ function draw(real, imaginary) {
   statusLine.textContent = `${milliseconds} ms in the mode ${julia.mode}${how}.`;
 }
 
-canvas.onpointermove = ({ offsetX, offsetY }) =>
+canvas.onpointermove = (/** @type {PointerEvent} */ { offsetX, offsetY }) =>
   draw((2 * offsetX) / canvas.clientWidth - 1.4, 1 - (2 * offsetY) / canvas.clientHeight);
 draw(-0.8, 0.156);

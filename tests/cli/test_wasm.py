@@ -62,7 +62,7 @@ class Module(WasmTest):
             // @ts-expect-error
             blur(image, { output: [2] });
         """)
-        command = [TSC, *"--strict --noEmit --module nodenext --target es2022 user.mts".split()]
+        command = [TSC, "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022", "user.mts"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stdout)
 
@@ -78,7 +78,8 @@ class Browser(WasmTest):
         """Checks what tests/wasm/page.html saw, and returns it."""
         shutil.copytree(SOURCE / "examples/web", ".", dirs_exist_ok=True)
         shutil.copy(SOURCE / "tests/wasm/page.html", ".")
-        self.ridge(*"emit kernels/julia.js 0.0 0.0 --output 800,500 --target wasm -o julia.mjs".split())
+        arguments = "kernels/julia.js 0.0 0.0 --output 800,500 --target wasm -o julia.mjs"
+        self.ridge("emit", *arguments.split())
         self.emit_blur()
         reports = queue.Queue()
 
@@ -140,13 +141,17 @@ class Device(CommandTest):
     def test_a_node_that_cannot_start(self):
         Path("node").write_text("#!/bin/sh\nexit 9\n")
         Path("node").chmod(0o755)
-        self.assertIn("exited with status 9", self.ridge(*self.RUN, status=2, env={"PATH": os.getcwd()}).stderr)
+        self.assertIn(
+            "exited with status 9", self.ridge(*self.RUN, status=2, env={"PATH": os.getcwd()}).stderr
+        )
 
     def start_endless_kernel(self):
         """The command, and the number of its Node once that is running the kernel."""
-        Path("endless.js").write_text("function (v) { let i = 0; while (v[0] >= 0) i++; return i; }")
+        Path("endless.js").write_text("function (v) { let i = 0; while (i % 9 > -1 - v[0]) i++; return i; }")
         arguments = "run endless.js random:9 --output 999 --device wasm -o out.npy --max-iterations"
-        command = subprocess.Popen([self.program, *arguments.split(), str(2**50)], stderr=subprocess.PIPE, text=True)
+        command = subprocess.Popen(
+            [self.program, *arguments.split(), str(2**50)], stderr=subprocess.PIPE, text=True
+        )
         self.addCleanup(command.communicate)
         self.addCleanup(command.kill)
         while command.poll() is None:
@@ -186,12 +191,18 @@ class Device(CommandTest):
     def test_operators_refuse(self):
         np.save("a.npy", np.ones((2, 2), np.float32))
         for operator in ("matmul a.npy a.npy", "repeat a.npy --inner 2,1"):
-            self.refuses(*operator.split(), "--device", "wasm", "-o", "b.npy", saying="does not run on this device")
+            self.refuses(
+                *operator.split(), "--device", "wasm", "-o", "b.npy", saying="does not run on this device"
+            )
 
     def test_the_table_of_modes(self):
-        arguments = "kernels --filter map --filter divergent --set size=5000 --seconds 0.001 --format markdown"
+        arguments = (
+            "kernels --filter map --filter divergent --set size=5000 --seconds 0.001 --format markdown"
+        )
         lines = self.ridge("bench", *arguments.split()).stdout.splitlines()
-        header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|")
+        header, _, *rows = (
+            [cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|"
+        )
         self.assertEqual([row[0].split("/")[0] for row in rows], ["map", "divergent"])
         for device in ("native", "wasm"):
             for mode in ("scalar", "simd", "simd-threads"):

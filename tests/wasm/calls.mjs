@@ -15,14 +15,33 @@ const PRODUCT = `function (a, b) {
   return sum;
 }`;
 const loadProduct = await emit(PRODUCT, "random:8x8", "random:8x8", "--output", "8,8");
-const loadScale = await emit("function (v, factor) { return v[this.thread.x] * factor; }", "random:8", 1.5, "--output", 8);
+const loadScale = await emit(
+  "function (v, factor) { return v[this.thread.x] * factor; }",
+  "random:8",
+  1.5,
+  "--output",
+  8,
+);
 
 test("one module takes many sizes", () =>
   inEveryMode(loadProduct, (product) => {
-    for (const [height, depth, width] of [[1, 1, 1], [3, 5, 7], [4, 9, 8], [61, 33, 130], [200, 64, 257], [2, 0, 9]]) {
+    for (const [height, depth, width] of [
+      [1, 1, 1],
+      [3, 5, 7],
+      [4, 9, 8],
+      [61, 33, 130],
+      [200, 64, 257],
+      [2, 0, 9],
+    ]) {
       const [a, b] = [matrix(height, depth), matrix(depth, width)];
-      const expected = list(height, (y) => list(width, (x) => a[y].reduce((sum, value, i) => sum + value * b[i][x], 0)));
-      const result = product(a, { data: Float32Array.from(b.flat()), shape: [depth, width] }, { output: [width, height] });
+      const expected = list(height, (y) =>
+        list(width, (x) => a[y].reduce((sum, value, i) => sum + value * b[i][x], 0)),
+      );
+      const result = product(
+        a,
+        { data: Float32Array.from(b.flat()), shape: [depth, width] },
+        { output: [width, height] },
+      );
       same(result, expected);
       assert.deepEqual(result.shape, [height, width]);
     }
@@ -33,7 +52,10 @@ test("reads outside an array give 0", () =>
   inEveryMode(loadScale, (scale) => {
     for (const length of [0, 1, 15, 16, 17, 100001]) {
       const v = Float32Array.from({ length }, (_, i) => i + 1);
-      same(scale(v, 0.5, { output: length + 21 }), list(length + 21, (i) => (v[i] ?? 0) / 2));
+      same(
+        scale(v, 0.5, { output: length + 21 }),
+        list(length + 21, (i) => (v[i] ?? 0) / 2),
+      );
     }
   }));
 
@@ -43,17 +65,27 @@ test("clamped edges, and sizes and numbers past what was expected", async () => 
     return a[this.thread.y][x] + 10 * a[this.thread.y - 1][Math.max(this.thread.x - 3, 0)] + reach * reach % 7;
   }`;
   await inEveryMode(await emit(source, "random:9x9", 2, "--output", "9,9"), (kernel) => {
-    for (const [height, width, reach] of [[5, 70, 2], [5, 70, -3], [2, 20000, 1], [3, 40, 9e7]]) {
+    for (const [height, width, reach] of [
+      [5, 70, 2],
+      [5, 70, -3],
+      [2, 20000, 1],
+      [3, 40, 9e7],
+    ]) {
       const a = matrix(height, width);
-      const cell = (y, x) => a[y][clamp(x + reach, width)] + 10 * (a[y - 1]?.[Math.max(x - 3, 0)] ?? 0) + ((reach * reach) % 7);
-      same(kernel(a, reach, { output: [width, height] }), list(height, (y) => list(width, (x) => cell(y, x))));
+      const cell = (y, x) =>
+        a[y][clamp(x + reach, width)] + 10 * (a[y - 1]?.[Math.max(x - 3, 0)] ?? 0) + ((reach * reach) % 7);
+      same(
+        kernel(a, reach, { output: [width, height] }),
+        list(height, (y) => list(width, (x) => cell(y, x))),
+      );
     }
     assert.throws(() => kernel([[1]], 0.5, { output: [1, 1] }), /reach is 0.5, but .* a whole number/);
   });
 });
 
 test("images go in and out with row 0 at the bottom", async () => {
-  const source = "function (image) { const [r, g, b] = image[this.thread.y][this.thread.x]; this.color(b, g, this.thread.y ? r : 1); }";
+  const source =
+    "function (image) { const [r, g, b] = image[this.thread.y][this.thread.x]; this.color(b, g, this.thread.y ? r : 1); }";
   await inEveryMode(await emit(source, "random:9x9x4", "--output", "9,9"), (kernel) => {
     const [width, height] = [19, 3];
     const data = Uint8ClampedArray.from({ length: 4 * width * height }, () => 255 * random());
@@ -65,9 +97,23 @@ test("images go in and out with row 0 at the bottom", async () => {
 });
 
 test("an axis that the kernel copies stays fixed", async () => {
-  const kernel = await (await emit("function (points) { return points[this.thread.x]; }", "random:9x3", "--output", 9))();
-  same(kernel([[1, 2, 3], [4, 5, 6]], { output: 2 }), [1, 2, 3, 4, 5, 6]);
-  assert.throws(() => kernel([[1, 2]], { output: 1 }), /points has the shape \[1, 2\]; the kernel takes \[0 to \d+, 3\]/);
+  const kernel = await (
+    await emit("function (points) { return points[this.thread.x]; }", "random:9x3", "--output", 9)
+  )();
+  same(
+    kernel(
+      [
+        [1, 2, 3],
+        [4, 5, 6],
+      ],
+      { output: 2 },
+    ),
+    [1, 2, 3, 4, 5, 6],
+  );
+  assert.throws(
+    () => kernel([[1, 2]], { output: 1 }),
+    /points has the shape \[1, 2\]; the kernel takes \[0 to \d+, 3\]/,
+  );
 });
 
 test("a kept result feeds the next call, also after memory has grown", () =>

@@ -37,13 +37,20 @@ for (const line of lines.trim().split("\n")) {
   test(JSON.parse(line).name, async () => {
     const { source, output, arguments: given, constants = {}, expect } = JSON.parse(line);
     const values = given.map(convert);
-    const flags = Object.entries(constants).flatMap(([name, value]) => ["--const", `${name}=${convert(value, name)[1]}`]);
+    const flags = Object.entries(constants).flatMap(([name, value]) => [
+      "--const",
+      `${name}=${convert(value, name)[1]}`,
+    ]);
     flags.push("--output", output, "--precision", "f64", "--dtype", "float64");
     const load = await emit(source, ...values.map(([, word]) => word), ...flags);
     for (const mode of ["simd", "scalar"]) {
       const result = (await load({ mode }))(...values.map(([value]) => value), { output });
       const arrays = result.shape ? [result] : Object.values(result);
-      assert.deepEqual(arrays.flatMap((array) => Array.from(array)), expect.flat(4).map(Number), source);
+      assert.deepEqual(
+        arrays.flatMap((array) => Array.from(array)),
+        expect.flat(4).map(Number),
+        source,
+      );
     }
   });
 }

@@ -58,7 +58,10 @@ class Kept {
 
   /** @param {Engine} engine @param {string} type @param {number} address @param {number[]} shape */
   constructor(engine, type, address, shape) {
-    [this.#engine, this.#type, this.#address, this.#shape] = [engine, type, address, shape];
+    this.#engine = engine;
+    this.#type = type;
+    this.#address = address;
+    this.#shape = shape;
     forgotten.register(this, engine.release.bind(engine, address), this);
   }
 
@@ -93,7 +96,10 @@ class Kept {
  * @param {Elements} target @param {any[]} row @param {number} start @param {Parameter} parameter
  */
 function copyRow(target, row, start, { name, type }) {
-  if (row instanceof arrayClass(type) || (type.startsWith("Float") && !Array.isArray(row) && typeof row[0] === "number")) {
+  if (
+    row instanceof arrayClass(type) ||
+    (type.startsWith("Float") && !Array.isArray(row) && typeof row[0] === "number")
+  ) {
     target.set(row, start);
     return;
   }
@@ -106,7 +112,9 @@ function copyRow(target, row, start, { name, type }) {
       target[start + i] = /** @type {number} */ (isBig ? BigInt(element) : number);
     }
     if (!isNumeric || (!isFloat && Number(target[start + i]) !== number)) {
-      throw new TypeError(`${name} holds ${isList(element) ? "an array" : element} where the kernel reads elements of a ${type}`);
+      throw new TypeError(
+        `${name} holds ${isList(element) ? "an array" : element} where the kernel reads elements of a ${type}`,
+      );
     }
   }
 }
@@ -154,7 +162,9 @@ function inspectArray(value, parameter) {
   if (isList(flat) && isList(value.shape)) {
     const shape = Array.from(value.shape);
     if (shape.length !== rank || !shape.every(isCount) || countOf(shape) !== flat.length) {
-      throw new TypeError(`${name} has ${flat.length} elements and the shape [${shape}]; the kernel reads an array of rank ${rank}`);
+      throw new TypeError(
+        `${name} has ${flat.length} elements and the shape [${shape}]; the kernel reads an array of rank ${rank}`,
+      );
     }
     return [shape, (target) => copyRow(target, flat, 0, parameter)];
   }
@@ -176,7 +186,9 @@ function readNumber(value, { name, kind }) {
     throw new TypeError(`${name} must be a ${kind === "boolean" ? kind : "number"}, not ${typeof value}`);
   }
   if (kind === "whole" && !Number.isInteger(value)) {
-    throw new TypeError(`${name} is ${value}, but the kernel was compiled for a whole number; emit it with a number such as 1.0`);
+    throw new TypeError(
+      `${name} is ${value}, but the kernel was compiled for a whole number; emit it with a number such as 1.0`,
+    );
   }
   return kind === "whole" ? Number(value) + 0 : Number(value);
 }
@@ -218,8 +230,14 @@ function chooseVersion(kernel, { versions }, size, inputs) {
     throw new RangeError(`an output has at most ${widest.largestSize} cells along an axis`);
   }
   const { name, rank } = kernel.inputs[index];
-  const allowed = widest.bounds[index].map(([least, most]) => (least === most ? least : `${least} to ${most}`)).join(", ");
-  throw new RangeError(rank ? `${name} has the shape [${inputs[index].shape.join(", ")}]; the kernel takes [${allowed}]` : `${name} must be from ${allowed}`);
+  const allowed = widest.bounds[index]
+    .map(([least, most]) => (least === most ? least : `${least} to ${most}`))
+    .join(", ");
+  throw new RangeError(
+    rank
+      ? `${name} has the shape [${inputs[index].shape.join(", ")}]; the kernel takes [${allowed}]`
+      : `${name} must be from ${allowed}`,
+  );
 }
 
 /** @param {Description} kernel @param {number[]} fault */
@@ -250,18 +268,30 @@ function readOptions(kernel, call, nextSeed) {
   const size = typeof output === "number" ? [output] : isList(output) ? Array.from(output) : [];
   if (call.length !== argumentCount + 1 || size.length !== outputRank || !size.every(isCount)) {
     const names = kernel.inputs.slice(0, argumentCount).map(({ name }) => `${name}, `);
-    throw new TypeError(`call the kernel as kernel(${names.join("")}{ output: [${["x", "y", "z"].slice(0, outputRank).join(", ")}] })`);
+    throw new TypeError(
+      `call the kernel as kernel(${names.join("")}{ output: [${["x", "y", "z"].slice(0, outputRank).join(", ")}] })`,
+    );
   }
   const shapes = kernel.results.map(({ shape }) => [...[...size].reverse(), ...shape]);
   const outs = kernel.results.map(({ name }) => (name === null ? out : out?.[name]));
   /** @type {[boolean, string][]} */
   const mistakes = [
-    [Object.keys(unknown).length > 0, `there is no option '${Object.keys(unknown)[0]}'; there are output, seed, result and out`],
+    [
+      Object.keys(unknown).length > 0,
+      `there is no option '${Object.keys(unknown)[0]}'; there are output, seed, result and out`,
+    ],
     [!isCount(seed), "seed must be a whole number from 0 up"],
     [!["array", "kept", "image"].includes(result), "result must be 'array', 'kept' or 'image'"],
-    [result === "image" && shapes.some((shape) => outputRank !== 2 || `${shape.slice(2)}` !== "4"), "an image needs an output of [x, y] and four values in each cell"],
-    [out && (result !== "array" || outs.some((array, i) => !(array instanceof arrayClass(kernel.type)) || array.length !== countOf(shapes[i]))),
-      `out must be a ${kernel.type} of the result's length, or for named results an object of them`],
+    [
+      result === "image" && shapes.some((shape) => outputRank !== 2 || `${shape.slice(2)}` !== "4"),
+      "an image needs an output of [x, y] and four values in each cell",
+    ],
+    [
+      out &&
+        (result !== "array" ||
+          outs.some((array, i) => !(array instanceof arrayClass(kernel.type)) || array.length !== countOf(shapes[i]))),
+      `out must be a ${kernel.type} of the result's length, or for named results an object of them`,
+    ],
   ];
   const mistake = mistakes.find(([isMade]) => isMade);
   if (mistake) {
@@ -334,7 +364,9 @@ function bindKernel(kernel, engine, build, program, threads) {
         throw faultError(kernel, fault);
       }
       const arrays = results.map((address, i) => deliver(address, shapes[i], result, outs[i]));
-      return kernel.results[0].name === null ? arrays[0] : Object.fromEntries(kernel.results.map(({ name }, i) => [name, arrays[i]]));
+      return kernel.results[0].name === null
+        ? arrays[0]
+        : Object.fromEntries(kernel.results.map(({ name }, i) => [name, arrays[i]]));
     } finally {
       temporaries.forEach((address) => engine.release(address));
       temporaries.clear();

@@ -18,7 +18,7 @@ ridge_status node_load(device *self, const void *binary, int64_t bytes, int64_t 
                        json_t *version, int64_t *program);
 void node_unload(device *self, int64_t program);
 /* Stops early if `pool` is cancelled. */
-ridge_status node_run(device *self, int64_t program, json_t *call, thread_pool *pool,
+ridge_status node_run(device *base, int64_t program, json_t *call, thread_pool *pool,
                       int32_t fault[WASM_FAULT_WORDS]);
 
 /* One module of wasm_engine.mjs and a script that imports it. NULL, with the message set, on failure. */

@@ -52,7 +52,7 @@ const WORKER_START_MILLISECONDS = 10000;
  */
 function runTasks(words, layout, run) {
   const CRASHED = -1;
-  for (let left; (left = Atomics.load(words, layout.unclaimed / 4)) > 0; ) {
+  for (let left; (left = Atomics.load(words, layout.unclaimed / 4)) > 0;) {
     if (Atomics.compareExchange(words, layout.unclaimed / 4, left, left - 1) !== left) {
       continue;
     }
@@ -106,6 +106,7 @@ function work({ memory, thread, layout }, runTasks) {
   }
 }
 
+/** @type {boolean} */
 export const IS_NODE = typeof process === "object" && Boolean(process.versions?.node) && !globalThis.Worker;
 
 /**
@@ -126,8 +127,12 @@ async function startWorker(start) {
   const threads = IS_NODE && (await importFromNode("worker_threads"));
   const source = threads
     ? `const { parentPort: port, workerData: start } = require("node:worker_threads"); ${body}`
-    : URL.createObjectURL(new Blob([`const port = self; onmessage = ({ data: start }) => { ${body} };`], { type: "text/javascript" }));
-  const worker = threads ? new threads.Worker(source, { eval: true, workerData: start, execArgv: [] }) : new Worker(source);
+    : URL.createObjectURL(
+        new Blob([`const port = self; onmessage = ({ data: start }) => { ${body} };`], { type: "text/javascript" }),
+      );
+  const worker = threads
+    ? new threads.Worker(source, { eval: true, workerData: start, execArgv: [] })
+    : new Worker(source);
   let timer;
   try {
     await new Promise((resolve, reject) => {
@@ -325,7 +330,7 @@ export class Engine {
     Atomics.store(words, LAYOUT.unclaimed / 4, count);
     Atomics.notify(words, LAYOUT.unclaimed / 4, count - 1);
     runTasks(words, LAYOUT, run);
-    for (let left; (left = Atomics.load(words, LAYOUT.unfinished / 4)) > 0; ) {
+    for (let left; (left = Atomics.load(words, LAYOUT.unfinished / 4)) > 0;) {
       if (this.#mayBlock) {
         Atomics.wait(words, LAYOUT.unfinished / 4, left);
       }

@@ -28,7 +28,7 @@ function watch() {
  * @param {Uint8Array} bytes
  */
 function transfer(move, bytes) {
-  for (let done = 0; done < bytes.length; ) {
+  for (let done = 0; done < bytes.length;) {
     const piece = bytes.subarray(done, done + MAX_TRANSFER_BYTES);
     const moved = move(CHANNEL, piece, 0, piece.length, null);
     if (moved === 0) {
@@ -60,7 +60,12 @@ const handlers = {
   free: () => engine.freeBytes,
   allocate: ({ bytes }) => engine.allocate(bytes),
   release: ({ address }) => engine.release(address),
-  upload: ({ address, bytes }) => transfer(readSync, view(address, bytes)),
+  upload({ address, bytes }) {
+    // Even for a bad address the bytes are taken, or they would be read as the next request.
+    const isInside = address >= 0 && address + bytes <= engine.memory.buffer.byteLength;
+    transfer(readSync, isInside ? view(address, bytes) : new Uint8Array(bytes));
+    view(address, bytes);
+  },
   download: ({ address, bytes }) => view(address, bytes),
   copy: ({ address, source, bytes }) => view(address, bytes).set(view(source, bytes)),
   fill: ({ address, source, bytes }) => void view(address, bytes).fill(source),
