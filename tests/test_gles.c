@@ -305,6 +305,14 @@ static void a_cap_on_nesting_is_never_silent(void **state) {
     assert_as_interpreted(&work, 1);
 }
 
+static void a_local_array_may_be_long(void **state) {
+    job work = {"function () { const list = new Array(2000).fill(0.5);"
+                "for (let i = 0; i < 2000; i++) list[(i * 7 + this.thread.x) % 2000] = i;"
+                "return list[this.thread.x * 99] + list[1999]; }",
+                23};
+    assert_as_interpreted(&work, 1);
+}
+
 static void float64_arithmetic_is_refused(void **state) {
     ridge_kernel_options options = RIDGE_KERNEL_OPTIONS_INIT;
     ridge_kernel_call call = RIDGE_KERNEL_CALL_INIT;
@@ -385,6 +393,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(results_stay_on_the_device_at_any_address),
         cmocka_unit_test(a_cap_on_loops_is_never_silent),
         cmocka_unit_test(a_cap_on_nesting_is_never_silent),
+        cmocka_unit_test(a_local_array_may_be_long),
         cmocka_unit_test(float64_arithmetic_is_refused),
         cmocka_unit_test(products_may_pass_the_caps_on_sides_and_loops),
         cmocka_unit_test(threads_take_turns),

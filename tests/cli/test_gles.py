@@ -58,7 +58,8 @@ class Device(CommandTest):
 
     def test_arithmetic_keeps_its_order_without_precise(self):
         Path("k.js").write_text(
-            "v => { const t = v[this.thread.x]; return [t + 1e4 - 1e4, t * 0.1 * 10, t / 3, Math.log1p(t * 1e-20)]; }"
+            "v => { const t = v[this.thread.x];"
+            "return [t + 1e4 - 1e4, t * 0.1 * 10, t / 3, Math.log1p(t * 1e-20)]; }"
         )
         call = ("run", "k.js", "random:999", "--output", 999)
         self.ridge(*call, "--device", "reference", "-o", "expected.npy")
@@ -83,7 +84,8 @@ class Emit(CommandTest):
     def test_the_reference_compiler_takes_every_part_of_a_shader(self):
         Path("k.js").write_text(
             "function (v, n, t) { const list = [1, 2]; let sum = 0;"
-            "for (let i = 0; i < n; i++) { if (v[i] > t) break; list[i & 1] += Math.pow(v[i], t) % 3; sum += i * n; }"
+            "for (let i = 0; i < n; i++) { if (v[i] > t) break;"
+            "list[i & 1] += Math.pow(v[i], t) % 3; sum += i * n; }"
             "return [sum, list[0], Math.random(), Math.floor(sum / n), this.thread.x % 3]; }"
         )
         self.ridge(

@@ -28,4 +28,4 @@ const char *glsl_operand(shader_writer *self, const ir_node *node, int index);
 const char *glsl_expression(shader_writer *self, const ir_node *node);
 
 /* statements.c */
-void write_cell_body(shader_writer *self);
+void write_cell_body(shader_writer *shader);

@@ -16,8 +16,16 @@ gles_driver gl;
 #define EGL_FUNCTIONS(X)                                                                                     \
     X(GetProcAddress)                                                                                        \
     X(GetError)                                                                                              \
-    X(GetPlatformDisplay) X(Initialize) X(BindAPI) X(QueryAPI) X(CreateContext) X(DestroyContext)            \
-        X(MakeCurrent) X(GetCurrentDisplay) X(GetCurrentSurface) X(GetCurrentContext)
+    X(GetPlatformDisplay)                                                                                    \
+    X(Initialize)                                                                                            \
+    X(BindAPI)                                                                                               \
+    X(QueryAPI)                                                                                              \
+    X(CreateContext)                                                                                         \
+    X(DestroyContext)                                                                                        \
+    X(MakeCurrent)                                                                                           \
+    X(GetCurrentDisplay)                                                                                     \
+    X(GetCurrentSurface)                                                                                     \
+    X(GetCurrentContext)
 
 #define DECLARE_EGL_FUNCTION(name) __typeof__(egl##name) *(name);
 static struct { EGL_FUNCTIONS(DECLARE_EGL_FUNCTION) } egl;

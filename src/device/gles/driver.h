@@ -8,15 +8,49 @@
 #define GLES_FUNCTIONS(X)                                                                                    \
     X(GetError)                                                                                              \
     X(GetString)                                                                                             \
-    X(GetIntegerv) X(Flush) X(Finish) X(PixelStorei) X(Viewport) X(Disable) X(GenBuffers) X(DeleteBuffers)   \
-        X(BindBuffer) X(BufferData) X(BufferSubData) X(CopyBufferSubData) X(MapBufferRange) X(UnmapBuffer)   \
-            X(GenTextures) X(DeleteTextures) X(ActiveTexture) X(BindTexture) X(TexStorage2D)                 \
-                X(TexSubImage2D) X(TexParameteri) X(GenFramebuffers) X(BindFramebuffer)                      \
-                    X(FramebufferTexture2D) X(DrawBuffers) X(DrawArrays) X(ReadPixels) X(CreateShader)       \
-                        X(DeleteShader) X(ShaderSource) X(CompileShader) X(GetShaderiv) X(GetShaderInfoLog)  \
-                            X(CreateProgram) X(DeleteProgram) X(AttachShader) X(LinkProgram) X(GetProgramiv) \
-                                X(GetProgramInfoLog) X(UseProgram) X(GetUniformLocation) X(Uniform1i)        \
-                                    X(Uniform2uiv)
+    X(GetIntegerv)                                                                                           \
+    X(Flush)                                                                                                 \
+    X(Finish)                                                                                                \
+    X(PixelStorei)                                                                                           \
+    X(Viewport)                                                                                              \
+    X(Disable)                                                                                               \
+    X(GenBuffers)                                                                                            \
+    X(DeleteBuffers)                                                                                         \
+    X(BindBuffer)                                                                                            \
+    X(BufferData)                                                                                            \
+    X(BufferSubData)                                                                                         \
+    X(CopyBufferSubData)                                                                                     \
+    X(MapBufferRange)                                                                                        \
+    X(UnmapBuffer)                                                                                           \
+    X(GenTextures)                                                                                           \
+    X(DeleteTextures)                                                                                        \
+    X(ActiveTexture)                                                                                         \
+    X(BindTexture)                                                                                           \
+    X(TexStorage2D)                                                                                          \
+    X(TexSubImage2D)                                                                                         \
+    X(TexParameteri)                                                                                         \
+    X(GenFramebuffers)                                                                                       \
+    X(BindFramebuffer)                                                                                       \
+    X(FramebufferTexture2D)                                                                                  \
+    X(DrawBuffers)                                                                                           \
+    X(DrawArrays)                                                                                            \
+    X(ReadPixels)                                                                                            \
+    X(CreateShader)                                                                                          \
+    X(DeleteShader)                                                                                          \
+    X(ShaderSource)                                                                                          \
+    X(CompileShader)                                                                                         \
+    X(GetShaderiv)                                                                                           \
+    X(GetShaderInfoLog)                                                                                      \
+    X(CreateProgram)                                                                                         \
+    X(DeleteProgram)                                                                                         \
+    X(AttachShader)                                                                                          \
+    X(LinkProgram)                                                                                           \
+    X(GetProgramiv)                                                                                          \
+    X(GetProgramInfoLog)                                                                                     \
+    X(UseProgram)                                                                                            \
+    X(GetUniformLocation)                                                                                    \
+    X(Uniform1i)                                                                                             \
+    X(Uniform2uiv)
 
 #define DECLARE_GLES_FUNCTION(name) __typeof__(gl##name) *(name);
 typedef struct {
