@@ -22,7 +22,9 @@ def write_png(path, rows, colour_type, depth=8, extra=()):
     header = struct.pack(">IIBBBBB", rows.shape[1], rows.shape[0], depth, colour_type, 0, 0, 0)
     pixels = b"".join(b"\0" + row.astype(f">u{depth // 8}").tobytes() for row in rows)
     chunks = [(b"IHDR", header), *extra, (b"IDAT", zlib.compress(pixels)), (b"IEND", b"")]
-    body = b"".join(struct.pack(">I", len(d)) + n + d + struct.pack(">I", zlib.crc32(n + d)) for n, d in chunks)
+    body = b"".join(
+        struct.pack(">I", len(d)) + n + d + struct.pack(">I", zlib.crc32(n + d)) for n, d in chunks
+    )
     Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + body)
 
 
@@ -50,13 +52,21 @@ class Run(KernelTest):
         expected = np.zeros((70, 83), np.float32)
         for i in range(45):
             expected += a[:, i, None] * b[i]
-        product = self.compute(EXAMPLES / "matmul.js", "a.npy", "b.npy", "--const", "size=45", "--output", "83,70")
+        product = self.compute(
+            EXAMPLES / "matmul.js", "a.npy", "b.npy", "--const", "size=45", "--output", "83,70"
+        )
         np.testing.assert_array_equal(product, expected, strict=True)
 
     def test_numbers_of_every_spelling(self):
         arguments = ("-3", "-.5", "true", "16777217", "16777217.0", "1e2", "--const", "c=-2")
-        values = self.compute("(a, b, c, d, e, f) => [a, b, c, d, e, f, this.constants.c]", *arguments,
-                              "--output", 1, "--dtype", "float64")
+        values = self.compute(
+            "(a, b, c, d, e, f) => [a, b, c, d, e, f, this.constants.c]",
+            *arguments,
+            "--output",
+            1,
+            "--dtype",
+            "float64",
+        )
         self.assertEqual(values.tolist(), [[-3, -0.5, 1, 16777217, 16777216, 100, -2]])
 
     def test_arrays_as_numpy_saves_them(self):
@@ -121,11 +131,17 @@ class Images(KernelTest):
         pixels = np.random.default_rng(2).integers(0, 256, (5, 37, 4))
         write_png("in.png", pixels, 6)
         self.ridge(*self.command(self.COPY, "in.png", "--output", "37,5", "-o", "copy.png"))
-        np.testing.assert_array_equal(np.round(self.compute(self.COPY, "copy.png", "--output", "37,5") * 255), pixels[::-1])
+        np.testing.assert_array_equal(
+            np.round(self.compute(self.COPY, "copy.png", "--output", "37,5") * 255), pixels[::-1]
+        )
 
     def test_values_are_clamped(self):
-        self.ridge(*self.command("() => [-1, NaN, 0.2, 9][this.thread.x]", "--output", "4,1", "-o", "grey.png"))
-        self.assertEqual((self.compute(self.COPY, "grey.png", "--output", "4,1")[0, :, 0] * 255).tolist(), [0, 0, 51, 255])
+        self.ridge(
+            *self.command("() => [-1, NaN, 0.2, 9][this.thread.x]", "--output", "4,1", "-o", "grey.png")
+        )
+        self.assertEqual(
+            (self.compute(self.COPY, "grey.png", "--output", "4,1")[0, :, 0] * 255).tolist(), [0, 0, 51, 255]
+        )
 
     def test_bad_images(self):
         write_png("in.png", np.zeros((9, 9, 1)), 0)
@@ -158,25 +174,37 @@ class BadInput(KernelTest):
             ("() => {" + "if (1) " * 100000, "nested more than 1000 deep"),
             ("() => {" + "for (;;) " * 101 + ";}", "loops are nested more than 100 deep"),
             ("() => 1" + " + 1" * 100000, "nested more than 1000 deep"),
-            ("function f0(t) { return t; }" + helpers + "() => f60(this.thread.x)", "the kernel is too large"),
+            (
+                "function f0(t) { return t; }" + helpers + "() => f60(this.thread.x)",
+                "the kernel is too large",
+            ),
         ):
             self.refuses_kernel(source, saying=saying)
 
     def test_deep_kernels_within_the_limits(self):
         branches = "".join(f"if (x === {i}) return {2 * i}; else " for i in range(300))
         loops = "".join(f"for (let i{i} = 0; i{i} < {1 + (i < 3)}; i{i}++) " for i in range(100))
-        for body, expected in ((branches + ";", 38), (f"let n = x; {loops} n++; return n;", 27),
-                               ("return " + "(" * 900 + "x" + ")" * 900, 19)):
-            self.assertEqual(self.compute(f"() => {{ const x = this.thread.x; {body} }}", "--output", 20)[19], expected)
+        for body, expected in (
+            (branches + ";", 38),
+            (f"let n = x; {loops} n++; return n;", 27),
+            ("return " + "(" * 900 + "x" + ")" * 900, 19),
+        ):
+            self.assertEqual(
+                self.compute(f"() => {{ const x = this.thread.x; {body} }}", "--output", 20)[19], expected
+            )
 
     def test_an_endless_loop_in_a_large_output(self):
         source = "() => { let i = this.thread.x; while (i !== -1) i = (i + 1) % 1e9 / 1; return i; }"
-        self.refuses_kernel(source, "--output", "4096,4096", saying="k.js:1:32: this loop ran more than 16777216 times")
+        self.refuses_kernel(
+            source, "--output", "4096,4096", saying="k.js:1:32: this loop ran more than 16777216 times"
+        )
 
     def test_ctrl_c_keeps_the_old_file(self):
         Path("out.npy").write_text("old")
         source = "() => { let s = 0; for (let i = 0; i < 4e9; i++) s = s / 2 + this.thread.x; return s; }"
-        with subprocess.Popen([self.program, *self.command(source, "--output", "100000", "-o", "out.npy")]) as child:
+        with subprocess.Popen(
+            [self.program, *self.command(source, "--output", "100000", "-o", "out.npy")]
+        ) as child:
             while len(list(Path().iterdir())) < 3 and child.poll() is None:
                 time.sleep(0.01)
             time.sleep(0.3)
@@ -199,7 +227,16 @@ class Emit(KernelTest):
     def test_a_product_is_tiled_and_packed_however_it_is_worded(self):
         reworded = "../../src/suites/kernels/matmul_reworded"
         for plan in (
-            self.emit("matmul", "vector-ir", "random:99x99", "random:99x99", "--const", "size=99", "--output", "99,99"),
+            self.emit(
+                "matmul",
+                "vector-ir",
+                "random:99x99",
+                "random:99x99",
+                "--const",
+                "size=99",
+                "--output",
+                "99,99",
+            ),
             self.emit(reworded, "vector-ir", "random:9801", "random:9801", 99, "--output", "99,99"),
         ):
             self.assertIn("load strip", plan)
@@ -218,7 +255,9 @@ class Bench(KernelTest):
         Path("k.js").write_text("(v, t) => ({ wave: Math.sin(v[this.thread.x] * t), noise: Math.random() })")
         rows = self.bench("--kernel", "k.js", "random:999", "-2.5", "--output", 999, "--device", "cpu")
         self.assertLessEqual({"scalar", "simd", "simd-threads"}, {row["variant"] for row in rows})
-        self.assertEqual({(row["case"], row["status"], row["tolerance"]) for row in rows}, {("k.js", "ok", 1e-4)})
+        self.assertEqual(
+            {(row["case"], row["status"], row["tolerance"]) for row in rows}, {("k.js", "ok", 1e-4)}
+        )
 
     def test_a_result_outside_the_tolerance_is_not_timed(self):
         Path("k.js").write_text("v => Math.sin(v[this.thread.x] * 99)")

@@ -146,7 +146,9 @@ function generator(seed) {
     return `${target} ${pick("=", "+=", "+=", "-=")} ${value};`;
   };
   const statement = (depth) => {
-    if (depth <= 0) return assign();
+    if (depth <= 0) {
+      return assign();
+    }
     const clause = (_, value) => `case ${value}: ${block(depth - 1)} ${pick("break;", "")}`;
     return any(
       assign,
