@@ -13,7 +13,7 @@ import { createRequire } from "node:module";
  * @property {Record<string, number>} constants
  * @property {number} steps
  *
- * @typedef {Float32Array | number[] | Nested[]} Nested
+ * @typedef {Iterable<unknown>} Nested Numbers, or arrays of them to any depth.
  */
 
 const CHANNEL = 3;
@@ -66,7 +66,7 @@ function flatten(nested, flat, at = 0) {
     if (typeof item === "number") {
       flat[at++] = item;
     } else {
-      at = flatten(item, flat, at);
+      at = flatten(/** @type {Nested} */ (item), flat, at);
     }
   }
   return at;

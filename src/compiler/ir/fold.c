@@ -23,11 +23,29 @@ static ir_node *other_than(const ir_node *node, double identity) {
     return ir_is_constant(node->operands[0], identity) ? node->operands[1] : NULL;
 }
 
+/* 3 < a implies 2 < a, so the masks of an unrolled loop need not be chained. */
+static bool implies(const ir_node *test, const ir_node *other) {
+    if (test->op != other->op || (test->op != IR_LESS && test->op != IR_LESS_EQUAL)) {
+        return false;
+    }
+    bool is_tighter = true;
+    for (int i = 0; i < 2; i++) {
+        const ir_node *own = test->operands[i];
+        const ir_node *its = other->operands[i];
+        is_tighter &= own == its || (own->op == IR_CONSTANT && its->op == IR_CONSTANT &&
+                                     (i == 0 ? own->number >= its->number : own->number <= its->number));
+    }
+    return is_tighter;
+}
+
 static ir_node *fold_logic(ir_builder *self, const ir_node *node) {
     double all = node->type == IR_BOOL ? 1 : -1;
     double absorbing = node->op == IR_AND ? 0 : all;
     if (other_than(node, absorbing)) {
         return ir_constant(self, node->type, node->lanes, absorbing);
+    }
+    if (node->op == IR_AND && implies(node->operands[1], node->operands[0])) {
+        return node->operands[1];
     }
     return node->operands[0] == node->operands[1] ? node->operands[0] : other_than(node, all - absorbing);
 }

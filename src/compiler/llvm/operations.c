@@ -152,8 +152,25 @@ static LLVMValueRef truncate(const emitter *self, LLVMValueRef number, int lanes
                            LLVMBuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
 }
 
+/* One scalar division serves every lane. The first lane may be inactive, and then negative. */
+static LLVMValueRef consecutive_remainders(const emitter *self, const ir_node *node, LLVMValueRef first,
+                                           LLVMValueRef divisors) {
+    LLVMBuilderRef builder = self->builder;
+    LLVMValueRef divisor = constant(self, IR_I32, 1, node->operands[1]->number);
+    LLVMValueRef rest = LLVMBuildSRem(builder, first, divisor, "");
+    rest = intrinsic(self, "llvm.umin", rest, LLVMBuildAdd(builder, rest, divisor, ""));
+    LLVMValueRef offsets = LLVMBuildURem(builder, lane_numbers(self, node->lanes), divisors, "");
+    LLVMValueRef sums = LLVMBuildAdd(builder, splat(self, rest, node->lanes), offsets, "");
+    return intrinsic(self, "llvm.umin", sums, LLVMBuildSub(builder, sums, divisors, ""));
+}
+
 static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
+    const ir_node *sum = node->operands[0];
+    if (node->op == IR_REMAINDER && node->nonnegative && node->operands[1]->op == IR_CONSTANT &&
+        sum->op == IR_ADD && sum->operands[0]->op == IR_SPLAT && sum->operands[1]->op == IR_LANE) {
+        return consecutive_remainders(self, node, value_of(self, sum->operands[0]->operands[0]), b);
+    }
     b = intrinsic(self, "llvm.smax", b, constant_like(self, node, 1));
     if (node->operands[1]->op == IR_CONSTANT || node->lanes == 1) {
         LLVMOpcode division = node->nonnegative ? LLVMUDiv : LLVMSDiv;

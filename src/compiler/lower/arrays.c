@@ -198,7 +198,7 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
 
 value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where) {
     if (view->elements && index->op == IR_CONSTANT && index->number >= 0 &&
-        index->number < view->storage->length) {
+        index->number < (double)extent_of(self, view, 0)) {
         return view->elements[(int)index->number];
     }
     array_view part = narrow_view(self, view, index, where);
@@ -214,7 +214,7 @@ value flat_element(lowering *self, value any, const array_shape *shape, ir_node 
     ir_builder *ir = self->ir;
     int64_t pitch = shape_elements(shape);
     for (int axis = 0; any.kind == VALUE_ARRAY; axis++) {
-        pitch /= shape->extents[axis];
+        pitch /= max_i64(shape->extents[axis], 1);
         ir_node *along = ir_binary(ir, IR_DIVIDE, index, ir_integer(ir, pitch));
         index = ir_binary(ir, IR_REMAINDER, index, ir_integer(ir, pitch));
         any = array_element(self, any.view, along, NULL);
@@ -401,7 +401,7 @@ holder new_holder(lowering *self) {
     place.storage->is_holder = true;
     if (place.storage->local >= 0) {
         copy_elements(self, whole_array(self, place.storage, true).view, whole_value(self, 0),
-                      &place.fact->shape, NULL);
+                      &place.fact->shape, &(syntax){.position = NO_POSITION});
     }
     return place;
 }

@@ -101,8 +101,8 @@ void return_from_kernel(lowering *self, value result, const syntax *where) {
     int component = 0;
     for (const ir_result *each = known->results; each < known->results + known->result_count; each++) {
         const field *given = field_for(each, fields, count);
-        array_shape shape = given ? fixed_shape(self, given->value, where) : (array_shape){-1};
-        if (count != known->result_count || shape.rank != each->rank ||
+        array_shape shape = given ? fixed_shape(self, given->value, where) : (array_shape){0};
+        if (!given || count != known->result_count || shape.rank != each->rank ||
             memcmp(shape.extents, each->shape, sizeof each->shape) != 0) {
             refuse(self->space, where->position,
                    "every return of a kernel must have the same form, and this differs from the first");

@@ -2,6 +2,7 @@
  * fraction takes part, they become floats. */
 #include "compiler/lower/lowering.h"
 
+#include <assert.h>
 #include <math.h>
 
 value number_value(ir_node *number) {
@@ -163,6 +164,7 @@ value apply_binary(lowering *self, syntax_operator operation, value left, value 
     if (operation == OPERATOR_POWER) {
         return raise_to_power(self, left, right, where);
     }
+    assert(rules[operation].apply);
     bool swaps = rules[operation].swaps;
     return rules[operation].apply(self, rules[operation].op, swaps ? right : left, swaps ? left : right,
                                   where);

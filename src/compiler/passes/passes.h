@@ -48,13 +48,14 @@ ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
 
 /* Does the same operations on the channels of a pixel without pulling them apart, if that saves shuffles. It
  * must be the last pass. */
-ir_program *weave(workspace *space, ir_program *program);
+ir_program *weave(workspace *space, ir_program *original);
 
 typedef struct {
     int lanes;     /* Of 32 bits in a vector; 1 for scalar code. */
     int registers; /* Vector registers. */
     int64_t strip_bytes;
-    bool weaves; /* Its emitter takes vectors of any length. */
+    bool has_half_divider; /* It divides half a vector at a time. */
+    bool weaves;           /* Its emitter takes vectors of any length. */
 } vector_machine;
 
 /* How to cover each row of the output. A program's tile is never larger than the part that it is for, and the

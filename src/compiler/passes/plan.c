@@ -72,6 +72,7 @@ typedef struct {
     int carried;      /* The most vector registers that any one loop keeps from trip to trip. */
     bool shares_rows; /* A loop loads vectors that other rows need too. */
     bool has_calls, has_masks;
+    int divisions, operations; /* On vectors, in loops. Square roots count as divisions. */
 } loop_survey;
 
 static void survey_loops(const ir_region *region, const uint8_t *depends, bool is_in_loop,
@@ -86,12 +87,22 @@ static void survey_loops(const ir_region *region, const uint8_t *depends, bool i
             survey->shares_rows |=
                 node->op == IR_LOAD && depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
             survey->has_calls |= node->op == IR_MATH;
+            survey->divisions += node->op == IR_DIVIDE || node->op == IR_SQRT;
+            survey->operations += ir_is_lanewise(node);
         }
         survey->has_masks |= is_in_loop && node->op == IR_ANY;
         for (int i = 0; i < ir_region_count(node); i++) {
             survey_loops(&node->regions[i], depends, is_in_loop || node->op == IR_LOOP, survey);
         }
     }
+}
+
+/* Then vectors of half the width do as much in a cycle, at a higher clock: 7% on n-body, on Ice Lake. */
+static bool waits_for_divider(workspace *space, const ir_program *program) {
+    enum { OPERATIONS_IN_A_DIVISION = 10 };
+    loop_survey loops = {0};
+    survey_loops(&program->body, find_dependences(space, program).of, false, &loops);
+    return !loops.has_calls && loops.divisions * OPERATIONS_IN_A_DIVISION > loops.operations;
 }
 
 /* Half of the registers go to the values that loops carry, and the rest to what one trip needs. */
@@ -133,6 +144,10 @@ kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range
     }
     int64_t width = lowered->signature->size[0] - plan.left_margin - plan.right_margin;
     plan.interior = vectorize(space, scalar, fitting(lanes, width));
+    if (machine->has_half_divider && plan.interior->lanes == lanes &&
+        waits_for_divider(space, plan.interior)) {
+        plan.interior = vectorize(space, scalar, lanes / 2);
+    }
     plan_tile(space, &plan, width, machine);
     plan.interior = machine->weaves ? weave(space, plan.interior) : plan.interior;
     return plan;

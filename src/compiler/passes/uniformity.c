@@ -1,6 +1,8 @@
 /* Starts from everything being uniform, and repeats until nothing more turns out to vary. */
 #include "compiler/passes/uniformity.h"
 
+#include <assert.h>
+
 /* Larger steps are no better than a gather, and this keeps lane * step far from overflow. */
 enum { LARGEST_STEP = 1 << 16 };
 
@@ -73,14 +75,16 @@ static bool arm_arrives(const ir_node *branch, int arm) {
 
 static void visit_jump(analysis *self, const ir_node *jump, const enclosure *around) {
     const ir_node *target = jump->target;
+    assert(target);
     bool diverges = false;
-    for (const enclosure *crossed = around; crossed->construct != target; crossed = crossed->outer) {
+    for (const enclosure *crossed = around; crossed && crossed->construct != target;
+         crossed = crossed->outer) {
         diverges |= self->found[crossed->construct->id].diverges;
     }
     if (diverges) {
         set_diverges(self, jump);
         set_diverges(self, target);
-        for (; around->construct != target; around = around->outer) {
+        for (; around && around->construct != target; around = around->outer) {
             self->found[around->construct->id].loses_lanes = true;
         }
     }
@@ -117,7 +121,7 @@ uniformity *find_uniformity(workspace *space, const ir_program *program) {
     }
     do {
         self.has_changed = false;
-        visit(&self, &program->body, &(enclosure){0});
+        visit(&self, &program->body, NULL);
     } while (self.has_changed);
     return self.found;
 }

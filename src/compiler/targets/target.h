@@ -62,7 +62,7 @@ ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations);
 ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run);
 
 const void *native_compile(workspace *space, const compile_request *request);
-ridge_status native_run(const void *code, ridge_context *context, const kernel_run *run);
+ridge_status native_run(const void *compiled, ridge_context *context, const kernel_run *run);
 void emit_llvm(workspace *space, const compile_request *request, text_buffer *text);
 void emit_assembly(workspace *space, const compile_request *request, text_buffer *text);
 void emit_plan(workspace *space, const compile_request *request, text_buffer *text);
