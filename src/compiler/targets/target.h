@@ -1,7 +1,6 @@
 /* What the compiler needs from a place that code can run in, or be written for. targets.c lists them. */
 #pragma once
 
-#include "compiler/front/syntax.h"
 #include "compiler/passes/passes.h"
 #include "device/context.h"
 
@@ -25,13 +24,6 @@ typedef struct {
     void *const *results;
     uint32_t seed[2];
 } kernel_run;
-
-/* For an emitter that lowers the kernel again, with other shapes. */
-typedef struct example_call {
-    const syntax_tree *tree;
-    const kernel_run *run;
-    int output_rank;
-} example_call;
 
 struct kernel_target {
     variant_header header;
@@ -62,7 +54,7 @@ ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations);
 ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run);
 
 const void *native_compile(workspace *space, const compile_request *request);
-ridge_status native_run(const void *code, ridge_context *context, const kernel_run *run);
+ridge_status native_run(const void *compiled, ridge_context *context, const kernel_run *run);
 void emit_llvm(workspace *space, const compile_request *request, text_buffer *text);
 void emit_assembly(workspace *space, const compile_request *request, text_buffer *text);
 void emit_plan(workspace *space, const compile_request *request, text_buffer *text);
