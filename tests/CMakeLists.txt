@@ -11,8 +11,9 @@ target_include_directories(ridge_test_support PUBLIC .)
 target_compile_definitions(ridge_test_support PUBLIC RIDGE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(ridge_test_support PUBLIC ridge_commands ${cmocka_LIBRARY})
 
+# With Mesa loaded, the leak checker crashes unless it leaves dynamic thread-local storage alone.
 set(test_environment RIDGE_BUILD=${PROJECT_BINARY_DIR} RIDGE_PEERS=${RIDGE_PEERS} PYTHONDONTWRITEBYTECODE=1
-    ASAN_OPTIONS=allocator_may_return_null=1
+    ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0
     LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
 
 # Each test_NAME.c is a test. Each programs/NAME.c is a program that tests run.
