@@ -87,7 +87,7 @@ function receiveArgument(argument) {
   return mode === "gpujs-cpu" || argument.length === 1 ? nest(flat, argument) : input(flat, argument.toReversed());
 }
 
-/** @param {number} threads @returns {(...values: unknown[]) => Nested | Promise<Nested>} */
+/** @param {number} threads @returns {(...values: any[]) => Nested | Promise<Nested>} */
 function compile(threads) {
   const isThreaded = mode === "gpujs-wasm-threads";
   if (mode === "gpujs-wasm") {

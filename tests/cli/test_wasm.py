@@ -171,7 +171,7 @@ class Device(CommandTest):
     def test_a_node_that_dies(self):
         command, node = self.start_endless_kernel()
         os.kill(node, signal.SIGKILL)
-        self.assertEqual(command.wait(30), 2)
+        self.assertEqual(command.wait(30), 1)
         self.assertIn("Node.js, which hosts the wasm device, was killed", command.stderr.read())
 
     def test_ctrl_c(self):
