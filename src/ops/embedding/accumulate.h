@@ -13,9 +13,8 @@
 
 #include "ops/embedding/variants.h"
 
-/* Survivors between a row's prefetch and its use. On Ice Lake 16 was 5% slower for narrow rows, and 64 no
- * faster. */
-enum { ROW_PREFETCH_DISTANCE = 32 };
+/* Survivors between a row's prefetch and its use. On Ice Lake 32 was 3% slower, and 20 was 6%. */
+enum { ROW_PREFETCH_DISTANCE = 48 };
 /* And between its second prefetch, from L2 to L1, and its use. That gains up to 15% on rows of several lines.
  */
 enum { NEAR_PREFETCH_DISTANCE = 3 };
@@ -94,7 +93,7 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
     const int count = part->count;
     for (int i = 0; i < count; i++) {
         prefetch_tile(ahead[i], offset, vectors * vector_bytes, last_byte, false);
-        if (vectors * vector_bytes >= CACHE_LINE) {
+        if (vectors * vector_bytes >= CACHE_LINE / 2) {
             prefetch_tile(next[i], offset, vectors * vector_bytes, last_byte, true);
         }
 

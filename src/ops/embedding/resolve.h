@@ -43,15 +43,11 @@ static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, ind
                                          int64_t index) {
     if (route == ROUTE_RANKS) {
         __builtin_prefetch(
-            (const void *)((uintptr_t)table->ranks + (uint64_t)index / 32 * sizeof(rank_word)));
+            (const void *)((uintptr_t)table->ranks + dense_word_of((uint64_t)index) * sizeof(uint32_t)));
     } else if (route == ROUTE_MAPPING) {
         __builtin_prefetch(
             (const void *)((uintptr_t)table->layout.mapping + (uint64_t)index * sizeof(int32_t)));
     }
-}
-
-static ALWAYS_INLINE uint64_t ranked_row(rank_word word, uint64_t index) {
-    return word.rows_before + (uint32_t)__builtin_popcount(word.kept & ((1U << index % 32) - 1));
 }
 
 /* Returns the number of survivors, or BAD_INDEX. */
@@ -73,8 +69,8 @@ static ALWAYS_INLINE int resolve_by_route(const index_block *block, ridge_dtype 
         uint64_t row = index;
         bool kept = true;
         if (route == ROUTE_RANKS) {
-            kept = table.ranks[index / 32].kept >> index % 32 & 1;
-            row = ranked_row(table.ranks[index / 32], index);
+            kept = table.ranks[dense_word_of(index)] >> index % 32 & 1;
+            row = dense_row(table.ranks, index);
         } else if (route == ROUTE_MAPPING) {
             row = (uint64_t)table.layout.mapping[index];
             if (row + 1 > (uint64_t)table.layout.row_count) {

@@ -43,14 +43,16 @@ static ALWAYS_INLINE __m256i load_indices(const void *indices, ridge_dtype type,
     return _mm256_permute4x64_epi64(low, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
-static ALWAYS_INLINE __m256i load_two(const rank_word *ranks, const uint32_t *numbers) {
-    return _mm256_blend_epi32(_mm256_set1_epi32((int)ranks[numbers[0]].kept),
-                              _mm256_set1_epi32((int)ranks[numbers[1]].kept), 0xaa);
+static ALWAYS_INLINE __m256i load_two(const uint32_t *ranks, const uint32_t *numbers) {
+    return _mm256_blend_epi32(_mm256_set1_epi32((int)ranks[numbers[0]]),
+                              _mm256_set1_epi32((int)ranks[numbers[1]]), 0xaa);
 }
 
 /* Broadcasts and blends make narrow lookups 12% faster than the gather instruction does. */
-static ALWAYS_INLINE __m256i gather_keep_bits(const rank_word *ranks, __m256i words) {
-    uint32_t numbers[8];
+static ALWAYS_INLINE __m256i gather_keep_bits(const uint32_t *ranks, __m256i indices) {
+    uint32_t numbers[8]; /* dense_word_of each index. */
+    __m256i words = _mm256_add_epi32(_mm256_srli_epi32(indices, 5),
+                                     _mm256_srli_epi32(_mm256_add_epi32(indices, _mm256_set1_epi32(64)), 7));
     _mm256_storeu_si256((void *)numbers, words);
     __asm__("" : "+m"(numbers)); /* Or the compiler extracts each lane, which is slower than loading it. */
     __m256i low = _mm256_blend_epi32(load_two(ranks, numbers), load_two(ranks, numbers + 2), 0xcc);
@@ -59,7 +61,7 @@ static ALWAYS_INLINE __m256i gather_keep_bits(const rank_word *ranks, __m256i wo
 }
 
 typedef struct {
-    const rank_word *ranks;
+    const uint32_t *ranks;
     __m256i last_index, padding_index;
     __m256i bad; /* Not zero once an index was out of range. */
     int survivors;
@@ -71,7 +73,7 @@ static ALWAYS_INLINE void sift(sieve *state, const index_block *block, ridge_dty
     /* Clamping makes the gather safe, and the verdict can wait for the end of the block. */
     __m256i indices = _mm256_min_epu32(given, state->last_index);
     state->bad = _mm256_or_si256(state->bad, _mm256_xor_si256(given, indices));
-    __m256i words = gather_keep_bits(state->ranks, _mm256_srli_epi32(indices, 5));
+    __m256i words = gather_keep_bits(state->ranks, indices);
     __m256i keep_in_sign = _mm256_sllv_epi32(words, _mm256_andnot_si256(indices, _mm256_set1_epi32(31)));
     unsigned present = (1U << count) - 1;
     unsigned padding =
@@ -93,11 +95,11 @@ static ALWAYS_INLINE void sift(sieve *state, const index_block *block, ridge_dty
 
 /* The addresses of the rows of indices that are known to be kept. */
 static ALWAYS_INLINE void locate_rows(const index_block *block, const uint32_t *indices, int count) {
-    const rank_word *ranks = block->table->ranks;
+    const uint32_t *ranks = block->table->ranks;
     const uint8_t *rows = block->table->layout.rows;
     const uint64_t row_bytes = (uint64_t)block->table->row_bytes;
     for (int i = 0; i < count; i++) {
-        block->rows[i] = rows + ranked_row(ranks[indices[i] / 32], indices[i]) * row_bytes;
+        block->rows[i] = rows + dense_row(ranks, indices[i]) * row_bytes;
     }
 }
 

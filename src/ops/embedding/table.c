@@ -71,26 +71,6 @@ static ridge_status check_mapping(const int32_t *mapping, int64_t count, int64_t
     return RIDGE_OK;
 }
 
-/* Whether the mapping numbers its kept rows 0, 1, 2, ... within `row_count`, which also makes it valid. */
-static bool build_ranks(const int32_t *mapping, int64_t count, int64_t row_count, rank_word *ranks) {
-    int64_t rows = 0;
-    uint32_t disorder = 0;
-    for (int64_t first = 0; first < count; first += 32) {
-        rank_word word = {.rows_before = (uint32_t)rows};
-        int bits = (int)min_i64(32, count - first);
-        for (int bit = 0; bit < bits; bit++) {
-            /* No branches: which rows are kept cannot be predicted. */
-            uint32_t value = (uint32_t)mapping[first + bit];
-            uint32_t kept = ~value >> 31;
-            disorder |= value ^ ((uint32_t)rows | (kept - 1));
-            word.kept |= kept << bit;
-            rows += kept;
-        }
-        ranks[first / 32] = word;
-    }
-    return disorder == 0 && rows <= row_count;
-}
-
 /* Points `*address` at a copy on the table's device of what it points at now. */
 static ridge_status move_to_device(ridge_embedding_table *table, const void **address, int64_t bytes) {
     void *copy = NULL;
@@ -113,7 +93,7 @@ static ridge_status index_mapping(ridge_context *context, ridge_embedding_table 
         mapping = copy;
     }
     int64_t words = divide_up(layout->mapping_count, 32);
-    rank_word *ranks = arena_allocate(on_host ? &table->scope : temporary, words, sizeof *ranks);
+    rank_word *ranks = arena_allocate(temporary, words, sizeof *ranks);
     TRY(allocated(ranks));
     if (!build_ranks(mapping, layout->mapping_count, layout->row_count, ranks)) {
         TRY(check_mapping(mapping, layout->mapping_count, layout->row_count));
@@ -121,10 +101,11 @@ static ridge_status index_mapping(ridge_context *context, ridge_embedding_table 
                    ? RIDGE_OK
                    : move_to_device(table, (const void **)&layout->mapping, mapping_bytes);
     }
-    table->ranks = ranks;
     if (on_host) {
-        return RIDGE_OK;
+        table->ranks = pack_ranks_densely(ranks, words, &table->scope);
+        return allocated(table->ranks);
     }
+    table->ranks = &ranks->kept;
     layout->mapping = NULL;
     return move_to_device(table, (const void **)&table->ranks, words * (int64_t)sizeof *ranks);
 }

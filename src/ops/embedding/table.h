@@ -2,25 +2,18 @@
 #pragma once
 
 #include "device/context.h"
+#include "ops/embedding/ranks.h"
 
 #include <ridge/embedding.h>
 
 /* Keeps every offset within a row in 32 bits. */
 enum { MAX_DIM = 1 << 24 };
 
-/* The rank bitmap stands in for a mapping that keeps its rows in order, in a sixteenth of the space, so
- * that it stays in cache where the mapping cannot. Index i is kept if bit i % 32 of word i / 32 is set, and
- * its row is then `rows_before` plus the number of set bits below that one. */
-typedef struct {
-    uint32_t kept;
-    uint32_t rows_before;
-} rank_word;
-
 struct ridge_embedding_table {
     ridge_embedding_layout layout; /* Its pointers are addresses on `device`, as is `ranks`. */
     int64_t row_bytes;
     int64_t index_limit;
-    const rank_word *ranks; /* NULL if the table is not pruned, or its mapping reorders rows. */
+    const uint32_t *ranks; /* In the device's form. NULL if the table is not pruned, or reorders its rows. */
     device *device;
     arena scope;
 };
