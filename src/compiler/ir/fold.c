@@ -41,7 +41,7 @@ static bool implies(const ir_node *test, const ir_node *other) {
 static ir_node *fold_logic(ir_builder *self, const ir_node *node) {
     double all = node->type == IR_BOOL ? 1 : -1;
     double absorbing = node->op == IR_AND ? 0 : all;
-    if (other_than(node, absorbing)) {
+    if (ir_is_constant(node->operands[0], absorbing) || ir_is_constant(node->operands[1], absorbing)) {
         return ir_constant(self, node->type, node->lanes, absorbing);
     }
     if (node->op == IR_AND && implies(node->operands[1], node->operands[0])) {
