@@ -94,7 +94,7 @@ ridge_status matmul_tiled(ridge_context *context, const ridge_matmul_problem *pr
 typedef struct {
     tiling tiles;
     int stages, resident_blocks;
-    double speed; /* With every multiprocessor busy, as a share of the best one's. */
+    double speed; /* An estimate, with every multiprocessor busy, as a share of the best one's. */
 } pipeline;
 
 static const pipeline pipelines[] = {

@@ -9,8 +9,9 @@ static const matmul_variant variants[] = {
 #endif
     {{"portable", DEVICE_CPU, CPU_ANY}, .kernels = &matmul_kernels_portable},
     {{"reference", DEVICE_HOST, CPU_ANY}, .multiply = matmul_reference},
-    {{"pipelined", DEVICE_CUDA, CPU_ANY}, .multiply = matmul_pipelined},
     {{"tiled", DEVICE_GPU, CPU_ANY}, .multiply = matmul_tiled},
+    /* It goes first once a GPU has shown that it is faster. */
+    {{"pipelined", DEVICE_CUDA, CPU_ANY}, .multiply = matmul_pipelined},
     {{"naive", DEVICE_GPU, CPU_ANY}, .multiply = matmul_naive},
     {{"packed", DEVICE_GLES, CPU_ANY}, .multiply = matmul_packed_textures},
     {{"unpacked", DEVICE_GLES, CPU_ANY}, .multiply = matmul_unpacked_textures},
