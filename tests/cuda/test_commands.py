@@ -58,8 +58,8 @@ class Cuda(CommandTest):
 
     def test_a_fault_costs_only_its_own_variant(self):
         case = ("matmul", "--filter", "classic", "--set", "size=64", "--device", "cuda:1")
-        rows = self.bench(*case, status=1, env=environment(STAND_IN_FAULT="pipelined"))
-        self.assertEqual([row["variant"] for row in rows if row["status"] == "error"], ["pipelined"])
+        rows = self.bench(*case, status=1, env=environment(STAND_IN_FAULT="tiled"))
+        self.assertEqual([row["variant"] for row in rows if row["status"] == "error"], ["tiled"])
         self.assertIn("700", rows[0]["reason"])
         self.assertEqual({row["status"] for row in rows[1:]}, {"wrong"})
 
