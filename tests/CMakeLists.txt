@@ -12,7 +12,10 @@ target_compile_definitions(ridge_test_support PUBLIC RIDGE_SOURCE_DIR="${PROJECT
 target_link_libraries(ridge_test_support PUBLIC ridge_commands ${cmocka_LIBRARY})
 
 # With Mesa loaded, the leak checker crashes unless it leaves dynamic thread-local storage alone.
-set(test_environment RIDGE_BUILD=${PROJECT_BINARY_DIR} RIDGE_PEERS=${RIDGE_PEERS} PYTHONDONTWRITEBYTECODE=1
+if(EXISTS ${RIDGE_PEERS}/bin/python)
+    set(installed_peers ${RIDGE_PEERS})
+endif()
+set(test_environment RIDGE_BUILD=${PROJECT_BINARY_DIR} RIDGE_PEERS=${installed_peers} PYTHONDONTWRITEBYTECODE=1
     ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0
     LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
 
