@@ -42,7 +42,7 @@ static const struct argp_option result_flags[] = {
     {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
     {"format", OPTION_FORMAT, "FORMAT", 0,
      "Print a table (the default), markdown, csv, json, gbench or html"},
-    {"output", 'o', "RESULTS.json", 0,
+    {NULL, 'o', "RESULTS.json", 0,
      "Save the results too, as JSON; after Ctrl-C, as RESULTS.partial.json. %h is the host, and %r the rank "
      "under "
      "mpirun or srun"},

@@ -200,7 +200,6 @@ ridge_status choose_every_device(arena *scope, text_list *devices) {
 }
 
 ridge_status bench_kernel_command(invocation *call) {
-    /* Both children have an --output, and the first one gets it. */
     const struct argp_child children[] = {{&kernel_parser}, {&bench_parser}, {0}};
     const struct argp parser = {flags, parse_flag, "--kernel KERNEL.js [ARG...] --output X[,Y[,Z]]", doc,
                                 children};

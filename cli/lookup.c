@@ -31,7 +31,7 @@ static const struct argp_option flags[] = {
     {"positional", OPTION_POSITIONAL, 0, 0, "The weights are for the positions in a bag instead"},
     {"padding-index", OPTION_PADDING, "N", 0, "Skip this index, and do not count it in a mean"},
     {"mode", 'm', "sum|mean", 0, "How to pool a bag (default: sum)"},
-    {"output", 'o', "OUT.npy", 0, "Where to write the float32 result, a row for each bag"},
+    {NULL, 'o', "OUT.npy", 0, "Where to write the float32 result, a row for each bag"},
     {0}};
 
 static const char doc[] = "Pools bags of rows from tables that 'ridge quantize' made.\v"

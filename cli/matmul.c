@@ -41,7 +41,7 @@ static const struct argp_option flags[] = {
     {"add", OPTION_ADD, "D.npy", 0, "Add this array, which has the shape of the result"},
     {"beta", OPTION_BETA, "X", 0, "Scale what is added (default: 1)"},
     {"variant", OPTION_VARIANT, "NAME", 0, "The kernel, such as avx2 (default: the best)"},
-    {"output", 'o', "C.npy", 0, "Where to write the float32 result"},
+    {NULL, 'o', "C.npy", 0, "Where to write the float32 result"},
     {0}};
 
 static const char doc[] =

@@ -44,7 +44,7 @@ static const struct argp_option flags[] = {
     {"keep", 'k', "MASKS", 0,
      "Keep the rows whose mask is 1: a .npy file, or safetensors named as the tables are"},
     {"prune", 'p', "FRACTION", 0, "Drop this share of the rows, those of least norm"},
-    {"output", 'o', "TABLES.safetensors", 0, "Where to write"},
+    {NULL, 'o', "TABLES.safetensors", 0, "Where to write"},
     {0}};
 
 static const char doc[] =

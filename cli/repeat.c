@@ -24,7 +24,7 @@ enum { OPTION_INNER = 256, OPTION_OUTER, OPTION_VARIANT };
 static const struct argp_option options[] = {
     {"inner", OPTION_INNER, "N,N...", 0, "Repeat each element this often along each axis (numpy.repeat)"},
     {"outer", OPTION_OUTER, "N,N...", 0, "Repeat each whole axis this often (numpy.tile)"},
-    {"output", 'o', "Y.npy", 0, "Where to write the result"},
+    {NULL, 'o', "Y.npy", 0, "Where to write the result"},
     {"variant", OPTION_VARIANT, "NAME", 0, "auto (the default), source, output, broadcast, avx2..."},
     {0}};
 

@@ -28,7 +28,7 @@ enum {
 };
 
 static const struct argp_option flags[] = {
-    {"output", 'o', "REPORT.html", 0, "Where to write the page"},
+    {NULL, 'o', "REPORT.html", 0, "Where to write the page"},
     {"fail-on-outlier", OPTION_FAIL, 0, 0,
      "Exit 1 if anything is slow, missing, wrong, failed or incomplete"},
     {"threshold", OPTION_THRESHOLD, "PERCENT", 0, "Slow means this far below the median (default: 10)"},
