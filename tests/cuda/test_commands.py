@@ -66,6 +66,7 @@ class Cuda(CommandTest):
     @unittest.skipUnless(os.path.exists(LOADER) and glob("/usr/local/cuda/lib64/libnvrtc.so.*"), "no toolkit")
     def test_a_toolkit_off_the_library_path_compiles(self):
         bare = {**os.environ, "LD_LIBRARY_PATH": "", "RIDGE_TEST_ONLY": "many_tables*"}
+        bare["ASAN_OPTIONS"] = "detect_leaks=0"  # Suppressions cannot name a library under the bare loader.
         command = [LOADER, "--inhibit-cache", BUILD / "test_cuda_host"]
         done = subprocess.run(command, env=bare, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stderr)
