@@ -16,6 +16,9 @@ typedef unsigned int uint;
 typedef unsigned long ulong;
 
 #define KERNEL(block_threads) extern "C" __global__ void __launch_bounds__(block_threads)
+/* May use all the registers that leave room for this many blocks. Unasked, ptxas spills a few to fit more. */
+#define KERNEL_FOR_BLOCKS(block_threads, blocks)                                                             \
+    extern "C" __global__ void __launch_bounds__(block_threads, blocks)
 #define KERNEL_OF_ANY_SIZE extern "C" __global__ void __launch_bounds__(1024)
 #define FUNCTION static __device__ __forceinline__
 #define BUFFER(type, name) type *__restrict__ name
@@ -55,6 +58,7 @@ FUNCTION float float_from_half(ushort bits) {
 #endif
 
 #define KERNEL(block_threads) __kernel __attribute__((reqd_work_group_size(block_threads, 1, 1))) void
+#define KERNEL_FOR_BLOCKS(block_threads, blocks) KERNEL(block_threads)
 #define KERNEL_OF_ANY_SIZE __kernel void
 #define FUNCTION static inline __attribute__((always_inline))
 #define BUFFER(type, name) __global type *name, ulong name##_offset

@@ -172,7 +172,7 @@ FUNCTION long row_of(uint2 route, int kind, long index) {
     return kind == ROUTE_MAPPING ? (int)route.x : index;
 }
 
-KERNEL(TEAM *TEAMS)
+KERNEL_FOR_BLOCKS(TEAM *TEAMS, 6)
 pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const int, indices),
           BUFFER(const int, bags), BUFFER(const float, weights), BUFFER(float, output), BUFFER(long, fault),
           const lookup_facts facts) {
