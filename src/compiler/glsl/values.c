@@ -122,23 +122,7 @@ static const char *function_name(const ir_node *node) {
 }
 
 static const char *infix(const shader_writer *self, const ir_node *node, const char *a, const char *b) {
-    static const char *const operators[IR_PHI] = {[IR_ADD] = "+",
-                                                  [IR_SUBTRACT] = "-",
-                                                  [IR_MULTIPLY] = "*",
-                                                  [IR_DIVIDE] = "/",
-                                                  [IR_REMAINDER] = "%",
-                                                  [IR_AND] = "&",
-                                                  [IR_OR] = "|",
-                                                  [IR_XOR] = "^",
-                                                  [IR_SHIFT_LEFT] = "<<",
-                                                  [IR_SHIFT_RIGHT] = ">>",
-                                                  [IR_SHIFT_RIGHT_UNSIGNED] = ">>",
-                                                  [IR_LESS] = "<",
-                                                  [IR_LESS_EQUAL] = "<=",
-                                                  [IR_EQUAL] = "==",
-                                                  [IR_NOT_EQUAL] = "!=",
-                                                  [IR_BELOW] = "<"};
-    const char *sign = operators[node->op];
+    const char *sign = ir_infix_operator(node->op);
     if (node->nonnegative || node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW) {
         return TEXT(self, "%s(uint(%s) %s uint(%s))", node->type == IR_I32 ? "int" : "", a, sign, b);
     }

@@ -281,3 +281,6 @@ double ir_node_cost(const ir_node *node);
 double ir_region_cost(const ir_region *region);
 
 void ir_print(const ir_program *program, text_buffer *text);
+
+/* How C and its relatives write an operation between its operands; NULL if they do not. */
+const char *ir_infix_operator(ir_op op);

@@ -138,3 +138,23 @@ void ir_print(const ir_program *program, text_buffer *text) {
                program->rows, program->lanes);
     print_region(&program->body, 1, text);
 }
+
+const char *ir_infix_operator(ir_op op) {
+    static const char *const operators[IR_PHI] = {[IR_ADD] = "+",
+                                                  [IR_SUBTRACT] = "-",
+                                                  [IR_MULTIPLY] = "*",
+                                                  [IR_DIVIDE] = "/",
+                                                  [IR_REMAINDER] = "%",
+                                                  [IR_AND] = "&",
+                                                  [IR_OR] = "|",
+                                                  [IR_XOR] = "^",
+                                                  [IR_SHIFT_LEFT] = "<<",
+                                                  [IR_SHIFT_RIGHT] = ">>",
+                                                  [IR_SHIFT_RIGHT_UNSIGNED] = ">>",
+                                                  [IR_LESS] = "<",
+                                                  [IR_LESS_EQUAL] = "<=",
+                                                  [IR_EQUAL] = "==",
+                                                  [IR_NOT_EQUAL] = "!=",
+                                                  [IR_BELOW] = "<"};
+    return operators[op];
+}

@@ -124,33 +124,17 @@ static const char *function_name(const ir_node *node) {
 
 /* The declaration that it goes into converts it to the node's type. */
 static const char *expression(const writer *self, const ir_node *node) {
-    static const char *const operators[IR_PHI] = {[IR_ADD] = "+",
-                                                  [IR_SUBTRACT] = "-",
-                                                  [IR_MULTIPLY] = "*",
-                                                  [IR_DIVIDE] = "/",
-                                                  [IR_REMAINDER] = "%",
-                                                  [IR_AND] = "&",
-                                                  [IR_OR] = "|",
-                                                  [IR_XOR] = "^",
-                                                  [IR_SHIFT_LEFT] = "<<",
-                                                  [IR_SHIFT_RIGHT] = ">>",
-                                                  [IR_SHIFT_RIGHT_UNSIGNED] = ">>",
-                                                  [IR_LESS] = "<",
-                                                  [IR_LESS_EQUAL] = "<=",
-                                                  [IR_EQUAL] = "==",
-                                                  [IR_NOT_EQUAL] = "!=",
-                                                  [IR_BELOW] = "<"};
     const char *a = operand(self, node, 0);
     const char *b = operand(self, node, 1);
     if (function_name(node)) {
         return TEXT(self, "%s(%s%s%s)", function_name(node), a, *b ? ", " : "", b);
     }
-    if (operators[node->op]) {
+    if (ir_infix_operator(node->op)) {
         bool is_unsigned = node->wraps || node->nonnegative || node->op == IR_SHIFT_LEFT ||
                            node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW;
         const char *cast = is_unsigned ? "(uint)" : "";
         const char *fused = fused_call(self, node);
-        return fused ? fused : TEXT(self, "%s%s %s %s%s", cast, a, operators[node->op], cast, b);
+        return fused ? fused : TEXT(self, "%s%s %s %s%s", cast, a, ir_infix_operator(node->op), cast, b);
     }
     switch (node->op) {
     case IR_MATH:
