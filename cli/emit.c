@@ -2,6 +2,7 @@
 
 #include "io/file.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -49,7 +50,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
 }
 
 static void release_code(void *code) {
-    ridge_release(NULL, code);
+    free(code);
 }
 
 /* Leaves `*file` to be committed, unless there is no `path`. */

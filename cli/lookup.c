@@ -154,7 +154,7 @@ static ridge_status read_integers(const char *path, int max_rank, arena *scope, 
 }
 
 static ridge_status bags_from_rows(const request *given, const tensor *indices,
-                                   ridge_embedding_query *query) {
+                                   ridge_embedding_problem *problem) {
     if (indices->rank != 2) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "%s has the shape %s, so --offsets or --lengths must cut it into bags", given->indices,
@@ -165,55 +165,55 @@ static ridge_status bags_from_rows(const request *given, const tensor *indices,
     for (int64_t bag = 0; bag < indices->shape[0]; bag++) {
         lengths[bag] = indices->shape[1];
     }
-    query->bags = lengths;
-    query->bag_form = RIDGE_BAG_LENGTHS;
-    query->batch_size = indices->shape[0];
+    problem->bags = lengths;
+    problem->bag_form = RIDGE_BAG_LENGTHS;
+    problem->batch_size = indices->shape[0];
     return RIDGE_OK;
 }
 
 /* Leaves the number of bags over all tables in batch_size. */
-static ridge_status read_bags(const request *given, ridge_embedding_query *query) {
+static ridge_status read_bags(const request *given, ridge_embedding_problem *problem) {
     const char *path = given->offsets ? given->offsets : given->lengths;
     tensor indices, bags;
-    TRY(read_integers(given->indices, path ? 1 : 2, given->scope, &indices, &query->indices,
-                      &query->index_type));
-    query->index_count = tensor_count(&indices);
+    TRY(read_integers(given->indices, path ? 1 : 2, given->scope, &indices, &problem->indices,
+                      &problem->index_type));
+    problem->index_count = tensor_count(&indices);
     if (!path) {
-        return bags_from_rows(given, &indices, query);
+        return bags_from_rows(given, &indices, problem);
     }
-    TRY(read_integers(path, 1, given->scope, &bags, &query->bags, &query->bag_type));
-    query->bag_form = given->lengths               ? RIDGE_BAG_LENGTHS
-                      : given->include_last_offset ? RIDGE_BAG_OFFSETS_WITH_END
-                                                   : RIDGE_BAG_OFFSETS;
-    query->batch_size = tensor_count(&bags) - given->include_last_offset;
-    return query->batch_size >= 0 ? RIDGE_OK
-                                  : fail(RIDGE_INVALID_ARGUMENT,
-                                         "%s is empty, and --include-last-offset needs one offset", path);
+    TRY(read_integers(path, 1, given->scope, &bags, &problem->bags, &problem->bag_type));
+    problem->bag_form = given->lengths               ? RIDGE_BAG_LENGTHS
+                        : given->include_last_offset ? RIDGE_BAG_OFFSETS_WITH_END
+                                                     : RIDGE_BAG_OFFSETS;
+    problem->batch_size = tensor_count(&bags) - given->include_last_offset;
+    return problem->batch_size >= 0 ? RIDGE_OK
+                                    : fail(RIDGE_INVALID_ARGUMENT,
+                                           "%s is empty, and --include-last-offset needs one offset", path);
 }
 
-static ridge_status read_weights(const request *given, ridge_embedding_query *query) {
+static ridge_status read_weights(const request *given, ridge_embedding_problem *problem) {
     tensor weights;
     TRY(read_array(given->weights, given->scope, &weights));
     int64_t count = tensor_count(&weights);
-    if (count != query->index_count && (!given->positional || count == 0)) {
+    if (count != problem->index_count && (!given->positional || count == 0)) {
         return fail(RIDGE_INVALID_ARGUMENT, "%s has %" PRId64 " weights for %" PRId64 " indices",
-                    given->weights, count, query->index_count);
+                    given->weights, count, problem->index_count);
     }
-    query->positional_weights = given->positional ? count : 0;
-    TRY_IN(tensor_as(&weights, RIDGE_FLOAT32, given->scope, (const void **)&query->weights), "%s",
+    problem->positional_weights = given->positional ? count : 0;
+    TRY_IN(tensor_as(&weights, RIDGE_FLOAT32, given->scope, (const void **)&problem->weights), "%s",
            given->weights);
     return RIDGE_OK;
 }
 
-static ridge_status read_query(const request *given, ridge_embedding_query *query) {
-    TRY(read_bags(given, query));
-    if (query->batch_size % given->table_count != 0) {
+static ridge_status read_problem(const request *given, ridge_embedding_problem *problem) {
+    TRY(read_bags(given, problem));
+    if (problem->batch_size % given->table_count != 0) {
         return fail(RIDGE_INVALID_ARGUMENT, "%" PRId64 " bags cannot be shared equally among %d tables",
-                    query->batch_size, given->table_count);
+                    problem->batch_size, given->table_count);
     }
-    query->batch_size /= given->table_count;
-    query->pooling = (ridge_pooling)given->pooling;
-    return given->weights ? read_weights(given, query) : RIDGE_OK;
+    problem->batch_size /= given->table_count;
+    problem->pooling = (ridge_pooling)given->pooling;
+    return given->weights ? read_weights(given, problem) : RIDGE_OK;
 }
 
 static ridge_status lookup(invocation *call) {
@@ -228,20 +228,20 @@ static ridge_status lookup(invocation *call) {
     TRY(allocated(tables));
     tensor result = {.rank = 2};
     TRY(open_tables(&given, context, tables, &result.shape[1]));
-    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-    TRY(read_query(&given, &query));
+    ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+    TRY(read_problem(&given, &problem));
 
     int64_t bytes = 0;
-    result.shape[0] = query.batch_size;
+    result.shape[0] = problem.batch_size;
     tensor_set_dtype(&result, RIDGE_FLOAT32);
     TRY(tensor_lay_out(&result, false, &bytes));
-    query.output = arena_allocate(&call->scope, bytes, 1);
-    TRY(allocated(query.output));
-    result.data = (const uint8_t *)query.output;
+    problem.output = arena_allocate(&call->scope, bytes, 1);
+    TRY(allocated(problem.output));
+    result.data = (const uint8_t *)problem.output;
     output_file *file = NULL;
     TRY(output_open(given.output, &call->scope, &file));
     const char *bags = given.offsets ? given.offsets : given.lengths;
-    TRY_IN(ridge_embedding_lookup(context, tables, given.table_count, &query), "%s%s%s", given.indices,
+    TRY_IN(ridge_embedding_lookup(context, tables, given.table_count, &problem), "%s%s%s", given.indices,
            bags ? " with " : "", bags ? bags : "");
     TRY(write_array(file, &result));
     return output_commit(file);

@@ -170,7 +170,7 @@ static ridge_status run(invocation *call) {
                                 children};
     request given = {.options = RIDGE_CONTEXT_OPTIONS_INIT, .steps = 1, .scope = &call->scope};
     TRY(parse_kernel_arguments(call, &parser, &given, &given.kernel));
-    given.options.pointers = given.steps > 1 ? RIDGE_DEVICE_POINTERS : RIDGE_HOST_POINTERS;
+    given.options.pointers = given.steps > 1 ? RIDGE_POINTERS_DEVICE : RIDGE_POINTERS_HOST;
     TRY(open_context(call, &given.options, &given.context));
     given.stays_on_device = given.steps > 1 && !device_is_host(given.context->device);
     TRY(load_kernel(&given.kernel, given.scope));

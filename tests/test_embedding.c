@@ -67,12 +67,12 @@ static void add_any_table(bag_trial *trial, int64_t largest_dim) {
 }
 
 static void add_any_bags(bag_trial *trial, int64_t batch_size, int64_t shortest, int64_t longest) {
-    ridge_embedding_query *query = &trial->query;
-    query->index_type = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
-    query->bag_type = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
-    query->bag_form = (ridge_bag_form)random_below(&trial->random, 3);
-    query->pooling = one_in(trial, 3) ? RIDGE_POOL_MEAN : RIDGE_POOL_SUM;
-    query->output_stride = one_in(trial, 3) ? trial->width + random_below(&trial->random, 6) : 0;
+    ridge_embedding_problem *problem = &trial->problem;
+    problem->index_type = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
+    problem->bag_type = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
+    problem->bag_form = (ridge_bag_form)random_below(&trial->random, 3);
+    problem->pooling = one_in(trial, 3) ? RIDGE_POOL_MEAN : RIDGE_POOL_SUM;
+    problem->output_stride = one_in(trial, 3) ? trial->width + random_below(&trial->random, 6) : 0;
     trial_add_bags(trial, batch_size, shortest, longest, (weight_kind)random_below(&trial->random, 3));
 }
 
@@ -99,7 +99,7 @@ static void common_shapes_by_every_route(void **state) {
     for (uint64_t seed = 0; seed < 3 * 4 * 3 * 2; seed++) {
         bag_trial trial = trial_start(seed);
         trial_add_table(&trial, 2 << seed % 3, 32 << seed / 3 % 4, 300, (pruning_kind)(seed / 12 % 3));
-        trial.query.index_type = one_in(&trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
+        trial.problem.index_type = one_in(&trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
         trial_add_bags(&trial, 5, 1, 150, (weight_kind)(seed / 36));
         check_everywhere(state, &trial);
     }
@@ -162,7 +162,7 @@ static void no_bags_no_indices_and_no_rows(void **state) {
         case 1:
             add_any_table(&trial, 100);
             add_any_bags(&trial, 5, 0, 0);
-            trial.query.indices = NULL;
+            trial.problem.indices = NULL;
             break;
         case 2:
             trial_add_table(&trial, ONE_OF(&trial, widths), 20, 0,
@@ -187,9 +187,9 @@ static void one_table_may_serve_twice(void **state) {
     for (int i = 0; i < all->count; i++) {
         ridge_embedding_table *table = NULL;
         assert_ok(ridge_embedding_table_create(all->context[i], trial.layouts, &table));
-        memset(trial.query.output, 0, 7 * 48 * sizeof(float));
+        memset(trial.problem.output, 0, 7 * 48 * sizeof(float));
         assert_ok(ridge_embedding_lookup(all->context[i], (ridge_embedding_table *[]){table, table}, 2,
-                                         &trial.query));
+                                         &trial.problem));
         assert_true(trial_is_right(&trial));
         ridge_embedding_table_destroy(table);
     }
@@ -205,11 +205,11 @@ static void a_small_example(void **state) {
     const float weights[] = {2, 100, 1, -0.5F, 100};
     const float sums[9] = {-0.5F, 0.5F, 16.5F}, means[9] = {1.25F, 0.5F, 5.125F};
     float output[9];
-    assert_ok(ridge_embedding_bag(4, 3, rows, 2, mapping, 3, indices, 5, offsets, 3, weights, RIDGE_POOL_SUM,
-                                  output));
+    assert_ok(ridge_embedding_lookup_flat(4, 3, rows, 2, mapping, 3, indices, 5, offsets, 3, weights,
+                                          RIDGE_POOL_SUM, output));
     assert_memory_equal(output, sums, sizeof sums);
-    assert_ok(ridge_embedding_bag(4, 3, rows, 2, mapping, 3, indices, 5, offsets, 3, NULL, RIDGE_POOL_MEAN,
-                                  output));
+    assert_ok(ridge_embedding_lookup_flat(4, 3, rows, 2, mapping, 3, indices, 5, offsets, 3, NULL,
+                                          RIDGE_POOL_MEAN, output));
     assert_memory_equal(output, means, sizeof means);
 }
 
@@ -218,12 +218,13 @@ static void the_one_call_form(void **state) {
         bag_trial trial = trial_start(seed);
         const ridge_embedding_layout *table = trial_add_table(
             &trial, widths[seed % 5], ONE_OF(&trial, dimensions), 70, (pruning_kind)(seed % 4));
-        trial.query.pooling = (ridge_pooling)one_in(&trial, 2);
+        trial.problem.pooling = (ridge_pooling)one_in(&trial, 2);
         trial_add_bags(&trial, 6, 0, 40, (weight_kind)one_in(&trial, 2));
-        const ridge_embedding_query *query = &trial.query;
-        assert_ok(ridge_embedding_bag(table->bits, table->dim, table->rows, table->row_count, table->mapping,
-                                      table->mapping_count, query->indices, query->index_count, query->bags,
-                                      query->batch_size, query->weights, query->pooling, query->output));
+        const ridge_embedding_problem *problem = &trial.problem;
+        assert_ok(ridge_embedding_lookup_flat(table->bits, table->dim, table->rows, table->row_count,
+                                              table->mapping, table->mapping_count, problem->indices,
+                                              problem->index_count, problem->bags, problem->batch_size,
+                                              problem->weights, problem->pooling, problem->output));
         assert_true(trial_is_right(&trial));
         arena_release(&trial.scope);
     }
@@ -267,17 +268,17 @@ static void tables_past_4_gib(void **state) {
         /* With two bytes a row, the indices pass 2^31 too. */
         ridge_embedding_layout *table = seed == 0 ? trial_add_table(&trial, 16, 1, 100, pruning)
                                                   : trial_add_table(&trial, 8, 16000, 20, pruning);
-        trial.query.index_type = seed < 3 ? RIDGE_INT64 : RIDGE_INT32;
+        trial.problem.index_type = seed < 3 ? RIDGE_INT64 : RIDGE_INT32;
         trial_add_bags(&trial, 2, 9, 20, NO_WEIGHTS);
         int64_t skipped = push_rows_past_4_gib(&trial);
         add_to_kept((int32_t *)table->mapping, table->mapping_count, skipped);
         if (pruning == PRUNED_IN_ORDER) {
             lengthen_mapping(&trial, skipped);
         }
-        const ridge_embedding_query *query = &trial.query;
-        for (int64_t i = 0; i < query->index_count && pruning != PRUNED_AND_SHUFFLED; i++) {
-            trial_set_integer(query->indices, query->index_type, i,
-                              trial_integer(query->indices, query->index_type, i) + skipped);
+        const ridge_embedding_problem *problem = &trial.problem;
+        for (int64_t i = 0; i < problem->index_count && pruning != PRUNED_AND_SHUFFLED; i++) {
+            trial_set_integer(problem->indices, problem->index_type, i,
+                              trial_integer(problem->indices, problem->index_type, i) + skipped);
         }
         for (int i = 0; i < all->count; i++) {
             /* A GPU would have to be sent all of it. */

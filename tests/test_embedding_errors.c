@@ -23,10 +23,10 @@ PRINTF_LIKE(3) static void expect_refusal(bag_trial *trial, ridge_context *conte
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    assert_non_null(ridge_embedding_variant(context, 0));
-    for (int64_t i = 0; ridge_embedding_variant(context, i); i++) {
-        assert_fails(trial_run(trial, context, ridge_embedding_variant(context, i)), RIDGE_INVALID_ARGUMENT,
-                     text);
+    assert_non_null(ridge_embedding_variant_name(context, 0));
+    for (int64_t i = 0; ridge_embedding_variant_name(context, i); i++) {
+        assert_fails(trial_run(trial, context, ridge_embedding_variant_name(context, i)),
+                     RIDGE_INVALID_ARGUMENT, text);
     }
 }
 
@@ -35,8 +35,8 @@ static bag_trial even_bags(uint64_t seed, ridge_bag_form form, ridge_dtype type,
                            int64_t length) {
     bag_trial trial = trial_start(seed);
     trial_add_table(&trial, 4, 8, ROWS, (pruning_kind)(seed % 3));
-    trial.query.bag_form = form;
-    trial.query.bag_type = trial.query.index_type = type;
+    trial.problem.bag_form = form;
+    trial.problem.bag_type = trial.problem.index_type = type;
     trial_add_bags(&trial, bags, length, length, NO_WEIGHTS);
     return trial;
 }
@@ -57,17 +57,17 @@ static void bad_indices_on(ridge_context *context) {
         int64_t value = values[seed / 4 % COUNT_OF(values)];
         bag_trial trial = trial_start(seed);
         trial_add_table(&trial, 2 << seed % 5, 20, ROWS, (pruning_kind)(seed % 4));
-        trial.query.index_type = wide ? RIDGE_INT64 : RIDGE_INT32;
+        trial.problem.index_type = wide ? RIDGE_INT64 : RIDGE_INT32;
         int64_t length = seed % 7 == 0 ? 3001 : 1 + random_below(&trial.random, 40);
         trial_add_bags(&trial, 3, length, length, (weight_kind)(seed % 3));
         int64_t position = seed % 3 ? random_below(&trial.random, 3 * length) : 3 * length - 1;
-        trial_set_integer(trial.query.indices, trial.query.index_type, position, value);
+        trial_set_integer(trial.problem.indices, trial.problem.index_type, position, value);
         expect_refusal(&trial, context,
                        "indices[%" PRId64 "] (bag %" PRId64 ", position %" PRId64 ") is %" PRId64
                        ", but the table has 100 rows",
                        position, position / length, position % length, value);
         /* A refusal leaves the context fit for use. */
-        trial_set_integer(trial.query.indices, trial.query.index_type, position, 0);
+        trial_set_integer(trial.problem.indices, trial.problem.index_type, position, 0);
         assert_ok(trial_run(&trial, context, NULL));
         assert_true(trial_is_right(&trial));
         arena_release(&trial.scope);
@@ -83,12 +83,12 @@ static void limits_by_table_on(ridge_context *context) {
     trial_add_table(&trial, 4, 8, ROWS, PRUNED_IN_ORDER);
     trial_add_table(&trial, 8, 8, 10, NOT_PRUNED);
     trial_add_bags(&trial, 3, 4, 4, NO_WEIGHTS);
-    trial_set_integer(trial.query.indices, RIDGE_INT64, 18, 10);
+    trial_set_integer(trial.problem.indices, RIDGE_INT64, 18, 10);
     expect_refusal(&trial, context,
                    "indices[18] (table 1, bag 1, position 2) is 10, but the table has 10 rows");
     trial.layouts[0].row_count = trial.layouts[0].mapping_count = 0;
     trial.table_count = 1;
-    trial.query.index_count = 12;
+    trial.problem.index_count = 12;
     expect_refusal(&trial, context, "but the table has 0 rows");
     arena_release(&trial.scope);
 }
@@ -100,12 +100,12 @@ static void each_table_has_its_own_limit(void **state) {
 /* Changes one offset or length for the duration of one check. */
 static void expect_with_entry(bag_trial *trial, ridge_context *context, int64_t entry, int64_t value,
                               const char *after) {
-    const ridge_embedding_query *query = &trial->query;
-    int64_t original = trial_integer(query->bags, query->bag_type, entry);
-    trial_set_integer(query->bags, query->bag_type, entry, value);
+    const ridge_embedding_problem *problem = &trial->problem;
+    int64_t original = trial_integer(problem->bags, problem->bag_type, entry);
+    trial_set_integer(problem->bags, problem->bag_type, entry, value);
     expect_refusal(trial, context, "%s[%" PRId64 "]%s",
-                   query->bag_form == RIDGE_BAG_LENGTHS ? "lengths" : "offsets", entry, after);
-    trial_set_integer(query->bags, query->bag_type, entry, original);
+                   problem->bag_form == RIDGE_BAG_LENGTHS ? "lengths" : "offsets", entry, after);
+    trial_set_integer(problem->bags, problem->bag_type, entry, original);
 }
 
 static void bad_offsets_on(ridge_context *context) {
@@ -123,7 +123,7 @@ static void bad_offsets_on(ridge_context *context) {
             expect_with_entry(&trial, context, places[i], 10 * bags + 1, ", the end of bag ");
             expect_with_entry(&trial, context, places[i], wide ? INT64_MAX : INT32_MAX, ", the end of bag ");
         }
-        if (trial.query.bag_form == RIDGE_BAG_OFFSETS_WITH_END) {
+        if (trial.problem.bag_form == RIDGE_BAG_OFFSETS_WITH_END) {
             expect_with_entry(&trial, context, 9, 89, ", the end of bag 8, is 89, but there are 90 indices");
             expect_with_entry(&trial, context, 9, 91, ", the end of bag 8, is 91, but there are 90 indices");
         }
@@ -149,11 +149,11 @@ static void bad_lengths_on(ridge_context *context) {
         }
         expect_with_entry(&trial, context, bags - 1, 9, " is 9, which brings their sum to ");
         /* The sum is right here, modulo 2^64 too. */
-        trial_set_integer(trial.query.bags, trial.query.bag_type, 4, 25);
+        trial_set_integer(trial.problem.bags, trial.problem.bag_type, 4, 25);
         expect_with_entry(&trial, context, 3, -5, " is -5; it cannot be negative");
         if (wide) {
-            trial_set_integer(trial.query.bags, RIDGE_INT64, 4, INT64_MAX);
-            trial_set_integer(trial.query.bags, RIDGE_INT64, 5, 32);
+            trial_set_integer(trial.problem.bags, RIDGE_INT64, 4, INT64_MAX);
+            trial_set_integer(trial.problem.bags, RIDGE_INT64, 5, 32);
             expect_with_entry(&trial, context, 3, INT64_MAX, " is 9223372036854775807");
         }
         arena_release(&trial.scope);
@@ -168,9 +168,9 @@ static void miscounts_on(ridge_context *context) {
     bag_trial trial = trial_start(1);
     trial_add_table(&trial, 4, 8, ROWS, PRUNED_IN_ORDER);
     trial_add_bags(&trial, 4, 5, 5, POSITIONAL_WEIGHTS);
-    trial_set_integer(trial.query.bags, RIDGE_INT64, 2, 9);
+    trial_set_integer(trial.problem.bags, RIDGE_INT64, 2, 9);
     expect_refusal(&trial, context, "bag 2 has 6 indices, but there are only 5 positional weights");
-    trial.query.batch_size = 0;
+    trial.problem.batch_size = 0;
     expect_refusal(&trial, context, "there are 20 indices, but no bags");
     arena_release(&trial.scope);
 }
@@ -192,10 +192,10 @@ static void bad_mappings_on(ridge_context *context) {
                  values[seed / 2], table->row_count);
         assert_fails(trial_run(&trial, context, NULL), RIDGE_INVALID_ARGUMENT, text);
         /* The one-call form makes no table, and meets the value on its way. */
-        trial_set_integer(trial.query.indices, RIDGE_INT64, 33, ROWS - 1);
-        assert_fails(ridge_embedding_bag(4, 8, table->rows, table->row_count, table->mapping, ROWS,
-                                         trial.query.indices, 40, trial.query.bags, 2, NULL, RIDGE_POOL_SUM,
-                                         trial.query.output),
+        trial_set_integer(trial.problem.indices, RIDGE_INT64, 33, ROWS - 1);
+        assert_fails(ridge_embedding_lookup_flat(4, 8, table->rows, table->row_count, table->mapping, ROWS,
+                                                 trial.problem.indices, 40, trial.problem.bags, 2, NULL,
+                                                 RIDGE_POOL_SUM, trial.problem.output),
                      RIDGE_INVALID_ARGUMENT, text);
         arena_release(&trial.scope);
     }
@@ -212,11 +212,11 @@ static void bad_mapping_values(void **state) {
         assert_fails(look_up_in_place(&changed), RIDGE_INVALID_ARGUMENT, text);                              \
     } while (0)
 
-/* Unlike trial_run, this does not trust the query's sizes. */
+/* Unlike trial_run, this does not trust the problem's sizes. */
 static ridge_status look_up_in_place(const bag_trial *trial) {
     ridge_embedding_table *table = NULL;
     TRY(ridge_embedding_table_create(NULL, trial->layouts, &table));
-    ridge_status status = ridge_embedding_lookup(NULL, &table, trial->table_count, &trial->query);
+    ridge_status status = ridge_embedding_lookup(NULL, &table, trial->table_count, &trial->problem);
     ridge_embedding_table_destroy(table);
     return status;
 }
@@ -233,19 +233,19 @@ static void bad_arguments(void **state) {
     REFUSED_WITH(layouts[0].mapping_count, 5, "mapping is NULL");
     REFUSED_WITH(layouts[0].padding_index, ROWS, "padding_index is 100");
     REFUSED_WITH(table_count, 0, "table_count is 0");
-    REFUSED_WITH(query.struct_size, 4096, "struct_size");
-    REFUSED_WITH(query.batch_size, -1, "batch_size is -1");
-    REFUSED_WITH(query.batch_size, INT64_MAX, "too large");
-    REFUSED_WITH(query.index_count, -1, "index_count is -1");
-    REFUSED_WITH(query.indices, NULL, "indices is NULL");
-    REFUSED_WITH(query.bags, NULL, "bags is NULL");
-    REFUSED_WITH(query.output, NULL, "output is NULL");
-    REFUSED_WITH(query.positional_weights, 4, "weights is NULL");
-    REFUSED_WITH(query.index_type, RIDGE_UINT8, "index_type is 6");
-    REFUSED_WITH(query.bag_type, RIDGE_FLOAT32, "bag_type is 12");
-    REFUSED_WITH(query.bag_form, (ridge_bag_form)3, "bag_form is 3");
-    REFUSED_WITH(query.pooling, (ridge_pooling)2, "pooling is 2");
-    REFUSED_WITH(query.output_stride, 7, "output_stride is 7");
+    REFUSED_WITH(problem.struct_size, 4096, "struct_size");
+    REFUSED_WITH(problem.batch_size, -1, "batch_size is -1");
+    REFUSED_WITH(problem.batch_size, INT64_MAX, "too large");
+    REFUSED_WITH(problem.index_count, -1, "index_count is -1");
+    REFUSED_WITH(problem.indices, NULL, "indices is NULL");
+    REFUSED_WITH(problem.bags, NULL, "bags is NULL");
+    REFUSED_WITH(problem.output, NULL, "output is NULL");
+    REFUSED_WITH(problem.positional_weights, 4, "weights is NULL");
+    REFUSED_WITH(problem.index_type, RIDGE_UINT8, "index_type is 6");
+    REFUSED_WITH(problem.bag_type, RIDGE_FLOAT32, "bag_type is 12");
+    REFUSED_WITH(problem.bag_form, (ridge_bag_form)3, "bag_form is 3");
+    REFUSED_WITH(problem.pooling, (ridge_pooling)2, "pooling is 2");
+    REFUSED_WITH(problem.output_stride, 7, "output_stride is 7");
     assert_fails(trial_run(&trial, NULL, "mmx"), RIDGE_UNAVAILABLE, "no variant 'mmx'");
     arena_release(&trial.scope);
 }

@@ -186,13 +186,13 @@ static void dequantizing_gives_bags_of_one(void **state) {
         const ridge_embedding_layout *table =
             trial_add_table(&trial, 2 << seed % 5, 1 + (int64_t)seed / 5, COUNT, NOT_PRUNED);
         trial_add_bags(&trial, COUNT, 1, 1, NO_WEIGHTS);
-        trial.query.indices = numbers;
+        trial.problem.indices = numbers;
         for (int64_t v = 0; variant_at(&restore_variants, DEVICE_CPU, v); v++) {
             const restore_variant *variant = variant_at(&restore_variants, DEVICE_CPU, v);
-            memset(trial.query.output, 0xff, COUNT * (size_t)table->dim * sizeof(float));
-            variant->dequantize(table->bits, table->dim, COUNT, table->rows, trial.query.output);
+            memset(trial.problem.output, 0xff, COUNT * (size_t)table->dim * sizeof(float));
+            variant->dequantize(table->bits, table->dim, COUNT, table->rows, trial.problem.output);
             for (int64_t i = 0; i < COUNT * table->dim; i++) {
-                trial.query.output[i] += 0; /* A sum turns -0 into 0. */
+                trial.problem.output[i] += 0; /* A sum turns -0 into 0. */
             }
             assert_true(trial_is_right(&trial));
         }

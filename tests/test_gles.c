@@ -236,7 +236,7 @@ static void arrays_and_results_may_outnumber_the_drivers_textures(void **state) 
 static void results_stay_on_the_device_at_any_address(void **state) {
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
     options.device = "gles";
-    options.pointers = RIDGE_DEVICE_POINTERS;
+    options.pointers = RIDGE_POINTERS_DEVICE;
     ridge_context *context = NULL;
     uint8_t *memory = NULL, bytes[12] = {9, 1, 2, 3, 4, 5, 9, 9, 9, 9, 9, 9};
     assert_ok(ridge_context_create(&options, &context));
@@ -346,10 +346,10 @@ static bool multiplies(ridge_context *context, const char *variant, int64_t m, i
 
 static void products_may_pass_the_caps_on_sides_and_loops(void **state) {
     int64_t side = gles->device->info.max_texture_side + 1;
-    for (int i = 0; ridge_matmul_variant(gles, i); i++) {
-        assert_true(multiplies(gles, ridge_matmul_variant(gles, i), side, 3, 2));
-        assert_true(multiplies(gles, ridge_matmul_variant(gles, i), 1, side, 3));
-        assert_true(multiplies(gles, ridge_matmul_variant(gles, i), 2, 1, 140001));
+    for (int i = 0; ridge_matmul_variant_name(gles, i); i++) {
+        assert_true(multiplies(gles, ridge_matmul_variant_name(gles, i), side, 3, 2));
+        assert_true(multiplies(gles, ridge_matmul_variant_name(gles, i), 1, side, 3));
+        assert_true(multiplies(gles, ridge_matmul_variant_name(gles, i), 2, 1, 140001));
     }
 }
 

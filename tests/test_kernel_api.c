@@ -149,7 +149,7 @@ static void chain_on_device(const char *device_name, int offset) {
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
     ridge_context *context = NULL;
     options.device = device_name;
-    options.pointers = RIDGE_DEVICE_POINTERS;
+    options.pointers = RIDGE_POINTERS_DEVICE;
     assert_ok(ridge_context_create(&options, &context));
     float values[7] = {1, 2, 3, 4, 5, 6, 7};
     float *buffers[2];

@@ -166,7 +166,7 @@ static ridge_matmul_problem random_problem(uint64_t *seed, int64_t limit) {
 
 static void try_every_variant(ridge_context *context, trial *self) {
     const char *where = ridge_context_device(context);
-    for (int i = 0; (self->problem.variant = ridge_matmul_variant(context, i)); i++) {
+    for (int i = 0; (self->problem.variant = ridge_matmul_variant_name(context, i)); i++) {
         assert_ok(ridge_matmul(context, &self->problem));
         expect_result(self, where, "");
         if (self->problem.stride_b == 0 && self->problem.batch_count > 0) {
@@ -275,8 +275,8 @@ static void threads_do_not_change_a_bit(void **state) {
         problem.alpha = 0.3F;
         problem.beta = 0.7F;
         trial self = start_trial(problem, false, &seed);
-        for (int v = 0; ridge_matmul_variant(NULL, v + 1); v++) {
-            self.problem.variant = ridge_matmul_variant(NULL, v);
+        for (int v = 0; ridge_matmul_variant_name(NULL, v + 1); v++) {
+            self.problem.variant = ridge_matmul_variant_name(NULL, v);
             assert_ok(ridge_matmul(NULL, &self.problem));
             memcpy(self.expected, self.c.data, (size_t)self.c.count * sizeof(float));
             reset_result(&self);
@@ -363,7 +363,7 @@ static void device_pointers_need_no_alignment(void **state) {
     for (int index = 0; matmul_device(index); index++) {
         ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
         options.device = matmul_device(index);
-        options.pointers = RIDGE_DEVICE_POINTERS;
+        options.pointers = RIDGE_POINTERS_DEVICE;
         ridge_context *context = NULL;
         assert_ok(ridge_context_create(&options, &context));
         uint64_t seed = 10;
@@ -375,7 +375,7 @@ static void device_pointers_need_no_alignment(void **state) {
         problem.c = arrays[2];
         ridge_matmul_packed *packed = NULL;
         assert_ok(ridge_matmul_pack(context, &problem, &packed));
-        self.problem.variant = ridge_matmul_variant(context, 0);
+        self.problem.variant = ridge_matmul_variant_name(context, 0);
         for (int pass = 0; pass < 2; pass++) {
             problem.packed_b = pass ? packed : NULL;
             assert_ok(ridge_upload(context, problem.c, self.before, bytes_of(stored_c(&problem))));
@@ -421,8 +421,8 @@ static void offsets_pass_32_bits(void **state) {
     assert_true(rows != MAP_FAILED);
     memcpy(rows, (float[]){1, 2, 5, 6}, 4 * sizeof(float));
     memcpy(rows + far, (float[]){3, 4, 7, 8}, 4 * sizeof(float));
-    assert_ok(ridge_sgemm(false, false, 2, 2, 2, 1, rows, far, rows + 2, far, 0, rows + 4, far));
-    assert_ok(ridge_sgemm(true, true, 2, 2, 2, 1, rows, far, rows + 2, far, 0, rows + 6, far));
+    assert_ok(ridge_matmul_flat(false, false, 2, 2, 2, 1, rows, far, rows + 2, far, 0, rows + 4, far));
+    assert_ok(ridge_matmul_flat(true, true, 2, 2, 2, 1, rows, far, rows + 2, far, 0, rows + 6, far));
     assert_memory_equal(rows + 4, ((float[]){19, 22, 23, 31}), 4 * sizeof(float));
     assert_memory_equal(rows + far + 4, ((float[]){43, 50, 34, 46}), 4 * sizeof(float));
     munmap(rows, bytes);
@@ -433,7 +433,7 @@ static void gpu_offsets_pass_32_bits(void **state) {
     for (int index = 0; test_device(index) && testing_all(); index++) {
         ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
         options.device = test_device(index);
-        options.pointers = RIDGE_DEVICE_POINTERS;
+        options.pointers = RIDGE_POINTERS_DEVICE;
         ridge_context *context = NULL;
         assert_ok(ridge_context_create(&options, &context));
         const device_info *info = &context->device->info;
@@ -445,7 +445,7 @@ static void gpu_offsets_pass_32_bits(void **state) {
         }
         ridge_matmul_problem problem = dense_problem(2, 2, 2, 0);
         problem.lda = problem.ldb = problem.ldc = far;
-        for (int i = 0; rows && (problem.variant = ridge_matmul_variant(context, i)); i++) {
+        for (int i = 0; rows && (problem.variant = ridge_matmul_variant_name(context, i)); i++) {
             float first[] = {1, 2, 5, 6, 0, 0}, second[] = {3, 4, 7, 8, 0, 0};
             assert_ok(ridge_upload(context, rows, first, sizeof first));
             assert_ok(ridge_upload(context, rows + far, second, sizeof second));
@@ -502,7 +502,7 @@ static void bad_problems_are_refused(void **state) {
     assert_fails(ridge_matmul_pack(NULL, &problem, &packed), RIDGE_INVALID_ARGUMENT, "b is NULL");
     assert_null(packed);
     assert_true(c[0] == 7);
-    assert_ok(ridge_sgemm(false, false, 2, 3, 0, 1, NULL, 0, NULL, 0, 2, c, 0));
+    assert_ok(ridge_matmul_flat(false, false, 2, 3, 0, 1, NULL, 0, NULL, 0, 2, c, 0));
     assert_true(c[0] == 14);
 }
 

@@ -10,7 +10,8 @@ enum { MOST_CHUNKS = 4, THREADS = 3 };
 
 static const ridge_probe_test moving_tests[] = {RIDGE_PROBE_READ, RIDGE_PROBE_WRITE, RIDGE_PROBE_COPY};
 
-static ridge_probe_options options_for(ridge_probe_test test, const ridge_range *chunks, int64_t count) {
+static ridge_probe_options options_for(ridge_probe_test test, const ridge_probe_chunk *chunks,
+                                       int64_t count) {
     ridge_probe_options options = RIDGE_PROBE_OPTIONS_INIT;
     options.test = test;
     options.chunks = chunks;
@@ -89,11 +90,11 @@ static void expect_changes(const ridge_probe *probe, int64_t chunk, const uint8_
 
 static void try_every_variant(ridge_context *context, const ridge_probe_options *options, uint64_t *state) {
     ridge_probe *probe = started_probe(context, options, 0);
-    for (int64_t i = 0; ridge_probe_variant(probe, i); i++) {
+    for (int64_t i = 0; ridge_probe_variant_name(probe, i); i++) {
         int64_t chunk = random_below(state, options->chunk_count);
         assert_ok(ridge_probe_reset(probe, random_next(state)));
         uint8_t *before = download_chunk(probe, chunk);
-        run_and_expect(probe, ridge_probe_variant(probe, i), 1 + random_below(state, 3), -1);
+        run_and_expect(probe, ridge_probe_variant_name(probe, i), 1 + random_below(state, 3), -1);
         uint8_t *after = download_chunk(probe, chunk);
         expect_changes(probe, chunk, before, after);
         run_and_expect(probe, NULL, 1, -1);
@@ -104,15 +105,15 @@ static void try_every_variant(ridge_context *context, const ridge_probe_options 
 }
 
 static void try_random_layout(ridge_context *context, ridge_probe_options options, uint64_t *state) {
-    ridge_range chunks[MOST_CHUNKS];
+    ridge_probe_chunk chunks[MOST_CHUNKS];
     options.chunks = chunks;
     options.chunk_count = 1 + random_below(state, MOST_CHUNKS);
     options.workers = (int32_t)random_below(state, THREADS + 1);
     int64_t least = max_i64(options.workers * INT64_C(8192), 2 * (int64_t)options.element_bytes + 128) / 128;
     int64_t spread = device_is_host(context->device) ? 700 : 150;
     for (int64_t i = 0, end = 0; i < options.chunk_count; i++) {
-        chunks[i] =
-            (ridge_range){end + 128 * random_below(state, 3), 128 * (least + random_below(state, spread))};
+        chunks[i] = (ridge_probe_chunk){end + 128 * random_below(state, 3),
+                                        128 * (least + random_below(state, spread))};
         end = chunks[i].offset + chunks[i].bytes;
     }
     options.block_threads = !device_is_host(context->device) && random_below(state, 2) ? 96 : 0;
@@ -155,7 +156,7 @@ static void flip_bits(const ridge_probe *probe, int64_t chunk, int64_t at, int64
 }
 
 static void a_fault_is_found_in_its_chunk(void **unused) {
-    const ridge_range chunks[] = {{0, 8192}, {8192, 16384 + 128}, {32768, 8192}};
+    const ridge_probe_chunk chunks[] = {{0, 8192}, {8192, 16384 + 128}, {32768, 8192}};
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), THREADS);
         for (int form = 0; form < 6; form++) {
@@ -190,7 +191,7 @@ static void a_chase_is_one_cycle_through_every_line(void **unused) {
         ridge_context *context = test_context(test_device(index), 1);
         int64_t line_words = device_is_host(context->device) ? 16 : 32;
         for (size_t size = 0; size < COUNT_OF(sizes); size++) {
-            ridge_range chunk = {128, sizes[size]};
+            ridge_probe_chunk chunk = {128, sizes[size]};
             ridge_probe_options options = options_for(RIDGE_PROBE_CHASE, &chunk, 1);
             ridge_probe *probe = started_probe(context, &options, size);
             uint32_t *words = (uint32_t *)download_chunk(probe, 0);
@@ -221,8 +222,8 @@ static void multiply_adds_are_all_done(void **unused) {
         options.workers = 2;
         options.block_threads = device_is_host(context->device) ? 0 : 4;
         ridge_probe *probe = started_probe(context, &options, 0);
-        for (int64_t i = 0; ridge_probe_variant(probe, i); i++) {
-            run_and_expect(probe, ridge_probe_variant(probe, i), 2, -1);
+        for (int64_t i = 0; ridge_probe_variant_name(probe, i); i++) {
+            run_and_expect(probe, ridge_probe_variant_name(probe, i), 2, -1);
         }
         /* A launch that is claimed and not made shows. */
         probe->launches++;
@@ -233,7 +234,7 @@ static void multiply_adds_are_all_done(void **unused) {
 }
 
 static void transfers_arrive_whole(void **unused) {
-    const ridge_range chunks[] = {{0, 4096 + 128}, {8192, 20480}};
+    const ridge_probe_chunk chunks[] = {{0, 4096 + 128}, {8192, 20480}};
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), 1);
         for (ridge_probe_test test = RIDGE_PROBE_UPLOAD; test <= RIDGE_PROBE_DOWNLOAD; test++) {
@@ -245,9 +246,9 @@ static void transfers_arrive_whole(void **unused) {
             }
             probe = started_probe(context, &options, 0);
             for (int64_t i = 0; i < 2; i++) {
-                assert_string_equal(ridge_probe_variant(probe, i), i ? "pageable" : "pinned");
+                assert_string_equal(ridge_probe_variant_name(probe, i), i ? "pageable" : "pinned");
                 assert_ok(ridge_probe_reset(probe, (uint64_t)i));
-                run_and_expect(probe, ridge_probe_variant(probe, i), 2, -1);
+                run_and_expect(probe, ridge_probe_variant_name(probe, i), 2, -1);
             }
             flip_bits(probe, 1, 20479, 1);
             if (test == RIDGE_PROBE_DOWNLOAD) {
@@ -264,7 +265,7 @@ static void transfers_arrive_whole(void **unused) {
 }
 
 static void chunks_are_spread_over_allocations_that_the_device_allows(void **unused) {
-    const ridge_range chunks[] = {{0, 8192}, {8192, 8192}, {16384, 16384}, {98304, 4096}};
+    const ridge_probe_chunk chunks[] = {{0, 8192}, {8192, 8192}, {16384, 16384}, {98304, 4096}};
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), THREADS);
         context->device->info.largest_allocation = 20000;
@@ -280,7 +281,7 @@ static void chunks_are_spread_over_allocations_that_the_device_allows(void **unu
             ridge_probe_destroy(probe);
         }
         ridge_probe *probe = NULL;
-        ridge_probe_options options = options_for(RIDGE_PROBE_READ, &(ridge_range){0, 20480}, 1);
+        ridge_probe_options options = options_for(RIDGE_PROBE_READ, &(ridge_probe_chunk){0, 20480}, 1);
         assert_ok(ridge_probe_create(context, &options, &probe));
         assert_fails(ridge_probe_reset(probe, 0), RIDGE_OUT_OF_MEMORY, "at most 20");
         ridge_probe_destroy(probe);
@@ -295,7 +296,7 @@ static void expect_refusal(ridge_probe_options options, const char *text) {
 }
 
 static void bad_options_are_refused(void **unused) {
-    const ridge_range chunks[] = {
+    const ridge_probe_chunk chunks[] = {
         {0, 256}, {128, 128}, {0, 100}, {INT64_MAX - 127, 256}, {0, INT64_C(1) << 50}};
     expect_refusal(options_for(RIDGE_PROBE_READ, chunks, 0), "there are 0 chunks");
     expect_refusal(options_for(RIDGE_PROBE_READ, NULL, 1), "chunks is NULL");
@@ -327,7 +328,7 @@ static void bad_options_are_refused(void **unused) {
 static void a_cancelled_run_is_not_mistaken_for_a_fault(void **unused) {
     for (int index = 0; test_device(index); index++) {
         ridge_context *context = test_context(test_device(index), 2);
-        ridge_probe_options options = options_for(RIDGE_PROBE_READ, &(ridge_range){0, 8192}, 1);
+        ridge_probe_options options = options_for(RIDGE_PROBE_READ, &(ridge_probe_chunk){0, 8192}, 1);
         ridge_probe *probe = started_probe(context, &options, 0);
         ridge_cancel(context);
         assert_fails(ridge_probe_run(probe, NULL, 1, (double[2]){0}), RIDGE_CANCELLED, "cancelled");

@@ -133,7 +133,7 @@ static void check_example(ridge_context *context, const example *sizes, bool wit
     problem.source = source.bytes - sizes->lowest;
     problem.output = actual + offset;
     append_repeated(sizes, 0, problem.source, expected + offset);
-    for (int64_t index = 0; (problem.variant = ridge_repeat_variant(context, index)); index++) {
+    for (int64_t index = 0; (problem.variant = ridge_repeat_variant_name(context, index)); index++) {
         if (!with_reference && strcmp(problem.variant, "reference") == 0) {
             continue;
         }
@@ -232,7 +232,7 @@ static void large_untouched_output(void **unused) {
 static ridge_context *device_pointer_context(const char *name) {
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
     options.device = name;
-    options.pointers = RIDGE_DEVICE_POINTERS;
+    options.pointers = RIDGE_POINTERS_DEVICE;
     ridge_context *context = NULL;
     assert_ok(ridge_context_create(&options, &context));
     return context;
@@ -248,7 +248,8 @@ static void check_huge_output(ridge_context *context, const example *sizes) {
     assert_ok(ridge_allocate(context, sizes->shape[0], &on_device));
     assert_ok(ridge_allocate(context, bytes, &problem.output));
     problem.source = on_device;
-    for (int64_t index = 0; index < 4 && (problem.variant = ridge_repeat_variant(context, index)); index++) {
+    for (int64_t index = 0; index < 4 && (problem.variant = ridge_repeat_variant_name(context, index));
+         index++) {
         for (int64_t i = 0; i < sizes->shape[0]; i++) {
             source.bytes[i]++; /* So that the last variant's output is wrong for this one. */
         }
@@ -305,7 +306,7 @@ static void device_pointers_at_every_alignment(void **unused) {
             ridge_repeat_problem problem = problem_of(&sizes);
             problem.source = memory + from;
             problem.output = memory + ROOM + to;
-            for (int64_t index = 0; (problem.variant = ridge_repeat_variant(context, index)); index++) {
+            for (int64_t index = 0; (problem.variant = ridge_repeat_variant_name(context, index)); index++) {
                 assert_ok(ridge_upload(context, memory + ROOM, memset(actual, 0, ROOM), ROOM));
                 assert_ok(ridge_repeat(context, &problem));
                 assert_ok(ridge_download(context, actual, memory + ROOM, ROOM));
@@ -321,11 +322,11 @@ static void device_pointers_at_every_alignment(void **unused) {
 static void one_call_form(void **unused) {
     char output[25] = "";
     assert_ok(
-        ridge_repeat_dense(1, 2, (int64_t[]){2, 2}, (int64_t[]){2, 1}, (int64_t[]){1, 3}, "abcd", output));
+        ridge_repeat_flat(1, 2, (int64_t[]){2, 2}, (int64_t[]){2, 1}, (int64_t[]){1, 3}, "abcd", output));
     assert_string_equal(output, "ababababababcdcdcdcdcdcd");
-    assert_ok(ridge_repeat_dense(2, 1, (int64_t[]){2}, (int64_t[]){3}, NULL, "ABCD", output));
+    assert_ok(ridge_repeat_flat(2, 1, (int64_t[]){2}, (int64_t[]){3}, NULL, "ABCD", output));
     assert_memory_equal(output, "ABABABCDCDCDcd", 14);
-    assert_ok(ridge_repeat_dense(3, 0, NULL, NULL, NULL, "xyz", output));
+    assert_ok(ridge_repeat_flat(3, 0, NULL, NULL, NULL, "xyz", output));
     assert_memory_equal(output, "xyzB", 4);
 }
 

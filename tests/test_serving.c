@@ -63,11 +63,11 @@ static bool needs_no_more_memory(ridge_context *context) {
     for (int shape = 0; shape < 2; shape++) {
         bag_trial trial = trial_start(2);
         trial_add_table(&trial, 4, 1, 5000, PRUNED_IN_ORDER);
-        trial.query.bag_form = RIDGE_BAG_LENGTHS;
-        trial.query.index_type = trial.query.bag_type = RIDGE_INT32;
+        trial.problem.bag_form = RIDGE_BAG_LENGTHS;
+        trial.problem.index_type = trial.problem.bag_type = RIDGE_INT32;
         int64_t bags = shape ? 1 : 1 << 19, length = shape ? 1 << 21 : 4;
         trial_add_bags(&trial, bags, length, length, NO_WEIGHTS);
-        memset(trial.query.output, 1, (size_t)bags * sizeof(float));
+        memset(trial.problem.output, 1, (size_t)bags * sizeof(float));
         long before = peak_kilobytes();
         sound = sound && trial_run(&trial, context, NULL) == RIDGE_OK && peak_kilobytes() - before < 1024;
     }
@@ -92,7 +92,7 @@ static void *serve(void *argument) {
     client *self = argument;
     for (int call = 0; call < 10; call++) {
         self->failures +=
-            ridge_embedding_lookup(self->context, &self->table, 1, &self->trial.query) != RIDGE_OK;
+            ridge_embedding_lookup(self->context, &self->table, 1, &self->trial.problem) != RIDGE_OK;
     }
     return NULL;
 }

@@ -38,7 +38,7 @@ static void a_cancel_keeps_the_context_and_its_memory(void **state) {
     call.output[0] = CELLS;
     call.arguments = &end;
     call.argument_count = 1;
-    for (int64_t i = 0; (call.variant = ridge_kernel_variant(context, i)); i++) {
+    for (int64_t i = 0; (call.variant = ridge_kernel_variant_name(context, i)); i++) {
         pthread_t canceller;
         end.number = -1;
         assert_int_equal(pthread_create(&canceller, NULL, cancel_soon, context), 0);

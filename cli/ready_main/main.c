@@ -2,6 +2,8 @@
  * the child it uses only libridge, which is where the user's calls go too. */
 #include "cli/bench_driver.h"
 
+#include "bench/harness.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 
@@ -18,7 +20,7 @@ static ridge_status supervise(invocation *call) {
 static ridge_status serve(invocation *call) {
     /* By name, this would be the private copy. */
     const char *(*last_error)(void) = dlsym(RTLD_DEFAULT, "ridge_last_error");
-    ridge_status status = ridge_bench_serve(ridge_benchmarks);
+    ridge_status status = ridge_private_serve(ridge_benchmarks);
     return fail(status, "%s", last_error());
 }
 

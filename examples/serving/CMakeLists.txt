@@ -3,7 +3,7 @@ project(serving LANGUAGES CXX)
 
 # Inside Ridge's own build, the target is already there.
 if(NOT TARGET ridge::ridge)
-    find_package(ridge 0.1 REQUIRED)
+    find_package(ridge 1.0 REQUIRED)
 endif()
 find_package(Threads REQUIRED)
 

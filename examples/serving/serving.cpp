@@ -94,16 +94,16 @@ class model {
     // A null context means the calling thread, which suits a server that has threads of its own.
     void pool(const request &bags, std::vector<float> &output, const char *variant = nullptr) const {
         output.resize(batch_size * width);
-        ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-        query.batch_size = batch_size;
-        query.indices = bags.indices.data();
-        query.index_count = static_cast<int64_t>(bags.indices.size());
-        query.bags = bags.lengths.data();
-        query.bag_type = RIDGE_INT32;
-        query.bag_form = RIDGE_BAG_LENGTHS;
-        query.output = output.data();
-        query.variant = variant;
-        check(ridge_embedding_lookup(nullptr, tables.data(), static_cast<int64_t>(tables.size()), &query));
+        ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+        problem.batch_size = batch_size;
+        problem.indices = bags.indices.data();
+        problem.index_count = static_cast<int64_t>(bags.indices.size());
+        problem.bags = bags.lengths.data();
+        problem.bag_type = RIDGE_INT32;
+        problem.bag_form = RIDGE_BAG_LENGTHS;
+        problem.output = output.data();
+        problem.variant = variant;
+        check(ridge_embedding_lookup(nullptr, tables.data(), static_cast<int64_t>(tables.size()), &problem));
     }
 
     request random_request(std::mt19937 &random) const {

@@ -1,4 +1,8 @@
-/* What every other header shares: the version, statuses and element types. */
+/* What every other header shares: the version, statuses and element types.
+ *
+ * A struct that starts with `struct_size` may gain fields at its end, so begin it as its _INIT macro, which
+ * also sets the defaults. Other structs never change. Enumerations may gain values. Text that a call returns
+ * through `char **` is the caller's, to `free`. */
 #ifndef RIDGE_BASE_H
 #define RIDGE_BASE_H
 
@@ -6,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RIDGE_VERSION "0.1.0"
+#define RIDGE_VERSION "1.0.0"
 
 #ifdef __cplusplus
 #define RIDGE_API extern "C" __attribute__((visibility("default")))

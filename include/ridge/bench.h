@@ -175,20 +175,17 @@ RIDGE_API const ridge_benchmark ridge_benchmarks[];
 RIDGE_API extern const ridge_benchmark ridge_benchmarks[];
 #endif
 
-/* What that `main` calls when its first argument is --serve: runs cases for the process that started it. */
-RIDGE_API ridge_status ridge_bench_serve(const ridge_benchmark *benchmarks);
-
 /* The second is to run them on the calling thread, where nothing survives a variant's crash or hang. */
 typedef struct ridge_bench_options {
     size_t struct_size;
     const char *device; /* NULL for each benchmark's default. */
     int32_t threads;    /* As --threads; 0 leaves it to the "threads" axis, without which it is 1. */
-    double seconds;     /* The most to spend on timing one variant of one case. */
     bool peers;
+    double seconds; /* The most to spend on timing one variant of one case. */
 } ridge_bench_options;
 
 #define RIDGE_BENCH_OPTIONS_INIT                                                                             \
-    { sizeof(ridge_bench_options), NULL, 0, 0.25, false }
+    { sizeof(ridge_bench_options), NULL, 0, false, 0.25 }
 
 /* `*results` is the text of a results file (docs/results.md), for the caller to `free`. Wrong and failed
  * variants are rows in it, not failures. A callback that returns RIDGE_CANCELLED ends the run: that status is

@@ -12,9 +12,9 @@ typedef struct ridge_context ridge_context;
 /* Where the arrays given to an operator live. On `cpu` and `reference` the two are the same. */
 typedef enum ridge_pointers {
     /* In host memory. A GPU call copies them in and out, and returns when the result is there. */
-    RIDGE_HOST_POINTERS = 0,
+    RIDGE_POINTERS_HOST = 0,
     /* In the device's memory. A GPU call is queued on the stream; ridge_synchronize waits for it. */
-    RIDGE_DEVICE_POINTERS = 1
+    RIDGE_POINTERS_DEVICE = 1
 } ridge_pointers;
 
 typedef struct ridge_context_options {
@@ -26,7 +26,7 @@ typedef struct ridge_context_options {
 } ridge_context_options;
 
 #define RIDGE_CONTEXT_OPTIONS_INIT                                                                           \
-    { sizeof(ridge_context_options), "cpu", 0, RIDGE_HOST_POINTERS, NULL }
+    { sizeof(ridge_context_options), "cpu", 0, RIDGE_POINTERS_HOST, NULL }
 
 /* NULL options are the defaults. A device that is missing is RIDGE_UNAVAILABLE, never another device. */
 RIDGE_API ridge_status ridge_context_create(const ridge_context_options *options, ridge_context **context);

@@ -11,7 +11,7 @@
 RIDGE_API int64_t ridge_embedding_row_bytes(int32_t bits, int64_t dim);
 
 /* Packs `row_count` rows of `dim` floats into `rows`. Refuses a row, by number, that holds NaN or infinity
- * or whose scale or bias would overflow. Like the next three, it works on host memory with any context. */
+ * or whose scale or bias would overflow. Like the next two, it works on host memory with any context. */
 RIDGE_API ridge_status ridge_embedding_quantize(ridge_context *context, int32_t bits, int64_t dim,
                                                 int64_t row_count, const float *weights, void *rows);
 RIDGE_API ridge_status ridge_embedding_dequantize(ridge_context *context, int32_t bits, int64_t dim,
@@ -66,7 +66,7 @@ typedef enum ridge_bag_form {
 
 /* `batch_size` bags for the first table, then as many for the second, and so on (TorchRec's jagged layout).
  * Row b of the output holds every table's bag b, side by side. */
-typedef struct ridge_embedding_query {
+typedef struct ridge_embedding_problem {
     size_t struct_size;
     int64_t batch_size;
     const void *indices;
@@ -80,29 +80,30 @@ typedef struct ridge_embedding_query {
     ridge_pooling pooling;
     float *output;
     int64_t output_stride; /* Floats between rows of the output; 0 for the sum of the dimensions. */
-    const char *variant;   /* One of ridge_embedding_variant's names, or NULL for the best. */
-} ridge_embedding_query;
+    const char *variant;   /* From ridge_embedding_variant_name, or NULL for the best. */
+} ridge_embedding_problem;
 
-#define RIDGE_EMBEDDING_QUERY_INIT                                                                           \
+#define RIDGE_EMBEDDING_PROBLEM_INIT                                                                         \
     {                                                                                                        \
-        sizeof(ridge_embedding_query), 0, NULL, 0, RIDGE_INT64, NULL, RIDGE_INT64, RIDGE_BAG_OFFSETS, NULL,  \
-            0, RIDGE_POOL_SUM, NULL, 0, NULL                                                                 \
+        sizeof(ridge_embedding_problem), 0, NULL, 0, RIDGE_INT64, NULL, RIDGE_INT64, RIDGE_BAG_OFFSETS,      \
+            NULL, 0, RIDGE_POOL_SUM, NULL, 0, NULL                                                           \
     }
 
 /* A table may appear more than once. A bad index or offset is an error that names its bag and position; it
  * is never read through, and the output is then unspecified. */
 RIDGE_API ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_table *const *tables,
-                                              int64_t table_count, const ridge_embedding_query *query);
+                                              int64_t table_count, const ridge_embedding_problem *problem);
 
 /* The same in one call on the calling thread, for one table, with RIDGE_BAG_OFFSETS. `mapping` and `weights`
  * may be NULL. With no table to hold an index of the mapping, pruned lookups are slower this way. */
-RIDGE_API ridge_status ridge_embedding_bag(int32_t bits, int64_t dim, const void *rows, int64_t row_count,
-                                           const int32_t *mapping, int64_t mapping_count,
-                                           const int64_t *indices, int64_t index_count,
-                                           const int64_t *offsets, int64_t bag_count, const float *weights,
-                                           ridge_pooling pooling, float *output);
+RIDGE_API ridge_status ridge_embedding_lookup_flat(int32_t bits, int64_t dim, const void *rows,
+                                                   int64_t row_count, const int32_t *mapping,
+                                                   int64_t mapping_count, const int64_t *indices,
+                                                   int64_t index_count, const int64_t *offsets,
+                                                   int64_t bag_count, const float *weights,
+                                                   ridge_pooling pooling, float *output);
 
 /* The names of the variants that run on the context's device, best first; NULL past the last. */
-RIDGE_API const char *ridge_embedding_variant(const ridge_context *context, int64_t index);
+RIDGE_API const char *ridge_embedding_variant_name(const ridge_context *context, int64_t index);
 
 #endif

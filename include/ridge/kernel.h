@@ -13,13 +13,13 @@ typedef struct ridge_kernel_options {
     const char *name;       /* What messages call the source: usually its path. */
     ridge_dtype dtype;      /* Of the results: float32, float64, or an integer type of up to 32 bits. */
     ridge_dtype precision;  /* Of fractional arithmetic: RIDGE_FLOAT32 or RIDGE_FLOAT64. */
-    int64_t max_iterations; /* A loop whose length depends on data fails past this many. */
     bool fast_math;         /* Allows fused multiply-adds and less accurate Math functions. */
     bool checked;           /* An index outside its array is an error, where it would read 0. */
+    int64_t max_iterations; /* A loop whose length depends on data fails past this many. */
 } ridge_kernel_options;
 
 #define RIDGE_KERNEL_OPTIONS_INIT                                                                            \
-    { sizeof(ridge_kernel_options), "kernel", RIDGE_FLOAT32, RIDGE_FLOAT32, 1 << 24, false, false }
+    { sizeof(ridge_kernel_options), "kernel", RIDGE_FLOAT32, RIDGE_FLOAT32, false, false, 1 << 24 }
 
 /* Parses `source`, which is copied. NULL options are the defaults. Code is made by the first call with each
  * combination of types, shapes and constants, and that call reports type errors. */
@@ -48,7 +48,7 @@ typedef struct ridge_kernel_call {
     const ridge_kernel_value *constants;
     int64_t constant_count;
     int64_t seed;        /* For Math.random. With -1 the kernel's calls take 0, 1, 2 and so on. */
-    const char *variant; /* One of ridge_kernel_variant's names, or NULL for the best. */
+    const char *variant; /* From ridge_kernel_variant_name, or NULL for the best. */
 } ridge_kernel_call;
 
 #define RIDGE_KERNEL_CALL_INIT                                                                               \
@@ -65,11 +65,11 @@ RIDGE_API ridge_status ridge_kernel_run(ridge_context *context, ridge_kernel *ke
                                         const ridge_kernel_call *call, void *const *results, int64_t count);
 
 /* The call's code for `target`, such as "ir", "llvm", "asm", "cuda" or "opencl", followed by a zero byte that
- * `size` does not count. Release it with ridge_release(NULL, code). */
+ * `size` does not count, for the caller to `free`. */
 RIDGE_API ridge_status ridge_kernel_emit(ridge_kernel *kernel, const ridge_kernel_call *call,
                                          const char *target, char **code, int64_t *size);
 
 /* The names of the variants that run on the context's device, best first; NULL past the last. */
-RIDGE_API const char *ridge_kernel_variant(const ridge_context *context, int64_t index);
+RIDGE_API const char *ridge_kernel_variant_name(const ridge_context *context, int64_t index);
 
 #endif

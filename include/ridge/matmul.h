@@ -23,7 +23,7 @@ typedef struct ridge_matmul_problem {
     int64_t stride_a, stride_b, stride_c;
 
     const ridge_matmul_packed *packed_b; /* If not NULL, it replaces b, ldb, transpose_b and stride_b. */
-    const char *variant; /* One of ridge_matmul_variant's names; NULL for packed_b's, or else the best. */
+    const char *variant; /* From ridge_matmul_variant_name; NULL for packed_b's, or else the best. */
 } ridge_matmul_problem;
 
 #define RIDGE_MATMUL_PROBLEM_INIT                                                                            \
@@ -36,9 +36,9 @@ typedef struct ridge_matmul_problem {
 RIDGE_API ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *problem);
 
 /* The same in one call on the calling thread, with the arguments of a row-major cblas_sgemm. */
-RIDGE_API ridge_status ridge_sgemm(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k,
-                                   float alpha, const float *a, int64_t lda, const float *b, int64_t ldb,
-                                   float beta, float *c, int64_t ldc);
+RIDGE_API ridge_status ridge_matmul_flat(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k,
+                                         float alpha, const float *a, int64_t lda, const float *b,
+                                         int64_t ldb, float beta, float *c, int64_t ldc);
 
 /* Copies B to the context's device, for many calls. Of `problem` it reads only k, n, b, ldb, transpose_b and
  * variant, and B is not needed afterwards. */
@@ -47,6 +47,6 @@ RIDGE_API ridge_status ridge_matmul_pack(ridge_context *context, const ridge_mat
 RIDGE_API void ridge_matmul_packed_destroy(ridge_matmul_packed *packed);
 
 /* The names of the variants that run on the context's device, best first; NULL past the last. */
-RIDGE_API const char *ridge_matmul_variant(const ridge_context *context, int64_t index);
+RIDGE_API const char *ridge_matmul_variant_name(const ridge_context *context, int64_t index);
 
 #endif

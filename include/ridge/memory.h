@@ -18,12 +18,12 @@ typedef struct ridge_memory_info {
     int64_t largest_allocation;
     /* What the context's threads can hold in L1, L2 and L3 between them. A GPU has only an L2 here. */
     int64_t cache_bytes[3];
-    int32_t processors; /* The context's threads, or a GPU's multiprocessors. */
     bool is_host_memory;
+    int32_t processors; /* The context's threads, or a GPU's multiprocessors. */
 } ridge_memory_info;
 
 #define RIDGE_MEMORY_INFO_INIT                                                                               \
-    { sizeof(ridge_memory_info), 0, 0, {0, 0, 0}, 0, false }
+    { sizeof(ridge_memory_info), 0, 0, {0, 0, 0}, false, 0 }
 
 RIDGE_API ridge_status ridge_memory_describe(const ridge_context *context, ridge_memory_info *info);
 
@@ -44,9 +44,9 @@ typedef enum ridge_probe_mode {
 } ridge_probe_mode;
 
 /* Both are multiples of RIDGE_PROBE_GRAIN. Offsets count from the start of the probe's memory. */
-typedef struct ridge_range {
+typedef struct ridge_probe_chunk {
     int64_t offset, bytes;
-} ridge_range;
+} ridge_probe_chunk;
 
 enum { RIDGE_PROBE_GRAIN = 128 };
 
@@ -54,7 +54,7 @@ typedef struct ridge_probe_options {
     size_t struct_size;
     ridge_probe_test test;
     ridge_probe_mode mode;
-    const ridge_range *chunks; /* In rising order, without overlaps. They are copied. */
+    const ridge_probe_chunk *chunks; /* In rising order, without overlaps. They are copied. */
     int64_t chunk_count;
     /* Reads, writes or copies elements at random positions: one for each 64 bytes of the chunk, or for each
      * element's worth if they are larger. */
@@ -76,7 +76,7 @@ RIDGE_API ridge_status ridge_probe_create(ridge_context *context, const ridge_pr
 RIDGE_API void ridge_probe_destroy(ridge_probe *probe);
 
 /* The names of the variants that can run this test on this device; NULL past the last. */
-RIDGE_API const char *ridge_probe_variant(const ridge_probe *probe, int64_t index);
+RIDGE_API const char *ridge_probe_variant_name(const ridge_probe *probe, int64_t index);
 
 /* What one launch does on a chunk: bytes read plus bytes written, or the loads of each thread in a chase, or
  * floating-point operations. 0 if there is no such chunk. */

@@ -4,7 +4,7 @@
 
 #include <ridge/context.h>
 
-#define RIDGE_REPEAT_MAX_RANK 8
+enum { RIDGE_REPEAT_MAX_RANK = 8 };
 
 /* On each axis the output's extent is size * inner * outer, and its position o holds the source's position
  * (o / inner) mod size. The shortest of `shape`, `inner` and `outer` are padded with ones on the left.
@@ -21,7 +21,7 @@ typedef struct ridge_repeat_problem {
     const int64_t *inner;   /* How often each element is repeated in place. */
     const int64_t *outer;   /* How often the whole axis is repeated. */
     void *output;        /* Dense and row-major. It must lie outside the addresses that the source spans. */
-    const char *variant; /* One of ridge_repeat_variant's names, or NULL for "auto". */
+    const char *variant; /* From ridge_repeat_variant_name, or NULL for "auto". */
 } ridge_repeat_problem;
 
 #define RIDGE_REPEAT_PROBLEM_INIT                                                                            \
@@ -36,11 +36,11 @@ RIDGE_API ridge_status ridge_repeat(ridge_context *context, const ridge_repeat_p
 
 /* The same in one call on the calling thread, for a dense source. `inner` and `outer` have `rank` counts
  * each, or are NULL for all ones. */
-RIDGE_API ridge_status ridge_repeat_dense(int64_t element_size, int32_t rank, const int64_t *shape,
-                                          const int64_t *inner, const int64_t *outer, const void *source,
-                                          void *output);
+RIDGE_API ridge_status ridge_repeat_flat(int64_t element_size, int32_t rank, const int64_t *shape,
+                                         const int64_t *inner, const int64_t *outer, const void *source,
+                                         void *output);
 
 /* The names of the variants that run on the context's device, best first; NULL past the last. */
-RIDGE_API const char *ridge_repeat_variant(const ridge_context *context, int64_t index);
+RIDGE_API const char *ridge_repeat_variant_name(const ridge_context *context, int64_t index);
 
 #endif

@@ -170,6 +170,6 @@ PyObject *core_emit_kernel(holder *held, PyObject *const *arguments) {
                    native_begin(&native, Py_None, false) &&
                    native_end(&native, ridge_kernel_emit(kernel, &call, target, &code, &size));
     PyObject *bytes = emitted ? PyBytes_FromStringAndSize(code, size) : NULL;
-    ridge_release(NULL, code);
+    free(code);
     return bytes;
 }

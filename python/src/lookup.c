@@ -7,7 +7,7 @@ typedef struct {
     Py_ssize_t table_count;
     npy_intp width;
     PyObject *device;
-    ridge_embedding_query query;
+    ridge_embedding_problem problem;
 } lookup;
 
 static bool read_tables(holder *held, PyObject *capsules, lookup *job) {
@@ -28,7 +28,7 @@ static bool read_tables(holder *held, PyObject *capsules, lookup *job) {
     return job->tables != NULL;
 }
 
-static bool bags_from_rows(holder *held, PyArrayObject *indices, ridge_embedding_query *query) {
+static bool bags_from_rows(holder *held, PyArrayObject *indices, ridge_embedding_problem *problem) {
     if (PyArray_NDIM(indices) != 2) {
         return refuse(
             "indices has the shape %R; without offsets or lengths it must be 2-D, a row for each bag",
@@ -38,19 +38,19 @@ static bool bags_from_rows(holder *held, PyArrayObject *indices, ridge_embedding
     for (npy_intp bag = 0; lengths && bag < PyArray_DIM(indices, 0); bag++) {
         lengths[bag] = PyArray_DIM(indices, 1);
     }
-    query->bags = lengths;
-    query->bag_form = RIDGE_BAG_LENGTHS;
-    query->batch_size = PyArray_DIM(indices, 0);
+    problem->bags = lengths;
+    problem->bag_form = RIDGE_BAG_LENGTHS;
+    problem->batch_size = PyArray_DIM(indices, 0);
     return lengths != NULL;
 }
 
 /* Leaves the number of bags over all tables in batch_size. */
 static bool read_bags(holder *held, PyObject *const *arguments, PyArrayObject *indices, lookup *job) {
-    ridge_embedding_query *query = &job->query;
+    ridge_embedding_problem *problem = &job->problem;
     bool by_lengths = arguments[LENGTHS] != Py_None;
     if (by_lengths == (arguments[OFFSETS] != Py_None)) {
         return by_lengths ? refuse("give offsets or lengths, not both")
-                          : bags_from_rows(held, indices, query);
+                          : bags_from_rows(held, indices, problem);
     }
     const char *name = by_lengths ? "lengths" : "offsets";
     int with_end = by_lengths ? 0 : PyObject_IsTrue(arguments[WITH_END]);
@@ -65,13 +65,13 @@ static bool read_bags(holder *held, PyObject *const *arguments, PyArrayObject *i
         return refuse("indices has the shape %R and %s has %R; both must be 1-D", shape_of(held, indices),
                       name, shape_of(held, bags));
     }
-    query->bags = PyArray_DATA(bags);
-    query->bag_type = dtype_of(bags);
-    query->bag_form = by_lengths ? RIDGE_BAG_LENGTHS
-                      : with_end ? RIDGE_BAG_OFFSETS_WITH_END
-                                 : RIDGE_BAG_OFFSETS;
-    query->batch_size = PyArray_SIZE(bags) - with_end;
-    return query->batch_size >= 0 || refuse("offsets is empty, and must end with the number of indices");
+    problem->bags = PyArray_DATA(bags);
+    problem->bag_type = dtype_of(bags);
+    problem->bag_form = by_lengths ? RIDGE_BAG_LENGTHS
+                        : with_end ? RIDGE_BAG_OFFSETS_WITH_END
+                                   : RIDGE_BAG_OFFSETS;
+    problem->batch_size = PyArray_SIZE(bags) - with_end;
+    return problem->batch_size >= 0 || refuse("offsets is empty, and must end with the number of indices");
 }
 
 static bool read_mode(PyObject *mode, ridge_pooling *pooling) {
@@ -85,7 +85,7 @@ static bool read_mode(PyObject *mode, ridge_pooling *pooling) {
 }
 
 static bool read_weights(holder *held, PyObject *const *arguments, PyArrayObject *output,
-                         ridge_embedding_query *query) {
+                         ridge_embedding_problem *problem) {
     int positional = PyObject_IsTrue(arguments[POSITIONAL]);
     if (positional < 0 || arguments[WEIGHTS] == Py_None) {
         return positional == 0 || (positional > 0 && refuse("positional needs weights"));
@@ -95,45 +95,47 @@ static bool read_weights(holder *held, PyObject *const *arguments, PyArrayObject
         return false;
     }
     npy_intp count = PyArray_SIZE(weights);
-    query->weights = PyArray_DATA(weights);
-    query->positional_weights = positional ? count : 0;
-    return count == query->index_count || (positional && count > 0) ||
-           refuse("there are %zd weights for %zd indices", count, query->index_count);
+    problem->weights = PyArray_DATA(weights);
+    problem->positional_weights = positional ? count : 0;
+    return count == problem->index_count || (positional && count > 0) ||
+           refuse("there are %zd weights for %zd indices", count, problem->index_count);
 }
 
 /* Rows may have gaps between them, as in a slice of a wider matrix. */
 static bool read_output(PyArrayObject *output, lookup *job) {
-    job->query.output = PyArray_DATA(output);
+    job->problem.output = PyArray_DATA(output);
     if (PyArray_ISCARRAY(output)) {
         return true;
     }
-    job->query.output_stride = PyArray_STRIDE(output, 0) / (npy_intp)sizeof(float);
-    return (PyArray_ISALIGNED(output) && job->query.output_stride >= job->width &&
+    job->problem.output_stride = PyArray_STRIDE(output, 0) / (npy_intp)sizeof(float);
+    return (PyArray_ISALIGNED(output) && job->problem.output_stride >= job->width &&
             (job->width == 1 || PyArray_STRIDE(output, 1) == sizeof(float))) ||
            refuse("each row of out must be contiguous and aligned");
 }
 
 PyObject *core_lookup(holder *held, PyObject *const *arguments) {
-    lookup job = {.query = RIDGE_EMBEDDING_QUERY_INIT};
-    ridge_embedding_query *query = &job.query;
+    lookup job = {.problem = RIDGE_EMBEDDING_PROBLEM_INIT};
+    ridge_embedding_problem *problem = &job.problem;
     PyArrayObject *indices = integer_array(held, arguments[INDICES], "indices");
     if (!indices || !read_tables(held, arguments[TABLES], &job) ||
-        !read_bags(held, arguments, indices, &job) || !read_mode(arguments[MODE], &query->pooling)) {
+        !read_bags(held, arguments, indices, &job) || !read_mode(arguments[MODE], &problem->pooling)) {
         return NULL;
     }
-    if (query->batch_size % job.table_count != 0) {
+    if (problem->batch_size % job.table_count != 0) {
         return PyErr_Format(PyExc_ValueError, "%zd bags cannot be shared equally among %zd features",
-                            query->batch_size, job.table_count);
+                            problem->batch_size, job.table_count);
     }
-    query->batch_size /= job.table_count;
-    query->indices = PyArray_DATA(indices);
-    query->index_type = dtype_of(indices);
-    query->index_count = PyArray_SIZE(indices);
-    PyArrayObject *output = float_output(held, arguments[OUT], 2, (npy_intp[]){query->batch_size, job.width});
+    problem->batch_size /= job.table_count;
+    problem->indices = PyArray_DATA(indices);
+    problem->index_type = dtype_of(indices);
+    problem->index_count = PyArray_SIZE(indices);
+    PyArrayObject *output =
+        float_output(held, arguments[OUT], 2, (npy_intp[]){problem->batch_size, job.width});
     native_call call;
-    return output && read_output(output, &job) && read_weights(held, arguments, output, query) &&
+    return output && read_output(output, &job) && read_weights(held, arguments, output, problem) &&
                    native_begin(&call, job.device, false) &&
-                   native_end(&call, ridge_embedding_lookup(call.context, job.tables, job.table_count, query))
+                   native_end(&call,
+                              ridge_embedding_lookup(call.context, job.tables, job.table_count, problem))
                ? result_of(output, arguments[OUT])
                : NULL;
 }

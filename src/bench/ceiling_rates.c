@@ -43,8 +43,8 @@ static ridge_status find_best(ridge_probe *probe, double search_seconds, known_r
     bool cached = rate->key.bytes <= probe->context->device->info.cache_bytes;
     int64_t launches = 1;
     const char *settled = rate->variant;
-    for (int64_t index = 0; ridge_probe_variant(probe, index); index++) {
-        const char *variant = ridge_probe_variant(probe, index);
+    for (int64_t index = 0; ridge_probe_variant_name(probe, index); index++) {
+        const char *variant = ridge_probe_variant_name(probe, index);
         /* Past the caches a timing is dear, and the fastest variant stays the fastest. */
         if (settled && !cached ? variant == settled : probe_is_contender(probe, variant)) {
             TRY(try_variant(probe, variant, &launches, rate));
@@ -62,7 +62,7 @@ static ridge_status find_best(ridge_probe *probe, double search_seconds, known_r
 static ridge_status measure(ridge_context *context, known_rate *rate) {
     ridge_probe_options options = RIDGE_PROBE_OPTIONS_INIT;
     options.test = rate->key.test;
-    options.chunks = &(ridge_range){0, rate->key.bytes};
+    options.chunks = &(ridge_probe_chunk){0, rate->key.bytes};
     options.chunk_count = 1;
     options.random = rate->key.piece != 0;
     options.element_bytes = rate->key.piece;

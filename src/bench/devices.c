@@ -19,7 +19,7 @@ ridge_status devices_get(device_set *set, const char *name, int32_t threads, con
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
     options.device = name;
     options.threads = threads;
-    options.pointers = RIDGE_DEVICE_POINTERS;
+    options.pointers = RIDGE_POINTERS_DEVICE;
     ridge_context *context = NULL;
     TRY(ridge_context_create(&options, &context));
     TRY(arena_defer(&set->scope, destroy_context, context));

@@ -23,3 +23,6 @@ ridge_status bench_run(supervisor *self, json_t *results);
 /* The child's side, for benchmarks up to a NULL. Returns when the supervisor hangs up. `usual_threads` is for
  * cases that do not say; 0 gives them all. */
 ridge_status bench_serve(const ridge_benchmark *const *benchmarks, int32_t usual_threads);
+
+/* The same for users' benchmarks. It is exported for libridge_main alone, and is no part of the API. */
+RIDGE_API ridge_status ridge_private_serve(const ridge_benchmark *benchmarks);

@@ -48,7 +48,7 @@ static ridge_status adopt_benchmarks(const ridge_benchmark *first, arena *scope,
 /* Users' code is on one thread unless it says otherwise, and its ceilings must be too. */
 enum { USERS_THREADS = 1 };
 
-ridge_status ridge_bench_serve(const ridge_benchmark *benchmarks) {
+ridge_status ridge_private_serve(const ridge_benchmark *benchmarks) {
     arena scope = {0};
     const ridge_benchmark **list = NULL;
     ridge_status status = adopt_benchmarks(benchmarks, &scope, &list);

@@ -13,6 +13,8 @@
 #include "core/random.h"
 
 #include <stdlib.h>
+
+#include <stdlib.h>
 #include <string.h>
 
 struct ridge_kernel {
@@ -155,7 +157,7 @@ ridge_status ridge_kernel_run(ridge_context *context, ridge_kernel *kernel, cons
         key.target = NULL;
     } else if (!device_is_host(context->device)) {
         key.device = context->device;
-        key.is_aligned = context->pointers == RIDGE_HOST_POINTERS || is_aligned(&checked, results, count);
+        key.is_aligned = context->pointers == RIDGE_POINTERS_HOST || is_aligned(&checked, results, count);
     }
     specialization *entry = NULL;
     TRY(find_specialization(&kernel->cache, &key, checked.run.numbers, &entry));
@@ -189,7 +191,8 @@ static void emit_stage(workspace *space, void *argument) {
     text_buffer text = {space};
     job->emitter->emit(space, &request, &text);
     *job->size = (int64_t)text.size;
-    workspace_require(space, ridge_allocate(NULL, *job->size + 1, (void **)job->code));
+    *job->code = calloc(text.size + 1, 1);
+    workspace_require(space, *job->code ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory for the code"));
     memcpy(*job->code, text.data, text.size);
 }
 
@@ -215,6 +218,6 @@ ridge_status ridge_kernel_emit(ridge_kernel *kernel, const ridge_kernel_call *ca
     return status;
 }
 
-const char *ridge_kernel_variant(const ridge_context *context, int64_t index) {
+const char *ridge_kernel_variant_name(const ridge_context *context, int64_t index) {
     return variant_name_at(&kernel_targets, context_kind(context), index);
 }

@@ -15,7 +15,7 @@ ridge_status ridge_context_create(const ridge_context_options *options, ridge_co
         return fail(RIDGE_INVALID_ARGUMENT, "threads is %d; it must be from 1 to %d, or 0 for the default",
                     chosen.threads, MAX_THREADS);
     }
-    if (chosen.pointers != RIDGE_HOST_POINTERS && chosen.pointers != RIDGE_DEVICE_POINTERS) {
+    if (chosen.pointers != RIDGE_POINTERS_HOST && chosen.pointers != RIDGE_POINTERS_DEVICE) {
         return fail(RIDGE_INVALID_ARGUMENT, "pointers is %d, which is no ridge_pointers", chosen.pointers);
     }
     device *opened = NULL;

@@ -5,7 +5,7 @@
 #include <assert.h>
 
 static bool needs_copies(const staging *stage) {
-    return stage->context->pointers == RIDGE_HOST_POINTERS;
+    return stage->context->pointers == RIDGE_POINTERS_HOST;
 }
 
 ridge_status stage_input(staging *stage, const void **pointer, int64_t bytes) {

@@ -35,17 +35,17 @@ static ridge_status create_tables(const ridge_call *call, lookup_variant *self) 
 
 static ridge_status look_up(const ridge_call *call, const lookup_variant *self) {
     const embedding_inputs *shape = self->shape;
-    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-    query.batch_size = shape->bags;
-    query.indices = call->inputs[INDICES];
-    query.index_count = shape->index_count;
-    query.bags = call->inputs[OFFSETS];
-    query.index_type = query.bag_type = shape->index_type;
-    query.bag_form = RIDGE_BAG_OFFSETS_WITH_END;
-    query.weights = shape->weighted ? call->inputs[WEIGHTS] : NULL;
-    query.output = call->outputs[0];
-    query.variant = self->variant;
-    return ridge_embedding_lookup(call->context, self->tables, shape->tables, &query);
+    ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+    problem.batch_size = shape->bags;
+    problem.indices = call->inputs[INDICES];
+    problem.index_count = shape->index_count;
+    problem.bags = call->inputs[OFFSETS];
+    problem.index_type = problem.bag_type = shape->index_type;
+    problem.bag_form = RIDGE_BAG_OFFSETS_WITH_END;
+    problem.weights = shape->weighted ? call->inputs[WEIGHTS] : NULL;
+    problem.output = call->outputs[0];
+    problem.variant = self->variant;
+    return ridge_embedding_lookup(call->context, self->tables, shape->tables, &problem);
 }
 
 static void destroy_tables(lookup_variant *self) {
@@ -97,10 +97,10 @@ static void add_variant(ridge_case *bench_case, const embedding_inputs *shape, c
  * Returns the baseline, which is the best without prefetching. */
 static const char *add_kernels(ridge_case *bench_case, const embedding_inputs *shape) {
     const ridge_context *context = ridge_case_context(bench_case);
-    const char *best = ridge_embedding_variant(context, 0), *baseline = NULL;
-    for (int64_t i = 0; ridge_embedding_variant(context, i); i++) {
+    const char *best = ridge_embedding_variant_name(context, 0), *baseline = NULL;
+    for (int64_t i = 0; ridge_embedding_variant_name(context, i); i++) {
         ridge_variant variant = RIDGE_VARIANT_INIT;
-        const char *name = variant.name = ridge_embedding_variant(context, i);
+        const char *name = variant.name = ridge_embedding_variant_name(context, i);
         bool unprefetched = strstr(name, "-noprefetch");
         bool is_plain = strncmp(name, "portable", strlen("portable")) == 0 || strcmp(name, "reference") == 0;
         variant.on_request = strncmp(name, best, strlen(best)) != 0 && (unprefetched || is_plain);
@@ -117,7 +117,7 @@ static ridge_status declare(ridge_case *bench_case, embedding_inputs *shape, int
     shape->rows = ridge_case_integer(bench_case, "rows", 1, INT32_MAX);
     shape->pruned_percent = ridge_case_integer(bench_case, "pruned", 0, 100);
     const ridge_context *context = ridge_case_context(bench_case);
-    if (!ridge_embedding_variant(context, 0)) {
+    if (!ridge_embedding_variant_name(context, 0)) {
         return RIDGE_OK;
     }
     declare_embedding_inputs(bench_case, shape);

@@ -63,15 +63,16 @@ static ridge_status add_mode(ridge_case *bench_case, mode state, const char *nam
 
 static bool has_variant(const ridge_context *context, const char *name) {
     int64_t index = 0;
-    while (ridge_kernel_variant(context, index) && strcmp(ridge_kernel_variant(context, index), name) != 0) {
+    while (ridge_kernel_variant_name(context, index) &&
+           strcmp(ridge_kernel_variant_name(context, index), name) != 0) {
         index++;
     }
-    return ridge_kernel_variant(context, index);
+    return ridge_kernel_variant_name(context, index);
 }
 
 ridge_status add_kernel_modes(ridge_case *bench_case, const kernel_case *kernel, const char **baseline) {
     const ridge_context *context = ridge_case_context(bench_case);
-    const char *best = ridge_kernel_variant(context, 0);
+    const char *best = ridge_kernel_variant_name(context, 0);
     *baseline = NULL;
     if (!best) {
         return fail(RIDGE_UNAVAILABLE, "kernels do not run on %s", ridge_context_device(context));

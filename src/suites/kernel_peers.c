@@ -5,6 +5,7 @@
 #include "suites/suites.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 void run_workload_loops(const workload_case *spec, void (*loop)(workload_id, const loop_call *),
@@ -105,7 +106,7 @@ static ridge_status emit_module(const kernel_case *spec, arena *scope, const cha
         *pieces = arena_format(scope, "%.*s", MODULE_PIECE_BYTES, text + at);
         status = allocated(*pieces++);
     }
-    ridge_release(NULL, text);
+    free(text);
     return status;
 }
 

@@ -121,7 +121,7 @@ static bool is_slow(const char *name) {
 static ridge_status add_own_variants(ridge_case *bench_case, ridge_matmul_problem shape,
                                      const char **baseline) {
     const ridge_context *context = ridge_case_context(bench_case);
-    for (int64_t i = 0; (shape.variant = ridge_matmul_variant(context, i)); i++) {
+    for (int64_t i = 0; (shape.variant = ridge_matmul_variant_name(context, i)); i++) {
         bool on_request = i > 0 && is_slow(shape.variant) && matmul_products(&shape) > max_slow_products;
         *baseline = on_request ? *baseline : shape.variant;
         TRY(add_variant(bench_case,
@@ -133,7 +133,7 @@ static ridge_status add_own_variants(ridge_case *bench_case, ridge_matmul_proble
 
 static ridge_status add_packed_variant(ridge_case *bench_case, ridge_matmul_problem shape) {
     char name[64];
-    snprintf(name, sizeof name, "%s-packed", ridge_matmul_variant(ridge_case_context(bench_case), 0));
+    snprintf(name, sizeof name, "%s-packed", ridge_matmul_variant_name(ridge_case_context(bench_case), 0));
     ridge_variant variant = {
         .name = name, .prepare = prepare_packed, .run = run_packed, .release = release_packed};
     return add_variant(bench_case, variant, (contender){shape});

@@ -65,7 +65,7 @@ static ridge_status run(const ridge_call *call) {
 
 ridge_status add_classically_timed(ridge_case *bench_case, ridge_matmul_problem shape,
                                    const char **baseline) {
-    for (int64_t i = 0; (shape.variant = ridge_matmul_variant(ridge_case_context(bench_case), i)); i++) {
+    for (int64_t i = 0; (shape.variant = ridge_matmul_variant_name(ridge_case_context(bench_case), i)); i++) {
         shader_timing *self = ridge_case_allocate(bench_case, sizeof *self);
         TRY(allocated(self));
         self->shape = shape;

@@ -22,7 +22,7 @@ ridge_status memory_case_create(ridge_case *bench_case, memory_case **created) {
 }
 
 ridge_status memory_case_set_size(ridge_case *bench_case, memory_case *self, int64_t bytes) {
-    ridge_range *chunk = ridge_case_allocate(bench_case, sizeof *chunk);
+    ridge_probe_chunk *chunk = ridge_case_allocate(bench_case, sizeof *chunk);
     if (!chunk) {
         return RIDGE_OUT_OF_MEMORY;
     }
@@ -103,12 +103,12 @@ static ridge_status expect_no_faults(const ridge_call *call) {
 
 static void state_memory(const memory_case *self, ridge_work *work) {
     const ridge_probe_options *options = &self->options;
-    const ridge_range *last = &options->chunks[options->chunk_count - 1];
+    const ridge_probe_chunk *last = &options->chunks[options->chunk_count - 1];
     work->own_memory = last->offset + last->bytes;
     /* Random reads come back to a chunk's lines even within one launch. */
     bool chunks_stay = (options->mode == RIDGE_PROBE_SEQUENTIAL && self->launches > 1) ||
                        (options->random && options->test == RIDGE_PROBE_READ);
-    for (const ridge_range *chunk = options->chunks; chunk <= last; chunk++) {
+    for (const ridge_probe_chunk *chunk = options->chunks; chunk <= last; chunk++) {
         work->working_set += chunk->bytes;
     }
     work->working_set /= chunks_stay ? options->chunk_count : 1;
@@ -172,8 +172,8 @@ static void add_variants(ridge_case *bench_case, memory_case *self, const ridge_
     if (choice == SUITED_VARIANT) {
         add_variant(bench_case, self, NULL, variant);
     }
-    for (int64_t i = 0; ridge_probe_variant(plan, i); i++) {
-        const char *name = ridge_probe_variant(plan, i);
+    for (int64_t i = 0; ridge_probe_variant_name(plan, i); i++) {
+        const char *name = ridge_probe_variant_name(plan, i);
         variant.peer = strcmp(name, "driver") == 0;
         variant.on_request = !variant.peer && !is_shown(name, i, choice);
         add_variant(bench_case, self, name, variant);

@@ -76,8 +76,8 @@ static ridge_status parse_memory(const char *text, const ridge_memory_info *devi
     return RIDGE_OK;
 }
 
-static ridge_range *allocate_chunks(ridge_case *bench_case, memory_case *self, int64_t count) {
-    ridge_range *chunks = ridge_case_allocate(bench_case, count * (int64_t)sizeof *chunks);
+static ridge_probe_chunk *allocate_chunks(ridge_case *bench_case, memory_case *self, int64_t count) {
+    ridge_probe_chunk *chunks = ridge_case_allocate(bench_case, count * (int64_t)sizeof *chunks);
     self->options.chunks = chunks;
     self->options.chunk_count = count;
     return chunks;
@@ -89,7 +89,7 @@ static ridge_status parse_ranges(ridge_case *bench_case, memory_case *self, cons
     for (const char *at = text; *at; at++) {
         count += *at == '+';
     }
-    ridge_range *chunks = allocate_chunks(bench_case, self, count);
+    ridge_probe_chunk *chunks = allocate_chunks(bench_case, self, count);
     char *rest = ridge_case_allocate(bench_case, (int64_t)strlen(text) + 1);
     if (!chunks || !rest) {
         return RIDGE_OUT_OF_MEMORY;
@@ -118,9 +118,9 @@ static ridge_status cut_evenly(ridge_case *bench_case, memory_case *self, const 
                     "%s of memory cannot be cut into 1 to %d chunks of %s; set `memory` or `chunk`",
                     format_bytes((double)memory).text, MAX_CHUNKS, format_bytes((double)bytes).text);
     }
-    ridge_range *chunks = allocate_chunks(bench_case, self, memory / bytes);
+    ridge_probe_chunk *chunks = allocate_chunks(bench_case, self, memory / bytes);
     for (int64_t i = 0; chunks && i < memory / bytes; i++) {
-        chunks[i] = (ridge_range){i * bytes, bytes};
+        chunks[i] = (ridge_probe_chunk){i * bytes, bytes};
     }
     return chunks ? RIDGE_OK : RIDGE_OUT_OF_MEMORY;
 }
@@ -143,9 +143,9 @@ ridge_status choose_chunks(ridge_case *bench_case, memory_case *self) {
 
 ridge_status check_chunks_fit(const memory_case *self) {
     for (int64_t i = 0; i < self->options.chunk_count; i++) {
-        ridge_range chunk = self->options.chunks[i];
+        ridge_probe_chunk chunk = self->options.chunks[i];
         if (chunk.offset + chunk.bytes > self->device.free_bytes) {
-            const ridge_range *last = &self->options.chunks[self->options.chunk_count - 1];
+            const ridge_probe_chunk *last = &self->options.chunks[self->options.chunk_count - 1];
             return fail(
                 RIDGE_INVALID_ARGUMENT, "it needs %s, and %s is free",
                 format_bytes((double)max_i64(chunk.offset + chunk.bytes, last->offset + last->bytes)).text,

@@ -187,8 +187,8 @@ static bool is_strategy(const char *name) {
 /* The device's first variant always runs. Instruction sets and the reference run only as --baseline. */
 static ridge_status add_contenders(ridge_case *bench_case, const repeat_case *spec) {
     const ridge_context *context = ridge_case_context(bench_case);
-    for (int64_t index = 0; ridge_repeat_variant(context, index); index++) {
-        const char *name = ridge_repeat_variant(context, index);
+    for (int64_t index = 0; ridge_repeat_variant_name(context, index); index++) {
+        const char *name = ridge_repeat_variant_name(context, index);
         TRY(add_contender(bench_case, spec, name, index > 0 && (spec->uniform || !is_strategy(name))));
     }
     return RIDGE_OK;

@@ -36,22 +36,22 @@ static ridge_status look_up(const char *name, arena *scope) {
         lengths[i] = 1;
     }
     float output[TABLES * DIM];
-    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-    query.batch_size = 1;
-    query.indices = indices;
-    query.index_count = TABLES;
-    query.bags = lengths;
-    query.bag_form = RIDGE_BAG_LENGTHS;
-    query.output = output;
-    TRY(ridge_embedding_lookup(context, tables, TABLES, &query));
+    ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+    problem.batch_size = 1;
+    problem.indices = indices;
+    problem.index_count = TABLES;
+    problem.bags = lengths;
+    problem.bag_form = RIDGE_BAG_LENGTHS;
+    problem.output = output;
+    TRY(ridge_embedding_lookup(context, tables, TABLES, &problem));
 
     const float a[4] = {0}, b[4] = {0};
-    ridge_matmul_problem problem = RIDGE_MATMUL_PROBLEM_INIT;
-    problem.m = problem.n = problem.k = 2;
-    problem.a = a;
-    problem.b = b;
-    problem.c = output;
-    return ridge_matmul(context, &problem);
+    ridge_matmul_problem product = RIDGE_MATMUL_PROBLEM_INIT;
+    product.m = problem.n = problem.k = 2;
+    product.a = a;
+    product.b = b;
+    product.c = output;
+    return ridge_matmul(context, &product);
 }
 
 static ridge_status run_job(const char *name) {
@@ -112,10 +112,11 @@ static void gpus_do_not_share_streams_or_tables(void **state) {
     ridge_embedding_table *table = NULL;
     assert_ok(ridge_embedding_table_create(first, &layout, &table));
     ridge_context_destroy(first); /* The table outlives it. */
-    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-    assert_fails(ridge_embedding_lookup(second, &table, 1, &query), RIDGE_INVALID_ARGUMENT,
+    ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+    assert_fails(ridge_embedding_lookup(second, &table, 1, &problem), RIDGE_INVALID_ARGUMENT,
                  "cannot reach it");
-    assert_fails(ridge_embedding_lookup(NULL, &table, 1, &query), RIDGE_INVALID_ARGUMENT, "cannot reach it");
+    assert_fails(ridge_embedding_lookup(NULL, &table, 1, &problem), RIDGE_INVALID_ARGUMENT,
+                 "cannot reach it");
     ridge_embedding_table_destroy(table);
     ridge_context_destroy(second);
     assert_int_equal(stand_in_live_objects(), 0);
@@ -135,19 +136,19 @@ static void queued_work_keeps_its_memory_and_is_aligned(void **state) {
     char *memory = NULL;
     assert_ok(ridge_embedding_table_create(context, &layout, &table));
     assert_ok(ridge_allocate(context, 4096, (void **)&memory));
-    context->pointers = RIDGE_DEVICE_POINTERS;
-    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-    query.bags = memory;
-    query.bag_form = RIDGE_BAG_LENGTHS;
-    query.output = (float *)(memory + 1024);
-    for (query.batch_size = 1; query.batch_size < 3; query.batch_size++) {
-        assert_ok(ridge_embedding_lookup(context, &table, 1, &query));
+    context->pointers = RIDGE_POINTERS_DEVICE;
+    ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+    problem.bags = memory;
+    problem.bag_form = RIDGE_BAG_LENGTHS;
+    problem.output = (float *)(memory + 1024);
+    for (problem.batch_size = 1; problem.batch_size < 3; problem.batch_size++) {
+        assert_ok(ridge_embedding_lookup(context, &table, 1, &problem));
     }
-    query.bags = memory + 4;
-    assert_fails(ridge_embedding_lookup(context, &table, 1, &query), RIDGE_INVALID_ARGUMENT,
+    problem.bags = memory + 4;
+    assert_fails(ridge_embedding_lookup(context, &table, 1, &problem), RIDGE_INVALID_ARGUMENT,
                  "bags must be at a multiple of 8 bytes");
-    query.indices = memory + 4;
-    assert_fails(ridge_embedding_lookup(context, &table, 1, &query), RIDGE_INVALID_ARGUMENT,
+    problem.indices = memory + 4;
+    assert_fails(ridge_embedding_lookup(context, &table, 1, &problem), RIDGE_INVALID_ARGUMENT,
                  "indices must be at a multiple of 8 bytes");
     ridge_embedding_table_destroy(table);
     ridge_release(context, memory);

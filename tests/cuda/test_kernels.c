@@ -51,7 +51,7 @@ static void on_both_gpus(void (*launch_all)(const workbench *), int least_builds
     static const char *const names[] = {"cuda:0", "cuda:1"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         workbench bench = {test_context(names[i], 0)};
-        bench.context->pointers = RIDGE_DEVICE_POINTERS;
+        bench.context->pointers = RIDGE_POINTERS_DEVICE;
         assert_ok(ridge_allocate(bench.context, BUFFER_BYTES, (void **)&bench.in));
         assert_ok(ridge_allocate(bench.context, BUFFER_BYTES, (void **)&bench.out));
         builds = 0;
@@ -74,12 +74,12 @@ static void launch_lookups(const workbench *bench) {
             layout.row_count <<= bits == 2 && i == 0 ? 32 : 0; /* Row numbers of 64 bits. */
             ridge_embedding_table *table = NULL;
             assert_ok(ridge_embedding_table_create(bench->context, &layout, &table));
-            ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-            query.batch_size = 5000;
-            query.bags = bench->in;
-            query.bag_form = RIDGE_BAG_LENGTHS;
-            query.output = (float *)bench->out;
-            assert_ok(ridge_embedding_lookup(bench->context, &table, 1, &query));
+            ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+            problem.batch_size = 5000;
+            problem.bags = bench->in;
+            problem.bag_form = RIDGE_BAG_LENGTHS;
+            problem.output = (float *)bench->out;
+            assert_ok(ridge_embedding_lookup(bench->context, &table, 1, &problem));
             ridge_embedding_table_destroy(table);
         }
     }
@@ -94,7 +94,8 @@ static void launch_products(const workbench *bench) {
     ridge_matmul_problem problem = RIDGE_MATMUL_PROBLEM_INIT;
     problem.a = problem.b = (const float *)bench->in;
     problem.c = (float *)bench->out;
-    for (int64_t variant = 0; (problem.variant = ridge_matmul_variant(bench->context, variant)); variant++) {
+    for (int64_t variant = 0; (problem.variant = ridge_matmul_variant_name(bench->context, variant));
+         variant++) {
         for (size_t i = 0; i < COUNT_OF(sides); i++) {
             /* An operand's code does not depend on the other's layout, so nn and tt have all of it. */
             for (int layout = 0; layout < 4; layout += testing_all() ? 1 : 3) {
@@ -119,7 +120,8 @@ static void launch_repeats(const workbench *bench) {
     problem.rank = problem.inner_rank = problem.outer_rank = COUNT_OF(shape);
     problem.shape = shape;
     problem.outer = counts[2];
-    for (int64_t variant = 0; (problem.variant = ridge_repeat_variant(bench->context, variant)); variant++) {
+    for (int64_t variant = 0; (problem.variant = ridge_repeat_variant_name(bench->context, variant));
+         variant++) {
         for (problem.element_size = 1; problem.element_size <= 16;
              problem.element_size *= testing_all() ? 2 : 4) {
             for (size_t i = 0; i < COUNT_OF(counts); i++) {
@@ -139,16 +141,16 @@ static void run_probe(ridge_context *context, const ridge_probe_options *options
     double seconds[3];
     int64_t faults[2];
     assert_ok(ridge_probe_create(context, options, &probe));
-    for (int64_t i = 0; ridge_probe_variant(probe, i); i++) {
+    for (int64_t i = 0; ridge_probe_variant_name(probe, i); i++) {
         assert_ok(ridge_probe_reset(probe, 1));
-        assert_ok(ridge_probe_run(probe, ridge_probe_variant(probe, i), 2, seconds));
+        assert_ok(ridge_probe_run(probe, ridge_probe_variant_name(probe, i), 2, seconds));
         assert_ok(ridge_probe_check(probe, faults));
     }
     ridge_probe_destroy(probe);
 }
 
 static void launch_probes(const workbench *bench) {
-    static const ridge_range chunks[] = {{0, 1 << 16}, {1 << 16, 1 << 16}};
+    static const ridge_probe_chunk chunks[] = {{0, 1 << 16}, {1 << 16, 1 << 16}};
     static const int32_t sizes[] = {0, 1, 4, 8};
     ridge_probe_options options = RIDGE_PROBE_OPTIONS_INIT;
     options.chunks = chunks;
@@ -183,7 +185,7 @@ static void run_described(const workbench *bench, const json_t *description, rid
 
 static void launch_cases(const workbench *bench) {
     json_t *cases = json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL);
-    bench->context->pointers = RIDGE_HOST_POINTERS;
+    bench->context->pointers = RIDGE_POINTERS_HOST;
     for (size_t i = 0; i < json_array_size(cases); i++) {
         const json_t *description = json_array_get(cases, i);
         bool is_double = strcmp(json_text_at(description, "precision"), "float64") == 0;
@@ -199,7 +201,7 @@ static void launch_random_kernels(const workbench *bench) {
              count);
     FILE *kernels = popen(command, "r"); // NOLINT(cert-env33-c)
     assert_non_null(kernels);
-    bench->context->pointers = RIDGE_HOST_POINTERS;
+    bench->context->pointers = RIDGE_POINTERS_HOST;
     for (int seed = 0; seed < count; seed++) {
         json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
         assert_non_null(description);

@@ -62,7 +62,7 @@ static int64_t oracle_row_bytes(const ridge_embedding_layout *table) {
 }
 
 bag_trial trial_start(uint64_t seed) {
-    return (bag_trial){.seed = seed, .random = seed, .query = RIDGE_EMBEDDING_QUERY_INIT};
+    return (bag_trial){.seed = seed, .random = seed, .problem = RIDGE_EMBEDDING_PROBLEM_INIT};
 }
 
 /* Random codes, with numbers of either sign, subnormal halves among them, from `numbers_at` on. */
@@ -132,16 +132,16 @@ static void *integer_array(bag_trial *trial, ridge_dtype type, int64_t count) {
 }
 
 static void add_indices(bag_trial *trial) {
-    ridge_embedding_query *query = &trial->query;
-    query->indices = integer_array(trial, query->index_type, query->index_count);
-    for (int64_t bag = 0; bag < trial->table_count * query->batch_size; bag++) {
-        const ridge_embedding_layout *table = &trial->layouts[bag / query->batch_size];
+    ridge_embedding_problem *problem = &trial->problem;
+    problem->indices = integer_array(trial, problem->index_type, problem->index_count);
+    for (int64_t bag = 0; bag < trial->table_count * problem->batch_size; bag++) {
+        const ridge_embedding_layout *table = &trial->layouts[bag / problem->batch_size];
         int64_t limit = table->mapping ? table->mapping_count : table->row_count;
         /* The last row lies against the guard page, so it comes up often, as do the first and the padding. */
         const int64_t favourites[] = {0, limit - 1, limit - 1, max_i64(table->padding_index, 0)};
         for (int64_t position = trial->starts[bag]; position < trial->starts[bag + 1]; position++) {
             size_t draw = (size_t)random_below(&trial->random, 24);
-            trial_set_integer(query->indices, query->index_type, position,
+            trial_set_integer(problem->indices, problem->index_type, position,
                               draw < COUNT_OF(favourites) ? favourites[draw]
                                                           : random_below(&trial->random, limit));
         }
@@ -153,22 +153,22 @@ static void add_weights(bag_trial *trial, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         weights[i] = random_below(&trial->random, 16) ? random_between(&trial->random, -2, 2) : 0;
     }
-    trial->query.weights = weights;
+    trial->problem.weights = weights;
 }
 
 static int64_t stride_of(const bag_trial *trial) {
-    return trial->query.output_stride ? trial->query.output_stride : trial->width;
+    return trial->problem.output_stride ? trial->problem.output_stride : trial->width;
 }
 
 /* The last row has no gap after it. */
 static int64_t output_bytes(const bag_trial *trial) {
-    int64_t batch_size = trial->query.batch_size;
+    int64_t batch_size = trial->problem.batch_size;
     return batch_size ? ((batch_size - 1) * stride_of(trial) + trial->width) * (int64_t)sizeof(float) : 0;
 }
 
 void trial_add_bags(bag_trial *trial, int64_t batch_size, int64_t shortest, int64_t longest,
                     weight_kind weights) {
-    ridge_embedding_query *query = &trial->query;
+    ridge_embedding_problem *problem = &trial->problem;
     int64_t bag_count = trial->table_count * batch_size;
     int64_t *starts = trial->starts = trial_array(trial, (bag_count + 1) * (int64_t)sizeof *starts);
     int64_t longest_made = 1;
@@ -178,20 +178,21 @@ void trial_add_bags(bag_trial *trial, int64_t batch_size, int64_t shortest, int6
         starts[bag + 1] = starts[bag] + length;
         longest_made = max_i64(longest_made, length);
     }
-    query->batch_size = batch_size;
-    query->index_count = starts[bag_count];
-    int64_t entries = bag_count + (query->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
-    query->bags = integer_array(trial, query->bag_type, entries);
+    problem->batch_size = batch_size;
+    problem->index_count = starts[bag_count];
+    int64_t entries = bag_count + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
+    problem->bags = integer_array(trial, problem->bag_type, entries);
     for (int64_t bag = 0; bag < entries; bag++) {
-        trial_set_integer(query->bags, query->bag_type, bag,
-                          query->bag_form == RIDGE_BAG_LENGTHS ? starts[bag + 1] - starts[bag] : starts[bag]);
+        trial_set_integer(problem->bags, problem->bag_type, bag,
+                          problem->bag_form == RIDGE_BAG_LENGTHS ? starts[bag + 1] - starts[bag]
+                                                                 : starts[bag]);
     }
     add_indices(trial);
-    query->positional_weights = weights == POSITIONAL_WEIGHTS ? longest_made : 0;
+    problem->positional_weights = weights == POSITIONAL_WEIGHTS ? longest_made : 0;
     if (weights != NO_WEIGHTS) {
-        add_weights(trial, weights == POSITIONAL_WEIGHTS ? longest_made : query->index_count);
+        add_weights(trial, weights == POSITIONAL_WEIGHTS ? longest_made : problem->index_count);
     }
-    query->output = trial_array(trial, output_bytes(trial));
+    problem->output = trial_array(trial, output_bytes(trial));
 }
 
 ridge_status trial_run(bag_trial *trial, ridge_context *context, const char *variant) {
@@ -201,9 +202,9 @@ ridge_status trial_run(bag_trial *trial, ridge_context *context, const char *var
         status = ridge_embedding_table_create(context, &trial->layouts[i], &tables[i]);
     }
     if (status == RIDGE_OK) {
-        memset(trial->query.output, UNWRITTEN, (size_t)output_bytes(trial));
-        trial->query.variant = variant;
-        status = ridge_embedding_lookup(context, tables, trial->table_count, &trial->query);
+        memset(trial->problem.output, UNWRITTEN, (size_t)output_bytes(trial));
+        trial->problem.variant = variant;
+        status = ridge_embedding_lookup(context, tables, trial->table_count, &trial->problem);
     }
     for (int i = 0; i < trial->table_count; i++) {
         ridge_embedding_table_destroy(tables[i]);
@@ -232,20 +233,21 @@ static void oracle_add_row(const ridge_embedding_layout *table, int64_t row_numb
 }
 
 static void oracle_pool(const bag_trial *trial, int64_t bag, float *sums) {
-    const ridge_embedding_query *query = &trial->query;
-    const ridge_embedding_layout *table = &trial->layouts[bag / query->batch_size];
+    const ridge_embedding_problem *problem = &trial->problem;
+    const ridge_embedding_layout *table = &trial->layouts[bag / problem->batch_size];
     memset(sums, 0, (size_t)table->dim * sizeof *sums);
     int64_t counted = 0;
     for (int64_t position = trial->starts[bag]; position < trial->starts[bag + 1]; position++) {
-        int64_t index = trial_integer(query->indices, query->index_type, position);
+        int64_t index = trial_integer(problem->indices, problem->index_type, position);
         int64_t row = table->mapping ? table->mapping[index] : index;
-        int64_t weight_at = position - (query->positional_weights ? trial->starts[bag] : 0);
+        int64_t weight_at = position - (problem->positional_weights ? trial->starts[bag] : 0);
         counted += index != table->padding_index;
         if (index != table->padding_index && row != -1) {
-            oracle_add_row(table, row, query->weights ? query->weights[weight_at] : 1, sums);
+            oracle_add_row(table, row, problem->weights ? problem->weights[weight_at] : 1, sums);
         }
     }
-    for (int64_t column = 0; column < table->dim && counted && query->pooling == RIDGE_POOL_MEAN; column++) {
+    for (int64_t column = 0; column < table->dim && counted && problem->pooling == RIDGE_POOL_MEAN;
+         column++) {
         sums[column] *= 1 / (float)counted;
     }
 }
@@ -253,7 +255,7 @@ static void oracle_pool(const bag_trial *trial, int64_t bag, float *sums) {
 static const float *oracle_output(bag_trial *trial) {
     float *expected = trial_array(trial, output_bytes(trial));
     memset(expected, UNWRITTEN, (size_t)output_bytes(trial));
-    int64_t batch_size = trial->query.batch_size, column = 0;
+    int64_t batch_size = trial->problem.batch_size, column = 0;
     for (int table = 0; table < trial->table_count; column += trial->layouts[table++].dim) {
         for (int64_t bag = 0; bag < batch_size; bag++) {
             oracle_pool(trial, table * batch_size + bag, expected + bag * stride_of(trial) + column);
@@ -263,16 +265,16 @@ static const float *oracle_output(bag_trial *trial) {
 }
 
 static void describe(const bag_trial *trial) {
-    const ridge_embedding_query *query = &trial->query;
-    print_error("seed %" PRIu64 ", variant %s: batch %" PRId64 ", %" PRId64
-                " indices of type %d, bag form %d of "
-                "type %d, pooling %d, %s weights, stride %" PRId64 "\n",
-                trial->seed, query->variant ? query->variant : "best", query->batch_size, query->index_count,
-                query->index_type, query->bag_form, query->bag_type, query->pooling,
-                query->positional_weights ? "positional"
-                : query->weights          ? "index"
-                                          : "no",
-                query->output_stride);
+    const ridge_embedding_problem *problem = &trial->problem;
+    print_error(
+        "seed %" PRIu64 ", variant %s: batch %" PRId64 ", %" PRId64 " indices of type %d, bag form %d of "
+        "type %d, pooling %d, %s weights, stride %" PRId64 "\n",
+        trial->seed, problem->variant ? problem->variant : "best", problem->batch_size, problem->index_count,
+        problem->index_type, problem->bag_form, problem->bag_type, problem->pooling,
+        problem->positional_weights ? "positional"
+        : problem->weights          ? "index"
+                                    : "no",
+        problem->output_stride);
     for (const ridge_embedding_layout *table = trial->layouts; table < trial->layouts + trial->table_count;
          table++) {
         print_error("  %d bits, dim %" PRId64 ", %" PRId64 " rows, mapping of %" PRId64 ", padding %" PRId64
@@ -282,13 +284,13 @@ static void describe(const bag_trial *trial) {
 }
 
 static bool matches(const bag_trial *trial, const float *expected) {
-    const uint8_t *got = (const uint8_t *)trial->query.output, *wanted = (const uint8_t *)expected;
+    const uint8_t *got = (const uint8_t *)trial->problem.output, *wanted = (const uint8_t *)expected;
     for (int64_t at = 0; at < output_bytes(trial); at++) {
         if (got[at] != wanted[at]) {
             int64_t element = at / (int64_t)sizeof(float);
             print_error("output[%" PRId64 "][%" PRId64 "] is %a, and should be %a\n",
-                        element / stride_of(trial), element % stride_of(trial), trial->query.output[element],
-                        expected[element]);
+                        element / stride_of(trial), element % stride_of(trial),
+                        trial->problem.output[element], expected[element]);
             describe(trial);
             return false;
         }
@@ -302,9 +304,9 @@ bool trial_is_right(bag_trial *trial) {
 
 void trial_check_variants(bag_trial *trial, ridge_context *context) {
     const float *expected = oracle_output(trial);
-    assert_non_null(ridge_embedding_variant(context, 0));
-    for (int64_t i = 0; ridge_embedding_variant(context, i); i++) {
-        ridge_status status = trial_run(trial, context, ridge_embedding_variant(context, i));
+    assert_non_null(ridge_embedding_variant_name(context, 0));
+    for (int64_t i = 0; ridge_embedding_variant_name(context, i); i++) {
+        ridge_status status = trial_run(trial, context, ridge_embedding_variant_name(context, i));
         if (status != RIDGE_OK) {
             describe(trial);
         }

@@ -18,7 +18,7 @@ typedef struct {
     ridge_embedding_layout layouts[MAX_TRIAL_TABLES];
     int64_t width;   /* The sum of the dimensions. */
     int64_t *starts; /* Of each bag, and then the number of indices. */
-    ridge_embedding_query query;
+    ridge_embedding_problem problem;
 } bag_trial;
 
 /* Zeroed memory that ends, or else starts, at a page that cannot be touched. */
@@ -31,7 +31,7 @@ float oracle_half(const uint8_t *bytes);
 bag_trial trial_start(uint64_t seed);
 ridge_embedding_layout *trial_add_table(bag_trial *trial, int32_t bits, int64_t dim, int64_t index_limit,
                                         pruning_kind pruning);
-/* Random bags. They take their types, form and stride from `trial->query`. */
+/* Random bags. They take their types, form and stride from `trial->problem`. */
 void trial_add_bags(bag_trial *trial, int64_t batch_size, int64_t shortest, int64_t longest,
                     weight_kind weights);
 

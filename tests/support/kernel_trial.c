@@ -32,8 +32,8 @@ const kernel_mode *open_kernel_modes(arena *scope) {
         ridge_context *context = test_context(i < 0 ? "reference" : test_device_among(DEVICE_ANY, i), 3);
         assert_ok(arena_defer(scope, destroy_context, context));
         bool can_compile = strcmp(ridge_context_device(context), "cpu") != 0 || has_native_kernels();
-        for (int64_t variant = 0; can_compile && ridge_kernel_variant(context, variant); variant++) {
-            *next++ = (kernel_mode){context, ridge_kernel_variant(context, variant)};
+        for (int64_t variant = 0; can_compile && ridge_kernel_variant_name(context, variant); variant++) {
+            *next++ = (kernel_mode){context, ridge_kernel_variant_name(context, variant)};
         }
     }
     return modes;

@@ -64,7 +64,7 @@ static ridge_status create_texture(shader_job *self, texel_format format, folded
 }
 
 static bool has_host_pointers(const shader_job *self) {
-    return self->context->pointers == RIDGE_HOST_POINTERS;
+    return self->context->pointers == RIDGE_POINTERS_HOST;
 }
 
 static ridge_status load_inputs(shader_job *self, texture *inputs) {

@@ -95,7 +95,7 @@ static ridge_status launch(const gpu_code *code, staging *stage, const kernel_ru
     }
     if (code->layout.can_fault) {
         void *fault = record;
-        TRY(stage->context->pointers == RIDGE_HOST_POINTERS
+        TRY(stage->context->pointers == RIDGE_POINTERS_HOST
                 ? stage_output(stage, &fault, FAULT_WORDS * sizeof *record, true)
                 : context_fault_record(stage->context, explain_later, &fault));
         arguments[count++] = BUFFER_ARGUMENT(fault);

@@ -51,21 +51,23 @@ ridge_status bad_index(int64_t table, int64_t bag, int64_t position_in_bag, int6
                 position, which, bag, position_in_bag, index, limit);
 }
 
-ridge_status check_bags(const ridge_embedding_query *query, int64_t bag_total) {
-    bool has_offsets = query->bag_form == RIDGE_BAG_OFFSETS_WITH_END ||
-                       (query->bag_form == RIDGE_BAG_OFFSETS && bag_total > 0);
-    if (has_offsets && integer_at(query->bags, query->bag_type, 0) != 0) {
-        return bad_bag_start(integer_at(query->bags, query->bag_type, 0));
+ridge_status check_bags(const ridge_embedding_problem *problem, int64_t bag_total) {
+    bool has_offsets = problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END ||
+                       (problem->bag_form == RIDGE_BAG_OFFSETS && bag_total > 0);
+    if (has_offsets && integer_at(problem->bags, problem->bag_type, 0) != 0) {
+        return bad_bag_start(integer_at(problem->bags, problem->bag_type, 0));
     }
-    if (bag_total == 0 && query->index_count > 0) {
-        return fail(RIDGE_INVALID_ARGUMENT, "there are %" PRId64 " indices, but no bags", query->index_count);
+    if (bag_total == 0 && problem->index_count > 0) {
+        return fail(RIDGE_INVALID_ARGUMENT, "there are %" PRId64 " indices, but no bags",
+                    problem->index_count);
     }
-    const bag_run all = {.query = query, .end_index = query->index_count};
+    const bag_run all = {.problem = problem, .end_index = problem->index_count};
     int64_t start = 0;
     for (int64_t bag = 0; bag < bag_total; bag++) {
-        int64_t end = bag_end(query, bag_total, bag, start);
-        if (!bag_is_valid(&all, start, end) || (bag + 1 == bag_total && end != query->index_count)) {
-            return bad_bag(query->bag_form, bag, start, end, query->index_count, query->positional_weights);
+        int64_t end = bag_end(problem, bag_total, bag, start);
+        if (!bag_is_valid(&all, start, end) || (bag + 1 == bag_total && end != problem->index_count)) {
+            return bad_bag(problem->bag_form, bag, start, end, problem->index_count,
+                           problem->positional_weights);
         }
         start = end;
     }
@@ -73,18 +75,18 @@ ridge_status check_bags(const ridge_embedding_query *query, int64_t bag_total) {
 }
 
 ridge_status check_indices(ridge_embedding_table *const *tables, int64_t table_count,
-                           const ridge_embedding_query *query) {
-    int64_t bag_total = table_count * query->batch_size;
+                           const ridge_embedding_problem *problem) {
+    int64_t bag_total = table_count * problem->batch_size;
     int64_t start = 0;
     for (int64_t bag = 0; bag < bag_total; bag++) {
-        int64_t which = bag / query->batch_size;
+        int64_t which = bag / problem->batch_size;
         const ridge_embedding_table *table = tables[which];
         const int32_t *mapping = device_is_host(table->device) ? table->layout.mapping : NULL;
-        int64_t end = bag_end(query, bag_total, bag, start);
+        int64_t end = bag_end(problem, bag_total, bag, start);
         for (int64_t position = start; position < end; position++) {
-            int64_t index = integer_at(query->indices, query->index_type, position);
+            int64_t index = integer_at(problem->indices, problem->index_type, position);
             if (index < 0 || index >= table->index_limit) {
-                return bad_index(table_count > 1 ? which : -1, bag % query->batch_size, position - start,
+                return bad_index(table_count > 1 ? which : -1, bag % problem->batch_size, position - start,
                                  position, index, table->index_limit);
             }
             if (mapping && (mapping[index] < -1 || mapping[index] >= table->layout.row_count)) {

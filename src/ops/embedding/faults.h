@@ -1,13 +1,13 @@
-/* Saying what is wrong with a query. Kernels only notice that something is. */
+/* Saying what is wrong with a problem. Kernels only notice that something is. */
 #pragma once
 
 #include "ops/embedding/variants.h"
 
 /* Each returns the first fault in the order of the input, or RIDGE_OK. The arrays are in host memory. */
-ridge_status check_bags(const ridge_embedding_query *query, int64_t bag_total);
+ridge_status check_bags(const ridge_embedding_problem *problem, int64_t bag_total);
 /* The bags must have passed check_bags. */
 ridge_status check_indices(ridge_embedding_table *const *tables, int64_t table_count,
-                           const ridge_embedding_query *query);
+                           const ridge_embedding_problem *problem);
 
 /* The wording, which GPUs share. `table` is -1 where there is only one. */
 ridge_status bad_bag_start(int64_t start);

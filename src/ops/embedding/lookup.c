@@ -1,4 +1,4 @@
-/* The entry point of lookups: checks the query, and on the host shares its bags among threads. */
+/* The entry point of lookups: checks the problem, and on the host shares its bags among threads. */
 #include "ops/embedding/faults.h"
 
 #include "core/status.h"
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const embedding_variant *variant;
     ridge_embedding_table *const *tables;
-    const ridge_embedding_query *query;
+    const ridge_embedding_problem *problem;
     int64_t bag_total;
     const boundary *boundaries; /* One more than there are tasks. */
     atomic_bool failed;
@@ -53,50 +53,50 @@ static ridge_status check_tables(const ridge_context *context, ridge_embedding_t
     return RIDGE_OK;
 }
 
-static ridge_status check_query(ridge_embedding_query *query, int64_t table_count, int64_t width) {
-    TRY(require_count(query->batch_size, "batch_size"));
-    TRY(require_count(query->index_count, "index_count"));
-    TRY(require_count(query->positional_weights, "positional_weights"));
-    TRY(check_width(query->index_type, "index_type"));
-    TRY(check_width(query->bag_type, "bag_type"));
-    if ((unsigned)query->bag_form > RIDGE_BAG_LENGTHS) {
-        return fail(RIDGE_INVALID_ARGUMENT, "bag_form is %d, which is no ridge_bag_form", query->bag_form);
+static ridge_status check_problem(ridge_embedding_problem *problem, int64_t table_count, int64_t width) {
+    TRY(require_count(problem->batch_size, "batch_size"));
+    TRY(require_count(problem->index_count, "index_count"));
+    TRY(require_count(problem->positional_weights, "positional_weights"));
+    TRY(check_width(problem->index_type, "index_type"));
+    TRY(check_width(problem->bag_type, "bag_type"));
+    if ((unsigned)problem->bag_form > RIDGE_BAG_LENGTHS) {
+        return fail(RIDGE_INVALID_ARGUMENT, "bag_form is %d, which is no ridge_bag_form", problem->bag_form);
     }
-    if ((unsigned)query->pooling > RIDGE_POOL_MEAN) {
-        return fail(RIDGE_INVALID_ARGUMENT, "pooling is %d, which is no ridge_pooling", query->pooling);
+    if ((unsigned)problem->pooling > RIDGE_POOL_MEAN) {
+        return fail(RIDGE_INVALID_ARGUMENT, "pooling is %d, which is no ridge_pooling", problem->pooling);
     }
-    query->output_stride = query->output_stride ? query->output_stride : width;
-    if (query->output_stride < width) {
+    problem->output_stride = problem->output_stride ? problem->output_stride : width;
+    if (problem->output_stride < width) {
         return fail(RIDGE_INVALID_ARGUMENT, "output_stride is %" PRId64 ", less than the %" PRId64 " columns",
-                    query->output_stride, width);
+                    problem->output_stride, width);
     }
     int64_t floats = 0;
-    if (!checked_multiply(query->batch_size, query->output_stride, &floats) || floats > INT64_MAX / 16 ||
-        query->index_count > INT64_MAX / 16) {
+    if (!checked_multiply(problem->batch_size, problem->output_stride, &floats) || floats > INT64_MAX / 16 ||
+        problem->index_count > INT64_MAX / 16) {
         return fail(RIDGE_INVALID_ARGUMENT, "batch_size %" PRId64 " or index_count %" PRId64 " is too large",
-                    query->batch_size, query->index_count);
+                    problem->batch_size, problem->index_count);
     }
-    bool has_bags = query->batch_size * table_count > 0 || query->bag_form == RIDGE_BAG_OFFSETS_WITH_END;
-    TRY(has_bags ? require(query->bags, "bags") : RIDGE_OK);
-    TRY(query->index_count ? require(query->indices, "indices") : RIDGE_OK);
-    TRY(query->positional_weights ? require(query->weights, "weights") : RIDGE_OK);
-    return query->batch_size ? require(query->output, "output") : RIDGE_OK;
+    bool has_bags = problem->batch_size * table_count > 0 || problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END;
+    TRY(has_bags ? require(problem->bags, "bags") : RIDGE_OK);
+    TRY(problem->index_count ? require(problem->indices, "indices") : RIDGE_OK);
+    TRY(problem->positional_weights ? require(problem->weights, "weights") : RIDGE_OK);
+    return problem->batch_size ? require(problem->output, "output") : RIDGE_OK;
 }
 
 /* The first boundary, from `from` on, with at least `work` indices and bags before it. Bad offsets or lengths
  * give one that is out of order, which `follows` catches. */
 static boundary boundary_at_work(const lookup_job *job, boundary from, int64_t work) {
-    const ridge_embedding_query *query = job->query;
-    if (query->bag_form == RIDGE_BAG_LENGTHS) {
+    const ridge_embedding_problem *problem = job->problem;
+    if (problem->bag_form == RIDGE_BAG_LENGTHS) {
         for (; from.bag < job->bag_total && from.index >= 0 && from.index < work - from.bag; from.bag++) {
-            from.index = bag_end(query, job->bag_total, from.bag, from.index);
+            from.index = bag_end(problem, job->bag_total, from.bag, from.index);
         }
         return from;
     }
-    boundary high = {job->bag_total, query->index_count};
+    boundary high = {job->bag_total, problem->index_count};
     while (from.bag < high.bag) {
         int64_t middle = from.bag + (high.bag - from.bag) / 2;
-        int64_t index = integer_at(query->bags, query->bag_type, middle);
+        int64_t index = integer_at(problem->bags, problem->bag_type, middle);
         if (index < work - middle) {
             from.bag = middle + 1;
         } else {
@@ -108,11 +108,11 @@ static boundary boundary_at_work(const lookup_job *job, boundary from, int64_t w
 
 /* The boundary before `bag`, which lies after `from`. */
 static boundary boundary_at_bag(const lookup_job *job, boundary from, int64_t bag) {
-    if (job->query->bag_form != RIDGE_BAG_LENGTHS) {
+    if (job->problem->bag_form != RIDGE_BAG_LENGTHS) {
         from.bag = bag - 1;
     }
     for (; from.bag < bag; from.bag++) {
-        from.index = bag_end(job->query, job->bag_total, from.bag, from.index);
+        from.index = bag_end(job->problem, job->bag_total, from.bag, from.index);
     }
     return from;
 }
@@ -122,23 +122,24 @@ static bool follows(boundary from, boundary to, int64_t index_limit) {
 }
 
 static bool pool_between(const lookup_job *job, boundary from, boundary to) {
-    const ridge_embedding_query *query = job->query;
+    const ridge_embedding_problem *problem = job->problem;
     int64_t table = 0;
     int64_t column = 0;
     while (from.bag < to.bag) {
-        for (; from.bag >= (table + 1) * query->batch_size; table++) {
+        for (; from.bag >= (table + 1) * problem->batch_size; table++) {
             column += job->tables[table]->layout.dim;
         }
-        boundary end = boundary_at_bag(job, from, min_i64((table + 1) * query->batch_size, to.bag));
+        boundary end = boundary_at_bag(job, from, min_i64((table + 1) * problem->batch_size, to.bag));
         bag_run run = {
             .table = job->tables[table],
-            .query = query,
+            .problem = problem,
             .bag_total = job->bag_total,
             .first_bag = from.bag,
             .end_bag = end.bag,
             .first_index = from.index,
             .end_index = end.index,
-            .output = query->output + (from.bag - table * query->batch_size) * query->output_stride + column,
+            .output =
+                problem->output + (from.bag - table * problem->batch_size) * problem->output_stride + column,
             .prefetch = job->variant->prefetch,
         };
         if (!follows(from, end, to.index) || !job->variant->pool(&run)) {
@@ -158,22 +159,23 @@ static void lookup_task(void *argument, int64_t task) {
 
 static ridge_status lookup_on_host(ridge_context *context, const embedding_variant *variant,
                                    ridge_embedding_table *const *tables, int64_t table_count,
-                                   const ridge_embedding_query *query) {
+                                   const ridge_embedding_problem *problem) {
     boundary boundaries[MAX_TASKS + 1];
-    lookup_job job = {variant, tables, query, table_count * query->batch_size, boundaries, false};
-    int64_t work = query->index_count + job.bag_total;
+    lookup_job job = {variant, tables, problem, table_count * problem->batch_size, boundaries, false};
+    int64_t work = problem->index_count + job.bag_total;
     int64_t tasks = 1;
     if (threads_for(&context->pool, work, WORK_PER_THREAD) > 1) {
         int64_t wanted = min_i64((int64_t)context->pool.threads * TASKS_PER_THREAD, MAX_TASKS);
         tasks = min_i64(wanted, work / WORK_PER_THREAD);
     }
-    bool sound = query->bag_form == RIDGE_BAG_LENGTHS || integer_at(query->bags, query->bag_type, 0) == 0;
+    bool sound =
+        problem->bag_form == RIDGE_BAG_LENGTHS || integer_at(problem->bags, problem->bag_type, 0) == 0;
     boundaries[0] = (boundary){0, 0};
     for (int64_t task = 1; task <= tasks && sound; task++) {
         boundaries[task] = task == tasks
-                               ? (boundary){job.bag_total, query->index_count}
+                               ? (boundary){job.bag_total, problem->index_count}
                                : boundary_at_work(&job, boundaries[task - 1], split_point(work, tasks, task));
-        sound = follows(boundaries[task - 1], boundaries[task], query->index_count);
+        sound = follows(boundaries[task - 1], boundaries[task], problem->index_count);
     }
     if (sound) {
         TRY(parallel_for(&context->pool, tasks, lookup_task, &job));
@@ -181,20 +183,20 @@ static ridge_status lookup_on_host(ridge_context *context, const embedding_varia
     if (sound && !job.failed) {
         return RIDGE_OK;
     }
-    TRY(check_bags(query, job.bag_total));
-    TRY(check_indices(tables, table_count, query));
+    TRY(check_bags(problem, job.bag_total));
+    TRY(check_indices(tables, table_count, problem));
     return fail(RIDGE_INVALID_ARGUMENT, "the indices or the bags changed during the lookup");
 }
 
 ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_table *const *tables,
-                                    int64_t table_count, const ridge_embedding_query *query) {
+                                    int64_t table_count, const ridge_embedding_problem *problem) {
     ridge_context local;
     context = context_or_local(context, &local);
-    ridge_embedding_query checked = RIDGE_EMBEDDING_QUERY_INIT;
+    ridge_embedding_problem checked = RIDGE_EMBEDDING_PROBLEM_INIT;
     int64_t width = 0;
-    TRY(adopt_struct(&checked, sizeof checked, query, "query"));
+    TRY(adopt_struct(&checked, sizeof checked, problem, "problem"));
     TRY(check_tables(context, tables, table_count, &width));
-    TRY(check_query(&checked, table_count, width));
+    TRY(check_problem(&checked, table_count, width));
     const embedding_variant *variant =
         variant_choose(&embedding_variants, context_kind(context), checked.variant);
     if (!variant) {
@@ -203,7 +205,7 @@ ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_tabl
     bool on_host = device_is_host(context->device);
     if (checked.batch_size == 0) {
         /* With no bags, an offset that the host cannot read is not worth a launch. */
-        bool readable = on_host || context->pointers == RIDGE_HOST_POINTERS;
+        bool readable = on_host || context->pointers == RIDGE_POINTERS_HOST;
         checked.bag_form = readable ? checked.bag_form : RIDGE_BAG_OFFSETS;
         return check_bags(&checked, 0);
     }
@@ -211,23 +213,24 @@ ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_tabl
                    : embedding_lookup_gpu(context, tables, table_count, &checked, width);
 }
 
-ridge_status ridge_embedding_bag(int32_t bits, int64_t dim, const void *rows, int64_t row_count,
-                                 const int32_t *mapping, int64_t mapping_count, const int64_t *indices,
-                                 int64_t index_count, const int64_t *offsets, int64_t bag_count,
-                                 const float *weights, ridge_pooling pooling, float *output) {
+ridge_status ridge_embedding_lookup_flat(int32_t bits, int64_t dim, const void *rows, int64_t row_count,
+                                         const int32_t *mapping, int64_t mapping_count,
+                                         const int64_t *indices, int64_t index_count, const int64_t *offsets,
+                                         int64_t bag_count, const float *weights, ridge_pooling pooling,
+                                         float *output) {
     ridge_embedding_layout given = {sizeof given, bits, dim, rows, row_count, mapping, mapping_count, -1};
     ridge_embedding_layout layout;
     TRY(adopt_layout(&layout, &given));
     ridge_context local;
     ridge_context *context = context_or_local(NULL, &local);
     ridge_embedding_table table = borrow_table(&layout, context->device);
-    ridge_embedding_query query = RIDGE_EMBEDDING_QUERY_INIT;
-    query.batch_size = bag_count;
-    query.indices = indices;
-    query.index_count = index_count;
-    query.bags = offsets;
-    query.weights = weights;
-    query.pooling = pooling;
-    query.output = output;
-    return ridge_embedding_lookup(context, (ridge_embedding_table *const[]){&table}, 1, &query);
+    ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+    problem.batch_size = bag_count;
+    problem.indices = indices;
+    problem.index_count = index_count;
+    problem.bags = offsets;
+    problem.weights = weights;
+    problem.pooling = pooling;
+    problem.output = output;
+    return ridge_embedding_lookup(context, (ridge_embedding_table *const[]){&table}, 1, &problem);
 }

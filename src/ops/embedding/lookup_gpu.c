@@ -87,7 +87,7 @@ static table_facts describe_table(const ridge_embedding_table *table, const ridg
 
 typedef struct {
     device *gpu;
-    const ridge_embedding_query *query;
+    const ridge_embedding_problem *problem;
     void *fault;
     lookup_facts facts;
 } gpu_lookup;
@@ -106,19 +106,19 @@ static ridge_status launch_tables(gpu_lookup *job, const ridge_embedding_table *
     snprintf(defines, sizeof defines, "-DBITS=%d -DEACH=%d -DALIGNED=%d -DROW=%s -DTEAMS=%d -DTABLES=%d",
              choice.bits, choice.each, choice.aligned, choice.wide_rows ? "ulong" : "uint", teams,
              tables_per_launch(gpu));
-    job->facts.wide_stores = (uintptr_t)output % 16 == 0 && job->query->output_stride % 4 == 0;
+    job->facts.wide_stores = (uintptr_t)output % 16 == 0 && job->problem->output_stride % 4 == 0;
     const kernel_argument arguments[] = {
         BUFFER_ARGUMENT(first->layout.rows),
         BUFFER_ARGUMENT(route_address(first)),
-        BUFFER_ARGUMENT(job->query->indices),
-        BUFFER_ARGUMENT(job->query->bags),
-        BUFFER_ARGUMENT(job->query->weights),
+        BUFFER_ARGUMENT(job->problem->indices),
+        BUFFER_ARGUMENT(job->problem->bags),
+        BUFFER_ARGUMENT(job->problem->weights),
         BUFFER_ARGUMENT(output),
         BUFFER_ARGUMENT(job->fault),
         {&job->facts, offsetof(lookup_facts, tables) + (size_t)tables_per_launch(gpu) * sizeof(table_facts)},
     };
     kernel_launch launch = {NULL,
-                            {divide_up(job->query->batch_size, teams), count},
+                            {divide_up(job->problem->batch_size, teams), count},
                             teams * TEAM,
                             arguments,
                             COUNT_OF(arguments)};
@@ -132,7 +132,7 @@ static bool share_kernel(const ridge_embedding_table *a, const ridge_embedding_t
 }
 
 static ridge_status launch_all(gpu_lookup *job, ridge_embedding_table *const *tables) {
-    float *output = job->query->output;
+    float *output = job->problem->output;
     for (int64_t next = 0; next < job->facts.table_count;) {
         const ridge_embedding_table *first = tables[next];
         int count = 0;
@@ -148,24 +148,25 @@ static ridge_status launch_all(gpu_lookup *job, ridge_embedding_table *const *ta
     return RIDGE_OK;
 }
 
-/* Points the query's bags at 64-bit offsets, in the context's scratch memory. */
-static ridge_status lengths_to_offsets(ridge_context *context, ridge_embedding_query *query, int64_t count) {
+/* Points the problem's bags at 64-bit offsets, in the context's scratch memory. */
+static ridge_status lengths_to_offsets(ridge_context *context, ridge_embedding_problem *problem,
+                                       int64_t count) {
     device *gpu = context->device;
     int64_t *block_sums = NULL;
     TRY(context_scratch(context, (MAX_OFFSET_BLOCKS + count + 1) * (int64_t)sizeof(int64_t),
                         (void **)&block_sums));
-    int32_t wide = query->bag_type == RIDGE_INT64, is_second = 0;
+    int32_t wide = problem->bag_type == RIDGE_INT64, is_second = 0;
     const kernel_argument arguments[] = {
-        BUFFER_ARGUMENT(query->bags), VALUE_ARGUMENT(wide),
-        VALUE_ARGUMENT(count),        VALUE_ARGUMENT(is_second),
-        BUFFER_ARGUMENT(block_sums),  BUFFER_ARGUMENT(block_sums + MAX_OFFSET_BLOCKS)};
+        BUFFER_ARGUMENT(problem->bags), VALUE_ARGUMENT(wide),
+        VALUE_ARGUMENT(count),          VALUE_ARGUMENT(is_second),
+        BUFFER_ARGUMENT(block_sums),    BUFFER_ARGUMENT(block_sums + MAX_OFFSET_BLOCKS)};
     int64_t blocks = min_i64(divide_up(count, 4 * OFFSET_THREADS), MAX_OFFSET_BLOCKS);
     kernel_launch launch = {NULL, {blocks}, OFFSET_THREADS, arguments, COUNT_OF(arguments)};
     TRY(device_kernel(gpu, offsets_cl, "", "running_sums", &launch.kernel));
     TRY(blocks > 1 ? gpu->backend->launch(gpu, &launch) : RIDGE_OK);
     is_second = 1;
-    query->bags = block_sums + MAX_OFFSET_BLOCKS;
-    query->bag_type = RIDGE_INT64;
+    problem->bags = block_sums + MAX_OFFSET_BLOCKS;
+    problem->bag_type = RIDGE_INT64;
     return gpu->backend->launch(gpu, &launch);
 }
 
@@ -181,49 +182,50 @@ static ridge_status check_aligned(const void *array, int64_t size, const char *n
                       size);
 }
 
-static ridge_status stage_query(staging *stage, ridge_embedding_query *query, int64_t bag_total,
-                                int64_t width) {
-    int64_t bag_values = bag_total + (query->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
-    int64_t weight_count = query->positional_weights ? query->positional_weights : query->index_count;
-    int64_t floats = (query->batch_size - 1) * query->output_stride + width;
-    TRY(stage_input(stage, &query->indices, query->index_count * size_of(query->index_type)));
-    TRY(stage_input(stage, &query->bags, bag_values * size_of(query->bag_type)));
-    TRY(stage_input(stage, (const void **)&query->weights, weight_count * (int64_t)sizeof(float)));
-    return stage_output(stage, (void **)&query->output, floats * (int64_t)sizeof(float),
-                        query->output_stride > width);
+static ridge_status stage_problem(staging *stage, ridge_embedding_problem *problem, int64_t bag_total,
+                                  int64_t width) {
+    int64_t bag_values = bag_total + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
+    int64_t weight_count = problem->positional_weights ? problem->positional_weights : problem->index_count;
+    int64_t floats = (problem->batch_size - 1) * problem->output_stride + width;
+    TRY(stage_input(stage, &problem->indices, problem->index_count * size_of(problem->index_type)));
+    TRY(stage_input(stage, &problem->bags, bag_values * size_of(problem->bag_type)));
+    TRY(stage_input(stage, (const void **)&problem->weights, weight_count * (int64_t)sizeof(float)));
+    return stage_output(stage, (void **)&problem->output, floats * (int64_t)sizeof(float),
+                        problem->output_stride > width);
 }
 
 static ridge_status queue_lookup(staging *stage, ridge_embedding_table *const *tables, int64_t table_count,
-                                 ridge_embedding_query query, int64_t width) {
-    int64_t bag_total = table_count * query.batch_size;
-    TRY(stage_query(stage, &query, bag_total, width));
-    TRY(check_aligned(query.indices, size_of(query.index_type), "indices"));
-    TRY(check_aligned(query.bags, size_of(query.bag_type), "bags"));
-    TRY(query.bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, &query, bag_total)
-                                            : RIDGE_OK);
-    gpu_lookup job = {stage->context->device, &query,
-                      .facts = {.batch_size = query.batch_size,
+                                 ridge_embedding_problem problem, int64_t width) {
+    int64_t bag_total = table_count * problem.batch_size;
+    TRY(stage_problem(stage, &problem, bag_total, width));
+    TRY(check_aligned(problem.indices, size_of(problem.index_type), "indices"));
+    TRY(check_aligned(problem.bags, size_of(problem.bag_type), "bags"));
+    TRY(problem.bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, &problem, bag_total)
+                                              : RIDGE_OK);
+    gpu_lookup job = {stage->context->device, &problem,
+                      .facts = {.batch_size = problem.batch_size,
                                 .table_count = table_count,
-                                .index_count = query.index_count,
-                                .positional_weights = query.positional_weights,
-                                .output_stride = query.output_stride,
-                                .wide_indices = query.index_type == RIDGE_INT64,
-                                .wide_bags = query.bag_type == RIDGE_INT64,
-                                .form = query.bag_form,
-                                .mean = query.pooling == RIDGE_POOL_MEAN,
-                                .weighted = query.weights != NULL}};
+                                .index_count = problem.index_count,
+                                .positional_weights = problem.positional_weights,
+                                .output_stride = problem.output_stride,
+                                .wide_indices = problem.index_type == RIDGE_INT64,
+                                .wide_bags = problem.bag_type == RIDGE_INT64,
+                                .form = problem.bag_form,
+                                .mean = problem.pooling == RIDGE_POOL_MEAN,
+                                .weighted = problem.weights != NULL}};
     TRY(context_fault_record(stage->context, explain_fault, &job.fault));
     return launch_all(&job, tables);
 }
 
 ridge_status embedding_lookup_gpu(ridge_context *context, ridge_embedding_table *const *tables,
-                                  int64_t table_count, const ridge_embedding_query *query, int64_t width) {
+                                  int64_t table_count, const ridge_embedding_problem *problem,
+                                  int64_t width) {
     staging stage = {context};
-    ridge_status status = staging_finish(&stage, queue_lookup(&stage, tables, table_count, *query, width));
-    if (status == RIDGE_INVALID_ARGUMENT && context->pointers == RIDGE_HOST_POINTERS) {
+    ridge_status status = staging_finish(&stage, queue_lookup(&stage, tables, table_count, *problem, width));
+    if (status == RIDGE_INVALID_ARGUMENT && context->pointers == RIDGE_POINTERS_HOST) {
         /* A kernel reports whichever fault it met first. Here the first in the input can be named. */
-        TRY(check_bags(query, table_count * query->batch_size));
-        TRY(check_indices(tables, table_count, query));
+        TRY(check_bags(problem, table_count * problem->batch_size));
+        TRY(check_indices(tables, table_count, problem));
     }
     return status;
 }

@@ -89,7 +89,7 @@ static ALWAYS_INLINE void catch_up_prefetching(row_queue *queue) {
 /* Returns false at bad input. */
 static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type) {
     const bag_run *run = queue->run;
-    const ridge_embedding_query *query = run->query;
+    const ridge_embedding_problem *problem = run->problem;
     if (queue->tail + BLOCK > WINDOW) {
         move_queue_to_front(queue);
     }
@@ -97,10 +97,10 @@ static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type)
     size_t index_size = type == RIDGE_INT32 ? 4 : 8;
     const index_block block = {
         .table = run->table,
-        .indices = (const uint8_t *)query->indices + (size_t)first * index_size,
+        .indices = (const uint8_t *)problem->indices + (size_t)first * index_size,
         .count = (int)min_i64(run->end_index - first, BLOCK),
         .readable = run->end_index - first,
-        .weights = query->weights && !query->positional_weights ? query->weights + first : NULL,
+        .weights = problem->weights && !problem->positional_weights ? problem->weights + first : NULL,
         .rows = queue->rows + queue->tail,
         .row_weights = queue->weights + queue->tail,
     };
@@ -153,13 +153,13 @@ static ALWAYS_INLINE bool pool_bag(row_queue *queue, ridge_dtype type, const row
             }
         }
         segment part = {queue->head, marks_between(queue->kept, position, stop), position > start, 1, output};
-        if (run->query->pooling == RIDGE_POOL_MEAN) {
+        if (run->problem->pooling == RIDGE_POOL_MEAN) {
             length -=
                 run->table->layout.padding_index >= 0 ? marks_between(queue->padding, position, stop) : 0;
             part.factor = stop == end && length > 0 ? 1 / (float)length : 1;
         }
-        if (run->query->weights && run->query->positional_weights) {
-            place_weights(queue, run->query->weights + (position - start), position, stop);
+        if (run->problem->weights && run->problem->positional_weights) {
+            place_weights(queue, run->problem->weights + (position - start), position, stop);
         }
         accumulate(run->table->layout.bits, source, &part);
         queue->head += part.count;
@@ -170,17 +170,17 @@ static ALWAYS_INLINE bool pool_bag(row_queue *queue, ridge_dtype type, const row
 }
 
 static ALWAYS_INLINE bool pool_bags_with(const bag_run *run, ridge_dtype type) {
-    const ridge_embedding_query *query = run->query;
+    const ridge_embedding_problem *problem = run->problem;
     row_queue queue; /* Its arrays are too large to clear on every call. */
     memset(&queue, 0, offsetof(row_queue, kept));
     queue.run = run;
     queue.kept[0] = queue.padding[0] = (rank_word){0};
-    const row_source source = {queue.rows, query->weights ? queue.weights : NULL, run->table->layout.dim,
+    const row_source source = {queue.rows, problem->weights ? queue.weights : NULL, run->table->layout.dim,
                                run->table->row_bytes, run->prefetch};
     int64_t start = run->first_index;
     for (int64_t bag = run->first_bag; bag < run->end_bag; bag++) {
-        int64_t end = bag_end(query, run->bag_total, bag, start);
-        float *output = run->output + (bag - run->first_bag) * query->output_stride;
+        int64_t end = bag_end(problem, run->bag_total, bag, start);
+        float *output = run->output + (bag - run->first_bag) * problem->output_stride;
         if (!bag_is_valid(run, start, end) ||
             !pool_bag(&queue, type, &source, start - run->first_index, end - run->first_index, output)) {
             return false;
@@ -191,6 +191,6 @@ static ALWAYS_INLINE bool pool_bags_with(const bag_run *run, ridge_dtype type) {
 }
 
 static bool pool_bags(const bag_run *run) {
-    return run->query->index_type == RIDGE_INT32 ? pool_bags_with(run, RIDGE_INT32)
-                                                 : pool_bags_with(run, RIDGE_INT64);
+    return run->problem->index_type == RIDGE_INT32 ? pool_bags_with(run, RIDGE_INT32)
+                                                   : pool_bags_with(run, RIDGE_INT64);
 }

@@ -21,12 +21,12 @@ static void add_row(const ridge_embedding_table *table, int64_t row_number, floa
 }
 
 static bool pool_bag(const bag_run *run, int64_t start, int64_t end, float *sums) {
-    const ridge_embedding_query *query = run->query;
+    const ridge_embedding_problem *problem = run->problem;
     const ridge_embedding_layout *layout = &run->table->layout;
     memset(sums, 0, (size_t)layout->dim * sizeof *sums);
     int64_t length = 0;
     for (int64_t position = start; position < end; position++) {
-        int64_t index = integer_at(query->indices, query->index_type, position);
+        int64_t index = integer_at(problem->indices, problem->index_type, position);
         if (index < 0 || index >= run->table->index_limit) {
             return false;
         }
@@ -39,11 +39,11 @@ static bool pool_bag(const bag_run *run, int64_t start, int64_t end, float *sums
             return false;
         }
         if (row >= 0) {
-            int64_t weight_at = query->positional_weights ? position - start : position;
-            add_row(run->table, row, query->weights ? query->weights[weight_at] : 1, sums);
+            int64_t weight_at = problem->positional_weights ? position - start : position;
+            add_row(run->table, row, problem->weights ? problem->weights[weight_at] : 1, sums);
         }
     }
-    if (query->pooling == RIDGE_POOL_MEAN && length > 0) {
+    if (problem->pooling == RIDGE_POOL_MEAN && length > 0) {
         for (int64_t column = 0; column < layout->dim; column++) {
             sums[column] *= 1 / (float)length;
         }
@@ -54,8 +54,8 @@ static bool pool_bag(const bag_run *run, int64_t start, int64_t end, float *sums
 bool embedding_pool_reference(const bag_run *run) {
     int64_t start = run->first_index;
     for (int64_t bag = run->first_bag; bag < run->end_bag; bag++) {
-        int64_t end = bag_end(run->query, run->bag_total, bag, start);
-        float *sums = run->output + (bag - run->first_bag) * run->query->output_stride;
+        int64_t end = bag_end(run->problem, run->bag_total, bag, start);
+        float *sums = run->output + (bag - run->first_bag) * run->problem->output_stride;
         if (!bag_is_valid(run, start, end) || !pool_bag(run, start, end, sums)) {
             return false;
         }

@@ -83,7 +83,7 @@ static ridge_status move_to_device(ridge_embedding_table *table, const void **ad
 static ridge_status index_mapping(ridge_context *context, ridge_embedding_table *table, arena *temporary) {
     ridge_embedding_layout *layout = &table->layout;
     bool on_host = device_is_host(table->device);
-    bool given_on_device = !on_host && context->pointers == RIDGE_DEVICE_POINTERS;
+    bool given_on_device = !on_host && context->pointers == RIDGE_POINTERS_DEVICE;
     int64_t mapping_bytes = layout->mapping_count * (int64_t)sizeof(int32_t);
     const int32_t *mapping = layout->mapping;
     if (given_on_device) {
@@ -117,7 +117,7 @@ static ridge_status prepare_table(ridge_context *context, ridge_embedding_table 
         arena_release(&temporary);
         TRY(status);
     }
-    if (device_is_host(table->device) || context->pointers == RIDGE_DEVICE_POINTERS) {
+    if (device_is_host(table->device) || context->pointers == RIDGE_POINTERS_DEVICE) {
         return RIDGE_OK;
     }
     return move_to_device(table, &table->layout.rows, table->layout.row_count * table->row_bytes);

@@ -21,6 +21,6 @@ static const embedding_variant variants[] = {
 
 const variant_table embedding_variants = VARIANT_TABLE("embedding lookup", variants);
 
-const char *ridge_embedding_variant(const ridge_context *context, int64_t index) {
+const char *ridge_embedding_variant_name(const ridge_context *context, int64_t index) {
     return variant_name_at(&embedding_variants, context_kind(context), index);
 }

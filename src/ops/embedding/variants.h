@@ -6,11 +6,11 @@
 /* Consecutive bags of one table: the unit of work of a host kernel. */
 typedef struct {
     const ridge_embedding_table *table;
-    const ridge_embedding_query *query; /* With its output_stride filled in. */
-    int64_t bag_total;                  /* Over all tables. */
-    int64_t first_bag, end_bag;         /* Among those. */
-    int64_t first_index, end_index;     /* Known to lie within the indices. */
-    float *output;                      /* Of the first bag. */
+    const ridge_embedding_problem *problem; /* With its output_stride filled in. */
+    int64_t bag_total;                      /* Over all tables. */
+    int64_t first_bag, end_bag;             /* Among those. */
+    int64_t first_index, end_index;         /* Known to lie within the indices. */
+    float *output;                          /* Of the first bag. */
     bool prefetch;
 } bag_run;
 
@@ -25,9 +25,9 @@ typedef struct {
 
 extern const variant_table embedding_variants;
 
-/* The one variant of GPUs. The query is checked, and `width` is the sum of the dimensions. */
+/* The one variant of GPUs. The problem is checked, and `width` is the sum of the dimensions. */
 ridge_status embedding_lookup_gpu(ridge_context *context, ridge_embedding_table *const *tables,
-                                  int64_t table_count, const ridge_embedding_query *query, int64_t width);
+                                  int64_t table_count, const ridge_embedding_problem *problem, int64_t width);
 
 bool embedding_pool_avx512(const bag_run *run);
 bool embedding_pool_avx2(const bag_run *run);
@@ -51,17 +51,17 @@ static inline int64_t integer_at(const void *array, ridge_dtype type, int64_t po
 }
 
 /* Where `bag` ends in the indices, given where it starts. Unchecked: a bad length may wrap around. */
-static inline int64_t bag_end(const ridge_embedding_query *query, int64_t bag_total, int64_t bag,
+static inline int64_t bag_end(const ridge_embedding_problem *problem, int64_t bag_total, int64_t bag,
                               int64_t start) {
-    if (query->bag_form == RIDGE_BAG_LENGTHS) {
-        return (int64_t)((uint64_t)start + (uint64_t)integer_at(query->bags, query->bag_type, bag));
+    if (problem->bag_form == RIDGE_BAG_LENGTHS) {
+        return (int64_t)((uint64_t)start + (uint64_t)integer_at(problem->bags, problem->bag_type, bag));
     }
-    bool implied = query->bag_form == RIDGE_BAG_OFFSETS && bag + 1 == bag_total;
-    return implied ? query->index_count : integer_at(query->bags, query->bag_type, bag + 1);
+    bool implied = problem->bag_form == RIDGE_BAG_OFFSETS && bag + 1 == bag_total;
+    return implied ? problem->index_count : integer_at(problem->bags, problem->bag_type, bag + 1);
 }
 
 /* Whether a bag from `start` to `end` lies within the run and has a weight for each position. */
 static inline bool bag_is_valid(const bag_run *run, int64_t start, int64_t end) {
-    int64_t weights = run->query->positional_weights;
+    int64_t weights = run->problem->positional_weights;
     return end >= start && end <= run->end_index && (weights == 0 || end - start <= weights);
 }

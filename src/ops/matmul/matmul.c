@@ -194,9 +194,9 @@ ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *pr
     return context ? multiply(context, &checked) : multiply_on_this_thread(&checked);
 }
 
-ridge_status ridge_sgemm(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k, float alpha,
-                         const float *a, int64_t lda, const float *b, int64_t ldb, float beta, float *c,
-                         int64_t ldc) {
+ridge_status ridge_matmul_flat(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k,
+                               float alpha, const float *a, int64_t lda, const float *b, int64_t ldb,
+                               float beta, float *c, int64_t ldc) {
     ridge_matmul_problem problem = RIDGE_MATMUL_PROBLEM_INIT;
     problem.m = m;
     problem.n = n;

@@ -83,7 +83,7 @@ static ridge_status pack_for_shaders(ridge_context *context, const ridge_matmul_
     packed->ldb = problem->ldb;
     packed->transposed = problem->transpose_b;
     TRY(allocate_rows(context, packed, stored_b(problem).rows));
-    return (context->pointers == RIDGE_HOST_POINTERS ? backend->upload : backend->copy)(
+    return (context->pointers == RIDGE_POINTERS_HOST ? backend->upload : backend->copy)(
         packed->device, packed->data, problem->b, bytes_of(stored_b(problem)));
 }
 

@@ -19,6 +19,6 @@ static const matmul_variant variants[] = {
 
 const variant_table matmul_variants = VARIANT_TABLE("matmul", variants);
 
-const char *ridge_matmul_variant(const ridge_context *context, int64_t index) {
+const char *ridge_matmul_variant_name(const ridge_context *context, int64_t index) {
     return variant_name_at(&matmul_variants, context_kind(context), index);
 }

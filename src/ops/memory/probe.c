@@ -68,7 +68,7 @@ static ridge_status check_options(const ridge_probe_options *options) {
     return check_element(options);
 }
 
-static ridge_status check_range(ridge_range range, int64_t previous_end) {
+static ridge_status check_range(ridge_probe_chunk range, int64_t previous_end) {
     int64_t end = 0;
     if (range.bytes <= 0 || range.offset < 0 || (range.bytes | range.offset) % RIDGE_PROBE_GRAIN != 0 ||
         !checked_add(range.offset, range.bytes, &end)) {
@@ -85,7 +85,8 @@ static ridge_status check_range(ridge_range range, int64_t previous_end) {
     return RIDGE_OK;
 }
 
-static ridge_status plan_chunk(const ridge_probe_options *options, ridge_range range, probe_chunk *chunk) {
+static ridge_status plan_chunk(const ridge_probe_options *options, ridge_probe_chunk range,
+                               probe_chunk *chunk) {
     int64_t sides = options->test == RIDGE_PROBE_COPY ? 2 : 1;
     *chunk = (probe_chunk){.range = range, .span = range.bytes / sides, .amount = range.bytes};
     int64_t unit = options->test == RIDGE_PROBE_CHASE ? (int64_t)sizeof(uint32_t) : options->element_bytes;
@@ -105,7 +106,7 @@ static ridge_status plan_chunk(const ridge_probe_options *options, ridge_range r
 }
 
 static ridge_status plan_probe(ridge_probe *self, const ridge_probe_options *given) {
-    static const ridge_range token_chunk = {0, RIDGE_PROBE_GRAIN};
+    static const ridge_probe_chunk token_chunk = {0, RIDGE_PROBE_GRAIN};
     ridge_probe_options *options = &self->options;
     *options = (ridge_probe_options)RIDGE_PROBE_OPTIONS_INIT;
     TRY(adopt_struct(options, sizeof *options, given, "options"));
@@ -160,7 +161,7 @@ static const probe_variant *variant_of(const ridge_probe *self, int64_t index) {
     return probe_variant_at(context_kind(self->context), &self->options, index);
 }
 
-const char *ridge_probe_variant(const ridge_probe *probe, int64_t index) {
+const char *ridge_probe_variant_name(const ridge_probe *probe, int64_t index) {
     const probe_variant *variant = probe ? variant_of(probe, index) : NULL;
     return variant ? variant->header.name : NULL;
 }

@@ -6,7 +6,7 @@
 #include "ops/memory/variants.h"
 
 typedef struct {
-    ridge_range range;
+    ridge_probe_chunk range;
     uint8_t *address;
     uint8_t *allocation; /* The one that it lies in. */
     int64_t span;        /* The bytes that are read, or written: half of the chunk in a copy. */

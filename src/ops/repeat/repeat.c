@@ -154,9 +154,8 @@ ridge_status ridge_repeat(ridge_context *context, const ridge_repeat_problem *pr
     return variant->run(context, variant, &layout);
 }
 
-ridge_status ridge_repeat_dense(int64_t element_size, int32_t rank, const int64_t *shape,
-                                const int64_t *inner, const int64_t *outer, const void *source,
-                                void *output) {
+ridge_status ridge_repeat_flat(int64_t element_size, int32_t rank, const int64_t *shape, const int64_t *inner,
+                               const int64_t *outer, const void *source, void *output) {
     ridge_repeat_problem problem = RIDGE_REPEAT_PROBLEM_INIT;
     problem.source = source;
     problem.element_size = element_size;

@@ -29,6 +29,6 @@ spread_kernel best_spread_kernel(void) {
     return variant->spread;
 }
 
-const char *ridge_repeat_variant(const ridge_context *context, int64_t index) {
+const char *ridge_repeat_variant_name(const ridge_context *context, int64_t index) {
     return variant_name_at(&repeat_variants, context_kind(context), index);
 }
