@@ -47,7 +47,7 @@ static ridge_status look_up(const char *name, arena *scope) {
 
     const float a[4] = {0}, b[4] = {0};
     ridge_matmul_problem product = RIDGE_MATMUL_PROBLEM_INIT;
-    product.m = problem.n = problem.k = 2;
+    product.m = product.n = product.k = 2;
     product.a = a;
     product.b = b;
     product.c = output;
