@@ -13,7 +13,7 @@ include(cmake/flags.cmake)
 include(cmake/sources.cmake)
 
 find_package(Threads REQUIRED)
-foreach(name cpuinfo hwloc jansson png pthreadpool)
+foreach(name cpuinfo hwloc jansson png)
     find_library(${name}_LIBRARY ${name} REQUIRED)
     list(APPEND ridge_dependencies ${${name}_LIBRARY})
 endforeach()

@@ -10,14 +10,15 @@ enum { MAX_THREADS = 1024 };
 typedef struct {
     int32_t threads;
     atomic_bool cancelled;
-    struct pthreadpool *workers;
+    struct workers *workers;
     unsigned fork_generation;
 } thread_pool;
 
 typedef void (*parallel_task)(void *job, int64_t task);
 
 /* Runs tasks 0 to count - 1, on the calling thread too, and only there if there is just one.
- * A thread starts with a contiguous share of the tasks, then steals from the others.
+ * A thread starts with a contiguous share of the tasks, then steals from the others. The calling thread may
+ * end up with all of them, so no task may wait for one that has not started.
  * After a cancel the remaining tasks are dropped, and the flag is cleared. */
 ridge_status parallel_for(thread_pool *pool, int64_t count, parallel_task task, void *job);
 

@@ -1,0 +1,107 @@
+/* The thread pool runs each task once, uses its workers, and never waits for one that has no task. */
+#include "support/testing.h"
+
+#include "core/random.h"
+#include "core/threads.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { MOST_TASKS = 300, THREADS = 4 };
+
+typedef struct {
+    int runs[MOST_TASKS];
+    int64_t slow_task;
+} tally;
+
+static void count_run(void *job, int64_t task) {
+    tally *self = job;
+    if (task == self->slow_task) {
+        usleep(500); /* Longer than the owner polls. */
+    }
+    self->runs[task]++;
+}
+
+static void expect_each_once(thread_pool *pool, int64_t count, int64_t slow_task) {
+    tally counted = {.slow_task = slow_task};
+    assert_ok(parallel_for(pool, count, count_run, &counted));
+    for (int64_t task = 0; task < MOST_TASKS; task++) {
+        assert_int_equal(counted.runs[task], task < count);
+    }
+}
+
+static void every_task_runs_once(void **state) {
+    uint64_t seed = 1;
+    for (int32_t threads = 1; threads <= 2 * THREADS; threads *= 2) {
+        thread_pool pool = {threads};
+        for (int round = 0; round < 2000; round++) {
+            int64_t count = (int64_t)(random_next(&seed) % (round % 2 ? MOST_TASKS : 10));
+            expect_each_once(&pool, count, round % 50 == 0 ? count - 1 : -1);
+            if (round % 400 == 0) {
+                usleep(5000); /* Longer than the workers poll. */
+            }
+        }
+        thread_pool_stop(&pool);
+    }
+}
+
+typedef struct {
+    pthread_barrier_t barrier;
+    pthread_t threads[THREADS];
+} meeting;
+
+static void meet(void *job, int64_t task) {
+    meeting *self = job;
+    self->threads[task] = pthread_self();
+    pthread_barrier_wait(&self->barrier);
+}
+
+static meeting gather(thread_pool *pool) {
+    meeting met;
+    pthread_barrier_init(&met.barrier, NULL, THREADS);
+    assert_ok(parallel_for(pool, THREADS, meet, &met));
+    pthread_barrier_destroy(&met.barrier);
+    return met;
+}
+
+static void sleeping_workers_all_wake(void **state) {
+    thread_pool pool = {THREADS};
+    for (int round = 0; round < 4; round++) {
+        meeting met = gather(&pool);
+        assert_true(pthread_equal(met.threads[0], pthread_self()));
+        usleep(10000);
+    }
+    thread_pool_stop(&pool);
+}
+
+static sem_t held, released;
+
+static void hold(int signal_number) {
+    sem_post(&held);
+    sem_wait(&released);
+}
+
+static void a_worker_without_a_processor_holds_nobody_up(void **state) {
+    thread_pool pool = {THREADS};
+    meeting met = gather(&pool);
+    sem_init(&held, 0, 0);
+    sem_init(&released, 0, 0);
+    signal(SIGUSR1, hold);
+    pthread_kill(met.threads[1], SIGUSR1);
+    sem_wait(&held);
+    expect_each_once(&pool, MOST_TASKS, -1);
+    sem_post(&released);
+    thread_pool_stop(&pool);
+}
+
+int main(void) {
+    alarm(120); /* These tests fail by hanging. */
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_task_runs_once),
+        cmocka_unit_test(sleeping_workers_all_wake),
+        cmocka_unit_test(a_worker_without_a_processor_holds_nobody_up),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
