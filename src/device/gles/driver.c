@@ -1,5 +1,6 @@
 #include "device/gles/driver.h"
 
+#include "core/once.h"
 #include "core/status.h"
 
 #define EGL_NO_X11
@@ -170,16 +171,7 @@ static ridge_status start_driver(void) {
                       "EGL has no device for OpenGL ES 3 that draws into float textures; %s", cure);
 }
 
-static ridge_status load_status;
-static char load_message[256];
-
-static void load(void) {
-    load_status = start_driver();
-    snprintf(load_message, sizeof load_message, "%s", ridge_last_error());
-}
-
 ridge_status gles_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return load_status == RIDGE_OK ? RIDGE_OK : fail(load_status, "%s", load_message);
+    static once_state state = ONCE_STATE_INIT;
+    return set_up_once(&state, start_driver);
 }

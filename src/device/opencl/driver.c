@@ -1,10 +1,9 @@
 #include "device/opencl/driver.h"
 
+#include "core/once.h"
 #include "core/status.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
-#include <stdio.h>
 
 opencl_driver cl;
 
@@ -89,16 +88,7 @@ static ridge_status start_driver(void) {
     return cl.device_count ? RIDGE_OK : fail(RIDGE_UNAVAILABLE, "OpenCL has no device; %s", cure);
 }
 
-static ridge_status load_status;
-static char load_message[256];
-
-static void load(void) {
-    load_status = start_driver();
-    snprintf(load_message, sizeof load_message, "%s", ridge_last_error());
-}
-
 ridge_status opencl_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return load_status == RIDGE_OK ? RIDGE_OK : fail(load_status, "%s", load_message);
+    static once_state state = ONCE_STATE_INIT;
+    return set_up_once(&state, start_driver);
 }

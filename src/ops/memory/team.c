@@ -1,5 +1,6 @@
 #include "ops/memory/team.h"
 
+#include "core/once.h"
 #include "core/status.h"
 
 #include <hwloc.h>
@@ -27,17 +28,17 @@ struct team {
 /* Reading it takes milliseconds, and it never changes. */
 static hwloc_topology_t topology;
 
-static void load_topology(void) {
+static ridge_status load_topology(void) {
     if (hwloc_topology_init(&topology) != 0) {
-        topology = NULL;
-        return;
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
     }
     /* hwloc's x86 discovery would move the calling thread from processor to processor. */
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     if (hwloc_topology_load(topology) != 0) {
         hwloc_topology_destroy(topology);
-        topology = NULL;
+        return fail(RIDGE_UNAVAILABLE, "hwloc cannot read this machine's topology");
     }
+    return RIDGE_OK;
 }
 
 typedef struct {
@@ -89,11 +90,8 @@ static int list_candidates(hwloc_const_cpuset_t allowed, candidate *candidates, 
 }
 
 static ridge_status place_members(arena *scope, team *self) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_topology);
-    if (!topology) {
-        return fail(RIDGE_UNAVAILABLE, "hwloc cannot read this machine's topology");
-    }
+    static once_state state = ONCE_STATE_INIT;
+    TRY(set_up_once(&state, load_topology));
     int units = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
     candidate *candidates = arena_allocate(scope, units, sizeof *candidates);
     TRY(allocated(candidates));
