@@ -117,8 +117,9 @@ static ridge_status add_variant(ridge_case *self, const ridge_variant *given) {
     TRY(check_room(self->variant_count, MAX_VARIANTS, "variants"));
     TRY(adopt_struct(&spec, sizeof spec, given, "variant"));
     TRY(require(spec.name, "a variant's name"));
-    if (!spec.name[0] || !arena_json(&self->scope, json_string(spec.name))) {
-        return fail(RIDGE_INVALID_ARGUMENT, "a variant's name must be UTF-8, and not empty");
+    TRY(json_require_utf8(spec.name, "a variant's name"));
+    if (!spec.name[0]) {
+        return fail(RIDGE_INVALID_ARGUMENT, "a variant's name must not be empty");
     }
     if (!spec.run == !spec.worker) {
         return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' needs either `run` or `worker`", spec.name);

@@ -40,9 +40,8 @@ static ridge_status describe_once(device_set *set, const char *name, json_t *des
             return RIDGE_OK;
         }
     }
-    return json_array_append_new(described, describe_device(opened->context->device)) == 0
-               ? RIDGE_OK
-               : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    json_push(described, describe_device(opened->context->device));
+    return RIDGE_OK;
 }
 
 device_share devices_share(int64_t count, bool all, launch_place place) {

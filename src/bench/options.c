@@ -5,19 +5,21 @@
 static json_t *pack_list(text_list list) {
     json_t *packed = json_array();
     for (int i = 0; i < list.count; i++) {
-        json_array_append_new(packed, json_any_text(list.items[i]));
+        json_push(packed, json_any_text(list.items[i]));
     }
     return packed;
 }
 
 json_t *options_pack(const bench_options *options) {
-    return json_pack("{s:o, s:o, s:o, s:o, s:i, s:i, s:b, s:o*, s:f, s:I, s:I}", "suites",
-                     pack_list(options->suites), "devices", pack_list(options->devices), "filters",
-                     pack_list(options->filters), "settings", pack_list(options->settings), "sizes",
-                     options->sizes, "threads", options->threads, "peers", options->peers, "baseline",
-                     options->baseline ? json_any_text(options->baseline) : NULL, "seconds", options->seconds,
-                     "local_rank", (json_int_t)options->place.local_rank, "local_ranks",
-                     (json_int_t)options->place.local_ranks);
+    json_mark mark = json_begin();
+    json_t *packed = json_pack(
+        "{s:o, s:o, s:o, s:o, s:i, s:i, s:b, s:o*, s:f, s:I, s:I}", "suites", pack_list(options->suites),
+        "devices", pack_list(options->devices), "filters", pack_list(options->filters), "settings",
+        pack_list(options->settings), "sizes", options->sizes, "threads", options->threads, "peers",
+        options->peers, "baseline", options->baseline ? json_any_text(options->baseline) : NULL, "seconds",
+        options->seconds, "local_rank", (json_int_t)options->place.local_rank, "local_ranks",
+        (json_int_t)options->place.local_ranks);
+    return json_if_whole(mark, packed);
 }
 
 static ridge_status unpack_list(const json_t *packed, const char *key, arena *scope, text_list *list) {

@@ -32,8 +32,7 @@ static bool lose_side(side *self, ridge_status status, const json_t *reply) {
     if (!reply && supervisor_blame(self->build, self->job)) {
         return true;
     }
-    json_array_append_new(self->rows,
-                          row_without_figures(self->job, "", row_status_of(status), ridge_last_error()));
+    json_push(self->rows, row_without_figures(self->job, "", row_status_of(status), ridge_last_error()));
     return false;
 }
 
@@ -53,8 +52,10 @@ static ridge_status ask_side(launch *self, int build, const char *action) {
                                 strcmp(action, "open") == 0 ? asked->job : NULL, "core", self->number / 2);
     ridge_status status = supervisor_ask(asked->build, request, &reply);
     if (status == RIDGE_OK) {
-        json_array_append(asked->rounds, json_object_get(reply, "seconds"));
-        json_array_extend(asked->rows, json_object_get(reply, "rows"));
+        if (json_object_get(reply, "seconds")) {
+            json_push(asked->rounds, json_incref(json_object_get(reply, "seconds")));
+        }
+        json_push_all(asked->rows, json_object_get(reply, "rows"));
     } else if (status != RIDGE_CANCELLED) {
         self->spoiled = lose_side(asked, status, reply);
     }
@@ -101,10 +102,13 @@ static double median_of_rounds(const char *variant, const json_t *over, const js
 }
 
 static void append_figure(json_t *row, const char *key, double value) {
-    if (isfinite(value) && !json_is_array(json_object_get(row, key))) {
-        json_object_set_new(row, key, json_array());
+    if (!isfinite(value)) {
+        return;
     }
-    json_array_append_new(json_object_get(row, key), isfinite(value) ? json_real(value) : NULL);
+    if (!json_is_array(json_object_get(row, key))) {
+        json_put(row, key, json_array());
+    }
+    json_push(json_object_get(row, key), json_real(value));
 }
 
 /* A variant that fails in any launch has failed. */
@@ -115,7 +119,7 @@ static void record_side(contest *self, const launch *done, int build) {
         const char *variant = json_text_at(row, "variant");
         json_t *kept = json_object_get(self->rows[build], variant);
         if (!kept || (row_has_failed(row) && !row_has_failed(kept))) {
-            json_object_set(self->rows[build], variant, row);
+            json_put(self->rows[build], variant, json_incref(row));
             kept = row;
         }
         if (!row_is(row, ROW_OK) || !row_is(kept, ROW_OK)) {
@@ -195,7 +199,7 @@ static ridge_status match_jobs(json_t *const jobs[BUILDS], arena *scope, contest
                                            json_text_at(job, "case"), json_text_at(job, "device"));
             TRY(allocated(key));
             if (!json_object_get(numbers, key)) {
-                json_object_set_new(numbers, key, json_integer((*count)++));
+                json_put(numbers, key, json_integer((*count)++));
             }
             contest *matched = &(*contests)[json_integer_at(numbers, key)];
             matched->jobs[build] = job;
@@ -212,10 +216,10 @@ static void append_rows(const contest *self, int build, json_t *results) {
     json_object_foreach(self->rows[build], variant, row) {
         if (row_is(row, ROW_OK)) {
             estimate time = estimate_list(json_object_get(row, "samples_s"));
-            json_object_set_new(row, "median_s", json_figure(time.median));
-            json_object_set_new(row, "interval_s", json_interval(time));
+            json_put(row, "median_s", json_figure(time.median));
+            json_put(row, "interval_s", json_interval(time));
         }
-        json_array_append(results_rows(results), row);
+        json_push(results_rows(results), json_incref(row));
     }
 }
 
@@ -250,9 +254,11 @@ ridge_status paired_run(supervisor *const builds[BUILDS], double threshold, json
     for (int build = 0; build < BUILDS; build++) {
         TRY_IN(bench_list(builds[build], results[build], &jobs[build]), "%s", builds[build]->program);
     }
+    json_mark mark = json_begin();
     contest *contests = NULL;
     int64_t count = 0;
     TRY(match_jobs(jobs, builds[OLD_BUILD]->scope, &contests, &count));
+    TRY(json_check(mark));
     TRY(count > 0 ? RIDGE_OK : bench_no_case(&builds[OLD_BUILD]->options));
     ridge_status status = run_contests(builds, contests, count, threshold);
     for (int build = 0; build < BUILDS; build++) {
@@ -260,7 +266,8 @@ ridge_status paired_run(supervisor *const builds[BUILDS], double threshold, json
             /* After an interruption, a case that was never reached is in neither. */
             append_rows(&contests[i], build, results[build]);
         }
-        json_object_set_new(results[build], "complete", json_boolean(status == RIDGE_OK));
+        json_put(results[build], "complete", json_boolean(status == RIDGE_OK));
     }
+    TRY(json_check(mark));
     return status;
 }

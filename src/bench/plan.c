@@ -184,12 +184,14 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
     const ridge_benchmark *benchmark = plan->benchmarks[number];
     json_t *params = arena_json(plan->scope, json_object());
     TRY(allocated(params));
+    json_mark mark = json_begin();
     const char *name = benchmark->name;
     for (int i = 0; i < axis_count; i++) {
         name = arena_format(plan->scope, "%s/%s=%s", name, axes[i].name, axes[i].values[choices[i]]);
         TRY(allocated(name));
-        json_object_set_new(params, axes[i].name, json_string(axes[i].values[choices[i]]));
+        json_put(params, axes[i].name, json_any_text(axes[i].values[choices[i]]));
     }
+    TRY(json_check(mark));
     bool passes = false;
     TRY(apply_filters(plan, benchmark->suite, name, &passes));
     if (!passes) {
@@ -200,14 +202,15 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
         TRY(parse_integer(json_text_at(params, "threads"), "threads", 1, MAX_THREADS, &threads));
     }
     const char *cache = json_object_get(params, "cache") ? json_text_at(params, "cache") : "warm";
+    TRY_IN(json_require_utf8(name, "names and values"), "%s", name);
+    TRY(json_require_utf8(benchmark->suite, "a suite's name"));
     json_t *job =
         json_pack("{s:i, s:s, s:s, s:s, s:O, s:s, s:i, s:s, s:b, s:s*, s:f, s:{}}", "number", number, "suite",
                   benchmark->suite, "benchmark", benchmark->name, "case", name, "params", params, "device",
                   device, "threads", (int)threads, "cache", cache, "peers", options->peers, "baseline",
                   options->baseline, "seconds", options->seconds, "failed");
-    return json_array_append_new(plan->jobs, job) == 0
-               ? RIDGE_OK
-               : fail(RIDGE_INVALID_ARGUMENT, "%s: names and values must be UTF-8", name);
+    json_push(plan->jobs, job);
+    return RIDGE_OK;
 }
 
 static ridge_status add_jobs(planner *plan, int number, const char *device) {

@@ -22,29 +22,29 @@ static void add_times(json_t *row, const ridge_case *self, const case_variant *v
     estimate time = estimate_time(self, variant, part);
     json_t *samples = json_array();
     for (int round = 0; round < self->rounds; round++) {
-        json_array_append_new(samples, json_figure(samples_of(variant, part)[round]));
+        json_push(samples, json_figure(samples_of(variant, part)[round]));
     }
     double bytes = part ? variant->spec.part_bytes[part - 1] : self->work.bytes;
-    json_object_set_new(row, "median_s", json_figure(time.median));
-    json_object_set_new(row, "interval_s", json_interval(time));
-    json_object_set_new(row, "samples_s", samples);
-    json_object_set_new(row, "calls_per_sample", json_integer(2 * variant->batch));
-    json_object_set_new(row, "bytes", positive_figure(bytes));
-    json_object_set_new(row, "gb_per_s", positive_figure(bytes / time.median / 1e9));
+    json_put(row, "median_s", json_figure(time.median));
+    json_put(row, "interval_s", json_interval(time));
+    json_put(row, "samples_s", samples);
+    json_put(row, "calls_per_sample", json_integer(2 * variant->batch));
+    json_put(row, "bytes", positive_figure(bytes));
+    json_put(row, "gb_per_s", positive_figure(bytes / time.median / 1e9));
 }
 
 static void add_rates(json_t *row, const ridge_work *work) {
     double seconds = json_number_at(row, "median_s");
-    json_object_set_new(row, "flops", positive_figure(work->flops));
-    json_object_set_new(row, "gflop_per_s", positive_figure(work->flops / seconds / 1e9));
+    json_put(row, "flops", positive_figure(work->flops));
+    json_put(row, "gflop_per_s", positive_figure(work->flops / seconds / 1e9));
     if (work->line_bytes > 0) {
-        json_object_set_new(row, "line_bytes", json_figure(work->line_bytes));
-        json_object_set_new(row, "line_gb_per_s", json_figure(work->line_bytes / seconds / 1e9));
+        json_put(row, "line_bytes", json_figure(work->line_bytes));
+        json_put(row, "line_gb_per_s", json_figure(work->line_bytes / seconds / 1e9));
     }
     if (work->items > 0) {
-        json_object_set_new(row, "item", json_any_text(work->item_name ? work->item_name : "item"));
-        json_object_set_new(row, "items", json_figure(work->items));
-        json_object_set_new(row, "ns_per_item", json_figure(seconds / work->items * 1e9));
+        json_put(row, "item", json_any_text(work->item_name ? work->item_name : "item"));
+        json_put(row, "items", json_figure(work->items));
+        json_put(row, "ns_per_item", json_figure(seconds / work->items * 1e9));
     }
 }
 
@@ -78,13 +78,13 @@ static void add_ceiling(json_t *row, const ridge_work *work, const ceiling *foun
     if (!found->name) {
         return;
     }
-    json_object_set_new(row, "ceiling", json_string(found->name));
-    json_object_set_new(row, "ceiling_fraction", json_figure(found->seconds / seconds));
-    json_object_set_new(row, "suspect", json_boolean(ceiling_is_suspect(found, seconds)));
-    json_object_set_new(row, "ceiling_gflop_per_s", json_figure(found->flops_per_second / 1e9));
+    json_put(row, "ceiling", json_string(found->name));
+    json_put(row, "ceiling_fraction", json_figure(found->seconds / seconds));
+    json_put(row, "suspect", json_boolean(ceiling_is_suspect(found, seconds)));
+    json_put(row, "ceiling_gflop_per_s", json_figure(found->flops_per_second / 1e9));
     if (found->memory_name) {
-        json_object_set_new(row, "memory_ceiling", json_string(found->memory_name));
-        json_object_set_new(row, "ceiling_gb_per_s", json_figure(work->bytes / found->memory_seconds / 1e9));
+        json_put(row, "memory_ceiling", json_string(found->memory_name));
+        json_put(row, "ceiling_gb_per_s", json_figure(work->bytes / found->memory_seconds / 1e9));
     }
 }
 
@@ -103,20 +103,19 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
     const case_variant *baseline = self->baseline;
     if (baseline && baseline->status == ROW_OK) {
         estimate speedup = estimate_speedup(self, variant, baseline);
-        json_object_set_new(row, "baseline", json_any_text(baseline->spec.name));
-        json_object_set_new(row, "speedup", json_figure(speedup.median));
-        json_object_set_new(row, "speedup_interval", json_interval(speedup));
+        json_put(row, "baseline", json_any_text(baseline->spec.name));
+        json_put(row, "speedup", json_figure(speedup.median));
+        json_put(row, "speedup_interval", json_interval(speedup));
         if (variant != baseline) {
-            json_object_set_new(row, "verdict",
-                                json_string(verdict_name(judge_speedup(speedup, verdict_threshold))));
+            json_put(row, "verdict", json_string(verdict_name(judge_speedup(speedup, verdict_threshold))));
         }
     }
     const case_variant *peer = best_peer(self);
     if (peer && !variant->spec.peer) {
         estimate speedup = estimate_speedup(self, variant, peer);
-        json_object_set_new(row, "best_peer", json_any_text(peer->spec.name));
-        json_object_set_new(row, "best_peer_speedup", json_figure(speedup.median));
-        json_object_set_new(row, "best_peer_speedup_interval", json_interval(speedup));
+        json_put(row, "best_peer", json_any_text(peer->spec.name));
+        json_put(row, "best_peer_speedup", json_figure(speedup.median));
+        json_put(row, "best_peer_speedup_interval", json_interval(speedup));
     }
 }
 
@@ -140,28 +139,24 @@ static void clear_healthy_parts(const case_variant *variant, int first, int end,
 json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant) {
     json_t *row = row_without_figures(job, variant->spec.name, variant->status, variant->reason);
     if (variant->spec.threads) {
-        json_object_set_new(row, "threads", json_integer(variant->spec.threads));
+        json_put(row, "threads", json_integer(variant->spec.threads));
     }
     if (variant->status == ROW_OK || variant->status == ROW_WRONG) {
-        json_object_set_new(row, "max_error", json_figure(variant->max_error));
-        json_object_set_new(row, "tolerance", json_figure(self->method.absolute_tolerance));
-        json_object_set_new(row, "relative_tolerance", json_figure(self->method.relative_tolerance));
+        json_put(row, "max_error", json_figure(variant->max_error));
+        json_put(row, "tolerance", json_figure(self->method.absolute_tolerance));
+        json_put(row, "relative_tolerance", json_figure(self->method.relative_tolerance));
     }
     if (variant->status == ROW_OK && self->throttle) {
         char reasons[128];
         throttle_explain(self->throttle_reasons, reasons, sizeof reasons);
-        json_object_set_new(row, "throttled", json_boolean(reasons[0]));
-        json_object_set_new(row, "throttle_reason", reasons[0] ? json_string(reasons) : json_null());
+        json_put(row, "throttled", json_boolean(reasons[0]));
+        json_put(row, "throttle_reason", reasons[0] ? json_string(reasons) : json_null());
     }
     if (variant->spec.note) {
-        json_object_set_new(row, "note", json_any_text(variant->spec.note));
+        json_put(row, "note", json_any_text(variant->spec.note));
     }
-    json_object_set_new(row, "peer", json_boolean(variant->spec.peer));
+    json_put(row, "peer", json_boolean(variant->spec.peer));
     return row;
-}
-
-static ridge_status append_row(json_t *rows, json_t *row) {
-    return json_array_append_new(rows, row) == 0 ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
 }
 
 static ridge_status append_part_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
@@ -175,11 +170,11 @@ static ridge_status append_part_rows(const ridge_case *self, const json_t *job, 
     clear_healthy_parts(variant, self->rounds / 2, self->rounds, rates, slow);
     for (int64_t part = 0; part < parts; part++) {
         json_t *row = variant_row(self, job, variant);
-        json_object_set_new(row, "chunk", json_integer(part));
-        json_object_set_new(row, "slow", json_boolean(slow[part]));
+        json_put(row, "chunk", json_integer(part));
+        json_put(row, "slow", json_boolean(slow[part]));
         add_times(row, self, variant, part + 1);
         add_ceiling(row, &self->work, found, variant->spec.part_bytes[part] / self->work.bytes);
-        TRY(append_row(rows, row));
+        json_push(rows, row);
     }
     return RIDGE_OK;
 }
@@ -205,16 +200,16 @@ ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_st
         if (variant->status == ROW_OK) {
             add_times(row, self, variant, 0);
             add_rates(row, &self->work);
-            json_object_set_new(row, "working_set", positive_figure(demand_of(self).working_set));
+            json_put(row, "working_set", positive_figure(demand_of(self).working_set));
             add_speedups(row, self, variant);
             if (find_ceiling(self, rates, variant, &found) != RIDGE_OK) {
                 found = (ceiling){0};
                 prefix_message("no ceiling could be measured");
-                json_object_set_new(row, "reason", json_any_text(ridge_last_error()));
+                json_put(row, "reason", json_any_text(ridge_last_error()));
             }
             add_ceiling(row, &self->work, &found, 1);
         }
-        TRY(append_row(rows, row));
+        json_push(rows, row);
         if (variant->status == ROW_OK && variant->spec.parts > 0) {
             arena scope = {0};
             ridge_status status = append_part_rows(self, job, variant, &found, rows, &scope);

@@ -26,8 +26,9 @@ static ridge_status list_job(supervisor *self, json_t *job, json_t *jobs) {
     ridge_status status = supervisor_ask(self, json_pack("{s:s, s:O}", "do", "list", "job", job), &reply);
     /* A job that fails in another way fails again when run, and gets its row then. */
     if (status != RIDGE_OK || json_array_size(json_object_get(reply, "variants")) > 0) {
-        json_object_set(job, "variants", json_object_get(reply, "variants"));
-        json_array_append(jobs, job);
+        json_put(job, "variants",
+                 status == RIDGE_OK ? json_incref(json_object_get(reply, "variants")) : json_array());
+        json_push(jobs, json_incref(job));
     }
     json_decref(reply);
     if (status == RIDGE_INVALID_ARGUMENT || status == RIDGE_CANCELLED) {
@@ -38,6 +39,7 @@ static ridge_status list_job(supervisor *self, json_t *job, json_t *jobs) {
 
 ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
     const bench_options *options = &self->options;
+    json_mark mark = json_begin();
     json_t *plan = NULL;
     ridge_status status =
         supervisor_ask(self, json_pack("{s:s, s:o}", "do", "plan", "options", options_pack(options)), &plan);
@@ -47,12 +49,13 @@ ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
     }
     TRY(plan ? arena_defer(self->scope, release_json, plan) : RIDGE_OK);
     TRY(status);
-    json_object_set(results_machine(results), "devices", json_object_get(plan, "devices"));
+    json_put(results_machine(results), "devices", json_incref(json_object_get(plan, "devices")));
     *jobs = arena_json(self->scope, json_array());
     TRY(allocated(*jobs));
     for (size_t i = 0; i < json_array_size(json_object_get(plan, "jobs")); i++) {
         TRY(list_job(self, json_array_get(json_object_get(plan, "jobs"), i), *jobs));
     }
+    TRY(json_check(mark));
     return options->baseline && json_array_size(*jobs) > 0 ? check_baseline(options->baseline, *jobs)
                                                            : RIDGE_OK;
 }
@@ -74,17 +77,19 @@ static ridge_status run_job(supervisor *self, json_t *job, json_t *rows) {
     do {
         status = supervisor_ask(self, json_pack("{s:s, s:O}", "do", "run", "job", job), &reply);
     } while (!reply && status != RIDGE_CANCELLED && supervisor_blame(self, job));
+    /* A case whose rows found no memory gets one that says so, if there is any for that. */
+    json_mark mark = json_begin();
     if (status == RIDGE_OK) {
-        json_array_extend(rows, json_object_get(reply, "rows"));
+        json_push_all(rows, json_object_get(reply, "rows"));
     } else if (status != RIDGE_CANCELLED) {
-        json_array_append_new(rows, row_without_figures(job, "", row_status_of(status), ridge_last_error()));
+        json_push(rows, row_without_figures(job, "", row_status_of(status), ridge_last_error()));
     }
     if (any_row_has_failed(json_object_get(reply, "rows"))) {
         /* Whatever went wrong may have damaged the child's memory or its device. */
         supervisor_restart(self);
     }
     json_decref(reply);
-    return status == RIDGE_CANCELLED ? status : RIDGE_OK;
+    return status == RIDGE_CANCELLED ? status : json_check(mark);
 }
 
 ridge_status bench_run(supervisor *self, json_t *results) {
@@ -97,6 +102,6 @@ ridge_status bench_run(supervisor *self, json_t *results) {
         supervisor_show(self, job);
         TRY(run_job(self, job, results_rows(results)));
     }
-    json_object_set_new(results, "complete", json_true());
+    json_put(results, "complete", json_true()); /* It replaces a value, which needs no memory. */
     return RIDGE_OK;
 }

@@ -134,7 +134,7 @@ static ridge_status check_device_survived(ridge_case *bench_case, const case_var
         return RIDGE_OK;
     }
     case_beat(bench_case, variant);
-    json_object_set_new(reply, "device_lost", json_true());
+    json_put(reply, "device_lost", json_true());
     return fail(RIDGE_DEVICE_ERROR, "%s", variant->reason);
 }
 
@@ -178,7 +178,7 @@ static ridge_status finish_case(ridge_case *bench_case) {
 }
 
 static json_t *add_list(json_t *reply, const char *key) {
-    json_object_set_new(reply, key, json_array());
+    json_put(reply, key, json_array());
     return json_object_get(reply, key);
 }
 
@@ -223,11 +223,10 @@ static ridge_status run_round(runner *self, const json_t *request, json_t *reply
     for (const case_variant *variant = bench_case->variants;
          variant < bench_case->variants + bench_case->variant_count; variant++) {
         if (variant->status == ROW_OK) {
-            json_object_set_new(seconds, variant->spec.name,
-                                json_figure(variant->samples[bench_case->rounds - 1]));
+            json_put(seconds, variant->spec.name, json_figure(variant->samples[bench_case->rounds - 1]));
         }
     }
-    json_object_set_new(reply, "seconds", seconds);
+    json_put(reply, "seconds", seconds);
     return RIDGE_OK;
 }
 
@@ -243,7 +242,7 @@ static ridge_status close_case(runner *self, const json_t *request, json_t *repl
     make_way(self->current);
     json_t *rows = add_list(reply, "rows");
     for (int i = 0; i < self->current->variant_count; i++) {
-        json_array_append_new(rows, variant_row(self->current, self->job, &self->current->variants[i]));
+        json_push(rows, variant_row(self->current, self->job, &self->current->variants[i]));
     }
     return RIDGE_OK;
 }
@@ -252,7 +251,7 @@ static ridge_status list_variants(runner *self, const json_t *request, json_t *r
     TRY(declare_case(self, request));
     json_t *names = add_list(reply, "variants");
     for (int i = 0; i < self->current->variant_count; i++) {
-        json_array_append_new(names, json_string(self->current->variants[i].spec.name));
+        json_push(names, json_string(self->current->variants[i].spec.name));
     }
     return RIDGE_OK;
 }
@@ -295,6 +294,7 @@ static const struct {
 
 json_t *runner_answer(runner *self, const json_t *request) {
     const char *name = json_text_at(request, "do");
+    json_mark mark = json_begin();
     json_t *reply = json_object();
     size_t found = 0;
     while (found < COUNT_OF(actions) && strcmp(actions[found].name, name) != 0) {
@@ -304,12 +304,12 @@ json_t *runner_answer(runner *self, const json_t *request) {
         found < COUNT_OF(actions)
             ? actions[found].answer(self, request, reply)
             : fail(RIDGE_INVALID_ARGUMENT, "Ridge %s is too old to '%s'", RIDGE_VERSION, name);
-    json_object_set_new(reply, "status", json_integer(status));
-    json_object_set_new(reply, "message", json_any_text(status == RIDGE_OK ? "" : ridge_last_error()));
+    json_put(reply, "status", json_integer(status));
+    json_put(reply, "message", json_any_text(status == RIDGE_OK ? "" : ridge_last_error()));
     if (status != RIDGE_OK || !actions[found].keeps_case) {
         discard_case(self);
     }
-    return reply;
+    return json_if_whole(mark, reply);
 }
 
 void runner_release(runner *self) {

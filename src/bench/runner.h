@@ -30,6 +30,6 @@ typedef struct {
     json_t *job;
 } runner;
 
-/* The reply has the "status" and the "message" too. */
+/* The reply has the "status" and the "message" too. It is NULL if there was no memory for all of it. */
 json_t *runner_answer(runner *self, const json_t *request);
 void runner_release(runner *self);

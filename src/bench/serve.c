@@ -39,13 +39,14 @@ ridge_status bench_serve(const ridge_benchmark *const *benchmarks, int32_t usual
 
     runner self = {benchmarks, usual_threads, pulse, true};
     json_t *request = NULL;
-    while (channel_receive(channel, &request) == RIDGE_OK) {
+    ridge_status status = RIDGE_OK;
+    while (status == RIDGE_OK && (status = channel_receive(channel, &request)) == RIDGE_OK) {
         json_t *reply = runner_answer(&self, request);
-        channel_send(channel, reply); /* If the supervisor has gone, the next receive says so. */
+        status = channel_send(channel, reply);
         json_decref(reply);
         json_decref(request);
     }
     runner_release(&self);
     fclose(channel);
-    return RIDGE_OK;
+    return status == RIDGE_OUT_OF_MEMORY ? status : RIDGE_OK; /* Or else the supervisor hung up. */
 }

@@ -84,12 +84,15 @@ static ridge_status ask_child(supervisor *self, const json_t *request, json_t **
     if (!self->child.id) {
         TRY(process_start(self->program, self->arguments, self->pulse_descriptor, true, &self->child));
     }
-    channel_send(self->child.stream, request); /* A dead child shows at the receive. */
+    ridge_status status = channel_send(self->child.stream, request);
+    TRY(status == RIDGE_IO_ERROR ? RIDGE_OK : status); /* A dead child shows at the receive. */
     TRY(wait_for_reply(self));
-    if (channel_receive(self->child.stream, reply) == RIDGE_OK) {
+    status = channel_receive(self->child.stream, reply);
+    if (status == RIDGE_OK) {
         return RIDGE_OK;
     }
     short_text ending = process_stop(&self->child, exit_patience);
+    TRY(status == RIDGE_OUT_OF_MEMORY ? status : RIDGE_OK);
     if (*self->options.interrupted) {
         return fail(RIDGE_CANCELLED, "interrupted");
     }

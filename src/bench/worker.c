@@ -43,18 +43,19 @@ static ridge_status prepare_set(const ridge_call *call) {
     worker *self = call->data;
     const ridge_case *bench_case = call->bench_case;
     int input_count = self->has_set[call->set] ? 0 : bench_case->input_count;
+    json_mark mark = json_begin();
     json_t *inputs = json_array();
     json_t *outputs = json_array();
     for (int i = 0; i < input_count; i++) {
-        json_array_append_new(inputs, json_integer(bench_case->inputs[i].bytes));
+        json_push(inputs, json_integer(bench_case->inputs[i].bytes));
     }
     for (int i = 0; i < bench_case->output_count; i++) {
-        json_array_append_new(outputs, json_integer(bench_case->outputs[i].bytes));
+        json_push(outputs, json_integer(bench_case->outputs[i].bytes));
     }
-    TRY(send_request(self,
-                     json_pack("{s:s, s:I, s:O, s:i, s:o, s:o}", "do", "prepare", "set",
-                               (json_int_t)call->set, "params", bench_case->params, "threads",
-                               ridge_context_threads(call->context), "inputs", inputs, "outputs", outputs)));
+    json_t *request = json_pack("{s:s, s:I, s:O, s:i, s:o, s:o}", "do", "prepare", "set",
+                                (json_int_t)call->set, "params", bench_case->params, "threads",
+                                ridge_context_threads(call->context), "inputs", inputs, "outputs", outputs);
+    TRY(send_request(self, json_if_whole(mark, request)));
     for (int i = 0; i < input_count; i++) {
         TRY(explain(self, channel_write(self->running.stream, bench_case->host_inputs[call->set][i],
                                         bench_case->inputs[i].bytes)));

@@ -6,6 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The sanitizer is told where each allocation in a block ends, and given a gap in which to catch overruns. */
+#ifdef RIDGE_SANITIZE
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = alignof(max_align_t) };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+enum { GAP_BYTES = 0 };
+#endif
+
 enum {
     BLOCK_BYTES = 64 << 10,
     /* How much of a long line a message shows on each side of the caret. */
@@ -108,14 +118,16 @@ static void *new_block(workspace *space, size_t bytes) {
 }
 
 void *workspace_allocate(workspace *space, size_t count, size_t size) {
-    size_t bytes = (size_t)round_up((int64_t)(count * size), alignof(max_align_t));
+    size_t bytes = (size_t)round_up((int64_t)(count * size), alignof(max_align_t)) + GAP_BYTES;
     if (bytes > BLOCK_BYTES / 4) {
-        return new_block(space, bytes);
+        return new_block(space, count * size);
     }
     if (bytes >= space->free_bytes) {
         space->free_start = new_block(space, BLOCK_BYTES);
         space->free_bytes = BLOCK_BYTES;
+        ASAN_POISON_MEMORY_REGION(space->free_start, BLOCK_BYTES);
     }
+    ASAN_UNPOISON_MEMORY_REGION(space->free_start, count * size);
     space->free_start += bytes;
     space->free_bytes -= bytes;
     return space->free_start - bytes;

@@ -1,7 +1,7 @@
 #include "core/process.h"
 
 #include "core/clock.h"
-#include "core/status.h"
+#include "core/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,17 +20,20 @@ static int spawn(const char *program, const char *const *arguments, int channel,
     int high_shared = fcntl(shared, F_DUPFD_CLOEXEC, SHARED_DESCRIPTOR + 1);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, high_channel, CHANNEL_DESCRIPTOR);
-    if (high_shared >= 0) {
-        posix_spawn_file_actions_adddup2(&actions, high_shared, SHARED_DESCRIPTOR);
+    int error = posix_spawn_file_actions_adddup2(&actions, high_channel, CHANNEL_DESCRIPTOR);
+    if (!error && shared >= 0) {
+        error = posix_spawn_file_actions_adddup2(&actions, high_shared, SHARED_DESCRIPTOR);
     }
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    error =
+        error ? error : posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    error = error ? error : posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, started->leads_group ? POSIX_SPAWN_SETPGROUP : 0);
 
-    int error = posix_spawnp(&started->id, program, &actions, &attributes, (char *const *)arguments, environ);
+    if (!error) {
+        error = posix_spawnp(&started->id, program, &actions, &attributes, (char *const *)arguments, environ);
+    }
 
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -60,8 +63,10 @@ ridge_status process_start(const char *program, const char *const *arguments, in
         close(ends[0]);
     }
     *started = (process){0};
-    return fail(error == ENOENT ? RIDGE_UNAVAILABLE : RIDGE_DEVICE_ERROR, "cannot start %s: %s", program,
-                strerror(error));
+    ridge_status status = error == ENOENT   ? RIDGE_UNAVAILABLE
+                          : error == ENOMEM ? RIDGE_OUT_OF_MEMORY
+                                            : RIDGE_DEVICE_ERROR;
+    return fail(status, "cannot start %s: %s", program, strerror(error));
 }
 
 /* Without reaping it, so that its number still names its group. */
@@ -114,10 +119,8 @@ ridge_status channel_read(FILE *stream, void *data, int64_t bytes) {
 }
 
 ridge_status channel_send(FILE *stream, const json_t *message) {
-    char *text = json_dumps(message, JSON_COMPACT);
-    if (!text) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-    }
+    char *text = NULL;
+    TRY(json_to_text(message, &text));
     size_t length = strlen(text);
     text[length] = '\n';
     ridge_status status = channel_write(stream, text, (int64_t)length + 1);
@@ -128,12 +131,14 @@ ridge_status channel_send(FILE *stream, const json_t *message) {
 ridge_status channel_receive(FILE *stream, json_t **message) {
     char *line = NULL;
     size_t capacity = 0;
-    ssize_t length = getline(&line, &capacity, stream);
     json_error_t error;
-    *message = length > 0 ? json_loadb(line, (size_t)length, 0, &error) : NULL;
+    *message = NULL;
+    errno = 0;
+    ssize_t length = getline(&line, &capacity, stream);
+    ridge_status status = length > 0        ? json_parse(line, (size_t)length, 0, message, &error)
+                          : errno == ENOMEM ? fail(RIDGE_OUT_OF_MEMORY, "out of memory")
+                                            : channel_closed();
     free(line);
-    if (length <= 0) {
-        return channel_closed();
-    }
-    return *message ? RIDGE_OK : fail(RIDGE_DEVICE_ERROR, "its answer is not JSON: %s", error.text);
+    return status == RIDGE_BAD_FILE ? fail(RIDGE_DEVICE_ERROR, "its answer is not JSON: %s", error.text)
+                                    : status;
 }

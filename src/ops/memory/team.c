@@ -3,6 +3,7 @@
 #include "core/once.h"
 #include "core/status.h"
 
+#include <errno.h>
 #include <hwloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -95,10 +96,14 @@ static ridge_status place_members(arena *scope, team *self) {
     int units = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
     candidate *candidates = arena_allocate(scope, units, sizeof *candidates);
     TRY(allocated(candidates));
+    errno = 0;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     bool known = allowed && hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD) == 0;
     int count = known ? list_candidates(allowed, candidates, units) : 0;
     hwloc_bitmap_free(allowed);
+    if (errno == ENOMEM) { /* Which hwloc does not always report. */
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
     if (count == 0) {
         return fail(RIDGE_UNAVAILABLE, "hwloc finds no processor that this thread may run on");
     }
@@ -173,7 +178,8 @@ ridge_status team_run(team *self, team_task task, void *job) {
     for (int32_t number = waiting; number < self->size; number++) {
         pthread_join(self->members[number].thread, NULL);
     }
-    return error ? fail(RIDGE_UNAVAILABLE, "cannot start a thread on processor %u: %s",
-                        self->members[waiting - 1].processor, strerror(error))
+    return error ? fail(error == EINVAL ? RIDGE_UNAVAILABLE : RIDGE_OUT_OF_MEMORY,
+                        "cannot start a thread on processor %u: %s", self->members[waiting - 1].processor,
+                        strerror(error))
                  : RIDGE_OK;
 }
