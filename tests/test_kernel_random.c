@@ -21,6 +21,38 @@ static kernel_values run_in(kernel_trial *trial, const kernel_mode *mode) {
     return values;
 }
 
+static bool is_wanted(const kernel_mode *mode, long seed) {
+    bool compiles_slowly = strcmp(mode->variant, "gpu") == 0 || strcmp(mode->variant, "glsl") == 0;
+    return testing_all() || getenv("RIDGE_TEST_DEVICES") || !compiles_slowly || seed % QUICK_GPU_SHARE == 0;
+}
+
+static bool exceeds(kernel_trial *trial, const kernel_mode *mode, int64_t max_iterations) {
+    trial->options.max_iterations = max_iterations;
+    return kernel_trial_run(trial, mode, &(kernel_values){0}) != RIDGE_OK &&
+           strstr(ridge_last_error(), "this loop ran more");
+}
+
+/* Finds the least maximum of iterations that the interpreter accepts. Every mode must need just that. */
+static void check_limit(kernel_trial *trial, const kernel_mode *modes, long seed) {
+    int64_t refused = 1;
+    int64_t accepted = trial->options.max_iterations;
+    if (!exceeds(trial, modes, refused)) {
+        return;
+    }
+    while (refused + 1 < accepted) {
+        int64_t middle = min_i64(4 * refused, (refused + accepted) / 2);
+        *(exceeds(trial, modes, middle) ? &refused : &accepted) = middle;
+    }
+    for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
+        bool is_limited = strcmp(mode->variant, "glsl") == 0; /* By its driver, and without doubles. */
+        if (is_wanted(mode, seed) &&
+            (exceeds(trial, mode, accepted) || (!exceeds(trial, mode, refused) && !is_limited))) {
+            printf("%s\n", json_text_at(trial->description, "source"));
+            fail_msg("seed %ld: %s does not need %" PRId64 " iterations", seed, mode->variant, accepted);
+        }
+    }
+}
+
 static void check_kernel(const json_t *description, const kernel_mode *modes, long seed) {
     kernel_trial trial;
     kernel_trial_start(&trial, description);
@@ -32,15 +64,13 @@ static void check_kernel(const json_t *description, const kernel_mode *modes, lo
     trial.options.precision = seed % 5 == 4 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
     trial.options.dtype = seed % 3 == 0 ? RIDGE_FLOAT32 : seed % 7 == 0 ? RIDGE_INT32 : RIDGE_FLOAT64;
     kernel_values expected = run_in(&trial, modes);
-    bool is_thorough = testing_all() || getenv("RIDGE_TEST_DEVICES");
     for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
-        bool compiles_slowly = strcmp(mode->variant, "gpu") == 0 || strcmp(mode->variant, "glsl") == 0;
-        bool is_wanted = is_thorough || !compiles_slowly || seed % QUICK_GPU_SHARE == 0;
-        kernel_values actual = is_wanted ? run_in(&trial, mode) : (kernel_values){0};
+        kernel_values actual = is_wanted(mode, seed) ? run_in(&trial, mode) : (kernel_values){0};
         if (actual.values) {
             kernel_trial_compare(&trial, mode, actual, expected, 0);
         }
     }
+    check_limit(&trial, modes, seed);
     arena_release(&trial.scope);
 }
 

@@ -187,15 +187,34 @@ function generator(seed) {
 }
 
 // The two rules that kernels add to JavaScript's arrays: an index is truncated, and outside an array is 0.
-function asKernelArray(array, outside) {
-  const rows = array.map((item) => (Array.isArray(item) ? asKernelArray(item) : item));
-  outside ??= Array.isArray(array[0]) ? asKernelArray([], rows[0][-1]) : 0;
-  return new Proxy(rows, { get: (_, key) => (key === "length" ? rows.length : (rows[Math.trunc(key)] ?? outside)) });
+class KernelArray {
+  constructor(array, outside) {
+    this.items = array.map((item) => (Array.isArray(item) ? new KernelArray(item) : item));
+    this.length = array.length;
+    this.outside = outside ?? (Array.isArray(array[0]) ? new KernelArray([], this.items[0].outside) : 0);
+  }
+
+  at(index) {
+    return index > -1 && index < this.length ? this.items[index | 0] : this.outside;
+  }
+}
+
+// Turns m[y][x] into m.at(y).at(x). A Proxy would spare this, but takes a minute over the longest kernels.
+function withCheckedReads(source) {
+  const closers = [];
+  return source.replace(/(?<=\b(?:v|m|image|w)|\])(\[)|[[\]]/g, (bracket, isRead) => {
+    if (bracket === "]") {
+      return closers.pop();
+    }
+    closers.push(isRead ? ")" : "]");
+    return isRead ? ".at(" : "[";
+  });
 }
 
 function evaluate({ source, output, inputs }) {
-  const kernel = new Function(`return ${source.replaceAll("this.", "self.").replace("{", "{ const self = this;")}`)();
-  const values = Object.values(inputs).map((value) => (Array.isArray(value) ? asKernelArray(value) : value));
+  const text = withCheckedReads(source).replaceAll("this.", "self.").replace("{", "{ const self = this;");
+  const kernel = new Function(`return ${text}`)();
+  const values = Object.values(inputs).map((value) => (Array.isArray(value) ? new KernelArray(value) : value));
   const [width, height = 1, depth = 1] = output;
   return Array.from({ length: width * height * depth }, (_, cell) => {
     const thread = { x: cell % width, y: Math.floor(cell / width) % height, z: Math.floor(cell / width / height) };

@@ -51,7 +51,7 @@ static void unmap(void *resource) {
 
 static uint8_t *allocate_before_guard(arena *scope, int64_t bytes) {
     int64_t page = sysconf(_SC_PAGESIZE);
-    int64_t usable = round_up(bytes, page);
+    int64_t usable = round_up(max_i64(bytes, 1), page);
     mapping *pages = arena_allocate(scope, 1, sizeof *pages);
     pages->size = (size_t)(usable + 2 * page);
     pages->start = mmap(NULL, pages->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

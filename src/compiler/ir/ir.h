@@ -263,6 +263,35 @@ static inline bool ir_is_float(ir_type type) {
     return type >= IR_WHOLE;
 }
 
+static inline bool ir_has_loop(const ir_region *region) {
+    FOR_EACH_NODE(node, region) {
+        if (node->op == IR_LOOP || ir_has_loop(&node->regions[0]) || ir_has_loop(&node->regions[1])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline double ir_most_trips(const ir_node *loop) {
+    return (double)(loop->limit ? loop->limit : loop->trips);
+}
+
+/* The most nodes that can run for this one. */
+static inline double ir_longest_run(const ir_node *node) {
+    double length = 1;
+    for (int i = 0; i < ir_region_count(node); i++) {
+        FOR_EACH_NODE(inner, &node->regions[i]) {
+            length += ir_longest_run(inner);
+        }
+    }
+    return node->op == IR_LOOP ? length * (ir_most_trips(node) + 1) : length;
+}
+
+/* A loop that is sure to end within milliseconds leaves noticing a cancel to the loops around it. */
+static inline bool ir_watches_for_cancel(const ir_node *loop) {
+    return ir_longest_run(loop) > 0x1p20;
+}
+
 /* The result of a lanewise operation on scalars. Every type's values are doubles. */
 double ir_evaluate(const ir_node *node, const double operands[3]);
 int32_t to_int32(double number);
@@ -272,6 +301,9 @@ ir_node **ir_list_jumps(workspace *space, const ir_program *program);
 
 #define FOR_EACH_JUMP(jump, jumps, construct)                                                                \
     for (ir_node *jump = (jumps)[(construct)->id]; jump; jump = (jumps)[jump->id]) // NOLINT
+
+/* Whether a value is plainly the same on every trip of a loop. */
+bool ir_is_fixed_in(const ir_node *loop, const ir_node *node);
 
 /* Removes the nodes and phis that nothing needs. */
 void ir_remove_dead_code(workspace *space, ir_program *program);

@@ -87,6 +87,9 @@ static void rewrite_if(ir_rewriter *self, const ir_node *old) {
 static void rewrite_iteration(ir_rewriter *self, const ir_node *loop) {
     read_phis(self, loop);
     rewrite_region(self, &loop->regions[0], loop);
+    if (self->end_iteration && self->ir.is_reachable) {
+        self->end_iteration(self, loop);
+    }
 }
 
 static void rewrite_loop(ir_rewriter *self, const ir_node *old) {

@@ -13,6 +13,8 @@ struct ir_rewriter {
     ir_type (*phi_type)(ir_rewriter *self, const ir_node *old);
     /* May change `loop`, a copy of the old one. Returns how many iterations to write out before it. */
     int (*adjust_loop)(ir_rewriter *self, ir_node *loop);
+    /* Runs where an iteration is about to give way to the next. */
+    void (*end_iteration)(ir_rewriter *self, const ir_node *loop);
     /* Runs before the first node. */
     void (*start)(ir_rewriter *self);
 

@@ -24,10 +24,26 @@ ir_node **ir_list_jumps(workspace *space, const ir_program *program) {
     return jumps;
 }
 
+static bool is_fixed_in(const ir_node *loop, const ir_node *node, int depth) {
+    if (ir_is_leaf(node) || node->id < loop->id) {
+        return true;
+    }
+    bool is_fixed = (ir_is_lanewise(node) || node->op == IR_LOAD) && depth > 0;
+    for (int i = 0; is_fixed && i < node->operand_count; i++) {
+        is_fixed = is_fixed_in(loop, node->operands[i], depth - 1);
+    }
+    return is_fixed;
+}
+
+bool ir_is_fixed_in(const ir_node *loop, const ir_node *node) {
+    enum { DEPTH = 6 };
+    return is_fixed_in(loop, node, DEPTH);
+}
+
 double ir_node_cost(const ir_node *node) {
     switch (node->op) {
     case IR_LOOP: {
-        double trips = node->limit ? TYPICAL_TRIPS : (double)node->trips + 1;
+        double trips = node->limit ? (double)min_i64(node->limit, TYPICAL_TRIPS) : (double)node->trips + 1;
         return fmin(trips * ir_region_cost(&node->regions[0]), 0x1p62);
     }
     case IR_IF:

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A loop that cannot take more instructions than this leaves noticing a cancel to the loops around it. */
-#define LONGEST_UNINTERRUPTED 0x1p26
-
 static void emit_region(emitter *self, const ir_region *region);
 
 static LLVMValueRef frame_integer(const emitter *self, size_t offset) {
@@ -52,29 +49,10 @@ static void emit_check(const emitter *self, const ir_node *node) {
     LLVMPositionBuilderAtEnd(builder, passed);
 }
 
-static double longest_run(const ir_region *region) {
-    double length = 0;
-    FOR_EACH_NODE(node, region) {
-        double inside = 1 + longest_run(&node->regions[0]) + longest_run(&node->regions[1]);
-        length += node->op == IR_LOOP ? inside * (double)(node->limit ? node->limit : node->trips) : inside;
-    }
-    return length;
-}
-
-static bool has_loop(const ir_region *region) {
-    FOR_EACH_NODE(node, region) {
-        if (node->op == IR_LOOP || has_loop(&node->regions[0]) || has_loop(&node->regions[1])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* A loop's own value is its count of trips. */
 static void guard_repeat(const emitter *self, const ir_node *loop) {
     LLVMBuilderRef builder = self->builder;
-    if (longest_run(&loop->regions[0]) * (double)(loop->limit ? loop->limit : loop->trips) >
-        LONGEST_UNINTERRUPTED) {
+    if (ir_watches_for_cancel(loop)) {
         stop_if_cancelled(self);
     }
     if (!loop->limit) {
@@ -285,7 +263,7 @@ static void emit_body(emitter *self, const char *name) {
     load_arguments(self);
     self->cancelled = frame_pointer(self, offsetof(native_frame, cancelled));
     self->cell[2] = frame_integer(self, offsetof(native_frame, z));
-    self->has_loops = has_loop(&self->program->body);
+    self->has_loops = ir_has_loop(&self->program->body);
     self->streams = self->options->outgrows_cache && !self->has_loops && self->program->lanes > 1;
     emit_tiles(self, 1);
     if (self->streams) {

@@ -9,53 +9,7 @@
 
 #include <math.h>
 
-enum { UNROLL_TRIPS = 16, UNROLL_NODES = 800, FIXED_DEPTH = 6 };
-
-/* A loop with a larger bound than this is as good as endless. */
-#define LONGEST_COUNTED_LOOP (INT64_C(1) << 32)
-
-static bool is_fixed_in(const ir_node *loop, const ir_node *node, int depth) {
-    if (ir_is_leaf(node) || node->id < loop->id) {
-        return true;
-    }
-    bool is_fixed = (ir_is_lanewise(node) || node->op == IR_LOAD) && depth > 0;
-    for (int i = 0; is_fixed && i < node->operand_count; i++) {
-        is_fixed = is_fixed_in(loop, node->operands[i], depth - 1);
-    }
-    return is_fixed;
-}
-
-/* Whether one trip of `loop` might leave it from `region` where another did not. */
-static bool may_leave_later(const ir_node *loop, const ir_region *region, const node_ranges *ranges,
-                            bool varies) {
-    FOR_EACH_NODE(node, region) {
-        range truth = ranges[node->id].range;
-        bool is_decided = node->op == IR_IF && range_is_single(truth);
-        bool is_fixed = node->op == IR_IF && is_fixed_in(loop, node->operands[0], FIXED_DEPTH);
-        bool leaves = node->op == IR_JUMP && node->target->id < loop->id && varies;
-        for (int i = 0; i < ir_region_count(node); i++) {
-            leaves |= !(is_decided && truth.low == i) &&
-                      may_leave_later(loop, &node->regions[i], ranges, varies || !(is_decided || is_fixed));
-        }
-        if (leaves) {
-            return true;
-        }
-    }
-    return false;
-}
-
-void set_loop_limits(workspace *space, ir_program *program) {
-    const node_ranges *ranges = find_ranges(space, program, &(assumptions){.distrusts_data = true});
-    for (int id = 0; id < program->node_count; id++) {
-        ir_node *node = program->nodes[id];
-        if (node->op == IR_LOOP && ranges[id].trips <= LONGEST_COUNTED_LOOP) {
-            node->limit = 0;
-            node->trips = ranges[id].trips;
-        } else if (node->limit && !may_leave_later(node, &node->regions[0], ranges, false)) {
-            node->limit = 1;
-        }
-    }
-}
+enum { UNROLL_TRIPS = 16, UNROLL_NODES = 800 };
 
 ir_program *simplify(workspace *space, const ir_program *program) {
     return ir_rewrite(space, program, &(ir_rewriter){0});
@@ -128,8 +82,7 @@ static double step_towards_bound(const decider *self, const ir_node *loop, const
     const ir_node *counter = test->operands[0];
     const ir_node *repeat = loop->regions[0].last;
     if (counter->op != IR_PHI || counter->target != loop || counter->type != IR_WHOLE ||
-        repeat->op != IR_JUMP || repeat->target != loop ||
-        !is_fixed_in(loop, test->operands[1], FIXED_DEPTH)) {
+        repeat->op != IR_JUMP || repeat->target != loop || !ir_is_fixed_in(loop, test->operands[1])) {
         return 0;
     }
     const ir_node *next = repeat->operands[counter->index];

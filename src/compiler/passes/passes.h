@@ -6,8 +6,8 @@
 
 #include "compiler/passes/ranges.h"
 
-/* The last step of lowering, in place. A loop whose length does not depend on data gets no limit. One that
- * can never end once it has repeated gets a limit of 1, which spares waiting for the real one. */
+/* The last step of lowering, in place: enforces the maximum of iterations, on the loops that depend on data.
+ */
 void set_loop_limits(workspace *space, ir_program *program);
 
 /* Folds constants, reuses values and drops dead code. Works on any program. */

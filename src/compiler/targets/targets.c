@@ -62,7 +62,7 @@ ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations) {
     if (fault->kind == FAULT_ENDLESS) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "this loop ran more than %" PRId64
-                    " times; if it does end, raise the maximum of iterations",
+                    " times, counting the loops inside it; if it does end, raise the maximum of iterations",
                     max_iterations);
     }
     return fail(RIDGE_INVALID_ARGUMENT, "this index is outside its array, in the cell x = %d, y = %d, z = %d",

@@ -2,9 +2,6 @@
 #include "compiler/passes/speculate.h"
 #include "compiler/wasm/legalize.h"
 
-/* An innermost loop of fewer trips leaves noticing a cancel to the loops around it. */
-enum { LONGEST_UNINTERRUPTED = 1 << 24 };
-
 wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program,
                            bool is_library) {
     workspace *space = assembly->module.space;
@@ -77,18 +74,9 @@ static void emit_check(const wasm_emitter *self, const ir_node *node) {
     }
 }
 
-static bool has_loop(const ir_region *region) {
-    FOR_EACH_NODE(node, region) {
-        if (node->op == IR_LOOP || has_loop(&node->regions[0]) || has_loop(&node->regions[1])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void count_trip(const wasm_emitter *self, const ir_node *loop) {
     int counter = self->counters[loop->id];
-    if (has_loop(&loop->regions[0]) || (loop->limit ? loop->limit : loop->trips) > LONGEST_UNINTERRUPTED) {
+    if (ir_watches_for_cancel(loop)) {
         stop_if_cancelled(self);
     }
     if (counter) {
@@ -256,7 +244,7 @@ static void emit_tile(wasm_emitter *self, const wasm_function *retreat) {
         put_branch(function, OP_BR_IF, self->stop_label);
     }
     put_end(function);
-    if (has_loop(&self->program->body)) {
+    if (ir_has_loop(&self->program->body)) {
         stop_if_cancelled(self);
     }
 }

@@ -245,7 +245,8 @@ function faultError({ places, maxIterations }, [kind, position, x, y, z]) {
   const what =
     kind === FAULT_OUTSIDE
       ? `this index is outside its array, in the cell x = ${x}, y = ${y}, z = ${z}`
-      : `this loop ran more than ${maxIterations} times; if it does end, raise the maximum of iterations`;
+      : `this loop ran more than ${maxIterations} times, counting the loops inside it; ` +
+        "if it does end, raise the maximum of iterations";
   return new RangeError(`${places[position]}: ${what}`);
 }
 
