@@ -176,12 +176,12 @@ static ridge_status read_bags(const request *given, ridge_embedding_problem *pro
     const char *path = given->offsets ? given->offsets : given->lengths;
     tensor indices, bags;
     TRY(read_integers(given->indices, path ? 1 : 2, given->scope, &indices, &problem->indices,
-                      &problem->index_type));
+                      &problem->index_dtype));
     problem->index_count = tensor_count(&indices);
     if (!path) {
         return bags_from_rows(given, &indices, problem);
     }
-    TRY(read_integers(path, 1, given->scope, &bags, &problem->bags, &problem->bag_type));
+    TRY(read_integers(path, 1, given->scope, &bags, &problem->bags, &problem->bag_dtype));
     problem->bag_form = given->lengths               ? RIDGE_BAG_LENGTHS
                         : given->include_last_offset ? RIDGE_BAG_OFFSETS_WITH_END
                                                      : RIDGE_BAG_OFFSETS;
@@ -199,7 +199,7 @@ static ridge_status read_weights(const request *given, ridge_embedding_problem *
         return fail(RIDGE_INVALID_ARGUMENT, "%s has %" PRId64 " weights for %" PRId64 " indices",
                     given->weights, count, problem->index_count);
     }
-    problem->positional_weights = given->positional ? count : 0;
+    problem->positional_weight_count = given->positional ? count : 0;
     TRY_IN(tensor_as(&weights, RIDGE_FLOAT32, given->scope, (const void **)&problem->weights), "%s",
            given->weights);
     return RIDGE_OK;

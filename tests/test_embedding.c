@@ -68,10 +68,10 @@ static void add_any_table(bag_trial *trial, int64_t largest_dim) {
 
 static void add_any_bags(bag_trial *trial, int64_t batch_size, int64_t shortest, int64_t longest) {
     ridge_embedding_problem *problem = &trial->problem;
-    problem->index_type = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
-    problem->bag_type = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
+    problem->index_dtype = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
+    problem->bag_dtype = one_in(trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
     problem->bag_form = (ridge_bag_form)random_below(&trial->random, 3);
-    problem->pooling = one_in(trial, 3) ? RIDGE_POOL_MEAN : RIDGE_POOL_SUM;
+    problem->pooling = one_in(trial, 3) ? RIDGE_POOLING_MEAN : RIDGE_POOLING_SUM;
     problem->output_stride = one_in(trial, 3) ? trial->width + random_below(&trial->random, 6) : 0;
     trial_add_bags(trial, batch_size, shortest, longest, (weight_kind)random_below(&trial->random, 3));
 }
@@ -99,7 +99,7 @@ static void common_shapes_by_every_route(void **state) {
     for (uint64_t seed = 0; seed < 3 * 4 * 3 * 2; seed++) {
         bag_trial trial = trial_start(seed);
         trial_add_table(&trial, 2 << seed % 3, 32 << seed / 3 % 4, 300, (pruning_kind)(seed / 12 % 3));
-        trial.problem.index_type = one_in(&trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
+        trial.problem.index_dtype = one_in(&trial, 2) ? RIDGE_INT32 : RIDGE_INT64;
         trial_add_bags(&trial, 5, 1, 150, (weight_kind)(seed / 36));
         check_everywhere(state, &trial);
     }
@@ -206,10 +206,10 @@ static void a_small_example(void **state) {
     const float sums[9] = {-0.5F, 0.5F, 16.5F}, means[9] = {1.25F, 0.5F, 5.125F};
     float output[9];
     assert_ok(ridge_embedding_lookup_flat(4, 3, rows, 2, mapping, 3, indices, 5, offsets, 3, weights,
-                                          RIDGE_POOL_SUM, output));
+                                          RIDGE_POOLING_SUM, output));
     assert_memory_equal(output, sums, sizeof sums);
     assert_ok(ridge_embedding_lookup_flat(4, 3, rows, 2, mapping, 3, indices, 5, offsets, 3, NULL,
-                                          RIDGE_POOL_MEAN, output));
+                                          RIDGE_POOLING_MEAN, output));
     assert_memory_equal(output, means, sizeof means);
 }
 
@@ -268,7 +268,7 @@ static void tables_past_4_gib(void **state) {
         /* With two bytes a row, the indices pass 2^31 too. */
         ridge_embedding_layout *table = seed == 0 ? trial_add_table(&trial, 16, 1, 100, pruning)
                                                   : trial_add_table(&trial, 8, 16000, 20, pruning);
-        trial.problem.index_type = seed < 3 ? RIDGE_INT64 : RIDGE_INT32;
+        trial.problem.index_dtype = seed < 3 ? RIDGE_INT64 : RIDGE_INT32;
         trial_add_bags(&trial, 2, 9, 20, NO_WEIGHTS);
         int64_t skipped = push_rows_past_4_gib(&trial);
         add_to_kept((int32_t *)table->mapping, table->mapping_count, skipped);
@@ -277,8 +277,8 @@ static void tables_past_4_gib(void **state) {
         }
         const ridge_embedding_problem *problem = &trial.problem;
         for (int64_t i = 0; i < problem->index_count && pruning != PRUNED_AND_SHUFFLED; i++) {
-            trial_set_integer(problem->indices, problem->index_type, i,
-                              trial_integer(problem->indices, problem->index_type, i) + skipped);
+            trial_set_integer(problem->indices, problem->index_dtype, i,
+                              trial_integer(problem->indices, problem->index_dtype, i) + skipped);
         }
         for (int i = 0; i < all->count; i++) {
             /* A GPU would have to be sent all of it. */

@@ -36,7 +36,7 @@ static bag_trial even_bags(uint64_t seed, ridge_bag_form form, ridge_dtype type,
     bag_trial trial = trial_start(seed);
     trial_add_table(&trial, 4, 8, ROWS, (pruning_kind)(seed % 3));
     trial.problem.bag_form = form;
-    trial.problem.bag_type = trial.problem.index_type = type;
+    trial.problem.bag_dtype = trial.problem.index_dtype = type;
     trial_add_bags(&trial, bags, length, length, NO_WEIGHTS);
     return trial;
 }
@@ -57,17 +57,17 @@ static void bad_indices_on(ridge_context *context) {
         int64_t value = values[seed / 4 % COUNT_OF(values)];
         bag_trial trial = trial_start(seed);
         trial_add_table(&trial, 2 << seed % 5, 20, ROWS, (pruning_kind)(seed % 4));
-        trial.problem.index_type = wide ? RIDGE_INT64 : RIDGE_INT32;
+        trial.problem.index_dtype = wide ? RIDGE_INT64 : RIDGE_INT32;
         int64_t length = seed % 7 == 0 ? 3001 : 1 + random_below(&trial.random, 40);
         trial_add_bags(&trial, 3, length, length, (weight_kind)(seed % 3));
         int64_t position = seed % 3 ? random_below(&trial.random, 3 * length) : 3 * length - 1;
-        trial_set_integer(trial.problem.indices, trial.problem.index_type, position, value);
+        trial_set_integer(trial.problem.indices, trial.problem.index_dtype, position, value);
         expect_refusal(&trial, context,
                        "indices[%" PRId64 "] (bag %" PRId64 ", position %" PRId64 ") is %" PRId64
                        ", but the table has 100 rows",
                        position, position / length, position % length, value);
         /* A refusal leaves the context fit for use. */
-        trial_set_integer(trial.problem.indices, trial.problem.index_type, position, 0);
+        trial_set_integer(trial.problem.indices, trial.problem.index_dtype, position, 0);
         assert_ok(trial_run(&trial, context, NULL));
         assert_true(trial_is_right(&trial));
         arena_release(&trial.scope);
@@ -101,11 +101,11 @@ static void each_table_has_its_own_limit(void **state) {
 static void expect_with_entry(bag_trial *trial, ridge_context *context, int64_t entry, int64_t value,
                               const char *after) {
     const ridge_embedding_problem *problem = &trial->problem;
-    int64_t original = trial_integer(problem->bags, problem->bag_type, entry);
-    trial_set_integer(problem->bags, problem->bag_type, entry, value);
+    int64_t original = trial_integer(problem->bags, problem->bag_dtype, entry);
+    trial_set_integer(problem->bags, problem->bag_dtype, entry, value);
     expect_refusal(trial, context, "%s[%" PRId64 "]%s",
                    problem->bag_form == RIDGE_BAG_LENGTHS ? "lengths" : "offsets", entry, after);
-    trial_set_integer(problem->bags, problem->bag_type, entry, original);
+    trial_set_integer(problem->bags, problem->bag_dtype, entry, original);
 }
 
 static void bad_offsets_on(ridge_context *context) {
@@ -149,7 +149,7 @@ static void bad_lengths_on(ridge_context *context) {
         }
         expect_with_entry(&trial, context, bags - 1, 9, " is 9, which brings their sum to ");
         /* The sum is right here, modulo 2^64 too. */
-        trial_set_integer(trial.problem.bags, trial.problem.bag_type, 4, 25);
+        trial_set_integer(trial.problem.bags, trial.problem.bag_dtype, 4, 25);
         expect_with_entry(&trial, context, 3, -5, " is -5; it cannot be negative");
         if (wide) {
             trial_set_integer(trial.problem.bags, RIDGE_INT64, 4, INT64_MAX);
@@ -195,7 +195,7 @@ static void bad_mappings_on(ridge_context *context) {
         trial_set_integer(trial.problem.indices, RIDGE_INT64, 33, ROWS - 1);
         assert_fails(ridge_embedding_lookup_flat(4, 8, table->rows, table->row_count, table->mapping, ROWS,
                                                  trial.problem.indices, 40, trial.problem.bags, 2, NULL,
-                                                 RIDGE_POOL_SUM, trial.problem.output),
+                                                 RIDGE_POOLING_SUM, trial.problem.output),
                      RIDGE_INVALID_ARGUMENT, text);
         arena_release(&trial.scope);
     }
@@ -240,9 +240,9 @@ static void bad_arguments(void **state) {
     REFUSED_WITH(problem.indices, NULL, "indices is NULL");
     REFUSED_WITH(problem.bags, NULL, "bags is NULL");
     REFUSED_WITH(problem.output, NULL, "output is NULL");
-    REFUSED_WITH(problem.positional_weights, 4, "weights is NULL");
-    REFUSED_WITH(problem.index_type, RIDGE_UINT8, "index_type is 6");
-    REFUSED_WITH(problem.bag_type, RIDGE_FLOAT32, "bag_type is 12");
+    REFUSED_WITH(problem.positional_weight_count, 4, "weights is NULL");
+    REFUSED_WITH(problem.index_dtype, RIDGE_UINT8, "index_dtype is 6");
+    REFUSED_WITH(problem.bag_dtype, RIDGE_FLOAT32, "bag_dtype is 12");
     REFUSED_WITH(problem.bag_form, (ridge_bag_form)3, "bag_form is 3");
     REFUSED_WITH(problem.pooling, (ridge_pooling)2, "pooling is 2");
     REFUSED_WITH(problem.output_stride, 7, "output_stride is 7");

@@ -254,7 +254,7 @@ static void pruning_moves_kept_rows_to_the_front(void **state) {
     const int32_t expected[] = {-1, 0, 1, -1, 2};
     int32_t mapping[5];
     int64_t kept = 0;
-    assert_ok(ridge_embedding_prune(32, 1, 5, (uint8_t[]){0, 1, 255, 0, 1}, rows, mapping, &kept));
+    assert_ok(ridge_embedding_prune(NULL, 32, 1, 5, (uint8_t[]){0, 1, 255, 0, 1}, rows, mapping, &kept));
     assert_int_equal(kept, 3);
     assert_memory_equal(rows, kept_rows, sizeof kept_rows);
     assert_memory_equal(mapping, expected, sizeof expected);

@@ -64,7 +64,7 @@ static bool needs_no_more_memory(ridge_context *context) {
         bag_trial trial = trial_start(2);
         trial_add_table(&trial, 4, 1, 5000, PRUNED_IN_ORDER);
         trial.problem.bag_form = RIDGE_BAG_LENGTHS;
-        trial.problem.index_type = trial.problem.bag_type = RIDGE_INT32;
+        trial.problem.index_dtype = trial.problem.bag_dtype = RIDGE_INT32;
         int64_t bags = shape ? 1 : 1 << 19, length = shape ? 1 << 21 : 4;
         trial_add_bags(&trial, bags, length, length, NO_WEIGHTS);
         memset(trial.problem.output, 1, (size_t)bags * sizeof(float));

@@ -55,8 +55,8 @@ void write_random_tables(const char *path, uint32_t seed) {
         check(ridge_embedding_keep_by_norm(nullptr, layout.dim, row_count, weights.data(), 0.7, keep.data()));
         check(ridge_embedding_quantize(nullptr, layout.bits, layout.dim, row_count, weights.data(),
                                        table.rows.data()));
-        check(ridge_embedding_prune(layout.bits, layout.dim, row_count, keep.data(), table.rows.data(),
-                                    table.mapping.data(), &layout.row_count));
+        check(ridge_embedding_prune(nullptr, layout.bits, layout.dim, row_count, keep.data(),
+                                    table.rows.data(), table.mapping.data(), &layout.row_count));
         layout.rows = table.rows.data();
         layout.mapping = table.mapping.data();
         layout.mapping_count = row_count;
@@ -99,7 +99,7 @@ class model {
         problem.indices = bags.indices.data();
         problem.index_count = static_cast<int64_t>(bags.indices.size());
         problem.bags = bags.lengths.data();
-        problem.bag_type = RIDGE_INT32;
+        problem.bag_dtype = RIDGE_INT32;
         problem.bag_form = RIDGE_BAG_LENGTHS;
         problem.output = output.data();
         problem.variant = variant;

@@ -2,7 +2,7 @@
  *
  * A struct that starts with `struct_size` may gain fields at its end, so begin it as its _INIT macro, which
  * also sets the defaults. Other structs never change. Enumerations may gain values. Text that a call returns
- * through `char **` is the caller's, to `free`. */
+ * through `char **` is the caller's, to `free`. Every _destroy and _close takes NULL. */
 #ifndef RIDGE_BASE_H
 #define RIDGE_BASE_H
 
@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define RIDGE_VERSION "1.0.0"
+#define RIDGE_VERSION_NUMBER 10000 /* major * 10000 + minor * 100 + patch */
 
 #ifdef __cplusplus
 #define RIDGE_API extern "C" __attribute__((visibility("default")))

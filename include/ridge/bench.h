@@ -5,6 +5,7 @@
 
 #include <ridge/context.h>
 
+/* It belongs to the thread that calls `declare`. */
 typedef struct ridge_case ridge_case;
 
 /* Values are separated by commas. The harness itself acts on two names: "cache" (warm, cold) and "threads"
@@ -102,11 +103,11 @@ typedef struct ridge_variant {
     bool peer;       /* Another library. It runs only with --peers. */
     bool on_request; /* It runs only as the baseline. */
 
-    /* `run` does the work `repeats` times and puts the seconds in figures[0]. If it has parts, each of which
+    /* `run` does the work `repeats` times and puts the seconds in figures[0]. If it has chunks, each of which
      * gets a row of its own, their seconds follow. */
     bool self_timed;
-    int64_t parts;
-    const double *part_bytes;
+    int64_t chunk_count;
+    const double *chunk_bytes;
     /* For a variant with memory of its own: `poison` spoils it before a checked run, and `fetch` brings the
      * results to the outputs after one. */
     ridge_callback poison, fetch;
@@ -121,7 +122,8 @@ typedef struct ridge_variant {
             NULL, NULL, NULL                                                                                 \
     }
 
-/* The three structs as arguments, by the names of their fields (which C++ wants in order):
+/* The three structs as arguments, by the names of their fields (which C++ wants in order). In them,
+ * and in ridge_benchmark, a field that is 0 has its default:
  *
  *     ridge_case_variant(bench_case, RIDGE_VARIANT(.name = "tiled", .run = multiply_tiled)); */
 #define RIDGE_METHOD(...) RIDGE_STRUCT_ARGUMENT(ridge_method, __VA_ARGS__)
@@ -140,7 +142,7 @@ typedef struct ridge_variant {
 RIDGE_API const char *ridge_case_text(ridge_case *bench_case, const char *axis);
 RIDGE_API int64_t ridge_case_integer(ridge_case *bench_case, const char *axis, int64_t low, int64_t high);
 /* The value's position in `choices`, such as "read,write,copy". */
-RIDGE_API int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices);
+RIDGE_API int32_t ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices);
 
 /* The benchmark's `data`. */
 RIDGE_API void *ridge_case_data(ridge_case *bench_case);

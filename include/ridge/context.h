@@ -1,7 +1,11 @@
 /* A context is where work runs: a device, its threads, scratch memory and a cancel flag.
  *
  * One thread uses a context at a time; give each calling thread its own, and none waits for another.
- * Operators also take NULL for a context, which means the CPU, on the calling thread. */
+ * Operators also take NULL for a context, which means the CPU, on the calling thread.
+ *
+ * Tables, packed matrices and kernels may outlive the context that made them, and serve any context on the
+ * same device (on OpenCL, with the same cl_context). Memory from ridge_allocate is released before its
+ * context is. */
 #ifndef RIDGE_CONTEXT_H
 #define RIDGE_CONTEXT_H
 
@@ -19,7 +23,7 @@ typedef enum ridge_pointers {
 
 typedef struct ridge_context_options {
     size_t struct_size;
-    const char *device; /* "cpu", "reference", "cuda[:N]", "opencl[:N]" or "gles". */
+    const char *device; /* "cpu", "reference", "cuda[:N]", "opencl[:N]", "gles" or "wasm". */
     int32_t threads;    /* At most this many; 0 is the least of cores, affinity mask and cgroup quota. */
     ridge_pointers pointers;
     void *stream; /* The caller's CUstream or in-order cl_command_queue, or NULL for one of Ridge's own. */

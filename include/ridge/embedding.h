@@ -11,7 +11,7 @@
 RIDGE_API int64_t ridge_embedding_row_bytes(int32_t bits, int64_t dim);
 
 /* Packs `row_count` rows of `dim` floats into `rows`. Refuses a row, by number, that holds NaN or infinity
- * or whose scale or bias would overflow. Like the next two, it works on host memory with any context. */
+ * or whose scale or bias would overflow. Like the next three, it works on host memory with any context. */
 RIDGE_API ridge_status ridge_embedding_quantize(ridge_context *context, int32_t bits, int64_t dim,
                                                 int64_t row_count, const float *weights, void *rows);
 RIDGE_API ridge_status ridge_embedding_dequantize(ridge_context *context, int32_t bits, int64_t dim,
@@ -24,9 +24,9 @@ RIDGE_API ridge_status ridge_embedding_keep_by_norm(ridge_context *context, int6
 
 /* Moves the rows whose `keep` is not 0 to the front of `rows`, in order, and writes `row_count` mapping
  * values: each row's new number, or -1. */
-RIDGE_API ridge_status ridge_embedding_prune(int32_t bits, int64_t dim, int64_t row_count,
-                                             const uint8_t *keep, void *rows, int32_t *mapping,
-                                             int64_t *kept_count);
+RIDGE_API ridge_status ridge_embedding_prune(ridge_context *context, int32_t bits, int64_t dim,
+                                             int64_t row_count, const uint8_t *keep, void *rows,
+                                             int32_t *mapping, int64_t *kept_count);
 
 /* ---- Tables ---- */
 
@@ -56,7 +56,7 @@ RIDGE_API void ridge_embedding_table_destroy(ridge_embedding_table *table);
 
 /* ---- Lookups ---- */
 
-typedef enum ridge_pooling { RIDGE_POOL_SUM = 0, RIDGE_POOL_MEAN = 1 } ridge_pooling;
+typedef enum ridge_pooling { RIDGE_POOLING_SUM = 0, RIDGE_POOLING_MEAN = 1 } ridge_pooling;
 
 typedef enum ridge_bag_form {
     RIDGE_BAG_OFFSETS = 0,          /* Where each bag starts. The last runs to the end of the indices. */
@@ -71,12 +71,13 @@ typedef struct ridge_embedding_problem {
     int64_t batch_size;
     const void *indices;
     int64_t index_count;
-    ridge_dtype index_type; /* RIDGE_INT32 or RIDGE_INT64, as is bag_type. */
+    ridge_dtype index_dtype; /* RIDGE_INT32 or RIDGE_INT64, as is bag_dtype. */
     const void *bags;
-    ridge_dtype bag_type;
+    ridge_dtype bag_dtype;
     ridge_bag_form bag_form;
-    const float *weights;       /* One an index, or NULL. */
-    int64_t positional_weights; /* If not 0, `weights` has this many, chosen by the position in the bag. */
+    const float *weights; /* One an index, or NULL. */
+    /* If not 0, `weights` has this many, chosen by the position in the bag. */
+    int64_t positional_weight_count;
     ridge_pooling pooling;
     float *output;
     int64_t output_stride; /* Floats between rows of the output; 0 for the sum of the dimensions. */
@@ -86,7 +87,7 @@ typedef struct ridge_embedding_problem {
 #define RIDGE_EMBEDDING_PROBLEM_INIT                                                                         \
     {                                                                                                        \
         sizeof(ridge_embedding_problem), 0, NULL, 0, RIDGE_INT64, NULL, RIDGE_INT64, RIDGE_BAG_OFFSETS,      \
-            NULL, 0, RIDGE_POOL_SUM, NULL, 0, NULL                                                           \
+            NULL, 0, RIDGE_POOLING_SUM, NULL, 0, NULL                                                        \
     }
 
 /* A table may appear more than once. A bad index or offset is an error that names its bag and position; it

@@ -10,12 +10,13 @@ typedef struct ridge_kernel ridge_kernel;
 
 typedef struct ridge_kernel_options {
     size_t struct_size;
-    const char *name;       /* What messages call the source: usually its path. */
-    ridge_dtype dtype;      /* Of the results: float32, float64, or an integer type of up to 32 bits. */
-    ridge_dtype precision;  /* Of fractional arithmetic: RIDGE_FLOAT32 or RIDGE_FLOAT64. */
-    bool fast_math;         /* Allows fused multiply-adds and less accurate Math functions. */
-    bool checked;           /* An index outside its array is an error, where it would read 0. */
-    int64_t max_iterations; /* A loop whose length depends on data fails past this many. */
+    const char *name;      /* What messages call the source: usually its path. */
+    ridge_dtype dtype;     /* Of the results: float32, float64, or an integer type of up to 32 bits. */
+    ridge_dtype precision; /* Of fractional arithmetic: RIDGE_FLOAT32 or RIDGE_FLOAT64. */
+    bool fast_math;        /* Allows fused multiply-adds and less accurate Math functions. */
+    bool checked;          /* An index outside its array is an error, where it would read 0. */
+    /* A loop whose length depends on data fails past this many trips, its inner loops' included. */
+    int64_t max_iterations;
 } ridge_kernel_options;
 
 #define RIDGE_KERNEL_OPTIONS_INIT                                                                            \
@@ -29,8 +30,9 @@ RIDGE_API void ridge_kernel_destroy(ridge_kernel *kernel);
 
 enum { RIDGE_KERNEL_MAX_RANK = 7, RIDGE_KERNEL_MAX_RESULTS = 32 };
 
-/* A dense row-major array of 1 to 4 dimensions or, at rank 0, a number. A number's dtype says whether it is
- * a boolean, whole (any integer type) or fractional. */
+/* A dense row-major array or, at rank 0, a number. An input has up to 4 dimensions; a result has the output's
+ * 1 to 3, and up to 4 more. A number's dtype says whether it is a boolean, whole (any integer type) or
+ * fractional. */
 typedef struct ridge_kernel_value {
     const char *name; /* Of a constant or a named result; otherwise NULL. */
     ridge_dtype dtype;
@@ -64,7 +66,7 @@ RIDGE_API ridge_status ridge_kernel_results(ridge_kernel *kernel, const ridge_ke
 RIDGE_API ridge_status ridge_kernel_run(ridge_context *context, ridge_kernel *kernel,
                                         const ridge_kernel_call *call, void *const *results, int64_t count);
 
-/* The call's code for `target`, such as "ir", "llvm", "asm", "cuda" or "opencl", followed by a zero byte that
+/* The call's code for `target`, which is one of `ridge emit`'s, followed by a zero byte that
  * `size` does not count, for the caller to `free`. */
 RIDGE_API ridge_status ridge_kernel_emit(ridge_kernel *kernel, const ridge_kernel_call *call,
                                          const char *target, char **code, int64_t *size);

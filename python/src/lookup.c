@@ -66,7 +66,7 @@ static bool read_bags(holder *held, PyObject *const *arguments, PyArrayObject *i
                       name, shape_of(held, bags));
     }
     problem->bags = PyArray_DATA(bags);
-    problem->bag_type = dtype_of(bags);
+    problem->bag_dtype = dtype_of(bags);
     problem->bag_form = by_lengths ? RIDGE_BAG_LENGTHS
                         : with_end ? RIDGE_BAG_OFFSETS_WITH_END
                                    : RIDGE_BAG_OFFSETS;
@@ -79,7 +79,7 @@ static bool read_mode(PyObject *mode, ridge_pooling *pooling) {
     if (is_text && PyUnicode_CompareWithASCIIString(mode, "sum") == 0) {
         return true;
     }
-    *pooling = RIDGE_POOL_MEAN;
+    *pooling = RIDGE_POOLING_MEAN;
     return (is_text && PyUnicode_CompareWithASCIIString(mode, "mean") == 0) ||
            refuse("mode is %R; it must be 'sum' or 'mean'", mode);
 }
@@ -96,7 +96,7 @@ static bool read_weights(holder *held, PyObject *const *arguments, PyArrayObject
     }
     npy_intp count = PyArray_SIZE(weights);
     problem->weights = PyArray_DATA(weights);
-    problem->positional_weights = positional ? count : 0;
+    problem->positional_weight_count = positional ? count : 0;
     return count == problem->index_count || (positional && count > 0) ||
            refuse("there are %zd weights for %zd indices", count, problem->index_count);
 }
@@ -127,7 +127,7 @@ PyObject *core_lookup(holder *held, PyObject *const *arguments) {
     }
     problem->batch_size /= job.table_count;
     problem->indices = PyArray_DATA(indices);
-    problem->index_type = dtype_of(indices);
+    problem->index_dtype = dtype_of(indices);
     problem->index_count = PyArray_SIZE(indices);
     PyArrayObject *output =
         float_output(held, arguments[OUT], 2, (npy_intp[]){problem->batch_size, job.width});

@@ -90,7 +90,7 @@ PyObject *core_prune(holder *held, PyObject *const *arguments) {
     }
     int64_t kept = 0;
     ridge_status status =
-        ridge_embedding_prune(layout.bits, layout.dim, layout.row_count, data_of(arguments[1]),
+        ridge_embedding_prune(call.context, layout.bits, layout.dim, layout.row_count, data_of(arguments[1]),
                               (void *)layout.rows, (int32_t *)layout.mapping, &kept);
     return native_end(&call, status) ? PyLong_FromLong(kept) : NULL;
 }

@@ -40,7 +40,7 @@ int64_t ridge_case_integer(ridge_case *bench_case, const char *axis, int64_t low
                                                                                                        : low;
 }
 
-int ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices) {
+int32_t ridge_case_choice(ridge_case *bench_case, const char *axis, const char *choices) {
     int position = 0;
     return note(bench_case, parse_choice(ridge_case_text(bench_case, axis), axis, choices, &position))
                ? position
@@ -124,9 +124,9 @@ static ridge_status add_variant(ridge_case *self, const ridge_variant *given) {
     if (!spec.run == !spec.worker) {
         return fail(RIDGE_INVALID_ARGUMENT, "variant '%s' needs either `run` or `worker`", spec.name);
     }
-    if (spec.parts < 0 || (spec.parts > 0 && !(spec.self_timed && spec.part_bytes))) {
+    if (spec.chunk_count < 0 || (spec.chunk_count > 0 && !(spec.self_timed && spec.chunk_bytes))) {
         return fail(RIDGE_INVALID_ARGUMENT,
-                    "variant '%s' has parts, so it must be self-timed and have part_bytes", spec.name);
+                    "variant '%s' has chunks, so it must be self-timed and have chunk_bytes", spec.name);
     }
     for (int i = 0; i < self->variant_count; i++) {
         if (strcmp(self->variants[i].spec.name, spec.name) == 0) {

@@ -24,7 +24,7 @@ static void add_times(json_t *row, const ridge_case *self, const case_variant *v
     for (int round = 0; round < self->rounds; round++) {
         json_push(samples, json_figure(samples_of(variant, part)[round]));
     }
-    double bytes = part ? variant->spec.part_bytes[part - 1] : self->work.bytes;
+    double bytes = part ? variant->spec.chunk_bytes[part - 1] : self->work.bytes;
     json_put(row, "median_s", json_figure(time.median));
     json_put(row, "interval_s", json_interval(time));
     json_put(row, "samples_s", samples);
@@ -121,12 +121,12 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
 
 /* Clears `slow[part]` for the parts that kept up with the median part from round `first` to `end`. */
 static void clear_healthy_parts(const case_variant *variant, int first, int end, double *rates, bool *slow) {
-    int64_t parts = variant->spec.parts;
+    int64_t parts = variant->spec.chunk_count;
     for (int64_t part = 0; part < parts; part++) {
         rates[part] = 0;
         for (int round = first; round < end; round++) {
             rates[part] =
-                fmax(rates[part], variant->spec.part_bytes[part] / samples_of(variant, part + 1)[round]);
+                fmax(rates[part], variant->spec.chunk_bytes[part] / samples_of(variant, part + 1)[round]);
         }
         rates[parts + part] = rates[part];
     }
@@ -161,7 +161,7 @@ json_t *variant_row(const ridge_case *self, const json_t *job, const case_varian
 
 static ridge_status append_part_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
                                      const ceiling *found, json_t *rows, arena *scope) {
-    int64_t parts = variant->spec.parts;
+    int64_t parts = variant->spec.chunk_count;
     double *rates = arena_allocate(scope, 2 * parts, sizeof *rates);
     bool *slow = arena_allocate(scope, parts, sizeof *slow);
     TRY(allocated(rates && slow ? slow : NULL));
@@ -173,7 +173,7 @@ static ridge_status append_part_rows(const ridge_case *self, const json_t *job, 
         json_put(row, "chunk", json_integer(part));
         json_put(row, "slow", json_boolean(slow[part]));
         add_times(row, self, variant, part + 1);
-        add_ceiling(row, &self->work, found, variant->spec.part_bytes[part] / self->work.bytes);
+        add_ceiling(row, &self->work, found, variant->spec.chunk_bytes[part] / self->work.bytes);
         json_push(rows, row);
     }
     return RIDGE_OK;
@@ -210,7 +210,7 @@ ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_st
             add_ceiling(row, &self->work, &found, 1);
         }
         json_push(rows, row);
-        if (variant->status == ROW_OK && variant->spec.parts > 0) {
+        if (variant->status == ROW_OK && variant->spec.chunk_count > 0) {
             arena scope = {0};
             ridge_status status = append_part_rows(self, job, variant, &found, rows, &scope);
             arena_release(&scope);

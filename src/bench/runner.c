@@ -91,9 +91,10 @@ static ridge_status prepare_variant(runner *self, case_variant *variant) {
         TRY(devices_get(&self->devices, json_text_at(self->job, "device"), spec->threads, &target));
         variant->context = target->context;
     }
-    variant->samples = arena_allocate(&bench_case->scope, spec->parts + 1, (MAX_ROUNDS + 1) * sizeof(double));
+    variant->samples =
+        arena_allocate(&bench_case->scope, spec->chunk_count + 1, (MAX_ROUNDS + 1) * sizeof(double));
     TRY(allocated(variant->samples));
-    variant->figures = samples_of(variant, spec->parts + 1);
+    variant->figures = samples_of(variant, spec->chunk_count + 1);
     if (!spec->prepare) {
         return RIDGE_OK;
     }

@@ -125,7 +125,7 @@ static ridge_status take_timing(ridge_case *self, case_variant *variant) {
         TRY(self->in_place ? time_calls_in_place(self, variant, calls) : run_calls(self, variant, calls));
     }
     TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, variant->batch));
-    for (int64_t part = 0; part <= variant->spec.parts; part++) {
+    for (int64_t part = 0; part <= variant->spec.chunk_count; part++) {
         double seconds = variant->figures[part];
         /* A short batch can fall between two steps of the clock. */
         if (seconds == 0 && !variant->spec.self_timed) {
@@ -199,7 +199,7 @@ void sampling_round(ridge_case *self) {
     for (int step = 0; step < 2 * self->variant_count; step++) {
         case_variant *variant = &self->variants[min_i64(step, 2 * self->variant_count - 1 - step)];
         if (time_and_check(self, variant)) {
-            for (int64_t part = 0; part <= variant->spec.parts; part++) {
+            for (int64_t part = 0; part <= variant->spec.chunk_count; part++) {
                 samples_of(variant, part)[self->rounds] +=
                     variant->figures[part] / (double)(2 * variant->batch);
             }

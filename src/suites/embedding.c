@@ -40,7 +40,7 @@ static ridge_status look_up(const ridge_call *call, const lookup_variant *self) 
     problem.indices = call->inputs[INDICES];
     problem.index_count = shape->index_count;
     problem.bags = call->inputs[OFFSETS];
-    problem.index_type = problem.bag_type = shape->index_type;
+    problem.index_dtype = problem.bag_dtype = shape->index_dtype;
     problem.bag_form = RIDGE_BAG_OFFSETS_WITH_END;
     problem.weights = shape->weighted ? call->inputs[WEIGHTS] : NULL;
     problem.output = call->outputs[0];
@@ -149,7 +149,7 @@ static ridge_status declare_classic(ridge_case *bench_case) {
     }
     shape->tables = 1;
     shape->bags = CLASSIC_BAGS;
-    shape->index_type = ridge_case_choice(bench_case, "index", "32,64") ? RIDGE_INT64 : RIDGE_INT32;
+    shape->index_dtype = ridge_case_choice(bench_case, "index", "32,64") ? RIDGE_INT64 : RIDGE_INT32;
     shape->weighted = ridge_case_choice(bench_case, "weighted", "no,yes");
     return declare(bench_case, shape, 2);
 }
@@ -161,7 +161,7 @@ static ridge_status declare_serving(ridge_case *bench_case) {
     }
     shape->tables = ridge_case_integer(bench_case, "tables", 1, MAX_TABLES);
     shape->bags = ridge_case_integer(bench_case, "bags", 1, 1 << 16);
-    shape->index_type = RIDGE_INT64;
+    shape->index_dtype = RIDGE_INT64;
     return declare(bench_case, shape, max_i64(2, SERVING_SETS / shape->tables));
 }
 

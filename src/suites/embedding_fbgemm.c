@@ -32,7 +32,7 @@ static ridge_status prepare(const ridge_call *call) {
                                     .mapping_count = shape->rows,
                                     .bag_count = shape->bags,
                                     .index_count = shape->index_count,
-                                    .wide_indices = shape->index_type == RIDGE_INT64,
+                                    .wide_indices = shape->index_dtype == RIDGE_INT64,
                                     .weighted = shape->weighted,
                                     .prefetch = self->setting->prefetch,
                                     .remap = self->setting->remap};

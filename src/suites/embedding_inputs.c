@@ -7,7 +7,7 @@
 #include <ridge/embedding.h>
 
 static int64_t index_size(const embedding_inputs *shape) {
-    return shape->index_type == RIDGE_INT32 ? 4 : 8;
+    return shape->index_dtype == RIDGE_INT32 ? 4 : 8;
 }
 
 static int64_t bag_length(const embedding_inputs *shape, int64_t bag) {
@@ -65,7 +65,7 @@ static void fill_table(const ridge_call *call, embedding_inputs *shape, int64_t 
 }
 
 static void store_integer(const embedding_inputs *shape, void *array, int64_t position, int64_t value) {
-    if (shape->index_type == RIDGE_INT32) {
+    if (shape->index_dtype == RIDGE_INT32) {
         ((int32_t *)array)[position] = (int32_t)value;
     } else {
         ((int64_t *)array)[position] = value;
@@ -126,7 +126,7 @@ static void state_work(ridge_case *bench_case, const embedding_inputs *shape, do
 }
 
 ridge_status fill_embedding_inputs(const ridge_call *call, embedding_inputs *shape) {
-    if (shape->index_type == RIDGE_INT32 && shape->index_count > INT32_MAX) {
+    if (shape->index_dtype == RIDGE_INT32 && shape->index_count > INT32_MAX) {
         return ridge_fail(RIDGE_UNAVAILABLE, "there are too many indices for 32-bit offsets");
     }
     for (int64_t table = 0; call->set == 0 && table < shape->tables; table++) {

@@ -13,7 +13,7 @@ typedef struct {
     int32_t bits;
     int64_t dim, rows, tables, bags;
     int64_t pruned_percent;
-    ridge_dtype index_type;
+    ridge_dtype index_dtype;
     bool weighted;
 
     int64_t row_bytes, index_count;

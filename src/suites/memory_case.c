@@ -167,8 +167,8 @@ static void add_variants(ridge_case *bench_case, memory_case *self, const ridge_
     variant.fetch = fetch;
     variant.release = release;
     variant.self_timed = true;
-    variant.parts = self->chunk_rows ? self->options.chunk_count : 0;
-    variant.part_bytes = chunk_bytes;
+    variant.chunk_count = self->chunk_rows ? self->options.chunk_count : 0;
+    variant.chunk_bytes = chunk_bytes;
     if (choice == SUITED_VARIANT) {
         add_variant(bench_case, self, NULL, variant);
     }

@@ -22,6 +22,11 @@ class Commands(CommandTest):
     def test_the_version_is_the_headers(self):
         version = re.search(r'RIDGE_VERSION "(.*)"', (SOURCE / "include/ridge/base.h").read_text())[1]
         self.assertEqual(self.ridge("--version").stdout, f"ridge {version}\n")
+        major, minor, patch = map(int, version.split("."))
+        self.assertIn(
+            f"RIDGE_VERSION_NUMBER {major * 10000 + minor * 100 + patch} ",
+            (SOURCE / "include/ridge/base.h").read_text(),
+        )
 
     def test_unknown_commands_and_flags(self):
         self.refuses(saying="Usage: ridge COMMAND")

@@ -133,7 +133,7 @@ static void *integer_array(bag_trial *trial, ridge_dtype type, int64_t count) {
 
 static void add_indices(bag_trial *trial) {
     ridge_embedding_problem *problem = &trial->problem;
-    problem->indices = integer_array(trial, problem->index_type, problem->index_count);
+    problem->indices = integer_array(trial, problem->index_dtype, problem->index_count);
     for (int64_t bag = 0; bag < trial->table_count * problem->batch_size; bag++) {
         const ridge_embedding_layout *table = &trial->layouts[bag / problem->batch_size];
         int64_t limit = table->mapping ? table->mapping_count : table->row_count;
@@ -141,7 +141,7 @@ static void add_indices(bag_trial *trial) {
         const int64_t favourites[] = {0, limit - 1, limit - 1, max_i64(table->padding_index, 0)};
         for (int64_t position = trial->starts[bag]; position < trial->starts[bag + 1]; position++) {
             size_t draw = (size_t)random_below(&trial->random, 24);
-            trial_set_integer(problem->indices, problem->index_type, position,
+            trial_set_integer(problem->indices, problem->index_dtype, position,
                               draw < COUNT_OF(favourites) ? favourites[draw]
                                                           : random_below(&trial->random, limit));
         }
@@ -181,14 +181,14 @@ void trial_add_bags(bag_trial *trial, int64_t batch_size, int64_t shortest, int6
     problem->batch_size = batch_size;
     problem->index_count = starts[bag_count];
     int64_t entries = bag_count + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
-    problem->bags = integer_array(trial, problem->bag_type, entries);
+    problem->bags = integer_array(trial, problem->bag_dtype, entries);
     for (int64_t bag = 0; bag < entries; bag++) {
-        trial_set_integer(problem->bags, problem->bag_type, bag,
+        trial_set_integer(problem->bags, problem->bag_dtype, bag,
                           problem->bag_form == RIDGE_BAG_LENGTHS ? starts[bag + 1] - starts[bag]
                                                                  : starts[bag]);
     }
     add_indices(trial);
-    problem->positional_weights = weights == POSITIONAL_WEIGHTS ? longest_made : 0;
+    problem->positional_weight_count = weights == POSITIONAL_WEIGHTS ? longest_made : 0;
     if (weights != NO_WEIGHTS) {
         add_weights(trial, weights == POSITIONAL_WEIGHTS ? longest_made : problem->index_count);
     }
@@ -238,15 +238,15 @@ static void oracle_pool(const bag_trial *trial, int64_t bag, float *sums) {
     memset(sums, 0, (size_t)table->dim * sizeof *sums);
     int64_t counted = 0;
     for (int64_t position = trial->starts[bag]; position < trial->starts[bag + 1]; position++) {
-        int64_t index = trial_integer(problem->indices, problem->index_type, position);
+        int64_t index = trial_integer(problem->indices, problem->index_dtype, position);
         int64_t row = table->mapping ? table->mapping[index] : index;
-        int64_t weight_at = position - (problem->positional_weights ? trial->starts[bag] : 0);
+        int64_t weight_at = position - (problem->positional_weight_count ? trial->starts[bag] : 0);
         counted += index != table->padding_index;
         if (index != table->padding_index && row != -1) {
             oracle_add_row(table, row, problem->weights ? problem->weights[weight_at] : 1, sums);
         }
     }
-    for (int64_t column = 0; column < table->dim && counted && problem->pooling == RIDGE_POOL_MEAN;
+    for (int64_t column = 0; column < table->dim && counted && problem->pooling == RIDGE_POOLING_MEAN;
          column++) {
         sums[column] *= 1 / (float)counted;
     }
@@ -270,10 +270,10 @@ static void describe(const bag_trial *trial) {
         "seed %" PRIu64 ", variant %s: batch %" PRId64 ", %" PRId64 " indices of type %d, bag form %d of "
         "type %d, pooling %d, %s weights, stride %" PRId64 "\n",
         trial->seed, problem->variant ? problem->variant : "best", problem->batch_size, problem->index_count,
-        problem->index_type, problem->bag_form, problem->bag_type, problem->pooling,
-        problem->positional_weights ? "positional"
-        : problem->weights          ? "index"
-                                    : "no",
+        problem->index_dtype, problem->bag_form, problem->bag_dtype, problem->pooling,
+        problem->positional_weight_count ? "positional"
+        : problem->weights               ? "index"
+                                         : "no",
         problem->output_stride);
     for (const ridge_embedding_layout *table = trial->layouts; table < trial->layouts + trial->table_count;
          table++) {

@@ -9,13 +9,13 @@ ridge_status bad_bag_start(int64_t start) {
 }
 
 ridge_status bad_bag(ridge_bag_form form, int64_t bag, int64_t start, int64_t end, int64_t index_count,
-                     int64_t positional_weights) {
+                     int64_t positional_weight_count) {
     int64_t length = (int64_t)((uint64_t)end - (uint64_t)start);
-    if (end >= start && end <= index_count && positional_weights && length > positional_weights) {
+    if (end >= start && end <= index_count && positional_weight_count && length > positional_weight_count) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "bag %" PRId64 " has %" PRId64 " indices, but there are only %" PRId64
                     " positional weights",
-                    bag, length, positional_weights);
+                    bag, length, positional_weight_count);
     }
     if (form == RIDGE_BAG_LENGTHS && length < 0) {
         return fail(RIDGE_INVALID_ARGUMENT, "lengths[%" PRId64 "] is %" PRId64 "; it cannot be negative", bag,
@@ -54,8 +54,8 @@ ridge_status bad_index(int64_t table, int64_t bag, int64_t position_in_bag, int6
 ridge_status check_bags(const ridge_embedding_problem *problem, int64_t bag_total) {
     bool has_offsets = problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END ||
                        (problem->bag_form == RIDGE_BAG_OFFSETS && bag_total > 0);
-    if (has_offsets && integer_at(problem->bags, problem->bag_type, 0) != 0) {
-        return bad_bag_start(integer_at(problem->bags, problem->bag_type, 0));
+    if (has_offsets && integer_at(problem->bags, problem->bag_dtype, 0) != 0) {
+        return bad_bag_start(integer_at(problem->bags, problem->bag_dtype, 0));
     }
     if (bag_total == 0 && problem->index_count > 0) {
         return fail(RIDGE_INVALID_ARGUMENT, "there are %" PRId64 " indices, but no bags",
@@ -67,7 +67,7 @@ ridge_status check_bags(const ridge_embedding_problem *problem, int64_t bag_tota
         int64_t end = bag_end(problem, bag_total, bag, start);
         if (!bag_is_valid(&all, start, end) || (bag + 1 == bag_total && end != problem->index_count)) {
             return bad_bag(problem->bag_form, bag, start, end, problem->index_count,
-                           problem->positional_weights);
+                           problem->positional_weight_count);
         }
         start = end;
     }
@@ -84,7 +84,7 @@ ridge_status check_indices(ridge_embedding_table *const *tables, int64_t table_c
         const int32_t *mapping = device_is_host(table->device) ? table->layout.mapping : NULL;
         int64_t end = bag_end(problem, bag_total, bag, start);
         for (int64_t position = start; position < end; position++) {
-            int64_t index = integer_at(problem->indices, problem->index_type, position);
+            int64_t index = integer_at(problem->indices, problem->index_dtype, position);
             if (index < 0 || index >= table->index_limit) {
                 return bad_index(table_count > 1 ? which : -1, bag % problem->batch_size, position - start,
                                  position, index, table->index_limit);

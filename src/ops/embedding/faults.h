@@ -12,6 +12,6 @@ ridge_status check_indices(ridge_embedding_table *const *tables, int64_t table_c
 /* The wording, which GPUs share. `table` is -1 where there is only one. */
 ridge_status bad_bag_start(int64_t start);
 ridge_status bad_bag(ridge_bag_form form, int64_t bag, int64_t start, int64_t end, int64_t index_count,
-                     int64_t positional_weights);
+                     int64_t positional_weight_count);
 ridge_status bad_index(int64_t table, int64_t bag, int64_t position_in_bag, int64_t position, int64_t index,
                        int64_t limit);

@@ -56,13 +56,13 @@ static ridge_status check_tables(const ridge_context *context, ridge_embedding_t
 static ridge_status check_problem(ridge_embedding_problem *problem, int64_t table_count, int64_t width) {
     TRY(require_count(problem->batch_size, "batch_size"));
     TRY(require_count(problem->index_count, "index_count"));
-    TRY(require_count(problem->positional_weights, "positional_weights"));
-    TRY(check_width(problem->index_type, "index_type"));
-    TRY(check_width(problem->bag_type, "bag_type"));
+    TRY(require_count(problem->positional_weight_count, "positional_weight_count"));
+    TRY(check_width(problem->index_dtype, "index_dtype"));
+    TRY(check_width(problem->bag_dtype, "bag_dtype"));
     if ((unsigned)problem->bag_form > RIDGE_BAG_LENGTHS) {
         return fail(RIDGE_INVALID_ARGUMENT, "bag_form is %d, which is no ridge_bag_form", problem->bag_form);
     }
-    if ((unsigned)problem->pooling > RIDGE_POOL_MEAN) {
+    if ((unsigned)problem->pooling > RIDGE_POOLING_MEAN) {
         return fail(RIDGE_INVALID_ARGUMENT, "pooling is %d, which is no ridge_pooling", problem->pooling);
     }
     problem->output_stride = problem->output_stride ? problem->output_stride : width;
@@ -79,7 +79,7 @@ static ridge_status check_problem(ridge_embedding_problem *problem, int64_t tabl
     bool has_bags = problem->batch_size * table_count > 0 || problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END;
     TRY(has_bags ? require(problem->bags, "bags") : RIDGE_OK);
     TRY(problem->index_count ? require(problem->indices, "indices") : RIDGE_OK);
-    TRY(problem->positional_weights ? require(problem->weights, "weights") : RIDGE_OK);
+    TRY(problem->positional_weight_count ? require(problem->weights, "weights") : RIDGE_OK);
     return problem->batch_size ? require(problem->output, "output") : RIDGE_OK;
 }
 
@@ -96,7 +96,7 @@ static boundary boundary_at_work(const lookup_job *job, boundary from, int64_t w
     boundary high = {job->bag_total, problem->index_count};
     while (from.bag < high.bag) {
         int64_t middle = from.bag + (high.bag - from.bag) / 2;
-        int64_t index = integer_at(problem->bags, problem->bag_type, middle);
+        int64_t index = integer_at(problem->bags, problem->bag_dtype, middle);
         if (index < work - middle) {
             from.bag = middle + 1;
         } else {
@@ -169,7 +169,7 @@ static ridge_status lookup_on_host(ridge_context *context, const embedding_varia
         tasks = min_i64(wanted, work / WORK_PER_THREAD);
     }
     bool sound =
-        problem->bag_form == RIDGE_BAG_LENGTHS || integer_at(problem->bags, problem->bag_type, 0) == 0;
+        problem->bag_form == RIDGE_BAG_LENGTHS || integer_at(problem->bags, problem->bag_dtype, 0) == 0;
     boundaries[0] = (boundary){0, 0};
     for (int64_t task = 1; task <= tasks && sound; task++) {
         boundaries[task] = task == tasks

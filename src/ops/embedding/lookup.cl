@@ -24,7 +24,7 @@ typedef struct {
 } table_facts;
 
 typedef struct {
-    long batch_size, table_count, index_count, positional_weights, output_stride;
+    long batch_size, table_count, index_count, positional_weight_count, output_stride;
     int wide_indices, wide_bags, form, mean, weighted, wide_stores;
     table_facts tables[TABLES];
 } lookup_facts;
@@ -204,8 +204,9 @@ pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const i
     } else if (start < 0 || start > facts.index_count) {
         start = end = 0; /* An earlier bag reports it. */
     } else if (end < start || end > facts.index_count || (is_last && end != facts.index_count) ||
-               (facts.positional_weights && end - start > facts.positional_weights)) {
-        report(fault, FAULT_BAG, facts.form, bag, start, end, facts.index_count, facts.positional_weights);
+               (facts.positional_weight_count && end - start > facts.positional_weight_count)) {
+        report(fault, FAULT_BAG, facts.form, bag, start, end, facts.index_count,
+               facts.positional_weight_count);
         start = end = 0;
     }
 
@@ -251,7 +252,7 @@ pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const i
                     queues[team][place] = row;
                     if (facts.weighted) {
                         queued_weights[team][place] =
-                            weights[facts.positional_weights ? position - start : position];
+                            weights[facts.positional_weight_count ? position - start : position];
                     }
                 }
                 count += popcount(kept);

@@ -31,7 +31,7 @@ typedef struct {
 } table_facts;
 
 typedef struct {
-    int64_t batch_size, table_count, index_count, positional_weights, output_stride;
+    int64_t batch_size, table_count, index_count, positional_weight_count, output_stride;
     int32_t wide_indices, wide_bags, form, mean, weighted, wide_stores;
     table_facts tables[TABLES_PER_LAUNCH];
 } lookup_facts;
@@ -155,7 +155,7 @@ static ridge_status lengths_to_offsets(ridge_context *context, ridge_embedding_p
     int64_t *block_sums = NULL;
     TRY(context_scratch(context, (MAX_OFFSET_BLOCKS + count + 1) * (int64_t)sizeof(int64_t),
                         (void **)&block_sums));
-    int32_t wide = problem->bag_type == RIDGE_INT64, is_second = 0;
+    int32_t wide = problem->bag_dtype == RIDGE_INT64, is_second = 0;
     const kernel_argument arguments[] = {
         BUFFER_ARGUMENT(problem->bags), VALUE_ARGUMENT(wide),
         VALUE_ARGUMENT(count),          VALUE_ARGUMENT(is_second),
@@ -166,7 +166,7 @@ static ridge_status lengths_to_offsets(ridge_context *context, ridge_embedding_p
     TRY(blocks > 1 ? gpu->backend->launch(gpu, &launch) : RIDGE_OK);
     is_second = 1;
     problem->bags = block_sums + MAX_OFFSET_BLOCKS;
-    problem->bag_type = RIDGE_INT64;
+    problem->bag_dtype = RIDGE_INT64;
     return gpu->backend->launch(gpu, &launch);
 }
 
@@ -185,10 +185,11 @@ static ridge_status check_aligned(const void *array, int64_t size, const char *n
 static ridge_status stage_problem(staging *stage, ridge_embedding_problem *problem, int64_t bag_total,
                                   int64_t width) {
     int64_t bag_values = bag_total + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
-    int64_t weight_count = problem->positional_weights ? problem->positional_weights : problem->index_count;
+    int64_t weight_count =
+        problem->positional_weight_count ? problem->positional_weight_count : problem->index_count;
     int64_t floats = (problem->batch_size - 1) * problem->output_stride + width;
-    TRY(stage_input(stage, &problem->indices, problem->index_count * size_of(problem->index_type)));
-    TRY(stage_input(stage, &problem->bags, bag_values * size_of(problem->bag_type)));
+    TRY(stage_input(stage, &problem->indices, problem->index_count * size_of(problem->index_dtype)));
+    TRY(stage_input(stage, &problem->bags, bag_values * size_of(problem->bag_dtype)));
     TRY(stage_input(stage, (const void **)&problem->weights, weight_count * (int64_t)sizeof(float)));
     return stage_output(stage, (void **)&problem->output, floats * (int64_t)sizeof(float),
                         problem->output_stride > width);
@@ -198,20 +199,20 @@ static ridge_status queue_lookup(staging *stage, ridge_embedding_table *const *t
                                  ridge_embedding_problem problem, int64_t width) {
     int64_t bag_total = table_count * problem.batch_size;
     TRY(stage_problem(stage, &problem, bag_total, width));
-    TRY(check_aligned(problem.indices, size_of(problem.index_type), "indices"));
-    TRY(check_aligned(problem.bags, size_of(problem.bag_type), "bags"));
+    TRY(check_aligned(problem.indices, size_of(problem.index_dtype), "indices"));
+    TRY(check_aligned(problem.bags, size_of(problem.bag_dtype), "bags"));
     TRY(problem.bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, &problem, bag_total)
                                               : RIDGE_OK);
     gpu_lookup job = {stage->context->device, &problem,
                       .facts = {.batch_size = problem.batch_size,
                                 .table_count = table_count,
                                 .index_count = problem.index_count,
-                                .positional_weights = problem.positional_weights,
+                                .positional_weight_count = problem.positional_weight_count,
                                 .output_stride = problem.output_stride,
-                                .wide_indices = problem.index_type == RIDGE_INT64,
-                                .wide_bags = problem.bag_type == RIDGE_INT64,
+                                .wide_indices = problem.index_dtype == RIDGE_INT64,
+                                .wide_bags = problem.bag_dtype == RIDGE_INT64,
                                 .form = problem.bag_form,
-                                .mean = problem.pooling == RIDGE_POOL_MEAN,
+                                .mean = problem.pooling == RIDGE_POOLING_MEAN,
                                 .weighted = problem.weights != NULL}};
     TRY(context_fault_record(stage->context, explain_fault, &job.fault));
     return launch_all(&job, tables);

@@ -100,7 +100,7 @@ static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type)
         .indices = (const uint8_t *)problem->indices + (size_t)first * index_size,
         .count = (int)min_i64(run->end_index - first, BLOCK),
         .readable = run->end_index - first,
-        .weights = problem->weights && !problem->positional_weights ? problem->weights + first : NULL,
+        .weights = problem->weights && !problem->positional_weight_count ? problem->weights + first : NULL,
         .rows = queue->rows + queue->tail,
         .row_weights = queue->weights + queue->tail,
     };
@@ -153,12 +153,12 @@ static ALWAYS_INLINE bool pool_bag(row_queue *queue, ridge_dtype type, const row
             }
         }
         segment part = {queue->head, marks_between(queue->kept, position, stop), position > start, 1, output};
-        if (run->problem->pooling == RIDGE_POOL_MEAN) {
+        if (run->problem->pooling == RIDGE_POOLING_MEAN) {
             length -=
                 run->table->layout.padding_index >= 0 ? marks_between(queue->padding, position, stop) : 0;
             part.factor = stop == end && length > 0 ? 1 / (float)length : 1;
         }
-        if (run->problem->weights && run->problem->positional_weights) {
+        if (run->problem->weights && run->problem->positional_weight_count) {
             place_weights(queue, run->problem->weights + (position - start), position, stop);
         }
         accumulate(run->table->layout.bits, source, &part);
@@ -191,6 +191,6 @@ static ALWAYS_INLINE bool pool_bags_with(const bag_run *run, ridge_dtype type) {
 }
 
 static bool pool_bags(const bag_run *run) {
-    return run->problem->index_type == RIDGE_INT32 ? pool_bags_with(run, RIDGE_INT32)
-                                                   : pool_bags_with(run, RIDGE_INT64);
+    return run->problem->index_dtype == RIDGE_INT32 ? pool_bags_with(run, RIDGE_INT32)
+                                                    : pool_bags_with(run, RIDGE_INT64);
 }

@@ -104,13 +104,15 @@ ridge_status map_kept_rows(const uint8_t *keep, int64_t row_count, int32_t *mapp
     return RIDGE_OK;
 }
 
-ridge_status ridge_embedding_prune(int32_t bits, int64_t dim, int64_t row_count, const uint8_t *keep,
-                                   void *rows, int32_t *mapping, int64_t *kept_count) {
+ridge_status ridge_embedding_prune(ridge_context *context, int32_t bits, int64_t dim, int64_t row_count,
+                                   const uint8_t *keep, void *rows, int32_t *mapping, int64_t *kept_count) {
     TRY(row_count > 0 ? require(rows, "rows") : RIDGE_OK);
     TRY(check_rows(bits, dim, row_count, rows, keep, "keep"));
     TRY(row_count > 0 ? require(mapping, "mapping") : RIDGE_OK);
     TRY(require(kept_count, "kept_count"));
     *kept_count = 0;
+    /* Only now: rows that are half moved would be lost. */
+    TRY(context ? check_cancelled(&context->pool) : RIDGE_OK);
     TRY(map_kept_rows(keep, row_count, mapping, kept_count));
     int64_t row_bytes = ridge_embedding_row_bytes(bits, dim);
     uint8_t *bytes = rows;

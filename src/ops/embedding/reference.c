@@ -26,7 +26,7 @@ static bool pool_bag(const bag_run *run, int64_t start, int64_t end, float *sums
     memset(sums, 0, (size_t)layout->dim * sizeof *sums);
     int64_t length = 0;
     for (int64_t position = start; position < end; position++) {
-        int64_t index = integer_at(problem->indices, problem->index_type, position);
+        int64_t index = integer_at(problem->indices, problem->index_dtype, position);
         if (index < 0 || index >= run->table->index_limit) {
             return false;
         }
@@ -39,11 +39,11 @@ static bool pool_bag(const bag_run *run, int64_t start, int64_t end, float *sums
             return false;
         }
         if (row >= 0) {
-            int64_t weight_at = problem->positional_weights ? position - start : position;
+            int64_t weight_at = problem->positional_weight_count ? position - start : position;
             add_row(run->table, row, problem->weights ? problem->weights[weight_at] : 1, sums);
         }
     }
-    if (problem->pooling == RIDGE_POOL_MEAN && length > 0) {
+    if (problem->pooling == RIDGE_POOLING_MEAN && length > 0) {
         for (int64_t column = 0; column < layout->dim; column++) {
             sums[column] *= 1 / (float)length;
         }

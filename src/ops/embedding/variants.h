@@ -54,14 +54,14 @@ static inline int64_t integer_at(const void *array, ridge_dtype type, int64_t po
 static inline int64_t bag_end(const ridge_embedding_problem *problem, int64_t bag_total, int64_t bag,
                               int64_t start) {
     if (problem->bag_form == RIDGE_BAG_LENGTHS) {
-        return (int64_t)((uint64_t)start + (uint64_t)integer_at(problem->bags, problem->bag_type, bag));
+        return (int64_t)((uint64_t)start + (uint64_t)integer_at(problem->bags, problem->bag_dtype, bag));
     }
     bool implied = problem->bag_form == RIDGE_BAG_OFFSETS && bag + 1 == bag_total;
-    return implied ? problem->index_count : integer_at(problem->bags, problem->bag_type, bag + 1);
+    return implied ? problem->index_count : integer_at(problem->bags, problem->bag_dtype, bag + 1);
 }
 
 /* Whether a bag from `start` to `end` lies within the run and has a weight for each position. */
 static inline bool bag_is_valid(const bag_run *run, int64_t start, int64_t end) {
-    int64_t weights = run->problem->positional_weights;
+    int64_t weights = run->problem->positional_weight_count;
     return end >= start && end <= run->end_index && (weights == 0 || end - start <= weights);
 }
