@@ -90,6 +90,21 @@ static void the_working_set_chooses_the_level(void **state) {
     expect(self, demand_for(2000, 0, 0, INFINITY), "DRAM", 2);
 }
 
+static void a_cache_has_one_rate_from_well_inside_it(void **state) {
+    fixture *self = *state;
+    for (int level = 1; level < 3 && self->info.cache_bytes[level] >= 4 * self->info.cache_bytes[level - 1];
+         level++) {
+        int64_t capacity = self->info.cache_bytes[level];
+        ceiling_demand demand = demand_for(2000, 0, 0, (double)capacity);
+        find(self, &demand, forever);
+        const known_rate *newest = self->store.rates, *read = newest->key.bytes ? newest : newest->next;
+        assert_in_range(read->key.bytes, self->info.cache_bytes[level - 1] + 1, capacity / 2);
+        demand.working_set = 0.6 * (double)capacity;
+        find(self, &demand, forever);
+        assert_ptr_equal(self->store.rates, newest);
+    }
+}
+
 static void random_reads_count_pieces_beyond_the_private_caches(void **state) {
     fixture *self = *state;
     ceiling_demand demand = demand_for(2000, 0, 0, 16 << 10);
@@ -112,9 +127,11 @@ static void a_rate_is_measured_again_before_a_row_is_suspect(void **state) {
     /* No measurement excuses this one, and measuring stops. */
     found = find(self, &demand, 1e-15);
     assert_true(ceiling_is_suspect(&found, 1e-15));
-    double measured_at = self->store.rates->measured_at;
+    const known_rate *arithmetic = self->store.rates, *read = arithmetic->next;
+    double measured_at = read->measured_at;
     find(self, &demand, 1e-15);
-    assert_true(self->store.rates->measured_at == measured_at);
+    assert_true(read->measured_at == measured_at);
+    assert_true(arithmetic->per_second == planted_rates[RIDGE_PROBE_FMA]); /* It was never in doubt. */
 }
 
 static void a_stale_rate_is_forgotten_even_if_higher(void **state) {
@@ -194,6 +211,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_longest_time_binds, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_working_set_chooses_the_level, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_cache_has_one_rate_from_well_inside_it, set_up, tear_down),
         cmocka_unit_test_setup_teardown(random_reads_count_pieces_beyond_the_private_caches, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_rate_is_measured_again_before_a_row_is_suspect, set_up, tear_down),

@@ -31,7 +31,7 @@ static void expect_placement(const cpu_set_t *allowed, int32_t members) {
     team *crew = NULL;
     observations seen = {.members = members};
     assert_int_equal(sched_setaffinity(0, sizeof *allowed, allowed), 0);
-    assert_ok(team_create(&scope, members, &crew));
+    assert_ok(team_create(&scope, members, members - 1, &crew));
     assert_ok(team_run(crew, observe, &seen));
     arena_release(&scope);
     assert_int_equal(seen.arrivals, members * ROUNDS);

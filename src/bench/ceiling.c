@@ -13,6 +13,11 @@ static const double doubtful_fraction = 1.02, suspect_fraction = 1.2;
 static const double negligible_share = 0.05;
 
 enum {
+    /* How often, for one case, a rate is measured that a row is above, or that would make it suspect. */
+    TRIES_IF_DOUBTFUL = 2,
+    TRIES_IF_SUSPECT = 8,
+    /* Memory this many times L2 gets little from it. */
+    L2S_IN_L3 = 4,
     /* Memory this many times the last cache is past its help. */
     CACHES_IN_DRAM = 4,
     /* A GPU needs more, for a launch to last long beside its start and its tail. */
@@ -28,7 +33,7 @@ typedef struct {
     rate_store *store;
     ridge_context *context;
     ridge_memory_info info;
-    bool doubt;
+    double seconds; /* What the call took. */
 } gauge;
 
 static int64_t last_cache(const ridge_memory_info *info) {
@@ -69,8 +74,30 @@ static const char *level_name(const ridge_memory_info *info, int64_t bytes) {
     return "DRAM";
 }
 
-static ridge_status rate_of(const gauge *self, rate_key key, double *per_second) {
-    return rates_get(self->store, self->context, key, self->doubt, per_second);
+/* Near a cache's capacity a rate is luck: of which sets the pages fall on, and of what others keep in a
+ * shared one. Writing 1 MiB in an L2 of 1.25 MiB gave 49 to 67 GB/s by the allocation, and 768 KiB gave 62
+ * to 68. So a processor's cache is measured well inside it. */
+static int64_t size_within_level(const ridge_memory_info *info, int64_t size) {
+    for (int level = 0; level < 3 && info->is_host_memory; level++) {
+        int64_t capacity = info->cache_bytes[level];
+        int64_t inside = level < 2 ? capacity / 2 : min_i64(capacity / 2, L2S_IN_L3 * info->cache_bytes[1]);
+        if (size <= capacity) {
+            return round_size(info, min_i64(size, inside));
+        }
+    }
+    return size;
+}
+
+/* A rate that the call seems to have beaten, in going through `amount`, is measured again. */
+static ridge_status rate_of(const gauge *self, rate_key key, double amount, double *per_second) {
+    TRY(rates_get(self->store, self->context, key, 0, per_second));
+    for (int tries = 1; tries <= TRIES_IF_SUSPECT; tries++) {
+        double allowed = tries <= TRIES_IF_DOUBTFUL ? doubtful_fraction : suspect_fraction;
+        if (amount / *per_second > allowed * self->seconds) {
+            TRY(rates_get(self->store, self->context, key, tries, per_second));
+        }
+    }
+    return RIDGE_OK;
 }
 
 static ridge_status time_to_stream(const gauge *self, const ridge_work *work, int64_t size, double *seconds) {
@@ -81,17 +108,23 @@ static ridge_status time_to_stream(const gauge *self, const ridge_work *work, in
                               [RIDGE_PROBE_COPY] = 2 * fmin(read, written)};
     bool mixed = fmin(read, written) >= negligible_share * work->bytes;
     double best_rate = 0;
+    rate_key best = {0};
     *seconds = 0;
     for (ridge_probe_test test = RIDGE_PROBE_READ; test <= RIDGE_PROBE_COPY; test++) {
+        rate_key key = {test, size_within_level(&self->info, size)};
         double rate = 0;
         if (mixed || amounts[test] > work->bytes / 2) {
-            TRY(rate_of(self, (rate_key){test, size}, &rate));
+            TRY(rate_of(self, key, amounts[test], &rate));
             *seconds = fmax(*seconds, amounts[test] / rate);
+            best = rate > best_rate ? key : best;
             best_rate = fmax(best_rate, rate);
         }
     }
-    /* Reads and writes share one path, whose width is at least the best of the three rates. */
-    *seconds = fmax(*seconds, mixed ? work->bytes / best_rate : 0);
+    if (mixed) {
+        /* Reads and writes share one path, whose width is at least the best of the three rates. */
+        TRY(rate_of(self, best, work->bytes, &best_rate));
+        *seconds = fmax(*seconds, work->bytes / best_rate);
+    }
     return RIDGE_OK;
 }
 
@@ -107,9 +140,9 @@ static ridge_status time_to_gather(const gauge *self, const ceiling_demand *dema
         return RIDGE_OK;
     }
     int32_t piece = work->random_piece < 4 ? 1 : (int32_t)work->random_piece / 4 * 4;
-    double rate = 0;
-    TRY(rate_of(self, (rate_key){RIDGE_PROBE_READ, size, piece}, &rate));
-    *seconds = work->random_bytes / work->random_piece * piece / rate;
+    double bytes = work->random_bytes / work->random_piece * piece, rate = 0;
+    TRY(rate_of(self, (rate_key){RIDGE_PROBE_READ, size, piece}, bytes, &rate));
+    *seconds = bytes / rate;
     return RIDGE_OK;
 }
 
@@ -124,7 +157,7 @@ static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ce
         found->name = found->memory_name = gathering > streaming ? "random" : level_name(&self->info, size);
         found->seconds = found->memory_seconds = fmax(streaming, gathering);
     }
-    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, &found->flops_per_second));
+    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, demand->work.flops, &found->flops_per_second));
     if (demand->work.flops / found->flops_per_second > found->seconds) {
         found->name = "arithmetic";
         found->seconds = demand->work.flops / found->flops_per_second;
@@ -134,14 +167,9 @@ static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ce
 
 static ridge_status find_with(rate_store *store, ridge_context *context, const ceiling_demand *demand,
                               double seconds, ceiling *found) {
-    gauge self = {store, context, RIDGE_MEMORY_INFO_INIT, false};
+    gauge self = {store, context, RIDGE_MEMORY_INFO_INIT, seconds};
     TRY(ridge_memory_describe(context, &self.info));
-    TRY(work_out(&self, demand, found));
-    self.doubt = true;
-    for (int attempt = 0; attempt < 2 && found->seconds > doubtful_fraction * seconds; attempt++) {
-        TRY(work_out(&self, demand, found));
-    }
-    return RIDGE_OK;
+    return work_out(&self, demand, found);
 }
 
 ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceiling_demand *demand,

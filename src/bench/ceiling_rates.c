@@ -17,7 +17,7 @@ static const double least_lifetime = 2, greatest_lifetime = 30;
  * milliseconds at a stretch, so a rate that is in doubt gets longer. */
 static const double usual_search_seconds = 0.01, doubtful_search_seconds = 0.06;
 
-enum { LEAST_TIMINGS_OF_FASTEST = 2, MAX_TIMES_IN_A_CASE = 2 };
+enum { LEAST_TIMINGS_OF_FASTEST = 2 };
 
 /* Raises `rate` to what `variant` reaches. Timings that turn out too short serve as the warm-up. */
 static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t *launches,
@@ -38,9 +38,13 @@ static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t
     return RIDGE_OK;
 }
 
+static bool is_cached(const ridge_context *context, const known_rate *rate) {
+    return rate->key.bytes <= context->device->info.cache_bytes;
+}
+
 static ridge_status find_best(ridge_probe *probe, double search_seconds, known_rate *rate) {
     TRY(ridge_probe_reset(probe, 0));
-    bool cached = rate->key.bytes <= probe->context->device->info.cache_bytes;
+    bool cached = is_cached(probe->context, rate);
     int64_t launches = 1;
     const char *settled = rate->variant;
     for (int64_t index = 0; ridge_probe_variant_name(probe, index); index++) {
@@ -59,7 +63,8 @@ static ridge_status find_best(ridge_probe *probe, double search_seconds, known_r
     return RIDGE_OK;
 }
 
-static ridge_status measure(ridge_context *context, known_rate *rate) {
+static ridge_status measure_on(ridge_context *context, int32_t cores_away, double search_seconds,
+                               known_rate *rate) {
     ridge_probe_options options = RIDGE_PROBE_OPTIONS_INIT;
     options.test = rate->key.test;
     options.chunks = &(ridge_probe_chunk){0, rate->key.bytes};
@@ -68,10 +73,22 @@ static ridge_status measure(ridge_context *context, known_rate *rate) {
     options.element_bytes = rate->key.piece;
     ridge_probe *probe = NULL;
     TRY(ridge_probe_create(context, &options, &probe));
-    ridge_status status =
-        find_best(probe, rate->per_second > 0 ? doubtful_search_seconds : usual_search_seconds, rate);
+    probe->cores_away = cores_away;
+    ridge_status status = find_best(probe, search_seconds, rate);
     ridge_probe_destroy(probe);
     return status;
+}
+
+/* Neighbours slow one core at a time, so each try takes another, and what depends on the core starts with
+ * two. */
+static ridge_status measure(ridge_context *context, known_rate *rate) {
+    if (rate->per_second > 0) {
+        return measure_on(context, rate->times_this_case, doubtful_search_seconds, rate);
+    }
+    TRY(measure_on(context, 0, usual_search_seconds, rate));
+    return device_is_host(context->device) && is_cached(context, rate)
+               ? measure_on(context, 1, usual_search_seconds, rate)
+               : RIDGE_OK;
 }
 
 static known_rate *find_rate(rate_store *store, const ridge_context *context, rate_key key) {
@@ -102,11 +119,11 @@ void rates_begin_case(rate_store *store) {
     }
 }
 
-ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, bool doubt,
+ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, int tries,
                        double *per_second) {
     known_rate *rate = find_rate(store, context, key);
     TRY(allocated(rate));
-    if (rate->per_second == 0 || (doubt && rate->times_this_case < MAX_TIMES_IN_A_CASE)) {
+    if (rate->per_second == 0 || rate->times_this_case < tries) {
         if (!store->machine_is_quiet && device_is_host(context->device)) {
             let_other_threads_sleep();
             store->machine_is_quiet = true;

@@ -33,7 +33,7 @@ typedef struct {
 /* Call after anything else has run, and before asking for rates. */
 void rates_begin_case(rate_store *store);
 
-/* The best that any variant reaches with the context's threads. In `doubt`, even a fresh rate is measured
- * again, once or twice for each case, and the highest stands. */
-ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, bool doubt,
+/* The best that any variant reaches with the context's threads. Even a fresh rate is measured again if this
+ * case has had it measured fewer than `tries` times, and the highest stands. */
+ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, int tries,
                        double *per_second);

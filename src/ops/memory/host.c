@@ -99,7 +99,7 @@ static ridge_status prepare(ridge_probe *self) {
                                              .visits = split_point(chunk->visits, host->workers, worker + 1) -
                                                        split_point(chunk->visits, host->workers, worker)};
     }
-    return team_create(&self->device_scope, host->members, &host->team);
+    return team_create(&self->device_scope, host->members, self->cores_away, &host->team);
 }
 
 static bool is_cancelled(const host_probe *host) {

@@ -36,6 +36,7 @@ struct ridge_probe {
     const probe_engine *engine;
     void *engine_state;
     struct host_side *host_side; /* Of transfers. */
+    int32_t cores_away; /* On the host, how far from the caller's its first thread is. Set before a reset. */
     bool prepared, is_reset;
     uint64_t seed;    /* Mixed, so that any of its bits serve. */
     int64_t launches; /* Since the reset. */

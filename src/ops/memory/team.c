@@ -1,5 +1,6 @@
 #include "ops/memory/team.h"
 
+#include "core/cpu.h"
 #include "core/once.h"
 #include "core/status.h"
 
@@ -75,12 +76,14 @@ static candidate rank_candidate(hwloc_obj_t unit, const candidate *earlier, int 
 
 /* The list starts at the caller's processor: the scheduler found that one free, and on a processor with two
  * kinds of core it is the kind that the caller's own work ran on. */
-static int list_candidates(hwloc_const_cpuset_t allowed, candidate *candidates, int units) {
+static int list_candidates(hwloc_const_cpuset_t allowed, int32_t cores_away, candidate *candidates,
+                           int units) {
     hwloc_obj_t current = hwloc_get_pu_obj_by_os_index(topology, (unsigned)sched_getcpu());
+    int first = (current ? (int)current->logical_index : 0) +
+                cores_away * (int)divide_up(units, cpu_describe()->cores);
     int count = 0;
     for (int i = 0; i < units; i++) {
-        unsigned index = ((current ? current->logical_index : 0) + (unsigned)i) % (unsigned)units;
-        hwloc_obj_t unit = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, index);
+        hwloc_obj_t unit = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)((first + i) % units));
         if (hwloc_bitmap_isset(allowed, unit->os_index)) {
             candidates[count] = rank_candidate(unit, candidates, count);
             count++;
@@ -90,7 +93,7 @@ static int list_candidates(hwloc_const_cpuset_t allowed, candidate *candidates, 
     return count;
 }
 
-static ridge_status place_members(arena *scope, team *self) {
+static ridge_status place_members(arena *scope, team *self, int32_t cores_away) {
     static once_state state = ONCE_STATE_INIT;
     TRY(set_up_once(&state, load_topology));
     int units = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
@@ -99,7 +102,7 @@ static ridge_status place_members(arena *scope, team *self) {
     errno = 0;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     bool known = allowed && hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD) == 0;
-    int count = known ? list_candidates(allowed, candidates, units) : 0;
+    int count = known ? list_candidates(allowed, cores_away, candidates, units) : 0;
     hwloc_bitmap_free(allowed);
     if (errno == ENOMEM) { /* Which hwloc does not always report. */
         return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
@@ -114,13 +117,13 @@ static ridge_status place_members(arena *scope, team *self) {
     return RIDGE_OK;
 }
 
-ridge_status team_create(arena *scope, int32_t members, team **created) {
+ridge_status team_create(arena *scope, int32_t members, int32_t cores_away, team **created) {
     team *self = *created = arena_allocate(scope, 1, sizeof *self);
     TRY(allocated(self));
     self->size = members;
     self->members = arena_allocate(scope, members, sizeof *self->members);
     TRY(allocated(self->members));
-    return place_members(scope, self);
+    return place_members(scope, self, cores_away);
 }
 
 /* Members poll, since waking from a sleep would start them tens of microseconds apart. They yield as they do,

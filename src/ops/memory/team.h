@@ -10,8 +10,9 @@ typedef struct team team;
 typedef void (*team_task)(team *self, void *job, int32_t member);
 
 /* Chooses the processors, within the calling thread's affinity mask: separate cores before the second threads
- * of any, and spread over the last-level caches. With more members than processors, they share. */
-ridge_status team_create(arena *scope, int32_t members, team **created);
+ * of any, and spread over the last-level caches. With more members than processors, they share. The first is
+ * the caller's own, or that of a core `cores_away` after it. */
+ridge_status team_create(arena *scope, int32_t members, int32_t cores_away, team **created);
 
 /* Starts the members together, and returns when all have finished. No thread outlives the call. */
 ridge_status team_run(team *self, team_task task, void *job);
