@@ -195,7 +195,8 @@ class KernelArray {
   }
 
   at(index) {
-    return index > -1 && index < this.length ? this.items[index | 0] : this.outside;
+    const place = Math.trunc(index);
+    return place >= 0 && place < this.length ? this.items[place] : this.outside;
   }
 }
 
