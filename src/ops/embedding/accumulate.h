@@ -13,16 +13,10 @@
 
 #include "ops/embedding/variants.h"
 
-/* Survivors between a row's prefetch and its use. On Ice Lake 32 was 3% slower, and 20 was 6%. */
-enum { ROW_PREFETCH_DISTANCE = 48 };
-/* And between its second prefetch, from L2 to L1, and its use. That gains up to 15% on rows of several lines.
- */
-enum { NEAR_PREFETCH_DISTANCE = 3 };
-
-/* Into L2, which can wait for more lines at once than L1 can: up to 15% faster from memory. */
-static ALWAYS_INLINE void prefetch_far(const void *address) {
-    __builtin_prefetch(address, 0, 2);
-}
+/* Survivors between a row's prefetch and its use. On Ice Lake 48 was 2% slower, and 32 was 3%. */
+enum { ROW_PREFETCH_DISTANCE = 64 };
+/* And between its second prefetch, from L2 to L1, and its use. That gains up to 15%; 3 was 2% slower. */
+enum { NEAR_PREFETCH_DISTANCE = 6 };
 
 /* Rows that belong to one bag. A long bag is cut into several segments. */
 typedef struct {
@@ -93,9 +87,7 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
     const int count = part->count;
     for (int i = 0; i < count; i++) {
         prefetch_tile(ahead[i], offset, vectors * vector_bytes, last_byte, false);
-        if (vectors * vector_bytes >= CACHE_LINE / 2) {
-            prefetch_tile(next[i], offset, vectors * vector_bytes, last_byte, true);
-        }
+        prefetch_tile(next[i], offset, vectors * vector_bytes, last_byte, true);
 
         simd_f32 scale = simd_broadcast(1);
         simd_f32 bias = simd_broadcast(0);

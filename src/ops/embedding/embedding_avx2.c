@@ -1,6 +1,6 @@
 #include "core/half.h"
-#include "core/simd/avx2.h"
-#include "ops/embedding/resolve_avx2.h"
+#include "ops/embedding/lanes_avx2.h"
+#include "ops/embedding/resolve_vectors.h"
 
 /* With the scale, the bias and three constants, eight sums leave three of the sixteen registers free. */
 enum { TILE_VECTORS = 8 };

@@ -1,6 +1,6 @@
 #include "core/half.h"
-#include "core/simd/avx512.h"
-#include "ops/embedding/resolve_avx2.h"
+#include "ops/embedding/lanes_avx512.h"
+#include "ops/embedding/resolve_vectors.h"
 
 /* Rows of 256 take one pass: 10% faster than two when they come from memory. */
 enum { TILE_VECTORS = 16 };

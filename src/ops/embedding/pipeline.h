@@ -22,9 +22,9 @@ enum {
     /* A longer bag is added up in several segments. */
     SEGMENT = 256,
     /* Indices resolved beyond the segment that is being added up. */
-    LOOKAHEAD = 192,
-    /* Small enough to leave most of L1 to the rows. */
-    WINDOW = 1024,
+    LOOKAHEAD = 384,
+    /* Resolving in turns of up to 130,000 indices was no faster. */
+    WINDOW = 2048,
     WINDOW_WORDS = WINDOW / 32
 };
 _Static_assert(WINDOW >= SEGMENT + LOOKAHEAD + 2 * BLOCK,
@@ -103,12 +103,15 @@ static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type)
         .weights = problem->weights && !problem->positional_weight_count ? problem->weights + first : NULL,
         .rows = queue->rows + queue->tail,
         .row_weights = queue->weights + queue->tail,
+        .early_rows = run->prefetch && queue->tail - queue->head >= EARLY_ROWS
+                          ? queue->rows + queue->tail - EARLY_ROWS
+                          : NULL,
     };
     if (run->prefetch) {
-        /* The processor's own prefetcher loses this stream among the rows: fetching it gained 5%. */
+        /* The processor's own prefetcher loses this stream among the rows: fetching it gained 2%. */
         UNROLL
-        for (size_t offset = 2 * BLOCK * index_size; offset < 3 * BLOCK * index_size; offset += CACHE_LINE) {
-            prefetch_far((const void *)((uintptr_t)block.indices + offset));
+        for (size_t offset = BLOCK * index_size; offset < 2 * BLOCK * index_size; offset += CACHE_LINE) {
+            __builtin_prefetch((const void *)((uintptr_t)block.indices + offset));
         }
     }
     block_marks marks = {0};

@@ -20,11 +20,11 @@ bool build_ranks(const int32_t *mapping, int64_t count, int64_t row_count, rank_
 }
 
 const uint32_t *pack_ranks_densely(const rank_word *ranks, int64_t count, arena *scope) {
-    uint32_t *words = arena_allocate(scope, 5 * divide_up(count, 4), sizeof *words);
+    uint32_t *words = arena_allocate(scope, 3 * divide_up(count, 2), sizeof *words);
     for (int64_t i = 0; words && i < count; i++) {
-        words[dense_word_of(32 * (uint64_t)i)] = ranks[i].kept;
-        if (i % 4 < 2) {
-            words[i / 4 * 5 + 2] = ranks[i].rows_before + (uint32_t)__builtin_popcount(ranks[i].kept);
+        words[i / 2 * 3 + i % 2 * 2] = ranks[i].kept;
+        if (i % 2 == 0) {
+            words[i / 2 * 3 + 1] = ranks[i].rows_before + (uint32_t)__builtin_popcount(ranks[i].kept);
         }
     }
     return words;

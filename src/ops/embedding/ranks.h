@@ -16,19 +16,18 @@ static ALWAYS_INLINE uint64_t ranked_row(rank_word word, uint64_t index) {
     return word.rows_before + (uint32_t)__builtin_popcount(word.kept & ((1U << index % 32) - 1));
 }
 
-/* The host's form has five words for 128 indices: 64 bits, the count so far, and 64 more bits. It is a 25th
- * of the mapping, and less of it is pushed out of L2 by the rows. */
-static ALWAYS_INLINE uint64_t dense_word_of(uint64_t index) {
-    return index / 32 + (index + 64) / 128;
+/* The host's form has three words for 64 indices: 32 bits, the count so far, and 32 more bits. One load of
+ * two words still gives an index's bit and a count, and less of it is pushed out of L2 by the rows. */
+static ALWAYS_INLINE uint64_t dense_pair_of(uint64_t index) {
+    return index / 32 + index / 64;
 }
 
-static ALWAYS_INLINE uint64_t dense_row(const uint32_t *words, uint64_t index) {
-    uint64_t bits = load_u64((const uint8_t *)(words + dense_word_of(index / 64 * 64)));
-    uint64_t before = (UINT64_C(1) << index % 64) - 1;
-    /* From the count in the middle, up for the second half and down for the first, without a branch. */
-    uint64_t down = index / 64 % 2 - 1;
-    return words[index / 128 * 5 + 2] +
-           (((uint64_t)__builtin_popcountll(bits & (before ^ down)) ^ down) - down);
+static ALWAYS_INLINE rank_word dense_word(const uint32_t *words, uint64_t index) {
+    const uint32_t *pair = words + dense_pair_of(index);
+    uint64_t is_second = index / 32 % 2;
+    uint32_t kept = pair[is_second];
+    return (rank_word){kept,
+                       pair[!is_second] - (uint32_t)__builtin_popcount(kept & (uint32_t)(is_second - 1))};
 }
 
 /* Fills a word for each 32 indices. Returns whether the mapping numbers its kept rows 0, 1, 2, ... within
