@@ -1,5 +1,5 @@
 extern "C" {
-#include "fbgemm.h"
+#include "suites/embedding_peer.h"
 }
 
 #include <algorithm>

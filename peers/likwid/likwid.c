@@ -1,4 +1,4 @@
-#include "likwid.h"
+#include "suites/memory_peer.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "suites/embedding_fbgemm.h"
 
 #include "core/status.h"
-#include "peers/fbgemm/fbgemm.h"
+#include "suites/embedding_peer.h"
 #include "suites/suites.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  * be checked is that it moved the bytes that it was asked to. */
 #include "core/cpu.h"
 #include "core/status.h"
-#include "peers/likwid/likwid.h"
 #include "suites/memory_case.h"
+#include "suites/memory_peer.h"
 
 #include <math.h>
 #include <sched.h>

@@ -1,0 +1,67 @@
+"""Dependencies point one way, as docs/architecture.md says."""
+
+import re
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+LIBRARY = {"core", "device", "ops", "compiler", "io", "bench", "report"}
+
+# The folders whose private headers each folder may include, besides its own.
+ALLOWED = {
+    "include": set(),
+    "core": set(),
+    "device": {"core"},
+    "ops": {"core", "device"},
+    "compiler": {"core", "device"},
+    "io": {"core", "device", "ops"},
+    "bench": LIBRARY,
+    "report": {"core", "io", "bench"},
+    # Suites reach the harness, the operators and the devices as users do. From core they take only utilities.
+    "suites": {"core"},
+    "peers": {"core", "suites"},
+    "cli": LIBRARY | {"suites"},
+    "python": set(),
+    "examples": set(),
+}
+
+EXCEPTIONS = {
+    ("src/suites/kernel_modes.h", "compiler/limits.h"),  # Sizes an array by the most inputs of a kernel.
+    ("src/suites/repeat.c", "device/context.h"),  # The driver's memset is a peer, and no public call.
+}
+
+
+def folder_of(path):
+    return path.removeprefix("src/").partition("/")[0]
+
+
+def includes():
+    """Each (file, header) in which the header is named with its folder."""
+    for top in ("include", "src", "cli", "peers", "python", "examples"):
+        for file in (ROOT / top).rglob("*"):
+            if file.suffix in (".c", ".h", ".cpp", ".cu") and "node_modules" not in file.parts:
+                for header in re.findall(r'(?m)^\s*#\s*include "(.*/.*)"', file.read_text()):
+                    yield str(file.relative_to(ROOT)), header
+
+
+class Layers(unittest.TestCase):
+    edges = frozenset(includes())
+
+    def test_folders_include_only_what_is_below_them(self):
+        self.assertIn(("cli/main.c", "cli/command.h"), self.edges)
+        upward = {
+            (file, header)
+            for file, header in self.edges
+            if folder_of(header) not in ALLOWED[folder_of(file)] | {folder_of(file)}
+        }
+        self.assertEqual(upward - EXCEPTIONS, set())
+
+    def test_operators_do_not_include_one_another(self):
+        for file, header in self.edges:
+            if folder_of(file) == folder_of(header) == "ops":
+                self.assertEqual(header.split("/")[1], file.split("/")[2], f"{file} includes {header}")
+
+
+if __name__ == "__main__":
+    unittest.main()
