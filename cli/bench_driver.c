@@ -44,20 +44,12 @@ static const struct argp_option result_flags[] = {
      "Print a table (the default), markdown, csv, json, gbench or html"},
     {NULL, 'o', "RESULTS.json", 0,
      "Save the results too, as JSON; after Ctrl-C, as RESULTS.partial.json. %h is the host, and %r the rank "
-     "under "
-     "mpirun or srun"},
+     "under mpirun or srun"},
     {"serve", OPTION_SERVE, 0, OPTION_HIDDEN},
     {0}};
 
 static void append(text_list *list, const char *item) {
     list->items[list->count++] = item;
-}
-
-static ridge_status parse_threads(const char *text, int32_t *threads) {
-    int64_t count = 0;
-    TRY(parse_integer(text, "--threads", 1, MAX_THREADS, &count));
-    *threads = (int32_t)count;
-    return RIDGE_OK;
 }
 
 static error_t parse_case_flag(int key, char *text, struct argp_state *state) {

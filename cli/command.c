@@ -16,6 +16,10 @@ static void interrupt(int signal_number) {
     ridge_cancel(running_context);
 }
 
+ridge_status check_interrupted(void) {
+    return interrupted ? fail(RIDGE_CANCELLED, "interrupted") : RIDGE_OK;
+}
+
 static void handle_signals(void) {
     /* A second Ctrl-C ends the program at once. */
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND};
@@ -84,17 +88,43 @@ void usage_require(const struct argp_state *state, const void *value, const char
     usage_check(state, value ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "%s is missing", what));
 }
 
+ridge_status parse_threads(const char *text, int32_t *threads) {
+    int64_t count = 0;
+    TRY(parse_integer(text, "--threads", 1, MAX_THREADS, &count));
+    *threads = (int32_t)count;
+    return RIDGE_OK;
+}
+
+ridge_status parse_percent(const char *text, const char *name, double highest, double *share) {
+    char number[64];
+    size_t length = strlen(text);
+    snprintf(number, sizeof number, "%.*s", (int)(length - (length > 1 && text[length - 1] == '%')), text);
+    TRY(parse_number(number, name, 0, highest, share));
+    *share /= 100;
+    return RIDGE_OK;
+}
+
+error_t parse_common_flag(int key, const char *text, common_flags *flags) {
+    switch (key) {
+    case 'o':
+        flags->output = text;
+        return 0;
+    case OPTION_VARIANT:
+        flags->variant = text;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
 static error_t parse_context_option(int key, char *text, struct argp_state *state) {
     ridge_context_options *options = state->input;
-    int64_t threads = 0;
     switch (key) {
     case 'd':
         options->device = text;
         return 0;
     case 't':
-        usage_check(state, parse_integer(text, "--threads", 1, MAX_THREADS, &threads));
-        options->threads = (int32_t)threads;
-        return 0;
+        return usage_check(state, parse_threads(text, &options->threads));
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -117,7 +147,7 @@ ridge_status open_context(invocation *call, const ridge_context_options *options
     TRY(ridge_context_create(options, context));
     TRY(arena_defer(&call->scope, destroy_context, *context));
     running_context = *context;
-    return interrupted ? fail(RIDGE_CANCELLED, "interrupted") : RIDGE_OK;
+    return check_interrupted();
 }
 
 bool wants_colour(int descriptor) {

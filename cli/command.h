@@ -30,6 +30,8 @@ int run_command(const command *chosen, invocation *call);
 
 /* Set by Ctrl-C and SIGTERM. */
 extern volatile sig_atomic_t interrupted;
+/* RIDGE_CANCELLED once that is set. */
+ridge_status check_interrupted(void);
 
 /* Exits after --help and on bad usage, so call it before making any file. */
 ridge_status parse_arguments(invocation *call, const struct argp *parser, void *input);
@@ -38,6 +40,20 @@ ridge_status parse_arguments(invocation *call, const struct argp *parser, void *
 error_t usage_check(const struct argp_state *state, ridge_status status);
 /* Inside a parser, at ARGP_KEY_END: bad usage if `value` is NULL. */
 void usage_require(const struct argp_state *state, const void *value, const char *what);
+
+/* The values of --threads, and of a flag called `name`. A percentage may end in %, and 5 gives 0.05. */
+ridge_status parse_threads(const char *text, int32_t *threads);
+ridge_status parse_percent(const char *text, const char *name, double highest, double *share);
+
+/* -o and --variant. A command lists them among its own flags, since their help differs, and passes on here
+ * the keys that it does not know. Its own keys stay below OPTION_VARIANT. */
+enum { OPTION_VARIANT = 0x500 };
+
+typedef struct {
+    const char *output, *variant;
+} common_flags;
+
+error_t parse_common_flag(int key, const char *text, common_flags *flags);
 
 /* --device and --threads. List `context_parser` as the first child of a command's parser, and at
  * ARGP_KEY_INIT point state->child_inputs[0] at options that started as RIDGE_CONTEXT_OPTIONS_INIT. */

@@ -7,9 +7,8 @@
 
 static const char doc[] =
     "Says for each case whether the new build is faster, slower, the same or inconclusive. With --run it "
-    "times two programs in turns, "
-    "which is the only sound way on a noisy machine. A program is a build of ridge, or a benchmark linked "
-    "with libridge_main.\v"
+    "times two programs in turns, which is the only sound way on a noisy machine. A program is a build of "
+    "ridge, or a benchmark linked with libridge_main.\v"
     "Examples:\n"
     "  ridge compare main.json branch.json --format markdown\n"
     "  ridge compare --run old/my_bench new/my_bench --threshold 3\n"
@@ -18,6 +17,7 @@ static const char doc[] =
 
 enum { OPTION_RUN = 0x200, OPTION_THRESHOLD, OPTION_DRIFT, OPTION_ALLOW_MISSING, OPTION_FORMAT };
 enum { PRINT_TABLE, PRINT_MARKDOWN, PRINT_JSON };
+enum { MAX_PERCENT = 1000 };
 
 static const struct argp_option flags[] = {
     {"run", OPTION_RUN, 0, 0,
@@ -36,15 +36,6 @@ typedef struct {
     bool run;
     int format;
 } compare_request;
-
-static ridge_status parse_percent(const char *text, const char *name, double *share) {
-    char number[64];
-    size_t length = strlen(text);
-    snprintf(number, sizeof number, "%.*s", (int)(length - (length > 1 && text[length - 1] == '%')), text);
-    TRY(parse_number(number, name, 0, 1000, share));
-    *share /= 100;
-    return RIDGE_OK;
-}
 
 static ridge_status check_request(const compare_request *request) {
     const bench_options *cases = &request->bench.options;
@@ -73,9 +64,10 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         request->run = true;
         return 0;
     case OPTION_THRESHOLD:
-        return usage_check(state, parse_percent(text, "--threshold", &request->options.threshold));
+        return usage_check(state,
+                           parse_percent(text, "--threshold", MAX_PERCENT, &request->options.threshold));
     case OPTION_DRIFT:
-        return usage_check(state, parse_percent(text, "--drift", &request->options.drift));
+        return usage_check(state, parse_percent(text, "--drift", MAX_PERCENT, &request->options.drift));
     case OPTION_ALLOW_MISSING:
         request->options.allow_missing = true;
         return 0;
@@ -146,7 +138,7 @@ static ridge_status compare(invocation *call) {
             comparison, standard_page(request->format == PRINT_MARKDOWN ? FORMAT_MARKDOWN : FORMAT_TABLE)));
     }
     call->failed = !json_flag_at(comparison, "passed");
-    return interrupted ? fail(RIDGE_CANCELLED, "interrupted") : RIDGE_OK;
+    return check_interrupted();
 }
 
 const command compare_command = {"compare", "Find regressions between two results files or two builds",

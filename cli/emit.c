@@ -1,16 +1,17 @@
 #include "cli/kernel_request.h"
 
-#include "io/file.h"
+#include "cli/result_file.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
     kernel_request kernel;
-    const char *target, *path;
+    common_flags common;
+    const char *target;
 } request;
 
-enum { OPTION_TARGET = 0x100, OPTION_VARIANT };
+enum { OPTION_TARGET = 0x100 };
 
 static const struct argp_option flags[] = {
     {"target", OPTION_TARGET, "TARGET", 0,
@@ -35,17 +36,11 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
     case OPTION_TARGET:
         given->target = text;
         return 0;
-    case OPTION_VARIANT:
-        given->kernel.call.variant = text;
-        return 0;
-    case 'o':
-        given->path = text;
-        return 0;
     case ARGP_KEY_END:
         usage_require(state, given->target, "--target");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_common_flag(key, text, &given->common);
     }
 }
 
@@ -70,12 +65,13 @@ static ridge_status write_target(const kernel_request *kernel, const char *targe
 
 /* TypeScript looks for the types of NAME.mjs in NAME.d.mts, and for those of NAME.js in NAME.d.ts. */
 static ridge_status write_declarations(const request *given, arena *scope, output_file **file) {
-    const char *dot = given->path ? strrchr(given->path, '.') : NULL;
+    const char *module = given->common.output;
+    const char *dot = module ? strrchr(module, '.') : NULL;
     if (strcmp(given->target, "wasm") != 0 || !dot || (strcmp(dot, ".mjs") != 0 && strcmp(dot, ".js") != 0)) {
         return RIDGE_OK;
     }
     const char *path =
-        arena_format(scope, "%.*s.d.%s", (int)(dot - given->path), given->path, dot[1] == 'm' ? "mts" : "ts");
+        arena_format(scope, "%.*s.d.%s", (int)(dot - module), module, dot[1] == 'm' ? "mts" : "ts");
     TRY(allocated(path));
     return write_target(&given->kernel, "wasm-types", path, scope, file);
 }
@@ -86,10 +82,12 @@ static ridge_status emit(invocation *call) {
                                 doc, children};
     request given = {0};
     TRY(parse_kernel_arguments(call, &parser, &given, &given.kernel));
+    given.kernel.call.variant = given.common.variant;
+    TRY(given.common.output ? check_spares(given.common.output, given.kernel.options.name) : RIDGE_OK);
     TRY(load_kernel(&given.kernel, &call->scope));
     output_file *code = NULL;
     output_file *declarations = NULL;
-    TRY(write_target(&given.kernel, given.target, given.path, &call->scope, &code));
+    TRY(write_target(&given.kernel, given.target, given.common.output, &call->scope, &code));
     TRY(write_declarations(&given, &call->scope, &declarations));
     TRY(declarations ? output_commit(declarations) : RIDGE_OK);
     return code ? output_commit(code) : RIDGE_OK;

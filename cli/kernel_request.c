@@ -1,12 +1,13 @@
 #include "cli/kernel_request.h"
 
-#include "core/limits.h"
+#include "cli/result_file.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "io/arrays.h"
 #include "io/png.h"
 
 #include <math.h>
+#include <ridge/repeat.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,13 +139,7 @@ ridge_status value_as_tensor(const ridge_kernel_value *value, tensor *array, int
     *array = (tensor){value->data, .rank = value->rank};
     memcpy(array->shape, value->shape, sizeof value->shape);
     tensor_set_dtype(array, value->dtype);
-    TRY(tensor_lay_out(array, false, bytes));
-    if (!value->data && *bytes > available_memory()) {
-        return fail(RIDGE_OUT_OF_MEMORY, "an array of the shape %s needs %s of memory, and %s is available",
-                    format_shape(array).text, format_bytes((double)*bytes).text,
-                    format_bytes((double)available_memory()).text);
-    }
-    return RIDGE_OK;
+    return value->data ? tensor_lay_out(array, false, bytes) : lay_out_in_memory(array, bytes);
 }
 
 static ridge_status make_random(const char *shape, uint64_t seed, arena *scope, ridge_kernel_value *value) {
@@ -168,14 +163,19 @@ static ridge_status make_plain(const tensor *array, arena *scope, const void **e
     int64_t size = array->element_size;
     uint8_t *copy = arena_allocate(scope, tensor_count(array), size);
     TRY(allocated(copy));
-    for (int64_t i = 0, count = tensor_count(array); i < count; i++) {
-        const uint8_t *element = array->data;
-        for (int64_t axis = array->rank - 1, rest = i; axis >= 0; rest /= array->shape[axis--]) {
-            element += rest % array->shape[axis] * array->strides[axis];
-        }
-        for (int64_t byte = 0; byte < size; byte++) {
-            copy[i * size + byte] = element[array->big_endian ? size - 1 - byte : byte];
-        }
+    ridge_repeat_problem once = RIDGE_REPEAT_PROBLEM_INIT;
+    once.source = array->data;
+    once.element_size = size;
+    once.rank = array->rank;
+    once.shape = array->shape;
+    once.strides = array->strides;
+    once.output = copy;
+    TRY(ridge_repeat(NULL, &once));
+    for (int64_t i = 0, count = array->big_endian ? tensor_count(array) : 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, copy + i * size, (size_t)size);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+        memcpy(copy + i * size, &bits, (size_t)size);
     }
     *elements = copy;
     return RIDGE_OK;

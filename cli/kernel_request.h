@@ -32,5 +32,5 @@ ridge_status parse_kernel_arguments(invocation *call, const struct argp *parser,
 /* Reads the files and creates the kernel. All of it lasts as long as `scope`. */
 ridge_status load_kernel(kernel_request *request, arena *scope);
 
-/* The array that a value describes, and its size. */
+/* The array that a value describes, and its size. One that has no data yet must fit in memory. */
 ridge_status value_as_tensor(const ridge_kernel_value *value, tensor *array, int64_t *bytes);

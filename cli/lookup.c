@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/result_file.h"
 #include "core/text.h"
 #include "io/arrays.h"
 
@@ -9,7 +10,8 @@
 typedef struct {
     arena *scope;
     ridge_context_options context;
-    const char *file, *indices, *offsets, *lengths, *weights, *output;
+    const char *file, *indices, *offsets, *lengths, *weights;
+    common_flags common;
     const char **tables;
     int table_count;
     bool include_last_offset, positional;
@@ -31,6 +33,7 @@ static const struct argp_option flags[] = {
     {"positional", OPTION_POSITIONAL, 0, 0, "The weights are for the positions in a bag instead"},
     {"padding-index", OPTION_PADDING, "N", 0, "Skip this index, and do not count it in a mean"},
     {"mode", 'm', "sum|mean", 0, "How to pool a bag (default: sum)"},
+    {"variant", OPTION_VARIANT, "NAME", 0, "The kernel, such as avx2 (default: the best)"},
     {NULL, 'o', "OUT.npy", 0, "Where to write the float32 result, a row for each bag"},
     {0}};
 
@@ -87,16 +90,13 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
                            parse_integer(text, "--padding-index", 0, INT64_MAX, &given->padding_index));
     case 'm':
         return usage_check(state, parse_choice(text, "--mode", "sum,mean", &given->pooling));
-    case 'o':
-        given->output = text;
-        return 0;
     case ARGP_KEY_END:
         usage_require(state, given->file, "the table file");
         usage_require(state, given->indices, "--indices");
-        usage_require(state, given->output, "-o OUT.npy");
+        usage_require(state, given->common.output, "-o OUT.npy");
         return usage_check(state, check_flags(given));
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_common_flag(key, text, &given->common);
     }
 }
 
@@ -212,6 +212,7 @@ static ridge_status read_problem(const request *given, ridge_embedding_problem *
                     problem->batch_size, given->table_count);
     }
     problem->batch_size /= given->table_count;
+    problem->variant = given->common.variant;
     problem->pooling = (ridge_pooling)given->pooling;
     return given->weights ? read_weights(given, problem) : RIDGE_OK;
 }
@@ -222,6 +223,7 @@ static ridge_status lookup(invocation *call) {
         flags, parse_flag, "TABLES.safetensors --indices I.npy --offsets O.npy -o OUT.npy", doc, children};
     request given = {&call->scope, RIDGE_CONTEXT_OPTIONS_INIT, .padding_index = -1};
     TRY(parse_arguments(call, &parser, &given));
+    TRY(check_spares(given.common.output, given.file));
     ridge_context *context = NULL;
     TRY(open_context(call, &given.context, &context));
     ridge_embedding_table **tables = arena_allocate(&call->scope, given.table_count + 1, sizeof(void *));
@@ -231,20 +233,16 @@ static ridge_status lookup(invocation *call) {
     ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
     TRY(read_problem(&given, &problem));
 
-    int64_t bytes = 0;
     result.shape[0] = problem.batch_size;
     tensor_set_dtype(&result, RIDGE_FLOAT32);
-    TRY(tensor_lay_out(&result, false, &bytes));
-    problem.output = arena_allocate(&call->scope, bytes, 1);
-    TRY(allocated(problem.output));
-    result.data = (const uint8_t *)problem.output;
+    TRY_IN(allocate_array(&result, &call->scope, (void **)&problem.output), "the result");
     output_file *file = NULL;
-    TRY(output_open(given.output, &call->scope, &file));
+    TRY(output_open(given.common.output, &call->scope, &file));
     const char *bags = given.offsets ? given.offsets : given.lengths;
     TRY_IN(ridge_embedding_lookup(context, tables, given.table_count, &problem), "%s%s%s", given.indices,
            bags ? " with " : "", bags ? bags : "");
     TRY(write_array(file, &result));
-    return output_commit(file);
+    return commit_result(file);
 }
 
 const command lookup_command = {"lookup", "Pool bags of rows from quantized tables", lookup};

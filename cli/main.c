@@ -41,6 +41,10 @@ int main(int count, char **arguments) {
         return EXIT_BAD_INPUT;
     }
     const char *name = arguments[1];
+    if (count == 3 && strcmp(name, "help") == 0) {
+        name = arguments[1] = arguments[2];
+        arguments[2] = "--help";
+    }
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_help(stdout);
         return EXIT_SUCCESS;

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "core/limits.h"
+#include "cli/result_file.h"
 #include "core/text.h"
 #include "io/arrays.h"
 
@@ -19,19 +19,13 @@ typedef struct {
 typedef struct {
     ridge_context_options context;
     operand a, b;
-    const char *addend, *output, *variant;
+    common_flags common;
+    const char *addend;
     double alpha, beta;
     bool has_beta;
 } request;
 
-enum {
-    OPTION_TRANSPOSE_A = 0x100,
-    OPTION_TRANSPOSE_B,
-    OPTION_ALPHA,
-    OPTION_BETA,
-    OPTION_ADD,
-    OPTION_VARIANT
-};
+enum { OPTION_TRANSPOSE_A = 0x100, OPTION_TRANSPOSE_B, OPTION_ALPHA, OPTION_BETA, OPTION_ADD };
 
 static const struct argp_option flags[] = {
     {"transpose-a", OPTION_TRANSPOSE_A, 0, 0, "Swap the last two axes of A"},
@@ -73,21 +67,15 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
     case OPTION_ADD:
         given->addend = text;
         return 0;
-    case OPTION_VARIANT:
-        given->variant = text;
-        return 0;
-    case 'o':
-        given->output = text;
-        return 0;
     case ARGP_KEY_END:
         usage_require(state, given->a.path, "A.npy");
         usage_require(state, given->b.path, "B.npy");
-        usage_require(state, given->output, "-o C.npy");
+        usage_require(state, given->common.output, "-o C.npy");
         return usage_check(state, given->has_beta && !given->addend
                                       ? fail(RIDGE_INVALID_ARGUMENT, "--beta needs --add")
                                       : RIDGE_OK);
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_common_flag(key, text, &given->common);
     }
 }
 
@@ -149,19 +137,6 @@ static ridge_status shape_result(const request *given, tensor *result) {
     }
     tensor_set_dtype(result, RIDGE_FLOAT32);
     return RIDGE_OK;
-}
-
-static ridge_status allocate_result(tensor *result, arena *scope, float **elements) {
-    int64_t bytes = 0;
-    TRY_IN(tensor_lay_out(result, false, &bytes), "the result");
-    if (bytes > available_memory()) {
-        return fail(RIDGE_OUT_OF_MEMORY, "the result %s needs %s of memory, and %s is available",
-                    format_shape(result).text, format_bytes((double)bytes).text,
-                    format_bytes((double)available_memory()).text);
-    }
-    *elements = arena_allocate(scope, bytes, 1);
-    result->data = (const uint8_t *)*elements;
-    return allocated(*elements);
 }
 
 static ridge_status read_addend(const char *path, const tensor *result, arena *scope, float *elements) {
@@ -238,8 +213,8 @@ static ridge_status matmul(invocation *call) {
     problem.k = given.a.columns;
     problem.alpha = (float)given.alpha;
     problem.beta = given.addend ? (float)given.beta : 0;
-    problem.variant = given.variant;
-    TRY(allocate_result(&result, scope, &problem.c));
+    problem.variant = given.common.variant;
+    TRY_IN(allocate_array(&result, scope, (void **)&problem.c), "the result");
     TRY(given.addend ? read_addend(given.addend, &result, scope, problem.c) : RIDGE_OK);
     TRY(load_operand(&given.a, scope, &problem.a, &problem.transpose_a));
     TRY(load_operand(&given.b, scope, &problem.b, &problem.transpose_b));
@@ -247,10 +222,10 @@ static ridge_status matmul(invocation *call) {
     ridge_context *context = NULL;
     TRY(open_context(call, &given.context, &context));
     output_file *file = NULL;
-    TRY(output_open(given.output, scope, &file));
+    TRY(output_open(given.common.output, scope, &file));
     TRY(tensor_count(&result) ? multiply_stacks(context, &given, &result, 0, problem) : RIDGE_OK);
     TRY(write_array(file, &result));
-    return output_commit(file);
+    return commit_result(file);
 }
 
 const command matmul_command = {"matmul", "Multiply matrices", matmul};

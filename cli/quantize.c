@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/result_file.h"
 #include "core/text.h"
 #include "device/context.h"
 #include "io/arrays.h"
@@ -121,7 +122,7 @@ static bool can_be_table(const tensor *array) {
 }
 
 static const char *stem_of(const char *path, arena *scope) {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *name = basename(path);
     const char *dot = strrchr(name, '.');
     return arena_format(scope, "%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
 }
@@ -133,6 +134,7 @@ static ridge_status read_inputs(const request *given, candidate_list *all) {
     int64_t total = 0;
     for (int i = 0; i < given->input_count; i++) {
         bool is_npy = false;
+        TRY(check_spares(given->output, given->inputs[i]));
         TRY(read_tensor_set(given->inputs[i], given->scope, &sets[i], &is_npy));
         named_tensor *only = sets[i].tensors;
         if (is_npy && !can_be_table(&only->array)) {
@@ -230,6 +232,7 @@ static ridge_status select_tables(const request *given, const candidate_list *al
 static ridge_status attach_masks(const request *given, table_recipe *tables, int64_t count) {
     tensor_set masks;
     bool is_npy = false;
+    TRY(check_spares(given->output, given->masks));
     TRY(read_tensor_set(given->masks, given->scope, &masks, &is_npy));
     if (is_npy && count > 1) {
         return fail(RIDGE_INVALID_ARGUMENT,
@@ -300,7 +303,7 @@ static ridge_status quantize(invocation *call) {
     output_file *file = NULL;
     TRY(output_open(given.output, &call->scope, &file));
     TRY(quantize_to_file(context, tables, count, file));
-    TRY(output_commit(file));
+    TRY(commit_result(file));
     return print_summary(tables, count);
 }
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "core/limits.h"
+#include "cli/result_file.h"
 #include "core/text.h"
 #include "io/arrays.h"
 
@@ -15,11 +15,12 @@ typedef struct {
 
 typedef struct {
     ridge_context_options context;
-    const char *source_path, *output_path, *variant;
+    common_flags common;
+    const char *source_path;
     count_list inner, outer;
 } repeat_arguments;
 
-enum { OPTION_INNER = 256, OPTION_OUTER, OPTION_VARIANT };
+enum { OPTION_INNER = 0x100, OPTION_OUTER };
 
 static const struct argp_option options[] = {
     {"inner", OPTION_INNER, "N,N...", 0, "Repeat each element this often along each axis (numpy.repeat)"},
@@ -56,12 +57,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
         return usage_check(state, parse_counts(text, "--inner", &arguments->inner));
     case OPTION_OUTER:
         return usage_check(state, parse_counts(text, "--outer", &arguments->outer));
-    case OPTION_VARIANT:
-        arguments->variant = text;
-        return 0;
-    case 'o':
-        arguments->output_path = text;
-        return 0;
     case ARGP_KEY_ARG:
         if (arguments->source_path) {
             return ARGP_ERR_UNKNOWN;
@@ -70,10 +65,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
         return 0;
     case ARGP_KEY_END:
         usage_require(state, arguments->source_path, "X.npy");
-        usage_require(state, arguments->output_path, "-o Y.npy");
+        usage_require(state, arguments->common.output, "-o Y.npy");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_common_flag(key, text, &arguments->common);
     }
 }
 
@@ -86,24 +81,6 @@ static const struct argp parser = {
     "  ridge repeat image.npy --inner 2,2,1 -o twice_the_size.npy\n"
     "  ridge repeat x.npy --inner 2,1 --outer 1,3 -o y.npy",
     (const struct argp_child[]){{&context_parser}, {0}}};
-
-/* Gives `result`, which has the source's type, its shape and memory. */
-static ridge_status allocate_result(invocation *call, ridge_repeat_problem *problem, tensor *result) {
-    int64_t bytes = 0;
-    TRY(ridge_repeat_shape(problem, &result->rank, result->shape, NULL));
-    TRY(tensor_lay_out(result, false, &bytes));
-    /* The system would promise more than it has, and end the process once that is touched. */
-    int64_t available = available_memory();
-    if (bytes > available) {
-        return fail(RIDGE_OUT_OF_MEMORY,
-                    "the output, %s of shape %s, needs %" PRId64 " bytes (%s), and %s of memory is available",
-                    result->type_name, format_shape(result).text, bytes, format_bytes((double)bytes).text,
-                    format_bytes((double)available).text);
-    }
-    problem->output = arena_allocate(&call->scope, bytes, 1);
-    result->data = problem->output;
-    return allocated(problem->output);
-}
 
 static ridge_status run(invocation *call) {
     repeat_arguments arguments = {.context = RIDGE_CONTEXT_OPTIONS_INIT};
@@ -121,17 +98,18 @@ static ridge_status run(invocation *call) {
     problem.inner_rank = arguments.inner.length;
     problem.outer = arguments.outer.values;
     problem.outer_rank = arguments.outer.length;
-    problem.variant = arguments.variant;
+    problem.variant = arguments.common.variant;
 
     tensor result = source;
     ridge_context *context = NULL;
     output_file *file = NULL;
-    TRY(allocate_result(call, &problem, &result));
+    TRY(ridge_repeat_shape(&problem, &result.rank, result.shape, NULL));
+    TRY_IN(allocate_array(&result, &call->scope, &problem.output), "the result");
     TRY(open_context(call, &arguments.context, &context));
-    TRY(output_open(arguments.output_path, &call->scope, &file));
+    TRY(output_open(arguments.common.output, &call->scope, &file));
     TRY(ridge_repeat(context, &problem));
     TRY(write_array(file, &result));
-    return interrupted ? fail(RIDGE_CANCELLED, "interrupted") : output_commit(file);
+    return commit_result(file);
 }
 
 const command repeat_command = {"repeat", "Repeat an array's elements and axes", run};

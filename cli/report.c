@@ -2,30 +2,23 @@
 
 #include "cli/printing.h"
 #include "cli/progress.h"
-#include "core/limits.h"
 #include "core/text.h"
-#include "core/threads.h"
 #include "report/html.h"
+#include "report/survey_files.h"
 
-static const char doc[] = "Makes one HTML page, which works offline, from saved results. Several files are "
-                          "shown side by side. It also names the "
-                          "hosts, devices and chunks that are slower than the median of their model, and the "
-                          "ranks that are missing.\v"
-                          "Examples:\n"
-                          "  ridge report results.json -o report.html\n"
-                          "  ridge report results.json --format csv\n"
-                          "  mpirun ridge bench memory --device cuda -o run/%h-%r.json\n"
-                          "  ridge report run/*.json -o fleet.html --fail-on-outlier";
+static const char doc[] =
+    "Makes one HTML page, which works offline, from saved results. Several files are shown side by side. It "
+    "also names the hosts, devices and chunks that are slower than the median of their model, and the ranks "
+    "that are missing.\v"
+    "Examples:\n"
+    "  ridge report results.json -o report.html\n"
+    "  ridge report results.json --format csv\n"
+    "  mpirun ridge bench memory --device cuda -o run/%h-%r.json\n"
+    "  ridge report run/*.json -o fleet.html --fail-on-outlier";
 
 enum { OPTION_FAIL = 0x100, OPTION_THRESHOLD, OPTION_FORMAT };
 
-enum {
-    NO_FORMAT = -1,
-    /* Of the files with findings that did not fit in the page, this many are added all the same. */
-    MAX_FLAGGED_FILES = 8,
-    MAX_READERS = 16,
-    FILES_PER_READER = 4
-};
+enum { NO_FORMAT = -1 };
 
 static const struct argp_option flags[] = {
     {NULL, 'o', "REPORT.html", 0, "Where to write the page"},
@@ -41,7 +34,7 @@ typedef struct {
     int file_count;
     const char *output;
     bool fail_on_outlier;
-    double threshold_percent;
+    double threshold;
     int format;
 } report_request;
 
@@ -66,7 +59,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         request->fail_on_outlier = true;
         return 0;
     case OPTION_THRESHOLD:
-        return usage_check(state, parse_number(text, "--threshold", 0, 100, &request->threshold_percent));
+        return usage_check(state, parse_percent(text, "--threshold", 100, &request->threshold));
     case OPTION_FORMAT:
         return usage_check(state, parse_choice(text, "--format", REPORT_FORMATS, &request->format));
     case ARGP_KEY_ARGS:
@@ -90,62 +83,9 @@ static ridge_status check_output(const char *path) {
                : RIDGE_OK;
 }
 
-/* Nearly all the time goes to parsing and to freeing what was parsed, so threads do both, a batch at a time.
- */
-typedef struct {
-    const char *path;
-    arena scope;
-    json_t *results;
-    ridge_status status;
-    char message[MESSAGE_SIZE];
-} read_file;
-
-static void read_one(void *batch, int64_t number) {
-    read_file *file = (read_file *)batch + number;
-    arena_release(&file->scope);
-    file->status = file->path ? results_read(file->path, &file->scope, &file->results) : RIDGE_OK;
-    snprintf(file->message, sizeof file->message, "%s", ridge_last_error());
-}
-
-static ridge_status add_files(const report_request *request, thread_pool *pool, read_file *batch, int size,
-                              survey *all) {
-    for (int first = 0; first < request->file_count; first += size) {
-        progress_show(first, request->file_count, request->files[first]);
-        for (int i = 0; i < size; i++) {
-            batch[i].path = first + i < request->file_count ? request->files[first + i] : NULL;
-        }
-        TRY(interrupted ? fail(RIDGE_CANCELLED, "interrupted") : parallel_for(pool, size, read_one, batch));
-        for (const read_file *file = batch; file < batch + size && file->path; file++) {
-            TRY(fail(file->status, "%s", file->message));
-            TRY_IN(survey_add(all, file->results, file->path), "%s", file->path);
-        }
-    }
-    return RIDGE_OK;
-}
-
-static ridge_status read_files(const report_request *request, arena *scope, survey *all) {
-    thread_pool pool = {.threads =
-                            (int32_t)min_i64(default_threads(), min_i64(request->file_count, MAX_READERS))};
-    int size = (int)min_i64(FILES_PER_READER * (int64_t)pool.threads, request->file_count);
-    read_file *batch = arena_allocate(scope, size, sizeof *batch);
-    TRY(allocated(batch));
-    ridge_status status = add_files(request, &pool, batch, size, all);
-    thread_pool_stop(&pool);
-    for (int i = 0; i < size; i++) {
-        arena_release(&batch[i].scope);
-    }
-    TRY(status);
-    TRY(survey_finish(all, request->threshold_percent / 100));
-    for (size_t i = 0, added = 0; i < json_array_size(all->findings) && added < MAX_FLAGGED_FILES; i++) {
-        const char *file = json_text_at(json_array_get(all->findings, i), "file");
-        if (file[0] && !survey_has_rows_of(all, file)) {
-            json_t *results = NULL;
-            TRY(results_read(file, scope, &results));
-            TRY(survey_keep_rows(all, results, file));
-            added++;
-        }
-    }
-    return RIDGE_OK;
+static ridge_status show_reading(int64_t done, int64_t total, const char *path) {
+    progress_show(done, total, path);
+    return check_interrupted();
 }
 
 /* Returns whether any of them fails the run. */
@@ -176,7 +116,7 @@ static ridge_status save_page(const survey *all, output_file *file) {
 
 static ridge_status report(invocation *call) {
     const struct argp parser = {flags, parse_flag, "RESULTS.json... -o REPORT.html", doc};
-    report_request request = {.threshold_percent = USUAL_OUTLIER_PERCENT, .format = NO_FORMAT};
+    report_request request = {.threshold = USUAL_OUTLIER_PERCENT / 100.0, .format = NO_FORMAT};
     TRY(parse_arguments(call, &parser, &request));
     if (request.format != NO_FORMAT) {
         json_t *results = NULL;
@@ -190,7 +130,8 @@ static ridge_status report(invocation *call) {
     }
     survey *all = NULL;
     TRY(survey_create(&call->scope, &all));
-    ridge_status status = read_files(&request, &call->scope, all);
+    ridge_status status = survey_files(all, (const char *const *)request.files, request.file_count,
+                                       request.threshold, show_reading);
     progress_clear();
     TRY(status);
     call->failed = print_findings(all) && request.fail_on_outlier;

@@ -1,5 +1,6 @@
 #include "cli/kernel_request.h"
 
+#include "cli/result_file.h"
 #include "core/text.h"
 #include "device/context.h"
 #include "io/arrays.h"
@@ -11,7 +12,7 @@
 typedef struct {
     kernel_request kernel;
     ridge_context_options options;
-    const char *path;
+    common_flags common;
     int64_t steps;
 
     arena *scope;
@@ -23,7 +24,7 @@ typedef struct {
     int64_t result_count;
 } request;
 
-enum { OPTION_STEPS = 0x100, OPTION_VARIANT };
+enum { OPTION_STEPS = 0x100 };
 
 static const struct argp_option flags[] = {
     {"steps", OPTION_STEPS, "N", 0, "Run N times, feeding each result back as the first argument"},
@@ -46,22 +47,16 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         return 0;
     case OPTION_STEPS:
         return usage_check(state, parse_integer(text, "--steps", 1, INT32_MAX, &given->steps));
-    case OPTION_VARIANT:
-        given->kernel.call.variant = text;
-        return 0;
-    case 'o':
-        given->path = text;
-        return 0;
     case ARGP_KEY_END:
-        usage_require(state, given->path, "-o OUT.npy");
+        usage_require(state, given->common.output, "-o OUT.npy");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_common_flag(key, text, &given->common);
     }
 }
 
 static bool writes(const request *given, const char *extension) {
-    const char *dot = strrchr(given->path, '.');
+    const char *dot = strrchr(given->common.output, '.');
     return dot && strcasecmp(dot, extension) == 0;
 }
 
@@ -76,6 +71,12 @@ static ridge_status describe_results(request *given) {
 }
 
 static ridge_status check_results(const request *given) {
+    /* A name with no extension, such as /dev/stdout, gets .npy. */
+    if (strchr(basename(given->common.output), '.') && !writes(given, ".npy") && !writes(given, ".png") &&
+        !writes(given, ".safetensors")) {
+        return fail(RIDGE_INVALID_ARGUMENT, "-o %s must end in .npy, .png or .safetensors",
+                    given->common.output);
+    }
     if (given->results[0].name && !writes(given, ".safetensors")) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "the kernel has named results, so -o must name a .safetensors file");
@@ -84,7 +85,8 @@ static ridge_status check_results(const request *given) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "--steps needs a kernel with one result, and an argument to feed it to");
     }
-    TRY_IN(writes(given, ".png") ? png_check_shape(&given->arrays[0].array) : RIDGE_OK, "%s", given->path);
+    TRY_IN(writes(given, ".png") ? png_check_shape(&given->arrays[0].array) : RIDGE_OK, "%s",
+           given->common.output);
     return RIDGE_OK;
 }
 
@@ -113,16 +115,16 @@ static ridge_status upload_inputs(request *given) {
     return RIDGE_OK;
 }
 
+/* Once is enough: if the shape stays the same, so does all else about the later steps. */
 static ridge_status feed_back(request *given, const void *result) {
     ridge_kernel_value previous = given->results[0];
     previous.data = result;
     given->kernel.inputs[0] = previous;
-    given->kernel.call.seed++;
     TRY_IN(describe_results(given), "with the result as the first argument");
     if (memcmp(previous.shape, given->results[0].shape, sizeof previous.shape) != 0) {
         return fail(RIDGE_INVALID_ARGUMENT, "--steps needs a result whose shape stays the same");
     }
-    return check_cancelled(&given->context->pool);
+    return RIDGE_OK;
 }
 
 /* Steps write two sets of buffers in turn. */
@@ -134,7 +136,12 @@ static ridge_status run_steps(request *given) {
         }
     }
     for (int64_t step = 0; step < given->steps; step++) {
-        TRY(step > 0 ? feed_back(given, buffers[(step - 1) % 2][0]) : RIDGE_OK);
+        TRY(check_interrupted());
+        TRY(step == 1 ? feed_back(given, buffers[0][0]) : RIDGE_OK);
+        if (step > 0) {
+            given->kernel.inputs[0].data = buffers[(step - 1) % 2][0];
+            given->kernel.call.seed++;
+        }
         TRY(ridge_kernel_run(given->context, given->kernel.kernel, &given->kernel.call, buffers[step % 2],
                              given->result_count));
     }
@@ -170,6 +177,7 @@ static ridge_status run(invocation *call) {
                                 children};
     request given = {.options = RIDGE_CONTEXT_OPTIONS_INIT, .steps = 1, .scope = &call->scope};
     TRY(parse_kernel_arguments(call, &parser, &given, &given.kernel));
+    given.kernel.call.variant = given.common.variant;
     given.options.pointers = given.steps > 1 ? RIDGE_POINTERS_DEVICE : RIDGE_POINTERS_HOST;
     TRY(open_context(call, &given.options, &given.context));
     given.stays_on_device = given.steps > 1 && !device_is_host(given.context->device);
@@ -177,11 +185,11 @@ static ridge_status run(invocation *call) {
     TRY(describe_results(&given));
     TRY(check_results(&given));
     output_file *file = NULL;
-    TRY(output_open(given.path, given.scope, &file));
+    TRY(output_open(given.common.output, given.scope, &file));
     TRY(given.stays_on_device ? upload_inputs(&given) : RIDGE_OK);
     TRY(run_steps(&given));
     TRY(write_results(&given, file));
-    return interrupted ? fail(RIDGE_CANCELLED, "interrupted") : output_commit(file);
+    return commit_result(file);
 }
 
 const command run_kernel_command = {"run", "Compile a JavaScript kernel and run it", run};

@@ -167,19 +167,22 @@ class EmbeddingTable:
         *,
         lengths: ArrayLike = None,
         positional: bool = False,
+        variant: str | None = None,
     ) -> Floats:
         """Pools each bag of indices into one row of the result, as `torch.nn.functional.embedding_bag` does.
 
         Bags start at `offsets`, or have `lengths`, or else are the rows of a 2-D `indices`. `weights` has one
         for each index or, if `positional`, for each position in a bag. A mean counts pruned rows too.
+        `variant` names a kernel other than the best, such as "avx2".
 
         >>> table = ridge.EmbeddingTable.quantize([[1], [2], [6]], bits=32)
         >>> table.lookup([[0, 1], [1, 2]], mode="mean")
         array([[1.5],
                [4. ]], dtype=float32)
         """
+        with_end = include_last_offset
         return _core.lookup(
-            self._handles, indices, offsets, lengths, include_last_offset, weights, positional, mode, out
+            self._handles, indices, offsets, lengths, with_end, weights, positional, mode, out, variant
         )
 
     def dequantize(self) -> Floats:
@@ -269,6 +272,7 @@ class EmbeddingTables(Mapping[str, EmbeddingTable]):
         out: ArrayLike = None,
         *,
         offsets: ArrayLike = None,
+        variant: str | None = None,
     ) -> Floats:
         """Pools a batch in TorchRec's jagged layout into an array of shape (batch, sum of dimensions).
 
@@ -284,11 +288,7 @@ class EmbeddingTables(Mapping[str, EmbeddingTable]):
             )
         except KeyError as missing:
             raise self._no_table(missing.args[0]) from None
-        return _core.lookup(handles, values, offsets, lengths, True, weights, False, mode, out)
-
-    def save(self, path: FilePath) -> None:
-        """Writes a table file. One that is already there is replaced only when all is written."""
-        _core.save_tables(os.fsencode(path), tuple(self), tuple(table._layout for table in self.values()))
+        return _core.lookup(handles, values, offsets, lengths, True, weights, False, mode, out, variant)
 
     def _no_table(self, name: str) -> KeyError:
         return KeyError(f"there is no table {name!r}; there are {', '.join(map(str, self)) or 'none'}")
@@ -329,5 +329,6 @@ def load_tables(path: FilePath, device: str = "cpu") -> EmbeddingTables:
 
 
 def save_tables(path: FilePath, tables: Mapping[str, EmbeddingTable]) -> None:
-    """Writes tables to one safetensors file."""
-    EmbeddingTables(tables).save(path)
+    """Writes tables to one safetensors file. An old file is replaced only when all is written."""
+    layouts = tuple(table._layout for table in EmbeddingTables(tables).values())
+    _core.save_tables(os.fsencode(path), tuple(tables), layouts)

@@ -45,14 +45,13 @@ class Kernel:
             self._handle, arguments, self._constants, output, self._variant, seed, out, self._device
         )
 
-    def emit(self, target: str, *arguments: ArrayLike, output: Size | None = None) -> str | bytes:
-        """The code of such a call, for a target of `ridge emit`. It is text, except that "wasm" is bytes.
+    def emit(self, target: str, *arguments: ArrayLike, output: Size | None = None) -> str:
+        """The code of such a call, for a target of `ridge emit`.
 
         >>> listing = ridge.kernel("function (x) { return 2 * x }", output=8).emit("ir", 1.5)
         """
         output = self._output if output is None else output
-        code = _core.emit_kernel(self._handle, arguments, self._constants, output, self._variant, target)
-        return code if target == "wasm" else code.decode()
+        return _core.emit_kernel(self._handle, arguments, self._constants, output, self._variant, target)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (

@@ -27,7 +27,7 @@ def set_threads(count: int) -> None:
 
 def get_threads() -> int:
     """The most threads that one call may use."""
-    return _core.get_threads("cpu")
+    return _core.get_threads()
 
 
 def matmul(

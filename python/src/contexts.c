@@ -76,15 +76,15 @@ static bool catch_interrupt(ridge_context *context) {
     return sigaction(SIGINT, &action, NULL) == 0;
 }
 
-bool native_begin(native_call *call, PyObject *device, bool may_be_long) {
+bool native_begin(native_call *call, PyObject *device, call_length length) {
     const char *name = NULL;
     call->slot = read_text(device, "device", &name) ? take_slot(name ? name : "cpu") : NULL;
     if (!call->slot) {
         return false;
     }
     call->context = call->slot->context;
-    call->interruptible = may_be_long && !call->slot->turn && catch_interrupt(call->context);
-    call->thread = PyEval_SaveThread();
+    call->interruptible = length == CALL_LONG && !call->slot->turn && catch_interrupt(call->context);
+    call->thread = length == CALL_BRIEF && !call->slot->turn ? NULL : PyEval_SaveThread();
     if (call->slot->turn) {
         PyThread_acquire_lock(call->slot->turn, WAIT_LOCK);
     }
@@ -101,7 +101,9 @@ bool native_end(native_call *call, ridge_status status) {
     } else if (call->interruptible) {
         slot->threads = -1; /* Renews the context, lest a cancel that came too late stop the next call. */
     }
-    PyEval_RestoreThread(call->thread);
+    if (call->thread) {
+        PyEval_RestoreThread(call->thread);
+    }
     slot->busy = false;
     return succeeded(status);
 }
@@ -120,7 +122,7 @@ PyObject *core_set_threads(holder *held, PyObject *const *arguments) {
 
 PyObject *core_get_threads(holder *held, PyObject *const *arguments) {
     native_call call;
-    if (!native_begin(&call, arguments[0], false)) {
+    if (!native_begin(&call, Py_None, CALL_BRIEF)) {
         return NULL;
     }
     int32_t threads = ridge_context_threads(call.context);

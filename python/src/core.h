@@ -53,14 +53,20 @@ typedef struct context_slot context_slot;
 typedef struct {
     ridge_context *context;
     context_slot *slot;
-    PyThreadState *thread;
+    PyThreadState *thread; /* NULL if the GIL was kept. */
     bool interruptible;
 } native_call;
 
-/* Between these two the GIL is released, and call->context is the caller's alone. For a call that
- * `may_be_long`, Ctrl-C cancels it. Both return false with an exception; if the first does, do not call the
- * second. */
-bool native_begin(native_call *call, PyObject *device, bool may_be_long);
+typedef enum {
+    CALL_BRIEF, /* A microsecond or so. On the host it keeps the GIL, which can take far longer to get back.
+                 */
+    CALL_USUAL,
+    CALL_LONG /* Ctrl-C cancels it. */
+} call_length;
+
+/* Between these two the GIL may be released, and call->context is the caller's alone. Both return false with
+ * an exception; if the first does, do not call the second. */
+bool native_begin(native_call *call, PyObject *device, call_length length);
 bool native_end(native_call *call, ridge_status status);
 
 /* ---- arrays.c. These return held references, or NULL with an exception that names the argument. ---- */

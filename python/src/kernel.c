@@ -152,7 +152,7 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
     bool may_be_long =
         fabs((double)call.output[0] * (double)call.output[1] * (double)call.output[2]) > FEW_CELLS;
     native_call native;
-    return result && native_begin(&native, arguments[DEVICE], may_be_long) &&
+    return result && native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) &&
                    native_end(&native, ridge_kernel_run(native.context, kernel, &call, data, count))
                ? Py_NewRef(result)
                : NULL;
@@ -167,9 +167,9 @@ PyObject *core_emit_kernel(holder *held, PyObject *const *arguments) {
     int64_t size = 0;
     native_call native;
     bool emitted = kernel && read_text(arguments[TARGET], "target", &target) &&
-                   native_begin(&native, Py_None, false) &&
+                   native_begin(&native, Py_None, CALL_USUAL) &&
                    native_end(&native, ridge_kernel_emit(kernel, &call, target, &code, &size));
-    PyObject *bytes = emitted ? PyBytes_FromStringAndSize(code, size) : NULL;
+    PyObject *text = emitted ? PyUnicode_FromStringAndSize(code, size) : NULL;
     free(code);
-    return bytes;
+    return text;
 }

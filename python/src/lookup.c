@@ -1,6 +1,6 @@
 #include "tables.h"
 
-enum { TABLES, INDICES, OFFSETS, LENGTHS, WITH_END, WEIGHTS, POSITIONAL, MODE, OUT };
+enum { TABLES, INDICES, OFFSETS, LENGTHS, WITH_END, WEIGHTS, POSITIONAL, MODE, OUT, VARIANT };
 
 typedef struct {
     ridge_embedding_table **tables;
@@ -118,7 +118,8 @@ PyObject *core_lookup(holder *held, PyObject *const *arguments) {
     ridge_embedding_problem *problem = &job.problem;
     PyArrayObject *indices = integer_array(held, arguments[INDICES], "indices");
     if (!indices || !read_tables(held, arguments[TABLES], &job) ||
-        !read_bags(held, arguments, indices, &job) || !read_mode(arguments[MODE], &problem->pooling)) {
+        !read_bags(held, arguments, indices, &job) || !read_mode(arguments[MODE], &problem->pooling) ||
+        !read_text(arguments[VARIANT], "variant", &problem->variant)) {
         return NULL;
     }
     if (problem->batch_size % job.table_count != 0) {
@@ -133,7 +134,7 @@ PyObject *core_lookup(holder *held, PyObject *const *arguments) {
         float_output(held, arguments[OUT], 2, (npy_intp[]){problem->batch_size, job.width});
     native_call call;
     return output && read_output(output, &job) && read_weights(held, arguments, output, problem) &&
-                   native_begin(&call, job.device, false) &&
+                   native_begin(&call, job.device, CALL_USUAL) &&
                    native_end(&call,
                               ridge_embedding_lookup(call.context, job.tables, job.table_count, problem))
                ? result_of(output, arguments[OUT])

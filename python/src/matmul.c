@@ -4,6 +4,8 @@ enum { A, B, OUT, DEVICE, VARIANT };
 
 /* About 50 ms of one core, next to which catching Ctrl-C costs nothing. */
 static const double long_product = 2e9;
+/* About a microsecond. */
+static const double brief_product = 4096;
 
 /* A matrix, or a batch of them, in the terms of ridge_matmul_problem. */
 typedef struct {
@@ -90,9 +92,11 @@ PyObject *core_matmul(holder *held, PyObject *const *arguments) {
     problem.c = result.data;
     problem.ldc = result.leading;
     problem.stride_c = result.stride;
-    double size = (double)problem.batch_count * (double)problem.m * (double)problem.n * (double)problem.k;
+    double size =
+        (double)problem.batch_count * (double)problem.m * (double)problem.n * (double)(problem.k + 1);
+    call_length length = size > long_product ? CALL_LONG : size > brief_product ? CALL_USUAL : CALL_BRIEF;
     native_call call;
-    return native_begin(&call, arguments[DEVICE], size > long_product) &&
+    return native_begin(&call, arguments[DEVICE], length) &&
                    native_end(&call, ridge_matmul(call.context, &problem))
                ? result_of(output, arguments[OUT])
                : NULL;

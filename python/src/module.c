@@ -85,14 +85,14 @@ static const struct {
     Py_ssize_t argument_count;
 } functions[] = {
     {"set_threads", core_set_threads, 1},
-    {"get_threads", core_get_threads, 1},
+    {"get_threads", core_get_threads, 0},
     {"row_bytes", core_row_bytes, 2},
     {"quantize", core_quantize, 3},
     {"dequantize", core_dequantize, 3},
     {"keep_by_norm", core_keep_by_norm, 3},
     {"prune", core_prune, 2},
     {"create_table", core_create_table, 2},
-    {"lookup", core_lookup, 9},
+    {"lookup", core_lookup, 10},
     {"load_tables", core_load_tables, 1},
     {"save_tables", core_save_tables, 3},
     {"matmul", core_matmul, 5},
@@ -113,7 +113,9 @@ static PyObject *dispatch(PyObject *self, PyObject *const *arguments, Py_ssize_t
         return PyErr_Format(PyExc_TypeError, "%s takes %zd arguments", functions[row].name,
                             functions[row].argument_count);
     }
-    holder held = {0};
+    holder held; /* Clearing `objects` too would take 2% of a tiny call. */
+    held.count = 0;
+    held.overflow = NULL;
     PyObject *result = functions[row].function(&held, arguments);
     while (held.count > 0) {
         Py_DECREF(held.objects[--held.count]);

@@ -1,6 +1,7 @@
 #include "core.h"
 
 enum { X, INNER, OUTER, OUT, DEVICE, VARIANT };
+enum { BRIEF_BYTES = 4096 };
 
 /* None, a number, or a sequence of numbers. */
 static bool read_counts(PyObject *object, const char *name, int64_t counts[RIDGE_REPEAT_MAX_RANK],
@@ -54,13 +55,14 @@ PyObject *core_repeat(holder *held, PyObject *const *arguments) {
     }
     PyArrayObject *output = output_array(held, arguments[OUT], PyArray_DESCR(source), rank, shape);
     if (!output || !(PyArray_IS_C_CONTIGUOUS(output) || refuse("out must be contiguous")) ||
-        !(source = apart_from(held, source, output))) {
+        (arguments[OUT] != Py_None && !(source = apart_from(held, source, output)))) {
         return NULL;
     }
     describe_source(source, &problem);
     problem.output = PyArray_DATA(output);
+    call_length length = bytes > INT32_MAX ? CALL_LONG : bytes > BRIEF_BYTES ? CALL_USUAL : CALL_BRIEF;
     native_call call;
-    return native_begin(&call, arguments[DEVICE], bytes > INT32_MAX) &&
+    return native_begin(&call, arguments[DEVICE], length) &&
                    native_end(&call, ridge_repeat(call.context, &problem))
                ? result_of(output, arguments[OUT])
                : NULL;

@@ -27,7 +27,7 @@ PyObject *core_quantize(holder *held, PyObject *const *arguments) {
     PyObject *weights = arguments[0];
     int32_t bits = 0;
     native_call call;
-    if (!PyArg_Parse(arguments[1], "i", &bits) || !native_begin(&call, Py_None, true)) {
+    if (!PyArg_Parse(arguments[1], "i", &bits) || !native_begin(&call, Py_None, CALL_LONG)) {
         return NULL;
     }
     ridge_status status =
@@ -41,7 +41,7 @@ PyObject *core_dequantize(holder *held, PyObject *const *arguments) {
     PyObject *weights = arguments[2];
     int32_t bits = 0;
     native_call call;
-    if (!PyArg_Parse(arguments[1], "i", &bits) || !native_begin(&call, Py_None, true)) {
+    if (!PyArg_Parse(arguments[1], "i", &bits) || !native_begin(&call, Py_None, CALL_LONG)) {
         return NULL;
     }
     ridge_status status =
@@ -55,7 +55,7 @@ PyObject *core_keep_by_norm(holder *held, PyObject *const *arguments) {
     PyObject *weights = arguments[0];
     double fraction = 0;
     native_call call;
-    if (!PyArg_Parse(arguments[1], "d", &fraction) || !native_begin(&call, Py_None, true)) {
+    if (!PyArg_Parse(arguments[1], "d", &fraction) || !native_begin(&call, Py_None, CALL_LONG)) {
         return NULL;
     }
     ridge_status status =
@@ -85,7 +85,7 @@ static bool read_layout(PyObject *tuple, ridge_embedding_layout *layout) {
 PyObject *core_prune(holder *held, PyObject *const *arguments) {
     ridge_embedding_layout layout;
     native_call call;
-    if (!read_layout(arguments[0], &layout) || !native_begin(&call, Py_None, false)) {
+    if (!read_layout(arguments[0], &layout) || !native_begin(&call, Py_None, CALL_USUAL)) {
         return NULL;
     }
     int64_t kept = 0;
@@ -118,7 +118,7 @@ PyObject *core_create_table(holder *held, PyObject *const *arguments) {
     }
     *handle = (table_handle){NULL, layout.dim, Py_NewRef(arguments[0]), Py_NewRef(arguments[1])};
     native_call call;
-    bool made = native_begin(&call, handle->device, false) &&
+    bool made = native_begin(&call, handle->device, CALL_USUAL) &&
                 native_end(&call, ridge_embedding_table_create(call.context, &layout, &handle->table));
     PyObject *capsule = made ? PyCapsule_New(handle, TABLE_CAPSULE, destroy_table) : NULL;
     if (!capsule) {
@@ -157,7 +157,7 @@ PyObject *core_load_tables(holder *held, PyObject *const *arguments) {
     const char *path = NULL;
     ridge_table_file *file = NULL;
     native_call call;
-    if (!PyArg_Parse(arguments[0], "y", &path) || !native_begin(&call, Py_None, false) ||
+    if (!PyArg_Parse(arguments[0], "y", &path) || !native_begin(&call, Py_None, CALL_USUAL) ||
         !native_end(&call, ridge_table_file_open(path, &file))) {
         return NULL;
     }
@@ -195,7 +195,7 @@ PyObject *core_save_tables(holder *held, PyObject *const *arguments) {
         }
     }
     native_call call;
-    return native_begin(&call, Py_None, false) &&
+    return native_begin(&call, Py_None, CALL_USUAL) &&
                    native_end(&call, ridge_table_file_save(path, names, pointers, count))
                ? Py_NewRef(Py_None)
                : NULL;

@@ -211,12 +211,18 @@ def test_many_tables_in_one_call(table, indices, random, device):
         tables.lookup([], [], [])
 
 
+def test_a_variant_is_chosen_by_name(table, indices):
+    assert_array_equal(table.lookup(indices, OFFSETS, variant="portable"), table.lookup(indices, OFFSETS))
+    with pytest.raises(RuntimeError, match="no variant 'mmx'"):
+        ridge.EmbeddingTables({"user": table}).lookup(indices, LENGTHS, variant="mmx")
+
+
 def test_files_are_mapped_and_outlive_their_readers(table, weights, indices):
     ridge.save_tables(Path("t"), {"b": table, "a": EmbeddingTable.quantize(weights, 16, padding_index=3)})
     tables = ridge.load_tables("t")
     assert list(tables) == ["a", "b"] and (tables["a"].bits, tables["a"].padding_index) == (16, 3)
     assert os.path.realpath("t") in Path("/proc/self/maps").read_text()
-    tables.save("t")
+    ridge.save_tables("t", tables)
     assert_array_equal(tables["b"].lookup(indices, OFFSETS), table.lookup(indices, OFFSETS))
     rows = ridge.load_tables("t")["b"].rows
     del tables

@@ -71,6 +71,7 @@ def test_named_results():
 def test_emitting():
     copy = ridge.kernel(COPY, 8)
     assert "float" in copy.emit("llvm", np.ones(8, "f4"))
+    assert "export " in copy.emit("wasm", np.ones(8, "f4"))
     with pytest.raises(ValueError, match="cobol"):
         copy.emit("cobol", [1])
 

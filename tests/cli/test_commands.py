@@ -2,7 +2,9 @@
 
 import re
 import unittest
+from pathlib import Path
 
+import numpy as np
 from support import SOURCE, CommandTest
 
 
@@ -18,6 +20,10 @@ class Commands(CommandTest):
             self.assertRegex(
                 self.ridge(name, "--help").stdout, rf"(?s)Usage: ridge {name}.*Examples?:.*ridge {name}"
             )
+
+    def test_help_takes_a_command(self):
+        self.assertEqual(self.ridge("help", "lookup").stdout, self.ridge("lookup", "--help").stdout)
+        self.refuses("help", "quantise", saying="there is no command 'quantise'")
 
     def test_the_version_is_the_headers(self):
         version = re.search(r'RIDGE_VERSION "(.*)"', (SOURCE / "include/ridge/base.h").read_text())[1]
@@ -38,6 +44,25 @@ class Commands(CommandTest):
         self.refuses("lookup", "t", "-o", "out.npy", saying="--indices is missing")
         self.refuses("lookup", "t", "--threads", 0, saying="--threads is '0'")
         self.refuses("lookup", "t", "-i", "i.npy", "-o", "out.npy", "--device", "abacus", saying="abacus")
+
+    def test_an_output_cannot_replace_weights_tables_or_source(self):
+        np.save("w.npy", np.ones((4, 8)))
+        np.save("i.npy", [[0, 1]])
+        np.save("keep.npy", [1, 0, 1, 1])
+        Path("k.js").write_text("() => 1")
+        Path("link").symlink_to("w.npy")
+        self.ridge("quantize", "w.npy", "--bits", 4, "-o", "t")
+        before = {path: path.read_bytes() for path in Path().iterdir()}
+        for line in [
+            "quantize w.npy --bits 4 -o ./w.npy",
+            "quantize w.npy --bits 4 -o link",
+            "quantize w.npy --bits 4 --keep keep.npy -o keep.npy",
+            "lookup t --indices i.npy -o t",
+            "emit k.js --output 1 --target wasm -o k.js",
+        ]:
+            self.refuses(*line.split(), saying="would replace the input")
+        self.refuses("run", "k.js", "--output", 1, "-o", "k.js", saying="must end in .npy, .png or")
+        self.assertEqual({path: path.read_bytes() for path in Path().iterdir()}, before)
 
     def test_devices_lists_the_host(self):
         listing = self.ridge("devices").stdout

@@ -54,6 +54,11 @@ class Lookup(CommandTest):
         assert_array_equal(self.look_up("--device", "reference", lengths=self.lengths), expected)
         assert_array_equal(self.look_up("--include-last-offset", offsets=[*self.offsets, 51]), expected)
 
+    def test_a_variant_is_chosen_by_name(self):
+        expected = self.look_up(offsets=self.offsets)
+        assert_array_equal(self.look_up("--variant", "portable", offsets=self.offsets), expected)
+        self.refuses(*self.command("--variant", "mmx", offsets=self.offsets), saying="no variant 'mmx'")
+
     def test_each_row_of_a_matrix_is_a_bag(self):
         matrix = np.asfortranarray(self.indices.reshape(17, 3))
         self.assert_close(

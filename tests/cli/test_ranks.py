@@ -154,7 +154,7 @@ class Outliers(CommandTest):
         findings = self.findings(files)
         self.assertEqual(findings[0], "slow host: node2: all 4 of its devices are slow")
         self.assertEqual([finding.split(":")[0] for finding in findings[1:]], ["slow device"] * 4)
-        self.assertEqual(self.findings(files, "--threshold", 25), [])
+        self.assertEqual(self.findings(files, "--threshold", "25%"), [])
 
     def test_the_gpus_of_one_file(self):
         file = save("all.json", [row(device=f"cuda:{i}", seconds=2e-3 if i == 2 else 1e-3) for i in range(4)])

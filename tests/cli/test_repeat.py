@@ -77,7 +77,7 @@ class Repeat(CommandTest):
             (["--inner", "99999999999999999999"], "'99999999999999999999'"),
             (["--inner", "1,1,1,1,1,1,1,1,1"], "more than 8"),
             (["--inner", "4294967296,4294967296"], "overflows: shape (3, 4), inner (4294967296, 4294967296)"),
-            (["--outer", "1000000,1000000"], "(3000000, 4000000), needs 48000000000000 bytes"),
+            (["--outer", "1000000,1000000"], "(3000000, 4000000) needs 48.0 TB"),
             (["--variant", "fastest"], "no variant 'fastest'"),
             (["--device", "abacus"], "abacus"),
             (["other.npy"], "Too many arguments"),

@@ -19,12 +19,7 @@ static const char *float_literal(const shader_writer *self, float number) {
         memcpy(&bits, &number, sizeof bits);
         return TEXT(self, "uintBitsToFloat(%#xu)", bits);
     }
-    char *digits = TEXT(self, "%.9g", number);
-    char *comma = strchr(digits, ','); /* From the host program's locale. */
-    if (comma) {
-        *comma = '.';
-    }
-    return TEXT(self, number < 0 ? "(%s%s)" : "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
+    return decimal_literal(self->space, number, true, "");
 }
 
 static const char *literal(const shader_writer *self, ir_type type, double number) {
@@ -34,8 +29,7 @@ static const char *literal(const shader_writer *self, ir_type type, double numbe
     case IR_BOOL:
         return number != 0 ? "true" : "false";
     case IR_I32:
-        return number == INT32_MIN ? "(-2147483647 - 1)"
-                                   : TEXT(self, number < 0 ? "(%d)" : "%d", (int)number);
+        return integer_literal(self->space, (int32_t)number);
     case IR_F32:
         return float_literal(self, (float)number);
     default:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/glsl/glsl.h"
+#include "compiler/targets/source_text.h"
 
 typedef struct {
     workspace *space;
@@ -11,10 +12,6 @@ typedef struct {
     int indent;
     bool uses_doubles, uses_math, has_loops;
 } shader_writer;
-
-#define LINE(self, format, ...)                                                                              \
-    text_print((self)->text, "%*s" format "\n", 4 * (self)->indent, "", ##__VA_ARGS__)
-#define TEXT(self, ...) workspace_format((self)->space, __VA_ARGS__)
 
 /* These are doubles, in a uvec2. */
 static inline bool is_emulated(ir_type type) {

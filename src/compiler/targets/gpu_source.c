@@ -5,10 +5,10 @@
  * time. */
 #include "compiler/targets/gpu_source.h"
 
+#include "compiler/targets/source_text.h"
 #include "core/tensor.h"
 
 #include <math.h>
-#include <string.h>
 
 extern const char gpu_support_cl[];
 
@@ -19,16 +19,12 @@ typedef struct {
     const ir_program *program;
     const ir_signature *signature;
     text_buffer *text;
-    int depth;
+    int indent;
     bool is_aligned, has_loops, has_limits, has_checks;
     const ir_node **own_loads; /* Those that can be made four cells at a time. */
     int own_load_count;
     int cells; /* Of a thread. */
 } writer;
-
-#define LINE(self, format, ...)                                                                              \
-    text_print((self)->text, "%*s" format "\n", 4 * (self)->depth, "", ##__VA_ARGS__)
-#define TEXT(self, ...) workspace_format((self)->space, __VA_ARGS__)
 
 static const char *type_name(ir_type type) {
     return (const char *[]){"void", "bool", "int", "double", "float", "double"}[type];
@@ -47,8 +43,7 @@ static const char *element_name(ridge_dtype dtype) {
 
 static const char *literal(const writer *self, ir_type type, double number) {
     if (!ir_is_float(type)) {
-        return number == INT32_MIN ? "(-2147483647 - 1)"
-                                   : TEXT(self, number < 0 ? "(%d)" : "%d", (int)number);
+        return integer_literal(self->space, (int32_t)number);
     }
     if (!isfinite(number)) {
         return TEXT(self, "((%s)%s)", type_name(type),
@@ -56,13 +51,7 @@ static const char *literal(const writer *self, ir_type type, double number) {
                     : number < 0  ? "-INFINITE"
                                   : "INFINITE");
     }
-    char *digits = TEXT(self, "%.*g", type == IR_F32 ? 9 : 17, number);
-    char *comma = strchr(digits, ','); /* From the host program's locale. */
-    if (comma) {
-        *comma = '.';
-    }
-    return TEXT(self, signbit(number) ? "(%s%s%s)" : "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0",
-                type == IR_F32 ? "f" : "");
+    return decimal_literal(self->space, number, type == IR_F32, type == IR_F32 ? "f" : "");
 }
 
 static const char *name_of(const writer *self, const ir_node *node) {
@@ -280,9 +269,9 @@ static void write_construct(writer *self, const ir_node *node) {
         if (i == 1) {
             LINE(self, "} else {");
         }
-        self->depth++;
+        self->indent++;
         write_region(self, &node->regions[i], node);
-        self->depth--;
+        self->indent--;
     }
     LINE(self, "}%s", node->op == IR_BLOCK ? TEXT(self, " after%d:;", node->id) : "");
 }
@@ -326,7 +315,7 @@ static void write_parameters(writer *self, bool can_fault) {
     const ir_signature *signature = self->signature;
     text_buffer binds = {self->space};
     LINE(self, "KERNEL(%d) " GPU_KERNEL_NAME "(", GPU_BLOCK_THREADS);
-    self->depth++;
+    self->indent++;
     for (int i = 0; i < signature->input_count; i++) {
         const char *element = element_name(signature->inputs[i].dtype);
         if (signature->inputs[i].rank > 0) {
@@ -389,9 +378,9 @@ static void write_wide_store(writer *self, int result) {
         parts[i] = TEXT(self, "stored%d[%d]", result, i);
     }
     LINE(self, "if (count == 4) {");
-    self->depth++;
+    self->indent++;
     write_four(self, result, "row_start + first", parts);
-    self->depth--;
+    self->indent--;
     LINE(self, "} else {");
     LINE(self,
          "    UNROLL for (int i = 0; i < 3; i++) if (i < count) result%d[row_start + first + i] = "
@@ -411,10 +400,10 @@ static void write_wide_body(writer *self) {
         LINE(self, "%s stored%d[4] = {0};", element_name(self->signature->dtype), i);
     }
     LINE(self, "UNROLL for (int cell = 0; cell < 4; cell++) if (cell < count) {");
-    self->depth++;
+    self->indent++;
     LINE(self, "const int x = first + cell;");
     write_region(self, &self->program->body, NULL);
-    self->depth--;
+    self->indent--;
     LINE(self, "}");
     for (int i = 0; i < self->program->result_count; i++) {
         if (stores_wide(self, i)) {

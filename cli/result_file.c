@@ -1,0 +1,38 @@
+#include "cli/result_file.h"
+
+#include "cli/command.h"
+#include "core/limits.h"
+#include "core/text.h"
+
+#include <sys/stat.h>
+
+ridge_status lay_out_in_memory(tensor *array, int64_t *bytes) {
+    TRY(tensor_lay_out(array, false, bytes));
+    int64_t available = available_memory();
+    if (*bytes > available) {
+        return fail(RIDGE_OUT_OF_MEMORY, "%s of shape %s needs %s of memory, and %s is available",
+                    array->type_name, format_shape(array).text, format_bytes((double)*bytes).text,
+                    format_bytes((double)available).text);
+    }
+    return RIDGE_OK;
+}
+
+ridge_status allocate_array(tensor *array, arena *scope, void **elements) {
+    int64_t bytes = 0;
+    TRY(lay_out_in_memory(array, &bytes));
+    array->data = *elements = arena_allocate(scope, bytes, 1);
+    return allocated(*elements);
+}
+
+ridge_status check_spares(const char *output, const char *input) {
+    struct stat written, read;
+    bool is_same = stat(output, &written) == 0 && stat(input, &read) == 0 && S_ISREG(read.st_mode) &&
+                   written.st_dev == read.st_dev && written.st_ino == read.st_ino;
+    return is_same ? fail(RIDGE_INVALID_ARGUMENT, "-o %s would replace the input %s", output, input)
+                   : RIDGE_OK;
+}
+
+ridge_status commit_result(output_file *file) {
+    TRY(check_interrupted());
+    return output_commit(file);
+}

@@ -1,0 +1,18 @@
+/* The array that a command computes, and the file that it goes to. */
+#pragma once
+
+#include "core/tensor.h"
+#include "io/file.h"
+
+/* Gives an array that has its type and shape a row-major layout. Refuses one that memory cannot hold, since
+ * the system would promise more than it has, and end the process once that is touched. */
+ridge_status lay_out_in_memory(tensor *array, int64_t *bytes);
+
+/* The same, and then its elements, which last as long as `scope`. */
+ridge_status allocate_array(tensor *array, arena *scope, void **elements);
+
+/* Refuses an output that is the file `input`, for inputs that the output could not stand in for. */
+ridge_status check_spares(const char *output, const char *input);
+
+/* Replaces the old file, unless Ctrl-C came first. */
+ridge_status commit_result(output_file *file);
