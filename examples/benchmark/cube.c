@@ -2,13 +2,6 @@
 #include <math.h>
 #include <ridge/bench.h>
 
-static ridge_status fill(const ridge_call *call) {
-    for (int64_t i = 0; i < call->count; i++) {
-        ((float *)call->inputs[0])[i] = sinf((float)(i + call->set));
-    }
-    return RIDGE_OK;
-}
-
 static ridge_status with_pow(const ridge_call *call) {
     const float *x = call->inputs[0];
     for (int64_t i = 0; i < call->count; i++) {
@@ -27,16 +20,15 @@ static ridge_status multiplied(const ridge_call *call) {
 
 static ridge_status declare(ridge_case *bench) {
     int64_t n = ridge_case_integer(bench, "n", 1, INT32_MAX);
-    ridge_case_input(bench, n * (int64_t)sizeof(float));
+    ridge_case_random_input(bench, RIDGE_FLOAT32, n);
     ridge_case_output(bench, RIDGE_FLOAT32, n);
     ridge_case_work(bench, RIDGE_WORK(.bytes = 8.0 * n, .bytes_written = 4.0 * n, .flops = 2.0 * n));
-    ridge_case_method(bench, RIDGE_METHOD(.relative_tolerance = 1e-6, .baseline = "pow", .fill = fill,
-                                          .reference = with_pow));
+    ridge_case_method(bench,
+                      RIDGE_METHOD(.relative_tolerance = 1e-6, .baseline = "pow", .reference = with_pow));
     ridge_case_variant(bench, RIDGE_VARIANT(.name = "pow", .run = with_pow));
     ridge_case_variant(bench, RIDGE_VARIANT(.name = "multiplied", .run = multiplied));
     return RIDGE_OK;
 }
 
 static const ridge_axis axes[] = {{"n", "1000,30000,1000000"}, {"cache", "warm,cold"}, {0}};
-
 const ridge_benchmark ridge_benchmarks[] = {RIDGE_BENCHMARK("example", "cube", axes, declare), {0}};

@@ -152,6 +152,9 @@ RIDGE_API void *ridge_case_allocate(ridge_case *bench_case, int64_t bytes);
 /* An input has a copy for each set, and a constant has one for all. Both appear in a call's `inputs`. */
 RIDGE_API void ridge_case_input(ridge_case *bench_case, int64_t bytes);
 RIDGE_API void ridge_case_constant(ridge_case *bench_case, int64_t bytes);
+/* An input of float32 or float64 that the harness fills with seeded values from -1 to 1, before any `fill`.
+ */
+RIDGE_API void ridge_case_random_input(ridge_case *bench_case, ridge_dtype dtype, int64_t count);
 RIDGE_API void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count);
 /* For work done in place: adds an input, and an output that is a fresh copy of it at the start of every call.
  * The copying is not timed. */

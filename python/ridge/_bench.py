@@ -150,7 +150,10 @@ class _Gate:
 
 
 def _takes_seed(function: Callable[..., Any]) -> bool:
-    first = next(iter(inspect.signature(function).parameters.values()), None)
+    try:
+        first = next(iter(inspect.signature(function).parameters.values()), None)
+    except ValueError:  # Functions written in C may have no signature.
+        return False
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
         return False
     return first.default is first.empty or first.name == "seed"

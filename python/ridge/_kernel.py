@@ -91,6 +91,8 @@ def kernel(
     name = "kernel"
     if not isinstance(source, str):
         name, source = Path(source).name, Path(source).read_text(encoding="utf-8")
+    elif source.endswith((".js", ".mjs")) and os.path.isfile(source):
+        raise ValueError(f"a string is a kernel's text; for the file, pass pathlib.Path({source!r})")
     if precision not in ("f32", "f64"):
         raise ValueError(f"precision is {precision!r}; it must be 'f32' or 'f64'")
     options = (name, np.empty(0, dtype), precision == "f64", max_iterations, fast_math, checked)

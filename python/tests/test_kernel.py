@@ -68,6 +68,12 @@ def test_named_results():
         split([1, 5], out=out["square"])
 
 
+def test_a_path_is_not_taken_for_source():
+    Path("copy.js").write_text(COPY)
+    with pytest.raises(ValueError, match=r"pass pathlib.Path\('copy.js'\)"):
+        ridge.kernel("copy.js", 8)
+
+
 def test_emitting():
     copy = ridge.kernel(COPY, 8)
     assert "float" in copy.emit("llvm", np.ones(8, "f4"))

@@ -1,6 +1,8 @@
 #include "bench/buffers.h"
 
 #include "core/limits.h"
+#include "core/random.h"
+#include "core/tensor.h"
 #include "core/text.h"
 #include "device/cpu/host.h"
 
@@ -116,12 +118,26 @@ static ridge_status publish_input(ridge_case *self, int64_t set, int index) {
     return ridge_upload(self->context, *address, host, bytes);
 }
 
+static void fill_at_random(const case_input *input, uint64_t seed, void *elements) {
+    uint64_t state = mix64(seed + 1);
+    for (int64_t i = 0, count = input->bytes / dtype_size(input->random_dtype); i < count; i++) {
+        if (input->random_dtype == RIDGE_FLOAT32) {
+            ((float *)elements)[i] = random_between(&state, -1, 1);
+        } else {
+            ((double *)elements)[i] = (double)(random_next(&state) >> 11) * 0x1p-52 - 1;
+        }
+    }
+}
+
 static ridge_status create_input_set(ridge_case *self, int64_t set) {
     for (int i = 0; i < self->input_count; i++) {
         self->host_inputs[set][i] = self->host_inputs[0][i];
         self->device_inputs[set][i] = self->device_inputs[0][i];
         if (set == 0 || !self->inputs[i].constant) {
             TRY(allocate_input(self, self->inputs[i].bytes, &self->host_inputs[set][i]));
+        }
+        if (self->inputs[i].random_dtype) {
+            fill_at_random(&self->inputs[i], (uint64_t)(set * MAX_BUFFERS + i), self->host_inputs[set][i]);
         }
     }
     if (self->method.fill) {

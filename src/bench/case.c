@@ -66,19 +66,30 @@ static ridge_status check_room(int count, int limit, const char *what) {
                          : fail(RIDGE_INVALID_ARGUMENT, "a case can have at most %d %s", limit, what);
 }
 
-static void add_input(ridge_case *self, int64_t bytes, bool constant) {
+static void add_input(ridge_case *self, case_input input) {
     if (note(self, check_room(self->input_count, MAX_BUFFERS, "inputs")) &&
-        note(self, require_count(bytes, "an input's size"))) {
-        self->inputs[self->input_count++] = (case_input){bytes, constant};
+        note(self, require_count(input.bytes, "an input's size"))) {
+        self->inputs[self->input_count++] = input;
     }
 }
 
 void ridge_case_input(ridge_case *bench_case, int64_t bytes) {
-    add_input(bench_case, bytes, false);
+    add_input(bench_case, (case_input){bytes});
 }
 
 void ridge_case_constant(ridge_case *bench_case, int64_t bytes) {
-    add_input(bench_case, bytes, true);
+    add_input(bench_case, (case_input){bytes, .constant = true});
+}
+
+void ridge_case_random_input(ridge_case *bench_case, ridge_dtype dtype, int64_t count) {
+    int64_t bytes = 0;
+    if ((dtype != RIDGE_FLOAT32 && dtype != RIDGE_FLOAT64) ||
+        !checked_multiply(count, dtype_size(dtype), &bytes)) {
+        note(bench_case, fail(RIDGE_INVALID_ARGUMENT, "a random input cannot be %" PRId64 " elements of %s",
+                              count, dtype_name(dtype)));
+    } else {
+        add_input(bench_case, (case_input){bytes, .random_dtype = dtype});
+    }
 }
 
 void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count) {
@@ -96,7 +107,7 @@ void ridge_case_in_place(ridge_case *bench_case, ridge_dtype dtype, int64_t coun
     if (bench_case->mistake == RIDGE_OK) {
         case_output *output = &bench_case->outputs[bench_case->output_count - 1];
         output->start = &bench_case->inputs[bench_case->input_count];
-        add_input(bench_case, output->bytes, false);
+        add_input(bench_case, (case_input){output->bytes});
         bench_case->in_place = true;
     }
 }

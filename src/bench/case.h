@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     int64_t bytes;
     bool constant;
+    ridge_dtype random_dtype; /* 0 unless the harness fills it. */
 } case_input;
 
 typedef struct {
