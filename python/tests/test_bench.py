@@ -133,7 +133,7 @@ def test_inputs_that_never_change_get_a_warning():
     [
         ({"variants": {}}, ValueError, "no variants"),
         ({"variants": [double]}, TypeError, "dictionary"),
-        ({"variants": {"": double}}, ValueError, "not empty"),
+        ({"variants": {"": double}}, ValueError, "must not be empty"),
         ({"variants": {str(i): double for i in range(1000)}}, ValueError, "at most"),
         ({"reference": lambda x: None}, TypeError, "must return numbers"),
         ({"reference": lambda x: x[x > 0]}, ValueError, "one shape"),
