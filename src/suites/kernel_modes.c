@@ -12,8 +12,8 @@ typedef struct {
     void *between_steps;
 } mode;
 
-ridge_status run_kernel_case(const kernel_case *spec, ridge_kernel *kernel, const char *variant,
-                             ridge_context *context, void *const *arrays, void *const *results) {
+static ridge_status run_kernel_case(const kernel_case *spec, ridge_kernel *kernel, const char *variant,
+                                    ridge_context *context, void *const *arrays, void *const *results) {
     ridge_kernel_value inputs[MAX_INPUTS];
     ridge_kernel_call call = spec->call;
     for (int64_t i = 0; i < call.argument_count + call.constant_count; i++) {

@@ -19,7 +19,3 @@ typedef struct {
 
 /* `kernel` must last as long as the case. Gives the variant that speed-ups should refer to. */
 ridge_status add_kernel_modes(ridge_case *bench_case, const kernel_case *kernel, const char **baseline);
-
-/* One step, on the arrays of a call. */
-ridge_status run_kernel_case(const kernel_case *spec, ridge_kernel *kernel, const char *variant,
-                             ridge_context *context, void *const *arrays, void *const *results);

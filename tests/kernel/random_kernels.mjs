@@ -73,6 +73,7 @@ function generator(seed) {
       () => `Math.${pick("floor", "ceil", "round", "trunc")}(${next()} / ${any(next, () => 1 + below(5))})`,
       () => `(${condition(depth - 1)} ? ${next()} : ${next()})`,
       () => `w[${index(depth)}]`,
+      () => `((x + ${pick(0, 3, "y", small())}) ${pick("% 2", "% 3", "% 7", "% 100", "& 3", "& 5")})`,
       () => `(A - B * Math.floor(A / B))`.replaceAll("A", whole(0)).replaceAll("B", pick(7, whole(0))),
       () => `(+${condition(depth - 1)})`,
     );
@@ -142,7 +143,7 @@ function generator(seed) {
   };
   const assign = () => {
     const target = scope.arrays.length && below(3) === 0 ? local(2) : pick(...scope.variables);
-    const value = scope.wholes.includes(target) ? whole(below(3)) : number(below(4));
+    const value = scope.wholes.includes(target) ? whole(below(3)) : below(6) ? number(below(4)) : pick("0.25", "-0", "0");
     return `${target} ${pick("=", "+=", "+=", "-=")} ${value};`;
   };
   const statement = (depth) => {

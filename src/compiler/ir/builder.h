@@ -73,5 +73,7 @@ void ir_end(ir_builder *self);
 void ir_jump(ir_builder *self, ir_scope *block);
 void ir_jump_unless(ir_builder *self, ir_node *condition, ir_scope *block);
 
+/* Whether `other` is plainly true wherever `test` is. */
+bool ir_implies(const ir_node *test, const ir_node *other);
 /* A simpler value that equals `node`, which is not yet added; or NULL. */
 ir_node *ir_fold(ir_builder *self, const ir_node *node);

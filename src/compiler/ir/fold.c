@@ -24,7 +24,10 @@ static ir_node *other_than(const ir_node *node, double identity) {
 }
 
 /* 3 < a implies 2 < a, so the masks of an unrolled loop need not be chained. */
-static bool implies(const ir_node *test, const ir_node *other) {
+bool ir_implies(const ir_node *test, const ir_node *other) {
+    if (test->op == IR_AND) {
+        return test->operands[0] == other || test->operands[1] == other;
+    }
     if (test->op != other->op || (test->op != IR_LESS && test->op != IR_LESS_EQUAL)) {
         return false;
     }
@@ -44,7 +47,7 @@ static ir_node *fold_logic(ir_builder *self, const ir_node *node) {
     if (ir_is_constant(node->operands[0], absorbing) || ir_is_constant(node->operands[1], absorbing)) {
         return ir_constant(self, node->type, node->lanes, absorbing);
     }
-    if (node->op == IR_AND && implies(node->operands[1], node->operands[0])) {
+    if (node->op == IR_AND && ir_implies(node->operands[1], node->operands[0])) {
         return node->operands[1];
     }
     return node->operands[0] == node->operands[1] ? node->operands[0] : other_than(node, all - absorbing);

@@ -82,6 +82,9 @@ typedef enum {
     /* Lane n of each operand in turn, then lane n + 1. Only the weave pass makes these longer vectors. A
      * store takes from one the lanes of the component that it stands for. */
     IR_WEAVE,
+    /* (scalar I32): lane n is entry (operand + n) % period of table `index`, wherever that sum is not
+     * negative or the period is a power of two. */
+    IR_TABLE,
 
     /* (predicate, an I32 index for each axis): an element of input `index` where the predicate holds, and 0
      * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider
@@ -217,11 +220,17 @@ typedef struct {
 } ir_array;
 
 typedef struct {
+    int period;
+    const double *values;
+} ir_table;
+
+typedef struct {
     const ir_signature *signature;
     ir_result *results;
     int result_count;
     ir_array *locals, *strips;
-    int local_count, strip_count;
+    ir_table *tables;
+    int local_count, strip_count, table_count;
     /* The tile: `vectors` vectors of `lanes` cells along x, in each of `rows` rows. */
     int lanes, vectors, rows;
     ir_region body;
@@ -261,6 +270,12 @@ static inline bool ir_is_constant(const ir_node *node, double number) {
 
 static inline bool ir_is_float(ir_type type) {
     return type >= IR_WHOLE;
+}
+
+/* For a vector of consecutive numbers, the scalar that they start from; otherwise NULL. */
+static inline ir_node *ir_first_of_consecutive(const ir_node *node) {
+    bool is_sum = node->op == IR_ADD && node->operands[0]->op == IR_SPLAT && node->operands[1]->op == IR_LANE;
+    return is_sum ? node->operands[0]->operands[0] : NULL;
 }
 
 static inline bool ir_has_loop(const ir_region *region) {

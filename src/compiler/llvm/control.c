@@ -194,50 +194,66 @@ static void load_arguments(emitter *self) {
     }
 }
 
-/* Tiles along one axis. Along x all but the first start at a multiple of their width, so that stores are
- * aligned. The last one ends where the range does. */
-static void emit_tiles(emitter *self, int axis) {
-    LLVMBuilderRef builder = self->builder;
-    const ir_program *program = self->program;
-    int extent = axis == 0 ? program->lanes * program->vectors : program->rows;
-    LLVMValueRef step = constant(self, IR_I32, 1, extent);
-    LLVMValueRef start =
-        frame_integer(self, axis == 0 ? offsetof(native_frame, x_start) : offsetof(native_frame, y_start));
-    LLVMValueRef end =
-        frame_integer(self, axis == 0 ? offsetof(native_frame, x_end) : offsetof(native_frame, y_end));
-    LLVMValueRef last = LLVMBuildSub(builder, end, step, "");
-    /* Following the address may cost one more tile in each row, which only a cheap tile repays. */
-    LLVMValueRef phase =
-        axis == 0 && !self->has_loops ? row_phase(self, extent) : constant(self, IR_I32, 1, 0);
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMBasicBlockRef top = new_block(self, axis == 0 ? "tile" : "row");
-    LLVMBuildBr(builder, top);
-    LLVMPositionBuilderAtEnd(builder, top);
-    LLVMValueRef at = LLVMBuildPhi(builder, integer_type(self, 32), axis == 0 ? "x" : "y");
-    LLVMAddIncoming(at, &start, &before, 1);
-    self->cell[axis] = at;
-    if (axis == 1) {
-        emit_tiles(self, 0);
-    } else {
-        emit_region(self, &program->body);
-        if (self->has_loops) {
-            stop_if_cancelled(self);
-        }
-    }
-    LLVMValueRef next = LLVMBuildNSWAdd(builder, at, step, "");
-    if (extent > 1) {
-        if (axis == 0) {
-            next = LLVMBuildAnd(builder, LLVMBuildAdd(builder, next, phase, ""),
-                                constant(self, IR_I32, 1, -extent), "");
-            next = LLVMBuildSub(builder, next, phase, "");
-        }
-        next = call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(at)}, 1,
-                              (LLVMValueRef[]){next, last}, 2);
-    }
-    add_incoming(self, at, next);
+/* Opens a loop, and gives its counter. */
+static LLVMValueRef begin_counting(const emitter *self, LLVMValueRef start, const char *name) {
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(self->builder);
+    LLVMBasicBlockRef top = new_block(self, "");
+    LLVMBuildBr(self->builder, top);
+    LLVMPositionBuilderAtEnd(self->builder, top);
+    LLVMValueRef counter = LLVMBuildPhi(self->builder, integer_type(self, 32), name);
+    LLVMAddIncoming(counter, &start, &before, 1);
+    return counter;
+}
+
+/* Closes it: it repeats, with its counter at `next`, if `a` is less than `b`. */
+static void repeat_if_less(const emitter *self, LLVMValueRef counter, LLVMValueRef next, LLVMValueRef a,
+                           LLVMValueRef b) {
     LLVMBasicBlockRef done = new_block(self, "");
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, at, last, ""), top, done);
-    LLVMPositionBuilderAtEnd(builder, done);
+    add_incoming(self, counter, next);
+    LLVMBuildCondBr(self->builder, LLVMBuildICmp(self->builder, LLVMIntSLT, a, b, ""),
+                    LLVMGetInstructionParent(counter), done);
+    LLVMPositionBuilderAtEnd(self->builder, done);
+}
+
+static LLVMValueRef plus(const emitter *self, LLVMValueRef a, int b) {
+    return LLVMBuildNSWAdd(self->builder, a, constant(self, IR_I32, 1, b), "");
+}
+
+static LLVMValueRef least(const emitter *self, LLVMValueRef a, LLVMValueRef b) {
+    return call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(a)}, 1, (LLVMValueRef[]){a, b}, 2);
+}
+
+/* Tiles start at a multiple of their width, so that stores are aligned, except that the first starts and the
+ * last ends where the range does. That makes up to three runs, in each of which x just steps. */
+static void emit_row(emitter *self) {
+    LLVMBuilderRef builder = self->builder;
+    int width = self->program->lanes * self->program->vectors;
+    LLVMValueRef last = plus(self, frame_integer(self, offsetof(native_frame, x_end)), -width);
+    /* Following the address may cost one more tile in each row, which only a cheap tile repays. */
+    LLVMValueRef phase = self->has_loops ? constant(self, IR_I32, 1, 0) : row_phase(self, width);
+    LLVMValueRef run = begin_counting(self, frame_integer(self, offsetof(native_frame, x_start)), "run");
+    LLVMValueRef excess = LLVMBuildAnd(builder, LLVMBuildAdd(builder, run, phase, ""),
+                                       constant(self, IR_I32, 1, width - 1), "");
+    LLVMValueRef run_end =
+        plus(self, LLVMBuildSelect(builder, LLVMBuildIsNull(builder, excess, ""), last, run, ""), 1);
+    LLVMValueRef x = self->cell[0] = begin_counting(self, run, "x");
+    emit_region(self, &self->program->body);
+    if (self->has_loops) {
+        stop_if_cancelled(self);
+    }
+    LLVMValueRef next = plus(self, x, width);
+    repeat_if_less(self, x, next, next, run_end);
+    repeat_if_less(self, run, least(self, LLVMBuildSub(builder, next, excess, ""), last), x, last);
+}
+
+/* The last row of tiles ends where the range does. */
+static void emit_rows(emitter *self) {
+    int height = self->program->rows;
+    LLVMValueRef last = plus(self, frame_integer(self, offsetof(native_frame, y_end)), -height);
+    LLVMValueRef y = self->cell[1] =
+        begin_counting(self, frame_integer(self, offsetof(native_frame, y_start)), "y");
+    emit_row(self);
+    repeat_if_less(self, y, least(self, plus(self, y, height), last), y, last);
 }
 
 static void add_attribute(const emitter *self, const char *name, const char *value) {
@@ -265,7 +281,7 @@ static void emit_body(emitter *self, const char *name) {
     self->cell[2] = frame_integer(self, offsetof(native_frame, z));
     self->has_loops = ir_has_loop(&self->program->body);
     self->streams = self->options->outgrows_cache && !self->has_loops && self->program->lanes > 1;
-    emit_tiles(self, 1);
+    emit_rows(self);
     if (self->streams) {
         LLVMBuildFence(self->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
     }

@@ -69,6 +69,8 @@ LLVMTypeRef kept_type(const emitter *self, const ir_node *node);
 LLVMValueRef kept_value(const emitter *self, const ir_node *node);
 LLVMValueRef value_of(const emitter *self, const ir_node *node);
 LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node);
+/* Of the first of some consecutive lanes, by a constant. That lane may be inactive, and then just below 0. */
+LLVMValueRef first_remainder(const emitter *self, LLVMValueRef first, int lanes, int64_t divisor);
 LLVMValueRef emit_memory(const emitter *self, const ir_node *node);
 /* How many cells past a multiple of `period` in memory the first result's current row starts. */
 LLVMValueRef row_phase(const emitter *self, int period);

@@ -38,19 +38,28 @@ static LLVMValueRef advance(const emitter *self, LLVMTypeRef element, LLVMValueR
                            LLVMBuildMul(self->builder, wide, wide_constant(self, pitch), ""));
 }
 
+/* LLVM makes each constant once, so equal contents are the same value. */
+static LLVMValueRef constant_memory(const emitter *self, LLVMValueRef contents) {
+    LLVMValueRef global = LLVMGetFirstGlobal(self->module);
+    while (global && LLVMGetInitializer(global) != contents) {
+        global = LLVMGetNextGlobal(global);
+    }
+    if (!global) {
+        global = LLVMAddGlobal(self->module, LLVMTypeOf(contents), "table");
+        LLVMSetInitializer(global, contents);
+        LLVMSetGlobalConstant(global, true);
+        LLVMSetLinkage(global, LLVMPrivateLinkage);
+        LLVMSetAlignment(global, CACHE_LINE);
+    }
+    return global;
+}
+
 static LLVMValueRef or_zeros(const emitter *self, const ir_node *predicate, LLVMValueRef address) {
-    LLVMValueRef zeros = LLVMGetNamedGlobal(self->module, "zeros");
     if (ir_is_constant(predicate, 1)) {
         return address;
     }
-    if (!zeros) {
-        LLVMTypeRef type = LLVMArrayType2(integer_type(self, 8), ZERO_BYTES);
-        zeros = LLVMAddGlobal(self->module, type, "zeros");
-        LLVMSetInitializer(zeros, LLVMConstNull(type));
-        LLVMSetGlobalConstant(zeros, true);
-        LLVMSetLinkage(zeros, LLVMPrivateLinkage);
-        LLVMSetAlignment(zeros, CACHE_LINE);
-    }
+    LLVMValueRef zeros =
+        constant_memory(self, LLVMConstNull(LLVMArrayType2(integer_type(self, 8), ZERO_BYTES)));
     return LLVMBuildSelect(self->builder, value_of(self, predicate), address, zeros, "");
 }
 
@@ -214,6 +223,26 @@ static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
     return NULL;
 }
 
+/* The table goes on past its period for a vector. A boolean in it is an I32's sign. */
+static LLVMValueRef load_table(const emitter *self, const ir_node *node) {
+    const ir_table *table = &self->program->tables[node->index];
+    bool is_mask = node->type == IR_BOOL;
+    ir_type type = is_mask ? IR_I32 : node->type;
+    LLVMTypeRef element = type_of(self, type, 1);
+    LLVMValueRef entries[MAX_ELEMENTS];
+    int count = table->period + node->lanes;
+    for (int i = 0; i < count; i++) {
+        double value = table->values[i % table->period];
+        entries[i] = constant(self, type, 1, is_mask ? -value : value);
+    }
+    LLVMValueRef start = constant_memory(self, LLVMConstArray2(element, entries, (uint64_t)count));
+    LLVMValueRef place = first_remainder(self, value_of(self, node->operands[0]), node->lanes, table->period);
+    LLVMValueRef loaded =
+        load_fixed(self, with_lanes(element, node->lanes), advance(self, element, start, place, 1), 0);
+    return is_mask ? LLVMBuildICmp(self->builder, LLVMIntSLT, loaded, LLVMConstNull(LLVMTypeOf(loaded)), "")
+                   : loaded;
+}
+
 static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component,
                                  LLVMTypeRef element) {
     return LLVMBuildTruncOrBitCast(self->builder, value_of(self, store->operands[2 + component]),
@@ -317,6 +346,8 @@ LLVMValueRef emit_memory(const emitter *self, const ir_node *node) {
     switch (node->op) {
     case IR_LOAD:
         return load_input(self, node);
+    case IR_TABLE:
+        return load_table(self, node);
     case IR_LOCAL_LOAD:
     case IR_LOCAL_STORE:
         return access_local(self, node);

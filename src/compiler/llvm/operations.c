@@ -152,13 +152,27 @@ static LLVMValueRef truncate(const emitter *self, LLVMValueRef number, int lanes
                            LLVMBuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
 }
 
-/* One scalar division serves every lane. The first lane may be inactive, and then negative. */
+/* Multiplying by 2^64 / divisor leaves the fraction of the quotient, and multiplying that by the divisor
+ * gives the remainder, exactly for any 32 bits (Lemire, Kaser and Kurz, 2019). */
+LLVMValueRef first_remainder(const emitter *self, LLVMValueRef first, int lanes, int64_t divisor) {
+    LLVMBuilderRef builder = self->builder;
+    LLVMTypeRef wide = integer_type(self, 64);
+    LLVMTypeRef widest = integer_type(self, 128);
+    LLVMValueRef lift = constant(self, IR_I32, 1, (double)round_up(lanes, divisor));
+    LLVMValueRef lifted = LLVMBuildZExt(builder, LLVMBuildAdd(builder, first, lift, ""), wide, "");
+    LLVMValueRef fraction =
+        LLVMBuildMul(builder, lifted, LLVMConstInt(wide, UINT64_MAX / (uint64_t)divisor + 1, false), "");
+    LLVMValueRef product = LLVMBuildMul(builder, LLVMBuildZExt(builder, fraction, widest, ""),
+                                        LLVMConstInt(widest, (uint64_t)divisor, false), "");
+    return LLVMBuildTrunc(builder, LLVMBuildLShr(builder, product, LLVMConstInt(widest, 64, false), ""),
+                          integer_type(self, 32), "");
+}
+
+/* One scalar division serves every lane. */
 static LLVMValueRef consecutive_remainders(const emitter *self, const ir_node *node, LLVMValueRef first,
                                            LLVMValueRef divisors) {
     LLVMBuilderRef builder = self->builder;
-    LLVMValueRef divisor = constant(self, IR_I32, 1, node->operands[1]->number);
-    LLVMValueRef rest = LLVMBuildSRem(builder, first, divisor, "");
-    rest = intrinsic(self, "llvm.umin", rest, LLVMBuildAdd(builder, rest, divisor, ""));
+    LLVMValueRef rest = first_remainder(self, first, node->lanes, (int64_t)node->operands[1]->number);
     LLVMValueRef offsets = LLVMBuildURem(builder, lane_numbers(self, node->lanes), divisors, "");
     LLVMValueRef sums = LLVMBuildAdd(builder, splat(self, rest, node->lanes), offsets, "");
     return intrinsic(self, "llvm.umin", sums, LLVMBuildSub(builder, sums, divisors, ""));
@@ -166,10 +180,10 @@ static LLVMValueRef consecutive_remainders(const emitter *self, const ir_node *n
 
 static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
-    const ir_node *sum = node->operands[0];
+    const ir_node *first = ir_first_of_consecutive(node->operands[0]);
     if (node->op == IR_REMAINDER && node->nonnegative && node->operands[1]->op == IR_CONSTANT &&
-        sum->op == IR_ADD && sum->operands[0]->op == IR_SPLAT && sum->operands[1]->op == IR_LANE) {
-        return consecutive_remainders(self, node, value_of(self, sum->operands[0]->operands[0]), b);
+        node->operands[1]->number >= 1 && first) {
+        return consecutive_remainders(self, node, value_of(self, first), b);
     }
     b = intrinsic(self, "llvm.smax", b, constant_like(self, node, 1));
     if (node->operands[1]->op == IR_CONSTANT || node->lanes == 1) {

@@ -1,7 +1,8 @@
 /* Passes from IR to IR. Each leaves its input as it was, and gives a program with the same results.
  *
  *     lowered -> optimize -> scalar IR, which GPU emitters take
- *             -> plan_kernel -> optimize, vectorize, tile, pack and weave, for an interior and its borders */
+ *             -> plan_kernel -> optimize, vectorize, tile and pack, for an interior and its borders -> weave
+ */
 #pragma once
 
 #include "compiler/passes/ranges.h"
@@ -27,6 +28,11 @@ int count_undecided(workspace *space, const ir_program *program, const assumptio
 /* Computes `lanes` consecutive cells of a row at once, all of which must exist. */
 ir_program *vectorize(workspace *space, const ir_program *program, int lanes);
 
+/* Where a vector program adds a constant in some lanes, masks the constant instead of blending the sum. */
+ir_program *mask_addends(workspace *space, const ir_program *program);
+/* Looks up the vectors that repeat along x with a short period. */
+ir_program *tabulate(workspace *space, const ir_program *program);
+
 /* What a value depends on. */
 enum { DEPENDS_ON_X = 1, DEPENDS_ON_Y = 2, DEPENDS_ON_LOOP = 4 };
 
@@ -46,8 +52,10 @@ ir_program *tile(workspace *space, const ir_program *program, int vectors, int r
  * there is nothing to pack or it would take more than `byte_limit`. */
 ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
 
+enum { MAX_WOVEN_CHANNELS = 4 };
+
 /* Does the same operations on the channels of a pixel without pulling them apart, if that saves shuffles. It
- * must be the last pass. */
+ * comes after the plan, since the other passes take vectors of one length. */
 ir_program *weave(workspace *space, ir_program *original);
 
 typedef struct {
@@ -55,7 +63,7 @@ typedef struct {
     int registers; /* Vector registers. */
     int64_t strip_bytes;
     bool has_half_divider; /* It divides half a vector at a time. */
-    bool weaves;           /* Its emitter takes vectors of any length. */
+    bool has_tables;       /* Its emitter takes IR_TABLE. */
 } vector_machine;
 
 /* How to cover each row of the output. A program's tile is never larger than the part that it is for, and the

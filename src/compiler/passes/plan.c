@@ -148,7 +148,10 @@ kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range
         waits_for_divider(space, plan.interior)) {
         plan.interior = vectorize(space, scalar, lanes / 2);
     }
+    if (plan.interior->lanes > 1) {
+        plan.interior = mask_addends(space, plan.interior);
+        plan.interior = machine->has_tables ? tabulate(space, plan.interior) : plan.interior;
+    }
     plan_tile(space, &plan, width, machine);
-    plan.interior = machine->weaves ? weave(space, plan.interior) : plan.interior;
     return plan;
 }

@@ -7,11 +7,11 @@
  * the old ones, which mostly die. */
 #include "compiler/passes/passes.h"
 
-enum { MAX_CHANNELS = 4, MAX_DEPTH = 2000 };
+enum { MAX_DEPTH = 2000 };
 
 /* A value for each channel. One whose result is not wanted is NULL. */
 typedef struct {
-    ir_node *channels[MAX_CHANNELS];
+    ir_node *channels[MAX_WOVEN_CHANNELS];
 } bundle;
 
 typedef struct known_bundle {
@@ -172,7 +172,7 @@ static void complete_load(weaver *self, ir_node *load, const ir_node *model) {
 
 static bool is_same_bundle(const bundle *a, const bundle *b) {
     bool same = true;
-    for (int c = 0; c < MAX_CHANNELS; c++) {
+    for (int c = 0; c < MAX_WOVEN_CHANNELS; c++) {
         same &= a->channels[c] == b->channels[c];
     }
     return same;
@@ -255,7 +255,8 @@ static double count_shuffles(const ir_program *program, const ir_region *region)
 ir_program *weave(workspace *space, ir_program *original) {
     bool has_pixels = false;
     for (int i = 0; i < original->result_count; i++) {
-        has_pixels |= original->results[i].components >= 2 && original->results[i].components <= MAX_CHANNELS;
+        has_pixels |=
+            original->results[i].components >= 2 && original->results[i].components <= MAX_WOVEN_CHANNELS;
     }
     if (!has_pixels || original->lanes == 1) {
         return original;
@@ -271,7 +272,8 @@ ir_program *weave(workspace *space, ir_program *original) {
                    NEW(space, known_bundle *, count)};
     find_homes(&self, &program->body);
     FOR_EACH_NODE(node, &program->body) {
-        if (node->op == IR_STORE && node->operand_count >= 2 + 2 && node->operand_count <= 2 + MAX_CHANNELS) {
+        if (node->op == IR_STORE && node->operand_count >= 2 + 2 &&
+            node->operand_count <= 2 + MAX_WOVEN_CHANNELS) {
             weave_store(&self, node);
         }
     }

@@ -18,10 +18,12 @@ static kernel_plan plan_for(workspace *space, const compile_request *request) {
     vector_machine machine = request->target->machine;
     /* The other half is for the rows that go past the strip. */
     machine.strip_bytes = cpu_describe()->l2_bytes / 2;
-    machine.weaves = true;
+    machine.has_tables = true;
     machine.has_half_divider =
         request->target->header.requires == CPU_AVX512 && strstr(cpu_describe()->model, "Intel");
-    return plan_kernel(space, request->lowered, request->numbers, &machine);
+    kernel_plan plan = plan_kernel(space, request->lowered, request->numbers, &machine);
+    plan.interior = weave(space, plan.interior);
+    return plan;
 }
 
 static native_module module_for(const kernel_plan *plan, const compile_request *request) {

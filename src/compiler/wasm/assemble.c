@@ -1,5 +1,6 @@
 #include "compiler/wasm/assemble.h"
 
+#include "compiler/wasm/legalize.h"
 #include "core/json.h"
 
 enum {
@@ -37,9 +38,13 @@ kernel_plan plan_for_wasm(workspace *space, const ir_program *program, const ran
     vector_machine machine = {has_simd ? WASM_LANES * widening : 1, VECTOR_REGISTERS / widening,
                               program->signature->size[0] == SYMBOLIC ? 0 : STRIP_BYTES};
     kernel_plan plan = plan_kernel(space, program, numbers, &machine);
-    bool is_partial = plan.interior->lanes != 1 && plan.interior->lanes != WASM_LANES;
+    if (plan.interior->lanes != 1 && plan.interior->lanes != WASM_LANES) {
+        return plan_for_wasm(space, program, numbers, false);
+    }
     unroll_if_short(space, &plan);
-    return is_partial ? plan_for_wasm(space, program, numbers, false) : plan;
+    ir_program *woven = weave(space, plan.interior);
+    plan.interior = woven == plan.interior ? woven : cut_into_pieces(space, woven);
+    return plan;
 }
 
 /* The exported function, whose parameters are the addresses of a task and of the thread's scratch memory. */

@@ -106,7 +106,7 @@ static void set_phis(wasm_emitter *self, const ir_node *construct, ir_node *cons
 }
 
 static bool is_pure(const ir_node *node) {
-    return ir_is_lanewise(node) || node->op == IR_SPLAT || node->op == IR_ANY;
+    return ir_is_lanewise(node) || node->op == IR_SPLAT || node->op == IR_ANY || node->op == IR_WEAVE;
 }
 
 static void emit_node(wasm_emitter *self, const ir_node *node);

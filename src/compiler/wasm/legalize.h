@@ -14,3 +14,7 @@ ir_program *legalize(workspace *space, const ir_program *program, bool is_librar
 
 /* `depends` is of the old program. */
 ir_node *address_load(ir_rewriter *self, const ir_node *old, const uint8_t *depends);
+
+/* After this, an IR_WEAVE has four lanes and is piece `index` of the whole. A store whose components were
+ * woven has the pieces as further operands, and those components undefined. */
+ir_program *cut_into_pieces(workspace *space, const ir_program *program);

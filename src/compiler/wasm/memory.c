@@ -209,7 +209,7 @@ static void store_vector(const wasm_emitter *self, const ir_node *value, const p
             widen_mask(self, at->predicate, value, half);
             put(function, V128_BITSELECT);
         }
-        put_access(function, V128_STORE, half * INT64_C(16));
+        put_access(function, V128_STORE, at->offset + half * INT64_C(16));
     }
     if (at->predicate) {
         put_end(function);
@@ -226,7 +226,7 @@ static void store(const wasm_emitter *self, const ir_node *value, const place *a
 
 static void store_result(const wasm_emitter *self, const ir_node *node) {
     wasm_function *function = self->function;
-    int components = node->operand_count - 2;
+    int components = self->program->results[node->index].components;
     place at = {self->program->signature->dtype};
     at.stride = components * dtype_size(at.dtype);
     bool is_one_row = self->program->signature->size[1] == 1 && self->program->signature->size[2] == 1;
@@ -245,9 +245,16 @@ static void store_result(const wasm_emitter *self, const ir_node *node) {
     get(self, self->results[node->index]);
     put(function, I32_ADD);
     at.address = pop_temporary(self, WASM_I32);
+    for (int piece = 0; 2 + components + piece < node->operand_count; piece++) {
+        place whole = {at.dtype, at.address, .stride = dtype_size(at.dtype)};
+        whole.offset = piece * (WASM_LANES * whole.stride);
+        store(self, node->operands[2 + components + piece], &whole);
+    }
     for (int i = 0; i < components; i++) {
         at.offset = i * dtype_size(at.dtype);
-        store(self, node->operands[2 + i], &at);
+        if (node->operands[2 + i]->op != IR_UNDEFINED) {
+            store(self, node->operands[2 + i], &at);
+        }
     }
 }
 

@@ -13,7 +13,7 @@ typedef enum {
 /* From 0x100 up, the high byte is a prefix. */
 // clang-format off
 typedef enum {
-    OP_UNREACHABLE = 0x00, OP_BLOCK = 0x02, OP_LOOP = 0x03, OP_IF = 0x04, OP_ELSE = 0x05, OP_END = 0x0b,
+    OP_BLOCK = 0x02, OP_LOOP = 0x03, OP_IF = 0x04, OP_ELSE = 0x05, OP_END = 0x0b,
     OP_BR = 0x0c, OP_BR_IF = 0x0d, OP_RETURN = 0x0f, OP_CALL = 0x10, OP_SELECT = 0x1b,
     LOCAL_GET = 0x20, LOCAL_SET = 0x21, LOCAL_TEE = 0x22,
 
@@ -30,7 +30,7 @@ typedef enum {
     I32_CLZ = 0x67, I32_CTZ = 0x68, I32_ADD = 0x6a, I32_SUB = 0x6b, I32_MUL = 0x6c, I32_DIV_S = 0x6d,
     I32_DIV_U = 0x6e, I32_AND = 0x71, I32_OR = 0x72, I32_XOR = 0x73, I32_SHL = 0x74, I32_SHR_S = 0x75,
     I32_SHR_U = 0x76,
-    I64_SUB = 0x7d, I64_OR = 0x84, I64_SHL = 0x86, I64_SHR_U = 0x88,
+    I64_SUB = 0x7d, I64_SHL = 0x86, I64_SHR_U = 0x88,
     F32_ABS = 0x8b, F32_NEG = 0x8c, F32_CEIL = 0x8d, F32_FLOOR = 0x8e, F32_TRUNC = 0x8f, F32_SQRT = 0x91,
     F32_ADD = 0x92, F32_SUB = 0x93, F32_MUL = 0x94, F32_DIV = 0x95, F32_MIN = 0x96, F32_MAX = 0x97,
     F64_ABS = 0x99, F64_NEG = 0x9a, F64_CEIL = 0x9b, F64_FLOOR = 0x9c, F64_TRUNC = 0x9d, F64_SQRT = 0x9f,
@@ -50,7 +50,7 @@ typedef enum {
     I32X4_EQ = 0xfd37, I32X4_NE = 0xfd38, I32X4_LT_S = 0xfd39, I32X4_LT_U = 0xfd3a, I32X4_LE_S = 0xfd3d,
     F32X4_EQ = 0xfd41, F32X4_NE = 0xfd42, F32X4_LT = 0xfd43, F32X4_LE = 0xfd45,
     F64X2_EQ = 0xfd47, F64X2_NE = 0xfd48, F64X2_LT = 0xfd49, F64X2_LE = 0xfd4b,
-    V128_NOT = 0xfd4d, V128_AND = 0xfd4e, V128_ANDNOT = 0xfd4f, V128_OR = 0xfd50, V128_XOR = 0xfd51,
+    V128_NOT = 0xfd4d, V128_AND = 0xfd4e, V128_OR = 0xfd50, V128_XOR = 0xfd51,
     V128_BITSELECT = 0xfd52, V128_ANY_TRUE = 0xfd53,
 
     I32X4_ABS = 0xfda0, I32X4_NEG = 0xfda1, I32X4_BITMASK = 0xfda4, I32X4_SHL = 0xfdab, I32X4_SHR_S = 0xfdac,
@@ -66,7 +66,7 @@ typedef enum {
     F64X2_MIN = 0xfdf4, F64X2_MAX = 0xfdf5,
 
     I16X8_EXTEND_LOW_I8X16_S = 0xfd87, I16X8_EXTEND_LOW_I8X16_U = 0xfd89, I32X4_EXTEND_LOW_I16X8_S = 0xfda7,
-    I32X4_EXTEND_LOW_I16X8_U = 0xfda9, F32X4_DEMOTE_F64X2_ZERO = 0xfd5e, F64X2_PROMOTE_LOW_F32X4 = 0xfd5f,
+    F32X4_DEMOTE_F64X2_ZERO = 0xfd5e, F64X2_PROMOTE_LOW_F32X4 = 0xfd5f,
     I32X4_TRUNC_SAT_F32X4_S = 0xfdf8, F32X4_CONVERT_I32X4_S = 0xfdfa, I32X4_TRUNC_SAT_F64X2_S_ZERO = 0xfdfc,
     F64X2_CONVERT_LOW_I32X4_S = 0xfdfe, F64X2_CONVERT_LOW_I32X4_U = 0xfdff
 } wasm_opcode;

@@ -152,6 +152,14 @@ static void emit_splat(const wasm_emitter *self, const ir_node *node) {
     }
 }
 
+static void emit_weave(const wasm_emitter *self, const ir_node *node) {
+    for (int lane = 0; lane < WASM_LANES; lane++) {
+        int place = node->index * WASM_LANES + lane;
+        push_lane(self, node->operands[place % node->operand_count], place / node->operand_count);
+        insert_lane(self, node->type, lane);
+    }
+}
+
 /* Inside the library, Math.pow(2, k) writes a double's exponent and Math.log2 reads it. Adding 2^52 to a
  * whole number leaves it in the low bits. */
 static void emit_exponent_access(const wasm_emitter *self, const ir_node *node) {
@@ -197,6 +205,8 @@ void emit_wasm_operation(wasm_emitter *self, const ir_node *node) {
     bool is_integer_vector = node->type == IR_I32 && node->lanes > 1;
     if (node->op == IR_SPLAT) {
         emit_splat(self, node);
+    } else if (node->op == IR_WEAVE) {
+        emit_weave(self, node);
     } else if (node->op == IR_ANY) {
         push(self, node->operands[0], 0);
         put(self->function, V128_ANY_TRUE);
