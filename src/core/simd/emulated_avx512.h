@@ -37,7 +37,11 @@ static inline void copy_lanes(void *to, const void *from, uint64_t mask, int lan
 
 typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
 typedef int32_t emulated_words __attribute__((vector_size(64)));
+typedef uint32_t emulated_eight_words __attribute__((vector_size(32)));
+typedef uint64_t emulated_longs __attribute__((vector_size(64)));
 
+#define _mm512_cvtepu32_epi64(words)                                                                         \
+    ((__m512i) __builtin_convertvector((emulated_eight_words)(words), emulated_longs))
 #define _mm512_cvtepi32_epi8(words)                                                                          \
     ((__m128i) __builtin_convertvector((emulated_words)(words), emulated_bytes))
 #define _mm512_cvtepu8_epi32(bytes)                                                                          \
