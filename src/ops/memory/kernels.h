@@ -9,6 +9,10 @@
 #include "ops/memory/pattern.h"
 #include "ops/memory/variants.h"
 
+#ifndef KEEP_XORS_APART
+#define KEEP_XORS_APART(checksum)
+#endif
+
 enum {
     VECTOR_BYTES = sizeof(simd_f32),
     /* Elements in a turn of the plain loop, and the checksums that they go to in pairs. A pair is one
@@ -45,6 +49,7 @@ typedef struct {
 static ALWAYS_INLINE void load_element(registers *into, const void *source, int width) {
     if (width == VECTOR_BYTES) {
         into->wide ^= *(const wide_element *)source;
+        KEEP_XORS_APART(into->wide);
     } else if (width == 16) {
         into->middle ^= *(const volatile element_16 *)source;
     } else {
