@@ -9,25 +9,33 @@
 enum { OFFSET_BITS = 42, SLOT_BITS = 19, MAX_SLOTS = 1 << SLOT_BITS };
 static const uint64_t mark = UINT64_C(1) << (OFFSET_BITS + SLOT_BITS + 1);
 
+/* Vacant slots form a list, which ends at slot_count. */
+typedef struct {
+    buffer_record record;
+    uint64_t next_vacant;
+} buffer_slot;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static buffer_record *slots;
-static uint64_t slot_count;
+static buffer_slot *slots;
+static uint64_t slot_count, first_vacant;
+
+static ridge_status add_slots(void) {
+    uint64_t count = slot_count ? 2 * slot_count : 1;
+    buffer_slot *grown = count <= MAX_SLOTS ? reallocarray(slots, count, sizeof *slots) : NULL;
+    if (!grown) {
+        return fail(RIDGE_OUT_OF_MEMORY, "cannot keep track of more than %" PRIu64 " buffers", slot_count);
+    }
+    for (slots = grown; slot_count < count; slot_count++) {
+        slots[slot_count] = (buffer_slot){.next_vacant = slot_count + 1};
+    }
+    return RIDGE_OK;
+}
 
 static ridge_status take_slot(buffer_record record, uint64_t *slot) {
-    while (*slot < slot_count && slots[*slot].buffer) {
-        ++*slot;
-    }
-    if (*slot == slot_count) {
-        buffer_record *grown =
-            slot_count < MAX_SLOTS ? reallocarray(slots, slot_count + 1, sizeof *slots) : NULL;
-        if (!grown) {
-            return fail(RIDGE_OUT_OF_MEMORY, "cannot keep track of more than %" PRIu64 " buffers",
-                        slot_count);
-        }
-        slots = grown;
-        slot_count++;
-    }
-    slots[*slot] = record;
+    TRY(first_vacant == slot_count ? add_slots() : RIDGE_OK);
+    *slot = first_vacant;
+    first_vacant = slots[*slot].next_vacant;
+    slots[*slot].record = record;
     return RIDGE_OK;
 }
 
@@ -47,7 +55,8 @@ static uint64_t slot_of(const void *address) {
 ridge_status address_resolve(const void *context, const void *address, int64_t bytes, void **buffer,
                              size_t *offset) {
     pthread_mutex_lock(&lock);
-    buffer_record record = slot_of(address) < slot_count ? slots[slot_of(address)] : (buffer_record){0};
+    buffer_record record =
+        slot_of(address) < slot_count ? slots[slot_of(address)].record : (buffer_record){0};
     pthread_mutex_unlock(&lock);
     if (!record.buffer || record.context != context) {
         return fail(RIDGE_INVALID_ARGUMENT, "%p is no address on this device", address);
@@ -62,9 +71,10 @@ ridge_status address_resolve(const void *context, const void *address, int64_t b
 }
 
 static void *vacate(uint64_t slot) {
-    void *buffer = slot < slot_count ? slots[slot].buffer : NULL;
+    void *buffer = slot < slot_count ? slots[slot].record.buffer : NULL;
     if (buffer) {
-        slots[slot] = (buffer_record){0};
+        slots[slot] = (buffer_slot){.next_vacant = first_vacant};
+        first_vacant = slot;
     }
     return buffer;
 }
@@ -79,7 +89,7 @@ void *address_forget(const void *address) {
 void *address_forget_mapped(const void *host) {
     pthread_mutex_lock(&lock);
     uint64_t slot = 0;
-    while (slot < slot_count && slots[slot].mapped != host) {
+    while (slot < slot_count && slots[slot].record.mapped != host) {
         slot++;
     }
     void *buffer = vacate(slot);
@@ -91,7 +101,8 @@ int64_t address_bytes_in_use(const void *context) {
     int64_t bytes = 0;
     pthread_mutex_lock(&lock);
     for (uint64_t slot = 0; slot < slot_count; slot++) {
-        bytes += slots[slot].context == context && !slots[slot].mapped ? slots[slot].bytes : 0;
+        const buffer_record *record = &slots[slot].record;
+        bytes += record->context == context && !record->mapped ? record->bytes : 0;
     }
     pthread_mutex_unlock(&lock);
     return bytes;
