@@ -6,6 +6,7 @@ project(ridge VERSION ${version} LANGUAGES C)
 
 option(RIDGE_TESTS "Build the tests" OFF)
 option(RIDGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RIDGE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 set(RIDGE_PEERS ${PROJECT_SOURCE_DIR}/build/prefix/peers CACHE PATH "A conda prefix with the libraries that --peers runs")
 set(RIDGE_SIMDE "" CACHE PATH "A prefix with SIMDe: builds the AVX-512 kernels on it, to test them on AVX2")
 

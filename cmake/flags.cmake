@@ -26,6 +26,13 @@ if(RIDGE_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(RIDGE_SANITIZE_THREADS)
+    set(CMAKE_C_FLAGS_RELEASE "-O0 -g1")
+    add_compile_options(-fsanitize=thread)
+    add_compile_definitions(RIDGE_SANITIZE_THREADS)
+    add_link_options(-fsanitize=thread)
+endif()
+
 # A file called NAME_SET.c is built for the instruction set SET, and is left out on other architectures.
 set(ridge_instruction_sets avx2 avx512 neon)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -8,7 +8,8 @@
 
 /* ALWAYS_INLINE is for functions that are specialised by being called with constants, and UNROLL goes before
  * a loop with a constant count of at most 32. Clang leaves loops rolled under gcc's spelling. */
-#if defined(RIDGE_SANITIZE) /* Instrumenting every copy would take minutes a file. */
+#if defined(RIDGE_SANITIZE) || defined(RIDGE_SANITIZE_THREADS)
+/* Instrumenting every copy would take minutes a file. */
 #define ALWAYS_INLINE inline
 #define UNROLL
 #elif defined(__clang__)
