@@ -167,10 +167,8 @@ static bool print_findings(const survey *all) {
 }
 
 static ridge_status save_page(const survey *all, output_file *file) {
-    text_buffer buffer;
     char *text = NULL;
-    TRY(text_buffer_open(&buffer));
-    TRY(text_buffer_close(&buffer, html_write(all, buffer.out), &text));
+    TRY(html_to_text(all, &text));
     return save_text(file, text);
 }
 

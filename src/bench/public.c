@@ -1,8 +1,8 @@
 /* The public ways to run benchmarks. */
 #include "bench/harness.h"
 
+#include "bench/results.h"
 #include "bench/runner.h"
-#include "report/report.h"
 
 static ridge_status check_benchmark(const ridge_benchmark *const *list, int64_t number) {
     const ridge_benchmark *benchmark = list[number];
@@ -92,7 +92,7 @@ static ridge_status run_here(const ridge_benchmark *benchmarks, const ridge_benc
         bench_run(&(supervisor){options, scope, .answer = answer_here, .runner = &local}, results);
     runner_release(&local);
     TRY(status == RIDGE_CANCELLED ? RIDGE_OK : status);
-    TRY(report_to_text(results, FORMAT_JSON, text));
+    TRY(results_to_text(results, text));
     return status;
 }
 

@@ -1,8 +1,6 @@
 #include "bench/results.h"
 
 #include "bench/machine.h"
-#include "core/text.h"
-#include "io/file.h"
 
 static const char *const status_names[] = {"ok", "wrong", "skipped", "error"};
 
@@ -13,72 +11,6 @@ ridge_status results_create(launch_place place, arena *scope, json_t **results) 
     *results = arena_json(scope, json_pack("{s:i, s:b, s:o, s:[]}", "format_version", RESULTS_FORMAT_VERSION,
                                            "complete", false, "machine", machine, "results"));
     return allocated(*results);
-}
-
-static ridge_status check_row(json_t *row) {
-    static const char *const names[] = {"suite", "case", "variant", "device", "status"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!json_is_string(json_object_get(row, names[i]))) {
-            return fail(RIDGE_BAD_FILE, "its \"%s\" is missing, or is not text", names[i]);
-        }
-    }
-    int status = 0;
-    if (parse_choice(json_text_at(row, "status"), "its status", "ok,wrong,skipped,error", &status) !=
-        RIDGE_OK) {
-        return RIDGE_BAD_FILE;
-    }
-    if (status == ROW_OK && !(json_number_at(row, "median_s") > 0)) {
-        return fail(RIDGE_BAD_FILE, "it is ok, but its \"median_s\" is not a positive number");
-    }
-    if (!json_is_string(json_object_get(row, "benchmark"))) {
-        const char *name = json_text_at(row, "case");
-        return json_object_set_new(row, "benchmark", json_stringn(name, strcspn(name, "/"))) == 0
-                   ? RIDGE_OK
-                   : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-    }
-    return RIDGE_OK;
-}
-
-static ridge_status check_document(const json_t *results) {
-    double version = json_number_at(results, "format_version");
-    if (version > RESULTS_FORMAT_VERSION) {
-        return fail(
-            RIDGE_BAD_FILE,
-            "these results are in format version %g, and Ridge %s reads up to version %d: use a newer Ridge",
-            version, RIDGE_VERSION, RESULTS_FORMAT_VERSION);
-    }
-    if (json_object_get(results, "benchmarks") && json_object_get(results, "context")) {
-        return fail(RIDGE_BAD_FILE,
-                    "this is Google Benchmark's format; save Ridge's own with -o or --format json");
-    }
-    if (version < 1 || !json_is_array(results_rows(results)) || !json_is_object(results_machine(results))) {
-        return fail(RIDGE_BAD_FILE, "these are not Ridge's results, which have a \"format_version\", a "
-                                    "\"machine\" and a list of \"results\"");
-    }
-    for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
-        TRY_IN(check_row(json_array_get(results_rows(results), i)), "results[%zu]", i);
-    }
-    return RIDGE_OK;
-}
-
-ridge_status results_parse(const char *text, size_t size, arena *scope, json_t **results) {
-    static const char byte_order_mark[3] = {'\xef', '\xbb', '\xbf'};
-    size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    json_error_t error;
-    *results = json_loadb(text + skipped, size - skipped, 0, &error);
-    if (!*results) {
-        return fail(RIDGE_BAD_FILE, "line %d, column %d: not JSON, or cut short: %s", error.line,
-                    error.column, error.text);
-    }
-    TRY(allocated(arena_json(scope, *results)));
-    return check_document(*results);
-}
-
-ridge_status results_read(const char *path, arena *scope, json_t **results) {
-    mapped_file file;
-    TRY(file_map(path, scope, &file));
-    TRY_IN(results_parse((const char *)file.data, (size_t)file.size, scope, results), "%s", path);
-    return RIDGE_OK;
 }
 
 json_t *results_device(const json_t *results, const char *name) {

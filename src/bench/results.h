@@ -23,6 +23,15 @@ ridge_status results_create(launch_place place, arena *scope, json_t **results);
 ridge_status results_parse(const char *text, size_t size, arena *scope, json_t **results);
 ridge_status results_read(const char *path, arena *scope, json_t **results);
 
+/* Timings carry nothing like seventeen digits, but byte counts must stay whole. */
+#define NUMBER_FORMAT JSON_REAL_PRECISION(13)
+
+/* Writes any object with one element of its lists a line, which keeps a large file small and its diffs
+ * readable. */
+void write_json_by_rows(const json_t *document, FILE *out);
+/* The caller frees `*text`. */
+ridge_status results_to_text(const json_t *results, char **text);
+
 static inline json_t *results_rows(const json_t *results) {
     return json_object_get(results, "results");
 }

@@ -200,7 +200,7 @@ ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_st
         if (variant->status == ROW_OK) {
             add_times(row, self, variant, 0);
             add_rates(row, &self->work);
-            json_put(row, "working_set", positive_figure(demand_of(self).working_set));
+            json_put(row, "working_set_bytes", positive_figure(demand_of(self).working_set));
             add_speedups(row, self, variant);
             if (find_ceiling(self, rates, variant, &found) != RIDGE_OK) {
                 found = (ceiling){0};

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,8 +60,8 @@ void file_forget(const void *start, int64_t bytes) {
 struct output_file {
     int descriptor;
     const char *path;
-    const char *target;    /* `path` with its symbolic links followed. */
-    const char *temporary; /* NULL when writing directly, and after the commit. */
+    char target[PATH_MAX];    /* `path` with its symbolic links followed; empty when writing directly. */
+    char temporary[PATH_MAX]; /* Empty while the new file has no name, and after the commit. */
 };
 
 static void abandon(void *resource) {
@@ -68,7 +69,7 @@ static void abandon(void *resource) {
     if (file->descriptor >= 0) {
         close(file->descriptor);
     }
-    if (file->temporary) {
+    if (file->temporary[0]) {
         unlink(file->temporary);
     }
 }
@@ -77,37 +78,63 @@ static ridge_status write_failed(const output_file *file) {
     return fail(RIDGE_IO_ERROR, "cannot write %s: %m", file->path);
 }
 
+static const char own_descriptors[] = "/proc/self/fd";
+
 /* Not mkstemp, whose files ignore the umask. */
-static ridge_status create_temporary(output_file *file, arena *scope) {
-    /* The longest names leave no room for a suffix. */
-    enum { LONGEST_STEM = NAME_MAX - 32 };
-    int stem_length =
-        (int)strlen(file->target) - (int)max_i64((int64_t)strlen(basename(file->target)) - LONGEST_STEM, 0);
-    for (int attempt = 0; file->descriptor < 0; attempt++) {
-        file->temporary = NULL;
-        const char *name =
-            arena_format(scope, "%.*s.%d-%d.tmp", stem_length, file->target, (int)getpid(), attempt);
-        TRY(allocated(name));
-        file->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file->descriptor < 0 && errno != EEXIST) {
-            return write_failed(file);
-        }
-        file->temporary = name;
-    }
-    return RIDGE_OK;
+static bool create_named(output_file *file) {
+    file->descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return file->descriptor >= 0;
 }
 
-static ridge_status open_descriptor(output_file *file, arena *scope) {
+static bool link_unnamed(output_file *file) {
+    char unnamed[sizeof own_descriptors + 16];
+    snprintf(unnamed, sizeof unnamed, "%s/%d", own_descriptors, file->descriptor);
+    return linkat(AT_FDCWD, unnamed, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Has `make` try names beside the target until one is free. */
+static ridge_status take_temporary_name(output_file *file, bool (*make)(output_file *file)) {
+    /* The longest names leave no room for a suffix. */
+    enum { LONGEST_STEM = NAME_MAX - 32 };
+    const char *slash = strrchr(file->target, '/');
+    int stem_length = (int)(slash ? slash + 1 - file->target : 0) + LONGEST_STEM;
+    int attempt = 0;
+    do {
+        snprintf(file->temporary, sizeof file->temporary, "%.*s.%d-%d.tmp", stem_length, file->target,
+                 (int)getpid(), attempt++);
+        if (make(file)) {
+            return RIDGE_OK;
+        }
+    } while (errno == EEXIST && strlen(file->temporary) + 1 < sizeof file->temporary);
+    file->temporary[0] = '\0';
+    return write_failed(file);
+}
+
+/* A file with no name vanishes with its process, however that ends. NFS and some others have none. */
+static ridge_status create_aside(output_file *file) {
+    char copy[PATH_MAX];
+    const char *folder = dirname(memcpy(copy, file->target, sizeof copy));
+    if (access(own_descriptors, X_OK) == 0) {
+        file->descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    }
+    return file->descriptor >= 0 ? RIDGE_OK : take_temporary_name(file, create_named);
+}
+
+static ridge_status open_descriptor(output_file *file) {
     struct stat existing;
     bool exists = stat(file->path, &existing) == 0;
+    /* A name that cannot be used is refused now, and not after all the work. */
+    if (!exists && (errno != ENOENT || !file->path[0] || strchr(file->path, '\0')[-1] == '/')) {
+        return write_failed(file);
+    }
     if (exists && !S_ISREG(existing.st_mode)) {
         file->descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
         return file->descriptor >= 0 ? RIDGE_OK : write_failed(file);
     }
-    char resolved[PATH_MAX];
-    file->target = arena_format(scope, "%s", realpath(file->path, resolved) ? resolved : file->path);
-    TRY(allocated(file->target));
-    TRY(create_temporary(file, scope));
+    if (!realpath(file->path, file->target)) {
+        snprintf(file->target, sizeof file->target, "%s", file->path);
+    }
+    TRY(create_aside(file));
     if (exists) {
         fchmod(file->descriptor, existing.st_mode & 0777);
     }
@@ -118,7 +145,7 @@ ridge_status output_open(const char *path, arena *scope, output_file **file) {
     *file = arena_allocate(scope, 1, sizeof **file);
     TRY(allocated(*file));
     **file = (output_file){.descriptor = -1, .path = path};
-    TRY(open_descriptor(*file, scope));
+    TRY(open_descriptor(*file));
     return arena_defer(scope, abandon, *file);
 }
 
@@ -134,10 +161,18 @@ ridge_status output_write(output_file *file, const void *data, int64_t bytes) {
 }
 
 ridge_status output_commit(output_file *file) {
+    if (!file->target[0]) {
+        return RIDGE_OK;
+    }
     /* Some file systems report a full disk only at the fsync. */
-    if (file->temporary && (fsync(file->descriptor) != 0 || rename(file->temporary, file->target) != 0)) {
+    if (fsync(file->descriptor) != 0) {
         return write_failed(file);
     }
-    file->temporary = NULL;
+    /* Only rename can replace a file, and it needs a name. */
+    TRY(file->temporary[0] ? RIDGE_OK : take_temporary_name(file, link_unnamed));
+    if (rename(file->temporary, file->target) != 0) {
+        return write_failed(file);
+    }
+    file->temporary[0] = '\0';
     return RIDGE_OK;
 }

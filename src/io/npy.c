@@ -58,8 +58,9 @@ static ridge_status parse_type(cursor *text, tensor *array) {
         return fail(RIDGE_BAD_FILE,
                     "it holds a structured array; save one field: np.save(path, array[name])");
     }
-    char descr[sizeof array->type_name];
+    char descr[sizeof array->type_name] = "";
     TRY(parse_string(text, descr, sizeof descr));
+    array->big_endian = false; /* Of a key that is repeated, only the last value counts. */
     const char *code = descr + strspn(descr, "<>|=");
     if (code[0] == 'O') {
         return fail(RIDGE_BAD_FILE,
@@ -165,7 +166,7 @@ ridge_status npy_parse(mapped_file file, tensor *array) {
     bool column_major = false;
     int64_t bytes = 0;
     TRY(parse_header(&text, array, &column_major));
-    TRY(tensor_lay_out(array, column_major, &bytes));
+    TRY(blame_file(tensor_lay_out(array, column_major, &bytes)));
     if (bytes > file.size - data_at) {
         return fail(RIDGE_BAD_FILE,
                     "it is truncated: %s of shape %s takes %" PRId64 " bytes, and %" PRId64

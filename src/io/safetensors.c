@@ -35,7 +35,8 @@ static void set_type(tensor *array, const char *name, size_t rank) {
     snprintf(array->type_name, sizeof array->type_name, "%s", name);
 }
 
-static ridge_status parse_tensor(json_t *entry, mapped_file data, tensor *array) {
+/* `claimed` counts the bytes of all the tensors so far. */
+static ridge_status parse_tensor(json_t *entry, mapped_file data, int64_t *claimed, tensor *array) {
     const char *type = NULL;
     json_t *shape = NULL;
     json_int_t begin = 0, end = 0;
@@ -52,6 +53,10 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, tensor *array)
                     "the file is truncated: the tensor ends at byte %lld of the data, which has %" PRId64,
                     end, data.size);
     }
+    *claimed += end - begin;
+    if (*claimed > data.size) {
+        return fail(RIDGE_BAD_FILE, "it and the tensors before it overlap, which the format forbids");
+    }
     set_type(array, type, json_array_size(shape));
     array->data = data.data + begin;
     array->rank = (int)min_i64((int64_t)json_array_size(shape), MAX_RANK);
@@ -60,7 +65,7 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, tensor *array)
         array->shape[axis] = json_is_integer(extent) ? json_integer_value(extent) : -1;
     }
     int64_t bytes = 0;
-    TRY(tensor_lay_out(array, false, &bytes));
+    TRY(blame_file(tensor_lay_out(array, false, &bytes)));
     if (array->dtype != DTYPE_OPAQUE && bytes != end - begin) {
         return fail(RIDGE_BAD_FILE, "%s of shape %s takes %" PRId64 " bytes, but data_offsets spans %lld",
                     array->type_name, format_shape(array).text, bytes, end - begin);
@@ -98,11 +103,12 @@ ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set) 
     mapped_file data = {file.data + LENGTH_BYTES + header_bytes, file.size - LENGTH_BYTES - header_bytes};
     const char *name = NULL;
     json_t *entry = NULL;
+    int64_t claimed = 0;
     json_object_foreach(header, name, entry) {
         if (strcmp(name, metadata_key) != 0) {
             named_tensor *next = &set->tensors[set->count++];
             next->name = name;
-            TRY_IN(parse_tensor(entry, data, &next->array), "tensor '%s'", name);
+            TRY_IN(parse_tensor(entry, data, &claimed, &next->array), "tensor '%s'", name);
         }
     }
     qsort(set->tensors, (size_t)set->count, sizeof *set->tensors, compare_names);

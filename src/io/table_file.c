@@ -25,8 +25,7 @@ static ridge_status read_setting(ridge_table_file *file, const tensor_set *set, 
     if (!json_object_get(set->metadata, key)) {
         return fail(RIDGE_BAD_FILE, "the metadata lacks '%s'", key);
     }
-    return parse_integer(json_text_at(set->metadata, key), key, low, INT64_MAX, value) ? RIDGE_BAD_FILE
-                                                                                       : RIDGE_OK;
+    return blame_file(parse_integer(json_text_at(set->metadata, key), key, low, INT64_MAX, value));
 }
 
 static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, table_entry *table) {
@@ -41,7 +40,7 @@ static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, 
                     format_shape(mapping).text);
     }
     table->layout.mapping_count = mapping->shape[0];
-    TRY_IN(tensor_as(mapping, RIDGE_INT32, &file->scope, (const void **)&table->layout.mapping),
+    TRY_IN(blame_file(tensor_as(mapping, RIDGE_INT32, &file->scope, (const void **)&table->layout.mapping)),
            "its mapping");
     return RIDGE_OK;
 }
@@ -54,9 +53,7 @@ static ridge_status read_table(ridge_table_file *file, const tensor_set *set, co
     TRY(read_setting(file, set, table->name, "bits", 1, &bits));
     TRY(read_setting(file, set, table->name, "dim", 1, &layout->dim));
     layout->bits = (int32_t)min_i64(bits, INT32_MAX);
-    if (check_row_format(layout->bits, layout->dim) != RIDGE_OK) {
-        return RIDGE_BAD_FILE;
-    }
+    TRY(blame_file(check_row_format(layout->bits, layout->dim)));
     int64_t row_bytes = ridge_embedding_row_bytes(layout->bits, layout->dim);
     if (rows->dtype != RIDGE_UINT8 || rows->rank != 2 || rows->shape[1] != row_bytes) {
         return fail(RIDGE_BAD_FILE,
@@ -138,24 +135,30 @@ const char *ridge_table_file_name(const ridge_table_file *file, int64_t index) {
     return file && index >= 0 && index < file->count ? file->tables[index].name : NULL;
 }
 
+static ridge_status no_such_table(const ridge_table_file *file, const char *name) {
+    char names[512] = "";
+    for (int64_t i = 0; i < file->count; i++) {
+        append_to_list(names, sizeof names, file->tables[i].name);
+    }
+    return fail(RIDGE_INVALID_ARGUMENT, "%s has no table '%s'; it has %s", file->path, name,
+                file->count ? names : "none");
+}
+
 ridge_status ridge_table_file_layout(const ridge_table_file *file, const char *name,
                                      ridge_embedding_layout *layout) {
     TRY(require(file, "file"));
     TRY(require(name, "name"));
     ridge_embedding_layout found;
     TRY(adopt_struct(&found, sizeof found, layout, "layout"));
-    char names[512] = "";
-    for (int64_t i = 0; i < file->count; i++) {
-        if (strcmp(file->tables[i].name, name) == 0) {
-            found = file->tables[i].layout;
-            found.struct_size = layout->struct_size;
-            memcpy(layout, &found, found.struct_size);
-            return RIDGE_OK;
-        }
-        append_to_list(names, sizeof names, file->tables[i].name);
+    table_entry key = {.name = name};
+    const table_entry *table = bsearch(&key, file->tables, (size_t)file->count, sizeof key, compare_tables);
+    if (!table) {
+        return no_such_table(file, name);
     }
-    return fail(RIDGE_INVALID_ARGUMENT, "%s has no table '%s'; it has %s", file->path, name,
-                file->count ? names : "none");
+    found = table->layout;
+    found.struct_size = layout->struct_size;
+    memcpy(layout, &found, found.struct_size);
+    return RIDGE_OK;
 }
 
 static ridge_status write_setting(json_t *metadata, arena *scope, const char *table, const char *setting,

@@ -1,34 +1,6 @@
 /* The forms that programs read. */
 #include "report/report.h"
 
-/* Timings carry nothing like seventeen digits, but byte counts must stay whole. */
-#define NUMBER_FORMAT JSON_REAL_PRECISION(13)
-
-/* One row a line, which keeps a large file small and its diffs readable. */
-void report_json(const json_t *results, FILE *out) {
-    const char *separator = "{\n";
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach((json_t *)results, key, value) {
-        json_t *name = json_string(key);
-        fprintf(out, "%s  ", separator);
-        json_dumpf(name, out, JSON_ENCODE_ANY);
-        json_decref(name);
-        fputs(": ", out);
-        separator = ",\n";
-        if (json_array_size(value) == 0) {
-            json_dumpf(value, out, JSON_ENCODE_ANY | NUMBER_FORMAT);
-            continue;
-        }
-        for (size_t row = 0; row < json_array_size(value); row++) {
-            fputs(row ? ",\n    " : "[\n    ", out);
-            json_dumpf(json_array_get(value, row), out, JSON_ENCODE_ANY | NUMBER_FORMAT);
-        }
-        fputs("\n  ]", out);
-    }
-    fputs("\n}\n", out);
-}
-
 static void write_csv_text(FILE *out, const char *text) {
     bool quoted = strpbrk(text, ",;\"\r\n\t") != NULL;
     fputs(quoted ? "\"" : "", out);
@@ -163,7 +135,7 @@ ridge_status report_gbench(const json_t *results, FILE *out) {
     if (!document) {
         return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
     }
-    report_json(document, out);
+    write_json_by_rows(document, out);
     json_decref(document);
     return RIDGE_OK;
 }

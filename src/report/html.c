@@ -1,5 +1,7 @@
 #include "report/html.h"
 
+#include "io/memory_stream.h"
+
 extern const char report_html[], report_css[];
 extern const char report_model_mjs[], report_plot_mjs[], report_devices_mjs[], report_benchmarks_mjs[],
     report_table_mjs[], report_main_mjs[];
@@ -68,4 +70,10 @@ ridge_status html_write(const survey *self, FILE *out) {
     fputs(rest, out);
     json_decref(data);
     return RIDGE_OK;
+}
+
+ridge_status html_to_text(const survey *self, char **text) {
+    memory_stream stream;
+    TRY(memory_stream_open(&stream));
+    return memory_stream_close(&stream, html_write(self, stream.out), text);
 }

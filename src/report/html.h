@@ -7,3 +7,5 @@
 
 /* Of a survey that is finished. */
 ridge_status html_write(const survey *self, FILE *out);
+/* The caller frees `*text`. */
+ridge_status html_to_text(const survey *self, char **text);

@@ -1,6 +1,7 @@
 #include "report/modes.h"
 
 #include "core/text.h"
+#include "report/grouping.h"
 
 typedef struct {
     char text[256];
@@ -12,10 +13,6 @@ bool is_in_table_of_modes(const json_t *row, page to) {
 
 static bool agree(const json_t *a, const json_t *b, const char *key) {
     return strcmp(json_text_at(a, key), json_text_at(b, key)) == 0;
-}
-
-static bool same_workload(const json_t *a, const json_t *b) {
-    return agree(a, b, "suite") && agree(a, b, "case");
 }
 
 static mode_name name_mode(const json_t *row) {
@@ -31,21 +28,21 @@ static mode_name name_mode(const json_t *row) {
 }
 
 /* One for all devices, so that a row's speed-ups can be compared: that of the first device that has one. */
-static const json_t *find_baseline(const json_t *rows, const json_t *workload) {
+static const json_t *find_baseline(const json_t *workload) {
     const json_t *first = NULL;
     size_t index = 0;
     json_t *row = NULL;
-    json_array_foreach(rows, index, row) {
-        if (!first && same_workload(row, workload) && row_is(row, ROW_OK)) {
+    json_array_foreach(workload, index, row) {
+        if (!first && row_is(row, ROW_OK)) {
             first = row;
         }
-        if (same_workload(row, workload) && row_is(row, ROW_OK) && *json_text_at(row, "baseline")) {
+        if (row_is(row, ROW_OK) && *json_text_at(row, "baseline")) {
             first = row;
             break;
         }
     }
-    json_array_foreach(rows, index, row) {
-        if (first && same_workload(row, first) && agree(row, first, "device") && row_is(row, ROW_OK) &&
+    json_array_foreach(workload, index, row) {
+        if (first && agree(row, first, "device") && row_is(row, ROW_OK) &&
             strcmp(json_text_at(row, "variant"), json_text_at(first, "baseline")) == 0) {
             return row;
         }
@@ -68,25 +65,16 @@ static void set_cell(grid *table, const json_t *row, const json_t *baseline) {
              format_figure(speedup).text);
 }
 
-static bool is_first_of_workload(const json_t *rows, size_t index) {
-    size_t earlier = 0;
-    while (!same_workload(json_array_get(rows, earlier), json_array_get(rows, index))) {
-        earlier++;
-    }
-    return earlier == index;
-}
-
-/* Adds the row of a workload, and notes what its speed-ups are over. */
-static void add_workload(grid *table, const json_t *rows, const json_t *workload, json_t *baselines) {
-    const json_t *baseline = find_baseline(rows, workload);
+/* Adds one row for a workload's rows, and notes what its speed-ups are over. */
+static void add_workload(grid *table, const json_t *workload, json_t *baselines) {
+    const json_t *baseline = find_baseline(workload);
     size_t index = 0;
     json_t *row = NULL;
     grid_add_row(table);
-    grid_set(table, "workload", ALIGN_LEFT, TINT_NONE, "%s", json_text_at(workload, "case"));
-    json_array_foreach(rows, index, row) {
-        if (same_workload(row, workload)) {
-            set_cell(table, row, baseline);
-        }
+    grid_set(table, "workload", ALIGN_LEFT, TINT_NONE, "%s",
+             json_text_at(json_array_get(workload, 0), "case"));
+    json_array_foreach(workload, index, row) {
+        set_cell(table, row, baseline);
     }
     if (baseline) {
         json_object_set_new(baselines, name_mode(baseline).text, json_true());
@@ -122,20 +110,24 @@ ridge_status write_table_of_modes(const json_t *rows, page to) {
     grid table = {0};
     size_t index = 0;
     json_t *row = NULL;
-    json_t *baselines = json_object();
+    json_t *baselines = json_object(), *workloads = json_object();
+    ridge_status status = RIDGE_OK;
     grid_add_column(&table, "workload", ALIGN_LEFT);
     json_array_foreach(rows, index, row) {
-        if (is_in_table_of_modes(row, to) && json_flag_at(row, "peer")) {
+        if (status != RIDGE_OK || !is_in_table_of_modes(row, to)) {
+            continue;
+        }
+        status = add_to_group(workloads, row, (const char *const[]){"case", NULL});
+        if (json_flag_at(row, "peer")) {
             grid_add_column(&table, name_mode(row).text, ALIGN_RIGHT);
         }
     }
-    json_array_foreach(rows, index, row) {
-        if (is_in_table_of_modes(row, to) && is_first_of_workload(rows, index)) {
-            add_workload(&table, rows, row, baselines);
-        }
+    const char *key = NULL;
+    json_t *workload = NULL;
+    json_object_foreach(workloads, key, workload) {
+        add_workload(&table, workload, baselines);
     }
-    ridge_status status = RIDGE_OK;
-    if (json_array_size(table.rows) > 0) {
+    if (status == RIDGE_OK && json_object_size(workloads) > 0) {
         write_heading(to, "kernels");
         status = grid_write(&table, to.style, to.out);
         write_notes(rows, baselines, to);
@@ -143,5 +135,6 @@ ridge_status write_table_of_modes(const json_t *rows, page to) {
         grid_release(&table);
     }
     json_decref(baselines);
+    json_decref(workloads);
     return status;
 }

@@ -1,4 +1,5 @@
 #include "report/report.h"
+#include "io/memory_stream.h"
 
 #include "core/text.h"
 #include "report/html.h"
@@ -22,7 +23,7 @@ ridge_status report_write(const json_t *results, report_format format, page to) 
         report_csv(results, to.out);
         return RIDGE_OK;
     case FORMAT_JSON:
-        report_json(results, to.out);
+        write_json_by_rows(results, to.out);
         return RIDGE_OK;
     case FORMAT_GBENCH:
         return report_gbench(results, to.out);
@@ -33,28 +34,11 @@ ridge_status report_write(const json_t *results, report_format format, page to) 
     }
 }
 
-ridge_status text_buffer_open(text_buffer *buffer) {
-    *buffer = (text_buffer){0};
-    buffer->out = open_memstream(&buffer->text, &buffer->size);
-    return buffer->out ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-}
-
-ridge_status text_buffer_close(text_buffer *buffer, ridge_status status, char **text) {
-    bool whole = !ferror(buffer->out);
-    whole &= fclose(buffer->out) == 0;
-    if (status != RIDGE_OK || !whole) {
-        free(buffer->text);
-        return status != RIDGE_OK ? status : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-    }
-    *text = buffer->text;
-    return RIDGE_OK;
-}
-
 ridge_status report_to_text(const json_t *results, report_format format, char **text) {
-    text_buffer buffer;
-    TRY(text_buffer_open(&buffer));
-    page to = {buffer.out, format == FORMAT_MARKDOWN ? STYLE_MARKDOWN : STYLE_PLAIN};
-    return text_buffer_close(&buffer, report_write(results, format, to), text);
+    memory_stream stream;
+    TRY(memory_stream_open(&stream));
+    page to = {stream.out, format == FORMAT_MARKDOWN ? STYLE_MARKDOWN : STYLE_PLAIN};
+    return memory_stream_close(&stream, report_write(results, format, to), text);
 }
 
 ridge_status ridge_results_format(const char *results, const char *format, char **text) {

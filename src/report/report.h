@@ -18,20 +18,8 @@ ridge_status report_write(const json_t *results, report_format format, page to);
 /* The caller frees `*text`. */
 ridge_status report_to_text(const json_t *results, report_format format, char **text);
 
-/* A stream into memory. */
-typedef struct {
-    FILE *out;
-    char *text;
-    size_t size;
-} text_buffer;
-
-ridge_status text_buffer_open(text_buffer *buffer);
-/* Gives the text to the caller to free if all went well, in the writing too, as `status` says. */
-ridge_status text_buffer_close(text_buffer *buffer, ridge_status status, char **text);
-
 /* The machine, and a table and summary for each benchmark on each device. */
 ridge_status report_tables(const json_t *results, page to);
 
 void report_csv(const json_t *results, FILE *out);
-void report_json(const json_t *results, FILE *out);
 ridge_status report_gbench(const json_t *results, FILE *out);

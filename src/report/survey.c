@@ -9,8 +9,7 @@ enum {
     /* A page of this many rows is about 25 MB. Files past it add to the findings and the fleet's charts. */
     MAX_PAGE_ROWS = 25000,
     /* As many as a strip in a chart can tell apart. */
-    MAX_PAGE_SAMPLES = 40,
-    MAX_RANKS = 1 << 24
+    MAX_PAGE_SAMPLES = 40
 };
 
 static ridge_status json_status(int result) {
@@ -20,7 +19,7 @@ static ridge_status json_status(int result) {
 ridge_status survey_create(arena *scope, survey **created) {
     survey *self = *created = arena_allocate(scope, 1, sizeof *self);
     TRY(allocated(self));
-    json_t *parts = arena_json(scope, json_pack("[[][]{}[]{}{}]"));
+    json_t *parts = arena_json(scope, json_pack("[[][]{}[]{}{}{}]"));
     TRY(allocated(parts));
     *self = (survey){scope,
                      .runs = json_array_get(parts, 0),
@@ -28,7 +27,8 @@ ridge_status survey_create(arena *scope, survey **created) {
                      .groups = json_array_get(parts, 2),
                      .findings = json_array_get(parts, 3),
                      .member_numbers = json_array_get(parts, 4),
-                     .ranks_seen = json_array_get(parts, 5)};
+                     .ranks_seen = json_array_get(parts, 5),
+                     .files_kept = json_array_get(parts, 6)};
     return RIDGE_OK;
 }
 
@@ -76,17 +76,14 @@ ridge_status survey_keep_rows(survey *self, const json_t *results, const char *f
     }
     self->kept_rows += (int64_t)json_array_size(rows);
     return json_status(
+        json_object_set_new_nocheck(self->files_kept, file, json_true()) |
         json_array_append_new(self->runs, json_pack("{s:o, s:b, s:O, s:o}", "file", json_any_text(file),
                                                     "complete", json_flag_at(results, "complete"), "machine",
                                                     results_machine(results), "results", rows)));
 }
 
 bool survey_has_rows_of(const survey *self, const char *file) {
-    bool found = false;
-    for (size_t i = 0; i < json_array_size(self->runs) && !found; i++) {
-        found = strcmp(json_text_at(json_array_get(self->runs, i), "file"), file) == 0;
-    }
-    return found;
+    return json_object_get(self->files_kept, file) != NULL;
 }
 
 /* The member of `object` that `key` names, which is consumed. A new one is `{}`. */
@@ -195,9 +192,6 @@ ridge_status survey_add(survey *self, const json_t *results, const char *file) {
                         json_text_at(machine, "host"), file[0] ? ", in " : "", file));
     }
     int64_t rank = json_integer_at(machine, "rank"), ranks = json_integer_at(machine, "ranks");
-    if (ranks > MAX_RANKS || rank < 0 || rank >= max_i64(ranks, 1)) {
-        return fail(RIDGE_BAD_FILE, "it claims to be from rank %" PRId64 " of %" PRId64, rank, ranks);
-    }
     if (ranks > 1) {
         json_t *seen = entry_for(self->ranks_seen, json_sprintf("%" PRId64, ranks));
         TRY(allocated(entry_for(seen, json_sprintf("%" PRId64, rank))));
@@ -212,6 +206,12 @@ static int compare_integers(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+static void append_range(char *text, size_t size, int64_t first, int64_t last) {
+    char range[48];
+    snprintf(range, sizeof range, last > first ? "%" PRId64 "-%" PRId64 : "%" PRId64, first, last);
+    append_to_list(text, size, range);
+}
+
 void list_ranges(int64_t *numbers, int64_t count, char *text, size_t size) {
     qsort(numbers, (size_t)count, sizeof *numbers, compare_integers);
     text[0] = '\0';
@@ -219,27 +219,32 @@ void list_ranges(int64_t *numbers, int64_t count, char *text, size_t size) {
         while (last + 1 < count && numbers[last + 1] - 1 == numbers[last]) {
             last++;
         }
-        char range[48];
-        snprintf(range, sizeof range, last > first ? "%" PRId64 "-%" PRId64 : "%" PRId64, numbers[first],
-                 numbers[last]);
-        append_to_list(text, size, range);
+        append_range(text, size, numbers[first], numbers[last]);
     }
 }
 
-static ridge_status find_missing_ranks(survey *self, int64_t ranks, const json_t *seen) {
-    int64_t *missing = arena_allocate(self->scope, ranks, sizeof *missing);
-    TRY(allocated(missing));
+/* By the gaps between those seen, so that the time does not depend on how many a file claims there are. */
+static ridge_status find_missing_ranks(survey *self, int64_t ranks, json_t *seen) {
+    int64_t *present = arena_allocate(self->scope, (int64_t)json_object_size(seen) + 1, sizeof *present);
+    TRY(allocated(present));
     int64_t count = 0;
-    char text[MESSAGE_SIZE / 2];
-    for (int64_t rank = 0; rank < ranks; rank++) {
-        snprintf(text, sizeof text, "%" PRId64, rank);
-        missing[count] = rank;
-        count += !json_object_get(seen, text);
+    const char *rank = NULL;
+    json_t *unused = NULL;
+    json_object_foreach(seen, rank, unused) {
+        present[count++] = strtoll(rank, NULL, 10);
     }
-    list_ranges(missing, count, text, sizeof text);
-    return count == 0 ? RIDGE_OK
-                      : survey_note(self, "missing", NULL, "rank%s %s (%" PRId64 " of %" PRId64 ")",
-                                    count == 1 ? "" : "s", text, count, ranks);
+    qsort(present, (size_t)count, sizeof *present, compare_integers);
+    present[count] = ranks;
+    char text[MESSAGE_SIZE / 2] = "";
+    for (int64_t i = 0, expected = 0; i <= count; expected = present[i++] + 1) {
+        if (present[i] > expected) {
+            append_range(text, sizeof text, expected, present[i] - 1);
+        }
+    }
+    int64_t missing = ranks - count;
+    return missing == 0 ? RIDGE_OK
+                        : survey_note(self, "missing", NULL, "rank%s %s (%" PRId64 " of %" PRId64 ")",
+                                      missing == 1 ? "" : "s", text, missing, ranks);
 }
 
 ridge_status survey_finish(survey *self, double threshold) {

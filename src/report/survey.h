@@ -22,6 +22,7 @@ typedef struct {
 
     json_t *member_numbers; /* By identity. */
     json_t *ranks_seen;     /* By the size of the launch, and then by rank. */
+    json_t *files_kept;     /* The names of the runs, as keys. */
 } survey;
 
 ridge_status survey_create(arena *scope, survey **created);

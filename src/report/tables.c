@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "core/text.h"
+#include "report/grouping.h"
 #include "report/modes.h"
 
 /* Consecutive rows of one benchmark on one device. */
@@ -266,22 +267,12 @@ static void write_notes(page to, row_group group) {
     json_decref(noted);
 }
 
-static bool summarised_together(const json_t *a, const json_t *b) {
-    return same_field(a, b, "variant") && same_field(a, b, "baseline") && same_field(a, b, "cache") &&
-           same_field(a, b, "threads") && json_object_get(b, "verdict") && !json_flag_at(b, "peer");
-}
-
-static void write_summary_of(page to, row_group group, const json_t *first) {
-    int count = 0, peer_count = 0;
+static void write_summary_of(page to, const json_t *rows) {
+    const json_t *first = json_array_get(rows, 0);
+    int count = (int)json_array_size(rows), peer_count = 0;
     double log_sum = 0, peer_log_sum = 0, least = INFINITY;
-    for (size_t i = group.first; i < group.end; i++) {
-        const json_t *row = json_array_get(group.rows, i);
-        if (!summarised_together(first, row)) {
-            continue;
-        }
-        if (count++ == 0 && row != first) {
-            return; /* An earlier row has had this summary. */
-        }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
         log_sum += log(json_number_at(row, "speedup"));
         least = fmin(least, json_number_at(row, "speedup"));
         if (has_number(row, "best_peer_speedup")) {
@@ -304,6 +295,24 @@ static void write_summary_of(page to, row_group group, const json_t *first) {
                format_figure(least).text, against_peers, count);
 }
 
+static ridge_status write_summaries(page to, row_group group) {
+    static const char *const alike_in[] = {"variant", "baseline", "cache", "threads", NULL};
+    json_t *sets = json_object();
+    ridge_status status = RIDGE_OK;
+    for (size_t i = group.first; i < group.end && status == RIDGE_OK; i++) {
+        json_t *row = json_array_get(group.rows, i);
+        bool counts = json_text_at(row, "verdict")[0] && !json_flag_at(row, "peer");
+        status = counts ? add_to_group(sets, row, alike_in) : RIDGE_OK;
+    }
+    const char *key = NULL;
+    json_t *rows = NULL;
+    json_object_foreach(sets, key, rows) {
+        write_summary_of(to, rows);
+    }
+    json_decref(sets);
+    return status;
+}
+
 static ridge_status write_group(page to, row_group group) {
     const json_t *first = json_array_get(group.rows, group.first);
     json_t *fixed = fixed_axes(group);
@@ -314,12 +323,7 @@ static ridge_status write_group(page to, row_group group) {
     json_decref(fixed);
     TRY(status);
     fputs(to.style == STYLE_MARKDOWN ? "\n" : "", to.out);
-    for (size_t i = group.first; i < group.end; i++) {
-        const json_t *row = json_array_get(group.rows, i);
-        if (summarised_together(row, row)) {
-            write_summary_of(to, group, row);
-        }
-    }
+    TRY(write_summaries(to, group));
     write_notes(to, group);
     return RIDGE_OK;
 }

@@ -1,9 +1,11 @@
 """What the tests of the command share."""
 
+import contextlib
 import json
 import os
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -11,6 +13,17 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RIDGE_BUILD", SOURCE / "build"))
 PEERS = os.environ.get("RIDGE_PEERS", "")
 ALL = "RIDGE_TEST_ALL" in os.environ
+
+
+def wait_for_output(child):
+    """Until the process has opened the file that will replace its output in this folder."""
+    while child.poll() is None:
+        with contextlib.suppress(FileNotFoundError):
+            for descriptor in Path(f"/proc/{child.pid}/fd").iterdir():
+                target = Path(os.readlink(descriptor))
+                if target.parent == Path.cwd() and target.name.endswith((".tmp", " (deleted)")):
+                    return
+        time.sleep(0.002)
 
 
 class CommandTest(unittest.TestCase):

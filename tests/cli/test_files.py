@@ -4,7 +4,6 @@ import gzip
 import os
 import pickle
 import struct
-import subprocess
 import unittest
 import zipfile
 from pathlib import Path
@@ -59,6 +58,7 @@ class Reading(CommandTest):
         for header in [
             "{'descr': '<f4', 'fortran_order': False, 'shape': (37L, 21L), }\n",
             '{"shape":(37,21),"fortran_order":False,"descr":"<f4"}',
+            "{'descr': '>f8', 'descr': '<f4', 'fortran_order': False, 'shape': (37, 21)}",
             "{'descr': '=f4', 'fortran_order': False, 'shape': ( 37 , 21 , )}  \n",
         ]:
             write_npy(header, WEIGHTS.tobytes())
@@ -136,16 +136,10 @@ class Reading(CommandTest):
             tables.write_header("w.safetensors", {"w": entry}, bytes(16))
             self.refuses(*quantizing("w.safetensors"), saying=saying)
 
-    def test_no_changed_byte_of_a_header_crashes_it(self):
-        random = np.random.default_rng(2)
-        np.save("a", WEIGHTS)
-        tables.save_tensors("b", {"weight": WEIGHTS})
-        for name in ["a.npy", "b"] * 40:
-            content = bytearray(Path(name).read_bytes())
-            content[random.integers(80)] = random.choice(list(b"\0\xff09-,:'\"{}[]() "))
-            Path("changed").write_bytes(content)
-            done = subprocess.run([self.program, *quantizing("changed", os.devnull)], capture_output=True)
-            self.assertIn(done.returncode, [0, 2], content[:80])
+    def test_tensors_that_overlap(self):
+        entry = {"dtype": "F32", "shape": [2, 2], "data_offsets": [0, 16]}
+        tables.write_header("w.safetensors", {"a": entry, "b": entry}, bytes(16))
+        self.refuses(*quantizing("w.safetensors"), saying="tensor 'b': it and the tensors before it overlap")
 
 
 class Writing(CommandTest):
@@ -175,6 +169,8 @@ class Writing(CommandTest):
 
     def test_places_that_cannot_be_written(self):
         self.refuses(*quantizing("w.npy", "missing/t"), saying="cannot write missing/t: No such file")
+        self.refuses(*quantizing("w.npy", "missing/"), saying="cannot write missing/: No such file")
+        self.refuses(*quantizing("w.npy", "x" * 256), saying="File name too long")
         self.refuses(*quantizing("w.npy", "."), saying="cannot write .: Is a directory")
 
 

@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from support import BUILD, SOURCE, CommandTest
+from support import BUILD, SOURCE, CommandTest, wait_for_output
 
 EXAMPLES = SOURCE / "examples" / "kernels"
 NATIVE = (BUILD / "plugins" / "llvm.so").exists()
@@ -205,8 +205,7 @@ class BadInput(KernelTest):
         with subprocess.Popen(
             [self.program, *self.command(source, "--output", "100000", "-o", "out.npy")]
         ) as child:
-            while len(list(Path().iterdir())) < 3 and child.poll() is None:
-                time.sleep(0.01)
+            wait_for_output(child)
             time.sleep(0.3)
             child.send_signal(signal.SIGINT)
             self.assertEqual(child.wait(60), 130)

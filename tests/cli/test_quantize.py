@@ -2,14 +2,13 @@ import os
 import resource
 import signal
 import subprocess
-import time
 import unittest
 from pathlib import Path
 
 import numpy as np
 import tables
 from numpy.testing import assert_allclose, assert_array_equal
-from support import CommandTest
+from support import CommandTest, wait_for_output
 
 OUT = ["-o", "t.safetensors"]
 
@@ -226,8 +225,7 @@ class Quantize(CommandTest):
             with subprocess.Popen(
                 [self.program, "quantize", "w.npy", "--bits", "2", *pruning, *OUT]
             ) as child:
-                while len(os.listdir()) < 3 and child.poll() is None:
-                    time.sleep(0.002)
+                wait_for_output(child)
                 child.send_signal(number)
             self.assertEqual(child.returncode, 130)
             self.assert_old_file_is_whole()

@@ -72,7 +72,7 @@ class Command(CommandTest):
             saying="b.json: these results are in format version 7",
         )
         self.refuses(
-            "report", save("c.json", [], rank=5, ranks=2), "-o", "page.html", saying="c.json: it claims"
+            "report", save("c.json", [], rank=5, ranks=2), "-o", "page.html", saying="c.json: machine: it claims to be rank 5 of 2"
         )
         self.assertEqual(Path("page.html").read_text(), "precious")
         self.refuses("report", good, saying="-o REPORT.html is missing")

@@ -17,12 +17,16 @@ enum {
 #define WALK_ABANDONED RIDGE_CANCELLED
 
 fact *next_fact(lowering *self) {
-    if (self->fact_count == MAX_OPERATIONS) {
+    if (self->fact_count++ == MAX_OPERATIONS) {
         refuse(self->space, NO_POSITION, "the kernel is too large: the limit is %d variables",
                MAX_OPERATIONS);
     }
-    fact *next = &self->known->facts[self->fact_count++];
-    next->type = next->type ? next->type : IR_BOOL;
+    if (!*self->coming_fact) {
+        *self->coming_fact = NEW(self->known->space, fact, 1);
+        (*self->coming_fact)->type = IR_BOOL;
+    }
+    fact *next = *self->coming_fact;
+    self->coming_fact = &next->next;
     return next;
 }
 
@@ -190,6 +194,7 @@ static void walk(workspace *space, void *argument) {
     ir_start(&ir, space, &(ir_program){job->signature, .lanes = 1, .vectors = 1, .rows = 1}, false);
     ir.node_limit = MAX_OPERATIONS;
     lowering self = {space, job->signature, &job->known, &ir, NEW(space, binding, job->tree->symbol_count)};
+    self.coming_fact = &job->known.facts;
     const syntax *file = job->tree->file;
     start_results(&self);
     start_random(&self);
@@ -208,7 +213,7 @@ static void release_attempt(void *attempt) {
 }
 
 ir_program *lower_kernel(workspace *space, const syntax_tree *tree, const ir_signature *signature) {
-    lowering_job job = {tree, signature, {NEW(space, fact, MAX_OPERATIONS)}};
+    lowering_job job = {tree, signature, {space}};
     workspace *attempt = NEW(space, workspace, 1);
     attempt->source = space->source;
     workspace_require(space, arena_defer(&space->blocks, release_attempt, attempt));

@@ -17,10 +17,11 @@ typedef struct {
     int64_t extents[MAX_ARRAY_RANK];
 } array_shape;
 
-typedef struct {
+typedef struct fact {
     ir_type type; /* The widest so far of IR_BOOL, IR_WHOLE and the float type. */
     bool has_boolean;
     array_shape shape;
+    struct fact *next;
 } fact;
 
 /* A local array. A small one is a row of the builder's variables, and so ends up in registers. */
@@ -112,6 +113,7 @@ typedef struct frame {
 
 /* What one walk passes to the next. */
 typedef struct {
+    workspace *space; /* It outlasts the walks. */
     fact *facts;
     bool has_changed;
     int64_t total_steps;
@@ -127,6 +129,7 @@ typedef struct {
     ir_builder *ir;
     binding *bindings; /* By symbol. Without recursion, each has at most one instance at a time. */
     const frame *frames;
+    fact **coming_fact; /* The link to it, which is NULL if no walk has come this far. */
     int fact_count, depth, local_elements;
     int64_t steps;
     ir_variable first_result, random_counter;

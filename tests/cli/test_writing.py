@@ -1,0 +1,91 @@
+"""Every kind of output, with the command killed or the disk filled halfway through writing it."""
+
+import json
+import os
+import signal
+import subprocess
+import unittest
+from pathlib import Path
+
+import numpy as np
+from results import row, save
+from support import BUILD, CommandTest
+
+RUN = "ridge run k.js --output 8,8 --device reference"
+COMMANDS = [
+    "ridge quantize w.npy --bits 4 -o out.safetensors",
+    "ridge lookup t.safetensors --indices i.npy --offsets i.npy -o out.npy",
+    "ridge matmul w.npy w.npy -o out.npy",
+    "ridge repeat w.npy --inner 2,1 -o out.npy",
+    f"{RUN} -o out.npy",
+    f"{RUN} -o out.png",
+    f"{RUN} -o out.safetensors",
+    "ridge emit k.js --output 8,8 --target cuda -o out.cu",
+    "ridge emit k.js --output 8,8 --target wasm -o out.mjs",
+    "ridge report r.json -o out.html",
+    "faulty_benchmarks known --seconds 0.001 -o out.json",
+]
+
+
+def has_unnamed_files():
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        return False
+    return True
+
+
+class Trouble(CommandTest):
+    def setUp(self):
+        super().setUp()
+        np.save("w.npy", np.eye(16, dtype=np.float32))
+        np.save("i.npy", np.arange(4))
+        Path("k.js").write_text("() => this.thread.x / 8")
+        save("r.json", [row()])
+        self.ridge("quantize", "w.npy", "--bits", 8, "-o", "t.safetensors")
+        self.inputs = set(os.listdir())
+
+    def attempt(self, command, trouble, **variables):
+        """How it ended, and the files that it left, with their content. Its output was "old" before."""
+        program, *arguments = command.split()
+        Path(arguments[-1]).write_text("old")
+        variables |= {"LD_PRELOAD": str(BUILD / "troubled_disk.so"), "DISK_TROUBLE": str(trouble)}
+        done = subprocess.run(
+            [BUILD / program, *arguments], env=os.environ | variables, capture_output=True, text=True, timeout=600
+        )
+        left = {name: Path(name).read_bytes() for name in set(os.listdir()) - self.inputs}
+        for name in left:
+            os.remove(name)
+        return done, left
+
+    def test_killed_outright(self):
+        for command in COMMANDS if has_unnamed_files() else self.skipTest("every file here has a name"):
+            done, left = self.attempt(command, signal.SIGKILL.value)
+            self.assertEqual((done.returncode, left), (-signal.SIGKILL, {command.split()[-1]: b"old"}), command)
+
+    def test_asked_to_stop_it_keeps_the_old_file_or_finishes_the_new(self):
+        for command in COMMANDS:
+            name, (_, whole) = command.split()[-1], self.attempt(command, 0)
+            for number, variables in [(signal.SIGINT, {}), (signal.SIGTERM, {"DISK_LIKE_NFS": "1"})]:
+                done, left = self.attempt(command, number.value, **variables)
+                self.assertIn(done.returncode, [0, 130], command)
+                if name == "out.json":
+                    self.assertEqual((list(left), json.loads(left[name])["complete"]), ([name], True))
+                else:
+                    self.assertIn(left, [whole] if done.returncode == 0 else [{name: b"old"}], command)
+
+    def test_a_full_disk(self):
+        for command in COMMANDS:
+            for trouble, variables in [("full", {}), ("full at sync", {"DISK_LIKE_NFS": "1"})]:
+                done, left = self.attempt(command, trouble, **variables)
+                self.assertEqual((done.returncode, left), (2, {command.split()[-1]: b"old"}), command)
+                self.assertRegex(done.stderr, "cannot write out.*: No space left on device")
+
+    def test_killed_outright_where_files_must_have_names(self):
+        _, left = self.attempt(COMMANDS[0], signal.SIGKILL.value, DISK_LIKE_NFS="1")
+        self.assertEqual(left.pop("out.safetensors"), b"old")
+        self.assertRegex(" ".join(left), r"^out\.safetensors\.\d+-0\.tmp$")
+
+
+if __name__ == "__main__":
+    unittest.main()
