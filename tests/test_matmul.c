@@ -1,7 +1,6 @@
-/* Every variant on every device, against a loop of the test's own. Inputs are small whole numbers, whose sums
- * are exact in any order, so results must match to the bit. Each array ends at an unreadable page, and the
- * gaps between its rows hold NaN. */
+/* Every variant on every device, against a plain loop. */
 #include "support/devices.h"
+#include "support/matmul_trial.h"
 #include "support/testing.h"
 
 #include "core/random.h"
@@ -11,176 +10,9 @@
 
 #include <math.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 static const char *matmul_device(int index) {
     return test_device_among(DEVICE_HOST | DEVICE_GPU | DEVICE_GLES, index);
-}
-
-typedef struct {
-    float *data;
-    int64_t count;
-    uint8_t *pages;
-    size_t page_bytes;
-} fenced;
-
-static fenced make_matrices(stored_matrices stored, bool whole_numbers, uint64_t *seed) {
-    int64_t page = sysconf(_SC_PAGESIZE);
-    fenced array = {.count = span_of(stored)};
-    int64_t usable = round_up(array.count * (int64_t)sizeof(float), page);
-    array.page_bytes = (size_t)(usable + page);
-    array.pages = mmap(NULL, array.page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    assert_true(array.pages != MAP_FAILED);
-    assert_int_equal(mprotect(array.pages + usable, (size_t)page, PROT_NONE), 0);
-    array.data = (float *)(array.pages + usable) - array.count;
-    memset(array.data, 0xff, (size_t)array.count * sizeof(float));
-    for (int64_t row = 0; row < stored.count * stored.rows && array.count; row++) {
-        float *values = array.data + row / stored.rows * stored.stride + row % stored.rows * stored.leading;
-        for (int64_t column = 0; column < stored.columns; column++) {
-            values[column] = whole_numbers ? (float)(random_below(seed, 9) - 4) : random_between(seed, -1, 1);
-        }
-    }
-    return array;
-}
-
-typedef struct {
-    ridge_matmul_problem problem;
-    fenced a, b, c;
-    float *before, *expected;
-} trial;
-
-static void multiply_plainly(const ridge_matmul_problem *p, float *results) {
-    const int64_t a_step = p->transpose_a ? p->lda : 1, b_step = p->transpose_b ? 1 : p->ldb;
-    for (int64_t element = 0; element < p->batch_count * p->m * p->n; element++) {
-        int64_t batch = element / p->n / p->m, i = element / p->n % p->m, j = element % p->n;
-        int64_t a = batch * p->stride_a + (p->transpose_a ? i : i * p->lda);
-        int64_t b = batch * p->stride_b + (p->transpose_b ? j * p->ldb : j);
-        float sum = 0;
-        for (int64_t step = 0; step < p->k && p->alpha != 0; step++) {
-            sum += p->a[a + step * a_step] * p->b[b + step * b_step];
-        }
-        float *c = results + batch * p->stride_c + i * p->ldc + j;
-        *c = p->alpha * sum + (p->beta == 0 ? 0 : p->beta * *c);
-    }
-}
-
-static float *copy_of(const fenced *array) {
-    float *copy = malloc((size_t)array->count * sizeof(float) + 1);
-    assert_non_null(copy);
-    return memcpy(copy, array->data, (size_t)array->count * sizeof(float));
-}
-
-static trial start_trial(ridge_matmul_problem problem, bool whole_numbers, uint64_t *seed) {
-    trial self = {problem};
-    self.a = make_matrices(stored_a(&problem), whole_numbers, seed);
-    self.b = make_matrices(stored_b(&problem), whole_numbers, seed);
-    self.c = make_matrices(stored_c(&problem), whole_numbers, seed);
-    /* What must not be read is NaN. */
-    memset(self.a.data, 0xff, problem.alpha == 0 ? (size_t)self.a.count * sizeof(float) : 0);
-    memset(self.c.data, 0xff, problem.beta == 0 ? (size_t)self.c.count * sizeof(float) : 0);
-    self.problem.a = self.a.data;
-    self.problem.b = self.b.data;
-    self.problem.c = self.c.data;
-    self.before = copy_of(&self.c);
-    self.expected = copy_of(&self.c);
-    if (whole_numbers) {
-        multiply_plainly(&self.problem, self.expected);
-    }
-    return self;
-}
-
-static void end_trial(trial *self) {
-    munmap(self->a.pages, self->a.page_bytes);
-    munmap(self->b.pages, self->b.page_bytes);
-    munmap(self->c.pages, self->c.page_bytes);
-    free(self->before);
-    free(self->expected);
-}
-
-static void reset_result(trial *self) {
-    memcpy(self->c.data, self->before, (size_t)self->c.count * sizeof(float));
-}
-
-/* Also puts C back as it was. */
-static void expect_result(trial *self, const char *where, const char *how) {
-    const ridge_matmul_problem *p = &self->problem;
-    for (int64_t i = 0; i < self->c.count; i++) {
-        float actual = self->c.data[i], expected = self->expected[i];
-        if (actual != expected && !(isnan(actual) && isnan(expected))) {
-            fail_msg("%s, %s%s: %" PRId64 " of %" PRId64 "x%" PRId64 "x%" PRId64
-                     ", transposes %d%d, alpha %g, beta %g: c[%" PRId64 "] is %g, not %g",
-                     where, p->variant, how, p->batch_count, p->m, p->n, p->k, p->transpose_a, p->transpose_b,
-                     p->alpha, p->beta, i, actual, expected);
-        }
-    }
-    reset_result(self);
-}
-
-static ridge_matmul_problem dense_problem(int64_t m, int64_t n, int64_t k, int transposes) {
-    ridge_matmul_problem problem = RIDGE_MATMUL_PROBLEM_INIT;
-    problem.m = m;
-    problem.n = n;
-    problem.k = k;
-    problem.transpose_a = transposes & 2;
-    problem.transpose_b = transposes & 1;
-    problem.lda = stored_a(&problem).columns;
-    problem.ldb = stored_b(&problem).columns;
-    problem.ldc = n;
-    return problem;
-}
-
-static int64_t random_side(uint64_t *seed, int64_t limit) {
-    int64_t near_a_tile = (INT64_C(8) << random_below(seed, 5)) + random_below(seed, 3) - 1;
-    const int64_t sides[] = {1, 1 + random_below(seed, 9), near_a_tile, 1 + random_below(seed, 70),
-                             random_below(seed, limit)};
-    return min_i64(limit, sides[random_below(seed, COUNT_OF(sides))]);
-}
-
-static int64_t random_gap(uint64_t *seed) {
-    return random_below(seed, 2) ? 0 : random_below(seed, 20);
-}
-
-static ridge_matmul_problem random_problem(uint64_t *seed, int64_t limit) {
-    static const float alphas[] = {1, 1, 1, 1, -1, 0.5F, 3, 0}, betas[] = {0, 0, 1, -0.5F};
-    int64_t m = random_side(seed, limit), n = random_side(seed, limit), k = random_side(seed, limit);
-    ridge_matmul_problem problem = dense_problem(m, n, k, (int)random_below(seed, 4));
-    problem.alpha = alphas[random_below(seed, COUNT_OF(alphas))];
-    problem.beta = betas[random_below(seed, COUNT_OF(betas))];
-    problem.lda += random_gap(seed);
-    problem.ldb += random_gap(seed);
-    problem.ldc += random_gap(seed);
-    if (random_below(seed, 3) == 0) {
-        problem.batch_count = random_below(seed, m * n * k < 1000 ? 40 : 5);
-        problem.stride_a =
-            random_below(seed, 4) ? stored_a(&problem).rows * problem.lda + random_gap(seed) : 0;
-        problem.stride_b =
-            random_below(seed, 2) ? stored_b(&problem).rows * problem.ldb + random_gap(seed) : 0;
-        problem.stride_c = m * problem.ldc + random_gap(seed);
-        if (random_below(seed, 4) == 0 && problem.batch_count > 0) {
-            problem.stride_c = problem.ldc; /* Side by side. */
-            problem.ldc *= problem.batch_count;
-        }
-    }
-    return problem;
-}
-
-static void try_every_variant(ridge_context *context, trial *self) {
-    const char *where = ridge_context_device(context);
-    for (int i = 0; (self->problem.variant = ridge_matmul_variant_name(context, i)); i++) {
-        assert_ok(ridge_matmul(context, &self->problem));
-        expect_result(self, where, "");
-        if (self->problem.stride_b == 0 && self->problem.batch_count > 0) {
-            ridge_matmul_problem with_packed = self->problem;
-            ridge_matmul_packed *packed = NULL;
-            assert_ok(ridge_matmul_pack(context, &self->problem, &packed));
-            with_packed.packed_b = packed;
-            with_packed.b = NULL;
-            with_packed.variant = NULL;
-            assert_ok(ridge_matmul(context, &with_packed));
-            ridge_matmul_packed_destroy(packed);
-            expect_result(self, where, ", packed");
-        }
-    }
 }
 
 static void random_problems_are_exact(void **state) {
@@ -202,9 +34,11 @@ static void every_size_of_tile_is_exact(void **state) {
     uint64_t seed = 2;
     for (int64_t m = 1; m <= 17; m++) {
         for (int64_t n = 1; n <= 68; n++) {
-            trial self = start_trial(dense_problem(m, n, 9, 0), true, &seed);
-            try_every_variant(NULL, &self);
-            end_trial(&self);
+            for (int transposes = 0; transposes <= 2; transposes += 2) {
+                trial self = start_trial(dense_problem(m, n, 9, transposes), true, &seed);
+                try_every_variant(NULL, &self);
+                end_trial(&self);
+            }
         }
     }
 }
@@ -225,7 +59,9 @@ static void any_blocks_and_tasks_are_exact(void **state) {
             matmul_plan_for(&context->pool, variant->kernels, &self.problem, &plan);
             plan.block_depth = 1 + random_below(&seed, plan.problem.k);
             plan.block_columns = width * (1 + random_below(&seed, 3));
-            plan.copy_b = random_below(&seed, 2);
+            plan.transposed_tiles =
+                random_below(&seed, 2) && plan.problem.transpose_a && plan.method == BY_TILES;
+            plan.copy_b = random_below(&seed, 2) && !plan.transposed_tiles;
             plan.prefetch_b = random_below(&seed, 2) && !plan.problem.transpose_b;
             plan.prefetch_a_and_c = random_below(&seed, 2);
             plan.row_parts = 1 + random_below(&seed, divide_up(plan.problem.m, TILE_ROWS));
@@ -241,7 +77,7 @@ static void any_blocks_and_tasks_are_exact(void **state) {
 }
 
 static const int64_t large_shapes[][3] = {{140, 270, 300}, {1, 7001, 130}, {2100, 1, 500}, {17, 1030, 530},
-                                          {2101, 13, 330}, {3, 5, 70001},  {50, 2100, 90}};
+                                          {2101, 13, 330}, {3, 5, 70001},  {50, 2100, 90}, {14, 1024, 400}};
 
 /* Each shape has four layouts. A quick run takes every third. */
 static size_t layout_step(void) {
@@ -509,11 +345,13 @@ static void bad_problems_are_refused(void **state) {
 static void a_cancel_stops_one_call(void **state) {
     ridge_context *context = test_context("cpu", 2);
     uint64_t seed = 7;
-    trial self = start_trial(dense_problem(100, 100, 100, 0), true, &seed);
-    ridge_cancel(context);
-    assert_fails(ridge_matmul(context, &self.problem), RIDGE_CANCELLED, "cancelled");
-    try_every_variant(context, &self);
-    end_trial(&self);
+    for (int64_t side = 10; side <= 100; side *= 10) {
+        trial self = start_trial(dense_problem(side, side, side, 0), true, &seed);
+        ridge_cancel(context);
+        assert_fails(ridge_matmul(context, &self.problem), RIDGE_CANCELLED, "cancelled");
+        try_every_variant(context, &self);
+        end_trial(&self);
+    }
     ridge_context_destroy(context);
 }
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 static const char *create(int32_t threads, void *stream, void **state) {
-    if (getenv("OPENBLAS_CORETYPE") || getenv("OPENBLAS_L2_SIZE")) {
-        return "unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE, which keep it from choosing its best kernels";
+    if (getenv("OPENBLAS_L2_SIZE")) {
+        return "unset OPENBLAS_L2_SIZE, which keeps it from choosing its best blocks";
     }
     openblas_set_num_threads(threads);
     return NULL;

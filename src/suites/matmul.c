@@ -10,6 +10,7 @@
 #include "core/text.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_SIDE = 1 << 26, INPUT_SETS = 2 };
@@ -20,10 +21,11 @@ static const double max_slow_products = 1 << 24;
 typedef struct {
     const char *name; /* Of the variant and of its plugin. */
     const char *device;
+    const char *held_by; /* A variable that keeps the library from choosing its best kernels. */
 } peer_library;
 
 static const peer_library peers[] = {
-    {"openblas", "cpu"},
+    {"openblas", "cpu", "OPENBLAS_CORETYPE"},
     {"cublas", "cuda"},
     {"clblast", "opencl"},
 };
@@ -142,11 +144,12 @@ static ridge_status add_packed_variant(ridge_case *bench_case, ridge_matmul_prob
 static ridge_status add_peers(ridge_case *bench_case, ridge_matmul_problem shape) {
     const char *device = ridge_context_device(ridge_case_context(bench_case));
     for (const peer_library *peer = peers; peer < peers + COUNT_OF(peers); peer++) {
-        ridge_variant variant = {.name = peer->name,
-                                 .prepare = prepare_peer,
-                                 .run = run_peer,
-                                 .release = release_peer,
-                                 .peer = true};
+        /* Under another name, so that it is never taken for the library at its best. */
+        char name[64];
+        snprintf(name, sizeof name, "%s%s", peer->name,
+                 peer->held_by && getenv(peer->held_by) ? "-held" : "");
+        ridge_variant variant = {
+            .name = name, .prepare = prepare_peer, .run = run_peer, .release = release_peer, .peer = true};
         if (strncmp(device, peer->device, strlen(peer->device)) == 0) {
             TRY(add_variant(bench_case, variant, (contender){shape, .library = peer}));
         }
@@ -241,6 +244,13 @@ static const ridge_axis peer_axes[] = {
     {0},
 };
 
+static const ridge_axis small_axes[] = {
+    {"size", "8,16,32,48,64", "32"},
+    {"layout", "nn,nt,tn,tt", "tn"},
+    {"threads", "1"},
+    {0},
+};
+
 static const ridge_axis odd_axes[] = {
     {"shape", "7,33,100,255,1023,1025,4096x1x4096,3x1001x2003,2001x2003x17,31x37x20011", "100"},
     {"layout", "nn", NULL, "nn,nt,tn,tt"},
@@ -262,6 +272,7 @@ static const ridge_axis model_axes[] = {
 const ridge_benchmark matmul_suite[] = {
     RIDGE_BENCHMARK("matmul", "classic", classic_axes, declare_square),
     RIDGE_BENCHMARK("matmul", "peer", peer_axes, declare_shape),
+    RIDGE_BENCHMARK("matmul", "small", small_axes, declare_square),
     RIDGE_BENCHMARK("matmul", "odd", odd_axes, declare_shape),
     RIDGE_BENCHMARK("matmul", "models", model_axes, declare_layer),
     {0},

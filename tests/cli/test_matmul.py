@@ -1,7 +1,10 @@
 """`ridge matmul` against numpy, and the matmul suite."""
 
+import os
+import platform
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from support import BUILD, CommandTest
@@ -118,6 +121,15 @@ class Suite(CommandTest):
         flags = ["--set", "shape=1x9x40,9x1x40,20x30x40", "--set", "layout=nn,nt,tn,tt", "--threads", 1]
         rows = self.bench("matmul", "--filter", "peer", "--peers", *flags)
         self.assertEqual([row["status"] for row in rows if row["variant"] == "openblas"], ["ok"] * 12)
+
+    @unittest.skipUnless(Path(BUILD, "plugins/openblas.so").exists(), "built without OpenBLAS")
+    @unittest.skipUnless(platform.machine() == "x86_64", "it names an x86 core")
+    def test_openblas_held_to_a_core_says_so(self):
+        with mock.patch.dict(os.environ, OPENBLAS_CORETYPE="Nehalem"):
+            rows = self.bench("matmul", "--filter", "peer", "--peers", "--set", "shape=9", "--threads", 1)
+        (row,) = (row for row in rows if row["variant"].startswith("openblas"))
+        self.assertEqual((row["variant"], row["status"]), ("openblas-held", "ok"))
+        self.assertIn("Nehalem", row["note"])
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ static ALWAYS_INLINE void simd_store(void *floats, simd_f32 value) {
 }
 
 static ALWAYS_INLINE __m256i first_lanes(int count) {
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    static const _Alignas(CACHE_LINE)
+        int32_t ones_then_zeros[2 * SIMD_LANES] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return _mm256_loadu_si256((const __m256i *)(ones_then_zeros + SIMD_LANES - count));
 }
 
 /* These two touch only the first `count` floats; the other lanes load as zero. */

@@ -6,12 +6,6 @@
 
 #include <string.h>
 
-enum {
-    /* A second thread gained 9% on a cube of this side, and costs far more than that when it has to be woken.
-     */
-    TINY_SIDE = 64
-};
-
 typedef struct {
     const matmul_plan *plan;
     const thread_pool *pool;
@@ -34,22 +28,16 @@ static int64_t scratch_stride(int64_t columns) {
     return (divide_up(columns, LINE_FLOATS) | 1) * LINE_FLOATS;
 }
 
+static bool transposes_a(const matmul_plan *plan) {
+    return plan->problem.transpose_a && !plan->transposed_tiles;
+}
+
 /* From B's first element to (step, column). For a packed B, `column` starts a panel. */
 static int64_t offset_in_b(const ridge_matmul_problem *problem, int64_t step, int64_t column) {
     if (problem->packed_b) {
         return column * problem->k + step * problem->ldb;
     }
     return problem->transpose_b ? column * problem->ldb + step : step * problem->ldb + column;
-}
-
-/* Where a row-major B has no gaps, the next rows are the padding. A gap might be unreadable, or hold
- * denormals.
- */
-static int64_t padded_rows(const matmul_kernels *kernels, const ridge_matmul_problem *problem, int64_t rows) {
-    if (problem->transpose_b || problem->ldb != problem->n) {
-        return 0;
-    }
-    return max_i64(0, rows - (2 * problem->n >= kernels->lanes ? 1 : (kernels->lanes - 1) / problem->n));
 }
 
 static void place_columns_of_b(const matmul_plan *plan, const float *b, float *scratch, matmul_block *block) {
@@ -66,9 +54,9 @@ static void place_panels_of_b(const matmul_plan *plan, const float *b, float *sc
 
     if (!problem->transpose_b) {
         block->b = (panels){b, problem->ldb, offset_in_b(problem, 0, plan->kernels->panel_width)};
-        block->padded_rows =
-            problem->packed_b ? block->depth : padded_rows(plan->kernels, problem, block->depth);
-        block->b_copy = plan->copy_b ? scratch : NULL;
+        block->padded_rows = problem->packed_b
+                                 ? block->depth
+                                 : padded_rows_of(plan->kernels, block->depth, problem->n, problem->ldb);
         return;
     }
     int64_t width = panel_width_for(plan->kernels, block->columns);
@@ -97,6 +85,21 @@ static const float *next_block(const matmul_plan *plan, const matmul_task *task,
     return step < plan->problem.k ? task->b + offset_in_b(&plan->problem, step, next_column) : NULL;
 }
 
+static void multiply_by_tiles(const matmul_plan *plan, const matmul_task *task, const float *next_b,
+                              const matmul_block *block) {
+    const matmul_chores chores = {
+        .b_copy = plan->copy_b && !plan->problem.transpose_b ? task->b_scratch : NULL,
+        .prefetch_a_and_c = plan->prefetch_a_and_c,
+        .next_b = plan->prefetch_b ? next_b : NULL,
+    };
+    if (block->columns > plan->kernels->panel_width || chores.b_copy || chores.next_b ||
+        chores.prefetch_a_and_c) {
+        plan->kernels->multiply_strips(block, &chores);
+    } else {
+        plan->kernels->multiply_panels(block);
+    }
+}
+
 static bool is_cancelled(const matmul_job *job) {
     return atomic_load_explicit(&job->pool->cancelled, memory_order_relaxed);
 }
@@ -120,8 +123,7 @@ static void multiply_slice(const matmul_job *job, const matmul_task *task, int64
         switch (plan->method) {
         case BY_TILES:
             place_panels_of_b(plan, b, task->b_scratch, block);
-            block->next_b = plan->prefetch_b ? next_block(plan, task, step, column + block_columns) : NULL;
-            kernels->multiply_tiles(block);
+            multiply_by_tiles(plan, task, next_block(plan, task, step, column + block_columns), block);
             break;
         case BY_ROW:
             block->b = (panels){b, problem->ldb, kernels->panel_width};
@@ -140,10 +142,11 @@ static void multiply_task(const matmul_job *job, const matmul_task *task) {
     const ridge_matmul_problem *problem = &plan->problem;
     matmul_block block = {
         .rows = task->rows,
-        .lda = problem->transpose_a ? scratch_stride(plan->block_depth) : problem->lda,
+        .lda = transposes_a(plan) ? scratch_stride(plan->block_depth) : problem->lda,
         .ldc = plan->transpose_c ? scratch_stride(task->columns) : problem->ldc,
         .alpha = problem->alpha,
-        .prefetch_a_and_c = plan->prefetch_a_and_c,
+        .transposed_a = plan->transposed_tiles,
+        .streams = plan->prefetch_b || plan->prefetch_a_and_c,
     };
     if (plan->transpose_c && problem->beta != 0) {
         plan->kernels->transpose(task->c, problem->ldc, task->columns, task->rows, task->c_scratch,
@@ -152,10 +155,11 @@ static void multiply_task(const matmul_job *job, const matmul_task *task) {
     for (int64_t step = 0; step < problem->k && !is_cancelled(job); step += plan->block_depth) {
         block.depth = min_i64(plan->block_depth, problem->k - step);
         block.beta = step == 0 ? problem->beta : 1;
-        block.a = problem->transpose_a ? task->a_scratch : task->a + step;
-        if (problem->transpose_a) {
-            plan->kernels->transpose(task->a + step * problem->lda, problem->lda, block.depth, task->rows,
-                                     task->a_scratch, block.lda);
+        block.a = task->a + (problem->transpose_a ? step * problem->lda : step);
+        if (transposes_a(plan)) {
+            plan->kernels->transpose(block.a, problem->lda, block.depth, task->rows, task->a_scratch,
+                                     block.lda);
+            block.a = task->a_scratch;
         }
         multiply_slice(job, task, step, &block);
     }
@@ -229,7 +233,7 @@ static void size_scratch(matmul_job *job) {
         job->b_floats = round_up(columns * plan->block_depth, LINE_FLOATS);
     }
     int64_t rows = largest_part(problem->m, TILE_ROWS, plan->row_parts);
-    if (problem->transpose_a) {
+    if (transposes_a(plan)) {
         job->a_floats = rows * scratch_stride(plan->block_depth);
     }
     if (plan->transpose_c) {
@@ -256,59 +260,11 @@ static void scale_results(const ridge_matmul_problem *problem) {
     }
 }
 
-/* Whether the problem is one block for `multiply_tiles`, and over before a plan or a second thread would pay.
- */
-static bool is_tiny(const ridge_matmul_problem *problem) {
-    return problem->m <= TINY_SIDE && problem->n <= TINY_SIDE && problem->k <= TINY_SIDE &&
-           problem->batch_count == 1 && !problem->packed_b;
-}
-
-static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const ridge_matmul_problem *problem,
-                                        const float *a, int64_t lda, const float *b, int64_t ldb) {
-    kernels->multiply_tiles(&(matmul_block){
-        .rows = problem->m,
-        .columns = problem->n,
-        .depth = problem->k,
-        .a = a,
-        .lda = lda,
-        .b = {b, ldb, kernels->panel_width},
-        .padded_rows = padded_rows(kernels, problem, problem->k),
-        .c = problem->c,
-        .ldc = problem->ldc,
-        .alpha = problem->alpha,
-        .beta = problem->beta,
-    });
-}
-
-/* Not inlined, so that only these problems pay for its stack. */
-static __attribute__((noinline)) void multiply_tiny_transposed(const matmul_kernels *kernels,
-                                                               const ridge_matmul_problem *problem) {
-    _Alignas(CACHE_LINE) float a[TINY_SIDE * TINY_SIDE], b[TINY_SIDE * TINY_SIDE];
-    const int64_t lda = problem->transpose_a ? round_up(problem->k, LINE_FLOATS) : problem->lda;
-    const int64_t ldb = problem->transpose_b ? round_up(problem->n, LINE_FLOATS) : problem->ldb;
-    if (problem->transpose_a) {
-        kernels->transpose(problem->a, problem->lda, problem->k, problem->m, a, lda);
-    }
-    if (problem->transpose_b) {
-        kernels->transpose(problem->b, problem->ldb, problem->n, problem->k, b, ldb);
-    }
-    multiply_tiny(kernels, problem, problem->transpose_a ? a : problem->a, lda,
-                  problem->transpose_b ? b : problem->b, ldb);
-}
-
 ridge_status matmul_on_cpu(ridge_context *context, const matmul_kernels *kernels,
                            const ridge_matmul_problem *problem) {
     TRY(check_cancelled(&context->pool));
     if (problem->k == 0) {
         scale_results(problem);
-        return RIDGE_OK;
-    }
-    if (is_tiny(problem)) {
-        if (problem->transpose_a || problem->transpose_b) {
-            multiply_tiny_transposed(kernels, problem);
-        } else {
-            multiply_tiny(kernels, problem, problem->a, problem->lda, problem->b, problem->ldb);
-        }
         return RIDGE_OK;
     }
     matmul_plan plan;

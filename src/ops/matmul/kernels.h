@@ -26,16 +26,25 @@ typedef struct {
     int64_t ldc;
     float alpha, beta;
 
-    /* The rest is for `multiply_tiles`. */
-    int64_t padded_rows;   /* How many of its rows, from the first, may be read up to a whole vector. */
+    /* These two are for tiles only. */
+    int64_t padded_rows; /* How many of B's rows, from the first, may be read up to a whole vector. */
+    bool transposed_a;   /* It is A's columns that are contiguous, and lda apart. */
+    /* For the others: the large matrix comes from beyond L2. */
+    bool streams;
+} matmul_block;
+
+/* What tiles do on the side, to have operands near when they are needed. None of it with a transposed A. */
+typedef struct {
     float *b_copy;         /* If not NULL, the first strip copies B to here as it goes, for the others. */
     bool prefetch_a_and_c; /* They come from beyond L2. */
-    const float *next_b;   /* If not NULL, a later block with the strides of `b`, to prefetch. */
-} matmul_block;
+    const float *next_b;   /* If not NULL, a later block with the strides of B, to prefetch. */
+} matmul_chores;
 
 typedef struct {
     int32_t lanes, panel_width;
-    void (*multiply_tiles)(const matmul_block *block);
+    void (*multiply_strips)(const matmul_block *block, const matmul_chores *chores);
+    /* The same for a block that is small or one panel wide, with no chores. */
+    void (*multiply_panels)(const matmul_block *block);
     /* For one row of A, and a row-major B. */
     void (*multiply_row)(const matmul_block *block);
     /* For few columns. B is transposed: its columns are contiguous, and row_stride apart. */
@@ -44,6 +53,12 @@ typedef struct {
     void (*transpose)(const float *from, int64_t from_stride, int64_t rows, int64_t columns, float *to,
                       int64_t to_stride);
 } matmul_kernels;
+
+/* A block's `padded_rows`. Where a row-major B has no gaps, the next rows are the padding. A gap might be
+ * unreadable, or hold denormals. */
+static inline int64_t padded_rows_of(const matmul_kernels *kernels, int64_t rows, int64_t n, int64_t ldb) {
+    return ldb != n ? 0 : max_i64(0, rows - (2 * n >= kernels->lanes ? 1 : (kernels->lanes - 1) / n));
+}
 
 extern const matmul_kernels matmul_kernels_avx512, matmul_kernels_avx2, matmul_kernels_neon,
     matmul_kernels_portable;

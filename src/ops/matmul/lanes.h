@@ -5,8 +5,9 @@
  *     multiply_add       fused where the processor can
  *     transpose_square   of SIMD_LANES vectors, in place
  *     broadcast_pair     two floats, over and over
- *     interleave         makes a pair of each lane of two vectors, in place, in any order of pairs
- *     add_pairs          the sum of each such pair, back in the order of the lanes */
+ *     double_even_lanes  a b c d -> a a c c
+ *     double_odd_lanes   a b c d -> b b d d
+ *     transpose_pairs    a b c d, A B C D -> a A c C, b B d D, in place */
 #pragma once
 
 #include "ops/matmul/kernels.h"
@@ -38,5 +39,16 @@ static ALWAYS_INLINE simd_f32 multiply_add_in_place(simd_f32 a, simd_f32 b, simd
     return sum;
 #else
     return multiply_add(a, b, sum);
+#endif
+}
+
+/* A zero of its own. The compiler would make one and copy it, and copies are not always free. */
+static ALWAYS_INLINE simd_f32 fresh_zero(void) {
+#if defined(__FMA__) && !defined(RIDGE_EMULATE_AVX512)
+    simd_f32 zero;
+    __asm__ volatile("vxorps %x0, %x0, %x0" : "=v"(zero));
+    return zero;
+#else
+    return simd_broadcast(0);
 #endif
 }

@@ -1,5 +1,6 @@
 /* The entry point: checks a problem, and hands it to a variant. */
 #include "ops/matmul/problem.h"
+#include "ops/matmul/tiny.h"
 
 #include "core/status.h"
 #include "device/staging.h"
@@ -86,22 +87,6 @@ static ridge_status check_results_are_apart(const ridge_matmul_problem *problem)
     return RIDGE_OK;
 }
 
-/* How far a leading dimension exceeds its rows, as a huge number if it falls short. Fills it in. */
-static uint64_t gap_of(int64_t *leading, int64_t columns) {
-    *leading = *leading ? *leading : columns;
-    return (uint64_t)*leading - (uint64_t)columns;
-}
-
-/* Passes one ordinary product at a glance: the full checks take a sixth as long as a cube of side 16. */
-static bool is_ordinary(ridge_matmul_problem *problem) {
-    uint64_t sizes = ((uint64_t)problem->m - 1) | ((uint64_t)problem->n - 1) | ((uint64_t)problem->k - 1) |
-                     gap_of(&problem->lda, stored_a(problem).columns) |
-                     gap_of(&problem->ldb, stored_b(problem).columns) | gap_of(&problem->ldc, problem->n) |
-                     (uint64_t)(problem->stride_a | problem->stride_b | problem->stride_c);
-    return sizes < 1 << 24 && problem->batch_count == 1 && !problem->packed_b && problem->alpha != 0 &&
-           problem->a && problem->b && problem->c && problem->c != problem->a && problem->c != problem->b;
-}
-
 static ridge_status check_problem(const ridge_context *context, ridge_matmul_problem *problem) {
     TRY(require_count(problem->m, "m"));
     TRY(require_count(problem->batch_count, "batch_count"));
@@ -143,21 +128,9 @@ static ridge_status stage_and_multiply(ridge_context *context, const matmul_vari
     return staging_finish(&stage, multiply_on_gpu(&stage, variant, problem));
 }
 
-/* The CPU's best is remembered, since finding it takes a tenth as long as a tiny product. */
-static const matmul_variant *choose_variant(device_kind kind, const char *name) {
-    static const matmul_variant *_Atomic best_on_cpu;
-    if (kind != DEVICE_CPU || name) {
-        return variant_choose(&matmul_variants, kind, name);
-    }
-    if (!best_on_cpu) {
-        best_on_cpu = variant_choose(&matmul_variants, kind, NULL);
-    }
-    return best_on_cpu;
-}
-
 static ridge_status multiply(ridge_context *context, ridge_matmul_problem *problem) {
-    TRY(is_ordinary(problem) ? RIDGE_OK : check_problem(context, problem));
-    const matmul_variant *variant = choose_variant(context_kind(context), problem->variant);
+    TRY(check_problem(context, problem));
+    const matmul_variant *variant = variant_choose(&matmul_variants, context_kind(context), problem->variant);
     if (!variant) {
         return RIDGE_UNAVAILABLE;
     }
@@ -174,24 +147,41 @@ static ridge_status multiply(ridge_context *context, ridge_matmul_problem *probl
                             : variant->multiply(context, problem);
 }
 
-static ridge_status multiply_on_this_thread(ridge_matmul_problem *problem) {
+static __attribute__((noinline)) ridge_status multiply_a_copy(ridge_context *context,
+                                                              const ridge_matmul_problem *problem) {
+    ridge_matmul_problem copy = RIDGE_MATMUL_PROBLEM_INIT;
+    TRY(adopt_struct(&copy, sizeof copy, problem, "problem"));
     ridge_context local;
-    ridge_context *context = context_or_local(NULL, &local);
-    ridge_status status = multiply(context, problem);
+    context = context_or_local(context, &local);
+    ridge_status status = multiply(context, &copy);
     context_finish_local(context, &local);
     return status;
 }
 
-ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *problem) {
-    ridge_matmul_problem checked;
-    /* The usual case is spelled out, since the general one takes as long as a tiny product. */
-    if (problem && problem->struct_size == sizeof checked) {
-        checked = *problem;
-    } else {
-        checked = (ridge_matmul_problem)RIDGE_MATMUL_PROBLEM_INIT;
-        TRY(adopt_struct(&checked, sizeof checked, problem, "problem"));
+/* NULL if the variant has none. The last choice is remembered, since making it takes a tenth as long as a
+ * tiny product. */
+static const matmul_kernels *kernels_named(const char *name) {
+    static const matmul_variant *_Atomic best, *_Atomic last_named;
+    const matmul_variant *_Atomic *remembered = name ? &last_named : &best;
+    const matmul_variant *variant = *remembered;
+    if (!variant || (name && name != variant->header.name)) {
+        const matmul_variant *chosen = variant_choose(&matmul_variants, DEVICE_CPU, name);
+        if (chosen != variant) {
+            *remembered = variant = chosen;
+        }
     }
-    return context ? multiply(context, &checked) : multiply_on_this_thread(&checked);
+    return variant ? variant->kernels : NULL;
+}
+
+ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *problem) {
+    const bool may_start = !context || (context_kind(context) == DEVICE_CPU && !context->pool.cancelled);
+    const bool tiny = may_start && problem && problem->struct_size == sizeof *problem && is_tiny(problem);
+    const matmul_kernels *kernels = tiny ? kernels_named(problem->variant) : NULL;
+    if (__builtin_expect(!kernels, 0)) {
+        return multiply_a_copy(context, problem);
+    }
+    multiply_tiny(kernels, problem);
+    return RIDGE_OK;
 }
 
 ridge_status ridge_matmul_flat(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k,
@@ -211,5 +201,5 @@ ridge_status ridge_matmul_flat(bool transpose_a, bool transpose_b, int64_t m, in
     problem.transpose_b = transpose_b;
     problem.alpha = alpha;
     problem.beta = beta;
-    return multiply_on_this_thread(&problem);
+    return ridge_matmul(NULL, &problem);
 }

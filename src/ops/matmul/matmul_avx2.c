@@ -36,14 +36,18 @@ static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
     return _mm256_castpd_ps(_mm256_set1_pd(both));
 }
 
-static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
-    simd_f32 low = _mm256_unpacklo_ps(two[0], two[1]);
-    two[1] = _mm256_unpackhi_ps(two[0], two[1]);
-    two[0] = low;
+static ALWAYS_INLINE simd_f32 double_even_lanes(simd_f32 value) {
+    return _mm256_moveldup_ps(value);
 }
 
-static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
-    return simd_add(_mm256_shuffle_ps(two[0], two[1], 0x88), _mm256_shuffle_ps(two[0], two[1], 0xdd));
+static ALWAYS_INLINE simd_f32 double_odd_lanes(simd_f32 value) {
+    return _mm256_movehdup_ps(value);
+}
+
+static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
+    const simd_f32 first = *upper, second = *lower;
+    *upper = _mm256_blend_ps(first, double_even_lanes(second), 0xaa);
+    *lower = _mm256_blend_ps(double_odd_lanes(first), second, 0xaa);
 }
 
 #include "ops/matmul/lanes.h"
@@ -52,5 +56,5 @@ static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
 #include "ops/matmul/transpose.h"
 #include "ops/matmul/vectors.h"
 
-const matmul_kernels matmul_kernels_avx2 = {SIMD_LANES,   PANEL_WIDTH,   multiply_tiles,
+const matmul_kernels matmul_kernels_avx2 = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
                                             multiply_row, multiply_dots, transpose};

@@ -20,14 +20,18 @@ static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
     return vcombine_f32(vld1_f32(pair), vld1_f32(pair));
 }
 
-static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
-    float32x4x2_t zipped = vzipq_f32(two[0], two[1]);
-    two[0] = zipped.val[0];
-    two[1] = zipped.val[1];
+static ALWAYS_INLINE simd_f32 double_even_lanes(simd_f32 value) {
+    return vtrn1q_f32(value, value);
 }
 
-static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
-    return vpaddq_f32(two[0], two[1]);
+static ALWAYS_INLINE simd_f32 double_odd_lanes(simd_f32 value) {
+    return vtrn2q_f32(value, value);
+}
+
+static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
+    const simd_f32 first = *upper, second = *lower;
+    *upper = vtrn1q_f32(first, second);
+    *lower = vtrn2q_f32(first, second);
 }
 
 #include "ops/matmul/lanes.h"
@@ -36,5 +40,5 @@ static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
 #include "ops/matmul/transpose.h"
 #include "ops/matmul/vectors.h"
 
-const matmul_kernels matmul_kernels_neon = {SIMD_LANES,   PANEL_WIDTH,   multiply_tiles,
+const matmul_kernels matmul_kernels_neon = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
                                             multiply_row, multiply_dots, transpose};

@@ -20,15 +20,18 @@ static ALWAYS_INLINE simd_f32 broadcast_pair(const float *pair) {
     return (simd_f32){pair[0], pair[1], pair[0], pair[1]};
 }
 
-static ALWAYS_INLINE void interleave(simd_f32 two[2]) {
-    const simd_f32 first = two[0], second = two[1];
-    two[0] = (simd_f32){first[0], second[0], first[1], second[1]};
-    two[1] = (simd_f32){first[2], second[2], first[3], second[3]};
+static ALWAYS_INLINE simd_f32 double_even_lanes(simd_f32 value) {
+    return (simd_f32){value[0], value[0], value[2], value[2]};
 }
 
-static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
-    return (simd_f32){two[0][0], two[0][2], two[1][0], two[1][2]} +
-           (simd_f32){two[0][1], two[0][3], two[1][1], two[1][3]};
+static ALWAYS_INLINE simd_f32 double_odd_lanes(simd_f32 value) {
+    return (simd_f32){value[1], value[1], value[3], value[3]};
+}
+
+static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
+    const simd_f32 first = *upper, second = *lower;
+    *upper = (simd_f32){first[0], second[0], first[2], second[2]};
+    *lower = (simd_f32){first[1], second[1], first[3], second[3]};
 }
 
 #include "ops/matmul/lanes.h"
@@ -37,5 +40,5 @@ static ALWAYS_INLINE simd_f32 add_pairs(const simd_f32 two[2]) {
 #include "ops/matmul/transpose.h"
 #include "ops/matmul/vectors.h"
 
-const matmul_kernels matmul_kernels_portable = {SIMD_LANES,   PANEL_WIDTH,   multiply_tiles,
+const matmul_kernels matmul_kernels_portable = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
                                                 multiply_row, multiply_dots, transpose};

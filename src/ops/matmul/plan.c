@@ -104,6 +104,10 @@ static void set_block(matmul_plan *plan, int64_t depth, int64_t floats) {
     plan->block_columns = max_i64(floats / (plan->block_depth * width), 1) * width;
 }
 
+static bool is_shallow(const matmul_plan *plan) {
+    return plan->block_depth <= 2 * SHALLOW_DEPTH;
+}
+
 static void choose_tile_blocks(matmul_plan *plan) {
     const ridge_matmul_problem *problem = &plan->problem;
     const cpu_description *cpu = cpu_describe();
@@ -122,22 +126,30 @@ static void choose_tile_blocks(matmul_plan *plan) {
         set_block(plan, depth, depth * BLOCK_COLUMNS);
     } else {
         /* The rest of L2 is for A and C on their way through, and for the next block of B. */
-        int64_t floats = waits_for_b ? l2 / 4 : l2 / 2;
-        set_block(plan, floats / columns, floats);
+        int64_t depth = (waits_for_b ? l2 / 4 : l2 / 2) / columns;
+        set_block(plan, depth, b_is_far && m <= 2 * BLOCK_COLUMNS ? l2 / 4 : l2 / 2);
     }
 
     /* Loads that straddle cache lines, and rows so far apart that they crowd into few sets of the cache, slow
      * each strip. A copy pays from the fifth strip on; from the third if a panel's row is a single line, or
      * if straddling loads miss L2. */
     const bool aligned = rows_of_b_are_aligned(plan);
-    const bool serves_in_place = plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
+    /* A shallow block is meant to stay in L1, and these rows would all fall in half of its sets or fewer. */
+    const bool crowds_l1 = b_is_far && is_shallow(plan) && problem->ldb % (2 * BLOCK_COLUMNS) == 0;
+    const bool serves_in_place =
+        !crowds_l1 && plan->block_depth * problem->ldb <= (aligned ? l2 / 2 : l1 / 2);
     const bool pays_sooner = plan->kernels->panel_width <= LINE_FLOATS || (b_is_far && !aligned);
     const int64_t strips_without_copy = pays_sooner ? 2 : 4;
     plan->copy_b = in_place && !serves_in_place && m > strips_without_copy * TILE_ROWS;
     /* One strip reads B as fast as memory gives it, and one vector reads A as fast, with no time to spare. */
     plan->prefetch_b = b_is_far && !problem->transpose_b && m > TILE_ROWS;
-    plan->prefetch_a_and_c =
-        m * (k + n) > l2 / 2 && n > plan->kernels->lanes && plan->block_depth > 2 * SHALLOW_DEPTH;
+    plan->prefetch_a_and_c = m * (k + n) > l2 / 2 && n > plan->kernels->lanes && !is_shallow(plan);
+
+    /* Each strip takes a few floats from every row of a transposed A, so all of that has to stay near. */
+    plan->transposed_tiles = problem->transpose_a && k * (problem->lda + max_i64(n, problem->ldb)) <= l1;
+    if (plan->transposed_tiles) {
+        plan->copy_b = plan->prefetch_a_and_c = false;
+    }
 }
 
 static void choose_blocks(matmul_plan *plan) {
@@ -150,10 +162,12 @@ static void choose_blocks(matmul_plan *plan) {
     case BY_ROW: /* The row of C stays in L1. */
         plan->block_depth = min_i64(problem->k, MAX_TASK_SIDE);
         plan->block_columns = round_up(floats_in(cpu->l1_bytes) / 2, plan->kernels->panel_width);
+        plan->prefetch_b = problem->k * problem->n > floats_in(cpu->l2_bytes);
         break;
     case BY_DOTS: /* The columns of B stay in L2. */
         plan->block_depth = even_piece(problem->k, floats_in(cpu->l2_bytes) / 4 / problem->n, LINE_FLOATS);
         plan->block_columns = plan->kernels->panel_width;
+        plan->prefetch_a_and_c = !problem->transpose_a && problem->m * problem->k > floats_in(cpu->l2_bytes);
         break;
     }
     if (problem->transpose_a) {
@@ -197,7 +211,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
  * work unless A is transposed, or else into long runs of rows. */
 static void refine_grid(matmul_plan *plan, int64_t pieces) {
     const ridge_matmul_problem *problem = &plan->problem;
-    const bool reads_long_rows = plan->method == BY_ROW || plan->block_depth <= 2 * SHALLOW_DEPTH;
+    const bool reads_long_rows = plan->method == BY_ROW || is_shallow(plan);
     const int64_t min_columns = reads_long_rows ? MAX_TASK_SIDE / 2 : plan->block_columns;
     const int64_t across = problem->transpose_a ? 1 : divide_up(problem->n, plan->column_parts * min_columns);
     if (across > 1 && plan->column_parts * across * plan->kernels->panel_width <= problem->n) {
@@ -231,7 +245,8 @@ void matmul_plan_for(const thread_pool *pool, const matmul_kernels *kernels,
                      const ridge_matmul_problem *problem, matmul_plan *plan) {
     plan->kernels = kernels;
     plan->problem = *problem;
-    plan->transpose_c = plan->copy_b = plan->prefetch_b = plan->prefetch_a_and_c = false;
+    plan->transpose_c = plan->transposed_tiles = plan->copy_b = plan->prefetch_b = plan->prefetch_a_and_c =
+        false;
     merge_batch(&plan->problem);
     if (is_better_transposed(kernels, &plan->problem)) {
         transpose_problem(plan);

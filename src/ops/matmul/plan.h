@@ -12,8 +12,9 @@ typedef struct {
     ridge_matmul_problem problem;
     bool transpose_c;
 
-    /* These two decide the order of the sums, so the number of threads has no say in them. */
+    /* These three decide the order of the sums, so the number of threads has no say in them. */
     matmul_method method;
+    bool transposed_tiles; /* A transposed A is read where it lies. Then nothing is copied or prefetched. */
     int64_t block_depth;
 
     int64_t block_columns;

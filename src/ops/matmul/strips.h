@@ -21,20 +21,29 @@ static ALWAYS_INLINE int64_t whole_strips(int64_t rows, int64_t max_rows) {
     return strips - (strips * max_rows < rows);
 }
 
+static ALWAYS_INLINE tile_kind reading_kind(const matmul_block *block) {
+    return block->transposed_a ? TRANSPOSED : PLAIN;
+}
+
+static ALWAYS_INLINE const float *row_of_a(const matmul_block *block, int64_t row) {
+    return block->a + (block->transposed_a ? row : row * block->lda);
+}
+
 /* The last strips of a block share the prefetching of the next block's rows. */
 typedef struct {
     int64_t first_row; /* Of the first such strip. */
     int64_t share;     /* Rows of B for each. */
 } prefetch_schedule;
 
-static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *block, int64_t max_rows,
+static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *block,
+                                                           const matmul_chores *chores, int64_t max_rows,
                                                            tile *next) {
-    if (!block->next_b) {
+    if (!chores->next_b) {
         return (prefetch_schedule){.first_row = block->rows};
     }
-    int64_t strips = divide_up(block->rows, max_rows) - (block->b_copy != NULL);
-    strips = min_i64(max_i64(1, strips), MAX_PREFETCHING_STRIPS);
-    next->next_b_pace = divide_up(LINE_FLOATS, strips);
+    int64_t strips = divide_up(block->rows, max_rows);
+    strips = min_i64(strips, MAX_PREFETCHING_STRIPS);
+    next->next_b_pace = divide_up(UNROLLED_STEPS, strips);
     return (prefetch_schedule){block->rows - strips * max_rows, divide_up(block->depth, strips)};
 }
 
@@ -42,85 +51,87 @@ static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *b
 static ALWAYS_INLINE void multiply_strip(int64_t rows, int64_t panel_stride, int64_t padded_rows,
                                          tile *next) {
     const matmul_block *block = next->block;
-    const bool copies = next->b_copy;
+    const tile_kind kind = next->b_copy ? COPYING : reading_kind(block);
     int64_t columns = block->columns;
     next->last_lanes = SIMD_LANES;
     next->whole_steps = block->depth;
     for (; columns > PANEL_WIDTH; columns -= PANEL_WIDTH) {
-        tile_functions[copies][TILE_VECTORS - 1][rows - 1](next);
+        tile_functions[kind][TILE_VECTORS - 1][rows - 1](next);
         next->b += panel_stride;
         next->c += PANEL_WIDTH;
-        if (copies) {
+        if (kind == COPYING) {
             next->b_copy += block->depth * PANEL_WIDTH;
-        } else if (next->next_b) {
+        }
+        if (next->next_b) {
             next->next_b += block->b.panel_stride;
         } else {
-            next->prefetching_steps = block->prefetch_a_and_c * rows * LINE_FLOATS;
+            next->prefetching_steps = next->prefetches_c * rows * UNROLLED_STEPS;
         }
         next->next_strip = 0;
     }
     const uint64_t last = (uint64_t)columns - 1;
     next->last_lanes = (int)(last % SIMD_LANES) + 1;
     next->whole_steps = next->last_lanes < SIMD_LANES ? padded_rows : block->depth;
-    tile_functions[copies][last / SIMD_LANES][rows - 1](next);
+    tile_functions[kind][last / SIMD_LANES][rows - 1](next);
 }
 
-static __attribute__((noinline)) void multiply_strips(const matmul_block *block) {
+static void multiply_strips(const matmul_block *block, const matmul_chores *chores) {
     const int64_t width = block->columns < PANEL_WIDTH ? (block->columns + LANES - 1) & -LANES : PANEL_WIDTH;
     const int64_t max_rows = max_tile_rows(width);
     panels b = block->b;
     int64_t padded_rows = block->padded_rows;
-    tile next = {.block = block, .b_copy = block->b_copy, .copy_stride = width};
+    tile next = {.block = block,
+                 .b_copy = block->rows >= 2 * TILE_ROWS ? chores->b_copy : NULL,
+                 .copy_stride = width,
+                 .prefetches_c = chores->prefetch_a_and_c};
 
-    prefetch_schedule schedule = schedule_prefetches(block, max_rows, &next);
-    for (int64_t row = 0, rows = 0; row < block->rows; row += rows) {
+    prefetch_schedule schedule = schedule_prefetches(block, chores, max_rows, &next);
+    for (int64_t row = 0, rows = 0, prefetched = 0; row < block->rows; row += rows) {
         rows = strip_height(block->rows - row, max_rows);
-        next.a = block->a + row * block->lda;
+        next.a = row_of_a(block, row);
         next.b = b.data;
         next.b_stride = b.row_stride;
         next.c = block->c + row * block->ldc;
-        next.next_strip = block->prefetch_a_and_c && row + rows < block->rows ? rows * block->lda : 0;
-        next.prefetching_steps = block->prefetch_a_and_c ? block->depth : 0;
-        if (row >= schedule.first_row && !next.b_copy) {
-            next.next_b = block->next_b;
-            next.next_b_first = next.next_b_end;
-            next.next_b_end = min_i64(next.next_b_end + schedule.share, block->depth);
+        next.next_strip = chores->prefetch_a_and_c && row + rows < block->rows ? rows * block->lda : 0;
+        next.prefetching_steps = chores->prefetch_a_and_c ? block->depth : 0;
+        if (row >= schedule.first_row) {
+            next.next_b = chores->next_b + prefetched * block->b.row_stride;
+            next.next_b_rows = min_i64(schedule.share, block->depth - prefetched);
+            prefetched += next.next_b_rows;
             next.prefetching_steps = block->depth;
         }
         multiply_strip(rows, b.panel_stride, padded_rows, &next);
         if (next.b_copy) {
-            b = (panels){block->b_copy, width, block->depth * width};
+            b = (panels){chores->b_copy, width, block->depth * width};
             padded_rows = block->depth;
             next.b_copy = NULL;
         }
     }
 }
 
-/* One panel with nothing to copy or prefetch, as in a tiny product, where every instruction shows. */
-static ALWAYS_INLINE void multiply_panel(const matmul_block *block) {
-    const uint64_t last = (uint64_t)block->columns - 1;
-    const int64_t max_rows = max_tile_rows(block->columns);
+/* Here every instruction shows, so it goes down each panel, with as few calls as it can. */
+static void multiply_panels(const matmul_block *block) {
     tile next;
     next.block = block;
     next.b = block->b.data;
     next.b_stride = block->b.row_stride;
-    next.last_lanes = (int)(last % SIMD_LANES) + 1;
-    next.whole_steps = next.last_lanes < SIMD_LANES ? block->padded_rows : block->depth;
     next.prefetching_steps = 0;
-    for (int64_t row = 0; row < block->rows;) {
-        const int64_t left = block->rows - row, rows = strip_height(left, max_rows);
-        next.more_below = TILES_REPEAT ? max_i64(0, whole_strips(left, max_rows) - 1) : 0;
-        next.a = block->a + row * block->lda;
-        next.c = block->c + row * block->ldc;
-        row += (next.more_below + 1) * rows;
-        tile_functions[0][last / SIMD_LANES][rows - 1](&next);
-    }
-}
-
-static void multiply_tiles(const matmul_block *block) {
-    if (block->columns > PANEL_WIDTH || block->b_copy || block->next_b || block->prefetch_a_and_c) {
-        multiply_strips(block);
-    } else {
-        multiply_panel(block);
+    next.next_b = NULL;
+    next.next_b_rows = 0;
+    for (int64_t column = 0; column < block->columns; column += PANEL_WIDTH) {
+        const uint64_t last = (uint64_t)min_i64(block->columns - column, PANEL_WIDTH) - 1;
+        const int64_t max_rows = max_tile_rows((int64_t)last + 1);
+        next.last_lanes = (int)(last % SIMD_LANES) + 1;
+        next.whole_steps = next.last_lanes < SIMD_LANES ? block->padded_rows : block->depth;
+        next.a = block->a;
+        next.c = block->c + column;
+        for (int64_t left = block->rows; left > 0;) {
+            const int64_t rows = strip_height(left, max_rows);
+            next.repeats =
+                rows < max_rows ? 1 + (left == 2 * rows) : max_i64(1, whole_strips(left, max_rows));
+            left -= next.repeats * rows;
+            tile_functions[reading_kind(block)][last / SIMD_LANES][rows - 1](&next);
+        }
+        next.b += block->b.panel_stride;
     }
 }

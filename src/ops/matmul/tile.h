@@ -9,12 +9,19 @@ enum {
     PANEL_WIDTH = TILE_VECTORS * SIMD_LANES,
     MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4,
+/* An x86 address reaches this many rows from one pointer, so there are fewer pointers to advance. */
+#ifdef __x86_64__
+    GROUPED_ROWS = 3,
+#else
+    GROUPED_ROWS = 1,
+#endif
+    ROW_GROUPS = (MAX_TILE_ROWS + GROUPED_ROWS - 1) / GROUPED_ROWS,
     /* For tiles of up to two vectors. */
     NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
-    /* Whether one call does several tiles. With 16 registers, that loop's invariants would push out a sum. */
-    TILES_REPEAT = TILE_VECTORS > 2,
     /* On a core that was shared with another thread, 4 was 7% slower at 64 x 64 x 64, and 2 was 15%. */
-    UNROLLED_STEPS = 8
+    UNROLLED_STEPS = 8,
+    /* These advance their pointer into A at each step anyway. */
+    UNROLLED_TRANSPOSED_STEPS = 4
 };
 
 typedef struct {
@@ -22,22 +29,30 @@ typedef struct {
     const float *a, *b;
     int64_t b_stride;
     float *c;
-    int64_t more_below;  /* Tiles of the same shape to do in the same call. */
+    int64_t repeats;     /* If not 0, that many tiles, one below another; `a` and `c` end up past them. */
     int last_lanes;      /* Of the last vector of each row. */
     int64_t whole_steps; /* For this many steps that vector of B may be read whole all the same. */
     float *b_copy;
     int64_t copy_stride;
 
-    /* Up to prefetching_steps, the tile has a turn at prefetching every LINE_FLOATS steps. */
+    /* Up to prefetching_steps, the tile has a turn at prefetching every UNROLLED_STEPS. */
     int64_t prefetching_steps;
+    bool prefetches_c;
     int64_t next_strip;  /* How far on in A to prefetch, or 0. */
-    const float *next_b; /* A later panel, the rows of it to prefetch, and how many of them in a turn. */
-    int64_t next_b_first, next_b_end, next_b_pace;
+    const float *next_b; /* Rows of a later panel, how many in all, and how many in a turn. */
+    int64_t next_b_rows, next_b_pace;
 } tile;
+
+typedef enum {
+    PLAIN,
+    COPYING,    /* It copies its panel to b_copy. It has TILE_ROWS rows or more. */
+    TRANSPOSED, /* It reads a transposed A. */
+    TILE_KINDS
+} tile_kind;
 
 typedef struct {
     int rows, vectors;
-    bool copies; /* Its panel, to b_copy. */
+    tile_kind kind;
 } tile_shape;
 
 typedef simd_f32 tile_sums[NARROW_TILE_ROWS][TILE_VECTORS];
@@ -57,7 +72,13 @@ static ALWAYS_INLINE void prefetch_panel_row(const float *row, int vectors) {
  * Lake. So such a tile takes two steps at once: it interleaves two rows of the panel, and broadcasts pairs.
  * Its even lanes sum the even steps, and its odd lanes the odd ones. */
 static ALWAYS_INLINE bool is_paired(tile_shape shape) {
-    return shape.vectors == 1;
+    return shape.vectors == 1 && shape.kind != TRANSPOSED;
+}
+
+/* In a transposed A the neighbours are rows, so it is those that such a tile takes in pairs. Their sums stay
+ * interleaved until the end. */
+static ALWAYS_INLINE int paired_rows(tile_shape shape) {
+    return 2 * shape.vectors <= TILE_VECTORS && shape.kind == TRANSPOSED ? shape.rows & -2 : 0;
 }
 
 static ALWAYS_INLINE int sum_vectors(tile_shape shape) {
@@ -66,13 +87,20 @@ static ALWAYS_INLINE int sum_vectors(tile_shape shape) {
 
 /* Where a tile has got to. */
 typedef struct {
-    const float *a[NARROW_TILE_ROWS];
+    const float *a[ROW_GROUPS];
+    int64_t a_stride; /* In bytes. */
     const float *b;
     int64_t b_stride;
     int last_lanes;
     float *copy;
     int64_t copy_stride;
+    const float *next_b;
+    int64_t next_b_rows;
 } tile_cursor;
+
+static ALWAYS_INLINE const float *strip_row(const tile_cursor *at, int row) {
+    return (const float *)((const char *)at->a[row / GROUPED_ROWS] + row % GROUPED_ROWS * at->a_stride);
+}
 
 /* The last vector stands outside these two loops, since clang keeps the sums in memory if it is a case
  * inside. */
@@ -97,7 +125,7 @@ static ALWAYS_INLINE void store_row(tile_shape shape, const simd_f32 *row, int l
 static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd_f32 *right) {
     load_row(shape, at->b, at->last_lanes, right);
     at->b = opaque(at->b + at->b_stride);
-    if (shape.copies) {
+    if (shape.kind == COPYING) {
         store_row(shape, right, SIMD_LANES, at->copy);
         at->copy += at->copy_stride;
     }
@@ -107,14 +135,16 @@ static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd
 static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *at, int64_t step,
                                    tile_sums sums) {
     simd_f32 right[TILE_VECTORS];
+    __asm__("" : "+r"(at->a_stride)); /* Or else the compiler goes back to a pointer for each row. */
     take_panel_row(shape, at, right);
     if (paired) {
         take_panel_row(shape, at, right + 1);
-        interleave(right);
+        transpose_pairs(&right[0], &right[1]);
     }
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        simd_f32 left = paired ? broadcast_pair(at->a[row] + step) : simd_broadcast(at->a[row][step]);
+        simd_f32 left =
+            paired ? broadcast_pair(strip_row(at, row) + step) : simd_broadcast(strip_row(at, row)[step]);
         const int vectors = paired ? 2 : shape.vectors;
         UNROLL
         for (int v = 0; v < vectors; v++) {
@@ -125,31 +155,33 @@ static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *a
 
 static ALWAYS_INLINE void advance_strip(tile_shape shape, const float **a, int steps) {
     UNROLL
-    for (int row = 0; row < shape.rows; row++) {
-        a[row] = opaque(a[row] + steps);
+    for (int row = 0; row < shape.rows; row += GROUPED_ROWS) {
+        a[row / GROUPED_ROWS] = opaque(a[row / GROUPED_ROWS] + steps);
     }
 }
 
 /* A few lines at a time: a burst would fill the miss buffers, and stall the loads that feed the sums. */
-static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, const float *const *a,
+static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, tile_cursor *at,
                                             int64_t step) {
-    const matmul_block *block = self->block;
-    const int64_t turn = (int64_t)((uint64_t)step / LINE_FLOATS);
-    if (self->next_strip) {
+    if (at->next_b_rows > 0) {
+        const int64_t stride = self->block->b.row_stride;
+        int64_t rows = min_i64(self->next_b_pace, at->next_b_rows);
+        at->next_b_rows -= rows;
+        do {
+            prefetch_panel_row(at->next_b, TILE_VECTORS);
+            at->next_b += stride;
+        } while (--rows);
+    }
+    if (self->next_strip && step % LINE_FLOATS == 0) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
-            prefetch_to_l2(a[row] + self->next_strip);
+            prefetch_to_l2(strip_row(at, row) + self->next_strip);
         }
     }
-    if (turn < shape.rows && block->prefetch_a_and_c) {
-        const float *c = self->c + turn * block->ldc;
+    if (step < shape.rows * UNROLLED_STEPS && self->prefetches_c) {
+        const float *c = self->c + (uint64_t)step / UNROLLED_STEPS * self->block->ldc;
         prefetch_panel_row(c, shape.vectors);
         prefetch_to_l2(c + shape.vectors * LANES - 1);
-    }
-    const int64_t first = self->next_b_first + turn * self->next_b_pace;
-    const int64_t end = min_i64(first + self->next_b_pace, self->next_b_end);
-    for (int64_t row = first; row < end; row++) {
-        prefetch_panel_row(self->next_b + row * block->b.row_stride, TILE_VECTORS);
     }
 }
 
@@ -157,20 +189,23 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
     const int64_t depth = self->block->depth;
     const int at_once = is_paired(shape) ? 2 : 1;
     tile_cursor at = {
+        .a_stride = self->block->lda * (int64_t)sizeof(float),
         .b = self->b,
         .b_stride = self->b_stride,
         .last_lanes = SIMD_LANES,
-        .copy = shape.copies ? self->b_copy : NULL,
-        .copy_stride = shape.copies ? self->copy_stride : 0,
+        .copy = shape.kind == COPYING ? self->b_copy : NULL,
+        .copy_stride = shape.kind == COPYING ? self->copy_stride : 0,
+        .next_b = self->next_b,
+        .next_b_rows = self->next_b_rows,
     };
     UNROLL
-    for (int row = 0; row < shape.rows; row++) {
-        at.a[row] = row == 0 ? self->a : at.a[row - 1] + self->block->lda;
+    for (int row = 0; row < shape.rows; row += GROUPED_ROWS) {
+        at.a[row / GROUPED_ROWS] = self->a + row * self->block->lda;
     }
-    const int64_t unrolled = shape.copies ? 0 : self->whole_steps & -UNROLLED_STEPS;
+    const int64_t unrolled = self->whole_steps & -UNROLLED_STEPS;
     for (int64_t step = 0; step < unrolled; step += UNROLLED_STEPS) {
-        if (__builtin_expect(step < self->prefetching_steps && step % LINE_FLOATS == 0, 0)) {
-            prefetch_for_step(shape, opaque(self), at.a, step);
+        if (__builtin_expect(step < self->prefetching_steps, 0)) {
+            prefetch_for_step(shape, opaque(self), &at, step);
         }
         UNROLL
         for (int i = 0; i < UNROLLED_STEPS / at_once; i++) {
@@ -186,10 +221,61 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
     if (is_paired(shape)) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
-            sums[row][0] = add_pairs(sums[row]);
+            transpose_pairs(&sums[row][0], &sums[row][1]);
+            sums[row][0] = simd_add(sums[row][0], sums[row][1]);
         }
         if (depth % 2) {
             add_step(shape, false, &at, step, sums);
+        }
+    }
+}
+
+static ALWAYS_INLINE void add_transposed_step(tile_shape shape, tile_cursor *at, int64_t lda,
+                                              tile_sums sums) {
+    const float *column = at->a[0];
+    simd_f32 right[TILE_VECTORS], again[TILE_VECTORS];
+    /* A load can double lanes for nothing, so the row is loaded twice. */
+    load_row(shape, paired_rows(shape) ? opaque(at->b) : at->b, at->last_lanes, again);
+    take_panel_row(shape, at, right);
+    UNROLL
+    for (int row = 0; row < paired_rows(shape); row += 2) {
+        simd_f32 left = broadcast_pair(column + row);
+        UNROLL
+        for (int v = 0; v < shape.vectors; v++) {
+            sums[row][v] = multiply_add_in_place(left, double_even_lanes(right[v]), sums[row][v]);
+            sums[row + 1][v] = multiply_add_in_place(left, double_odd_lanes(again[v]), sums[row + 1][v]);
+        }
+    }
+    UNROLL
+    for (int row = paired_rows(shape); row < shape.rows; row++) {
+        simd_f32 left = simd_broadcast(column[row]);
+        UNROLL
+        for (int v = 0; v < shape.vectors; v++) {
+            sums[row][v] = multiply_add_in_place(left, right[v], sums[row][v]);
+        }
+    }
+    at->a[0] = opaque(column + lda);
+}
+
+static ALWAYS_INLINE void sum_transposed_tile(tile_shape shape, const tile *self, tile_sums sums) {
+    const int64_t lda = self->block->lda, depth = self->block->depth;
+    tile_cursor at = {.a = {self->a}, .b = self->b, .b_stride = self->b_stride, .last_lanes = SIMD_LANES};
+    const int64_t unrolled = self->whole_steps & -UNROLLED_TRANSPOSED_STEPS;
+    for (int64_t left = unrolled; left > 0; left -= UNROLLED_TRANSPOSED_STEPS) {
+        UNROLL
+        for (int i = 0; i < UNROLLED_TRANSPOSED_STEPS; i++) {
+            add_transposed_step(shape, &at, lda, sums);
+        }
+    }
+    at.last_lanes = self->last_lanes;
+    for (int64_t left = depth - unrolled; left > 0; left--) {
+        add_transposed_step(shape, &at, lda, sums);
+    }
+    UNROLL
+    for (int row = 0; row < paired_rows(shape); row += 2) {
+        UNROLL
+        for (int v = 0; v < shape.vectors; v++) {
+            transpose_pairs(&sums[row][v], &sums[row + 1][v]);
         }
     }
 }
@@ -235,27 +321,33 @@ static ALWAYS_INLINE void multiply_tile(tile_shape shape, const tile *self) {
     for (int row = 0; row < shape.rows; row++) {
         UNROLL
         for (int v = 0; v < sum_vectors(shape); v++) {
-            sums[row][v] = simd_broadcast(0);
+            sums[row][v] = fresh_zero();
         }
     }
-    sum_tile(shape, self, sums);
+    if (shape.kind == TRANSPOSED) {
+        sum_transposed_tile(shape, self, sums);
+    } else {
+        sum_tile(shape, self, sums);
+    }
     store_tile(shape, opaque(self), self->last_lanes, sums);
 }
 
 static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
-    if (shape.vectors > TILE_VECTORS || shape.rows > max_tile_rows(shape.vectors * LANES)) {
+    const int max_rows = max_tile_rows(shape.vectors * LANES);
+    if (shape.vectors > TILE_VECTORS || shape.rows > max_rows ||
+        (shape.kind == COPYING && shape.rows < TILE_ROWS)) {
         return; /* The table below has entries that this instruction set never uses. */
     }
-    for (;;) {
+    do {
         multiply_tile(shape, self);
-        if (!TILES_REPEAT || shape.copies || shape.rows < TILE_ROWS || self->more_below == 0) {
+        /* With 16 registers, anything kept from one tile to the next would push out a sum. */
+        __asm__ volatile("" : "+r"(self) : : "memory");
+        if (shape.kind == COPYING || self->repeats == 0) {
             return;
         }
-        self = (tile *)opaque(self);
-        self->more_below--;
-        self->a += shape.rows * self->block->lda;
+        self->a += shape.kind == TRANSPOSED ? shape.rows : shape.rows * self->block->lda;
         self->c += shape.rows * self->block->ldc;
-    }
+    } while (--self->repeats > 0);
 }
 
 /* One function for each shape, so that each has all the registers to itself. */
@@ -263,19 +355,16 @@ static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
 #define FOR_EACH_HEIGHT(X, ...)                                                                              \
     X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__)                                  \
     X(5, __VA_ARGS__) X(6, __VA_ARGS__) X(7, __VA_ARGS__) X(8, __VA_ARGS__)
-#define FOR_EACH_SIZE(X, copies)                                                                             \
-    FOR_EACH_HEIGHT(X, 1, copies) FOR_EACH_HEIGHT(X, 2, copies)                                              \
-    FOR_EACH_HEIGHT(X, 3, copies) FOR_EACH_HEIGHT(X, 4, copies)
-#define TILE_NAME(rows, vectors, copies) tile_##rows##x##vectors##_##copies
+#define FOR_EACH_SIZE(X, kind)                                                                               \
+    FOR_EACH_HEIGHT(X, 1, kind) FOR_EACH_HEIGHT(X, 2, kind)                                                \
+    FOR_EACH_HEIGHT(X, 3, kind) FOR_EACH_HEIGHT(X, 4, kind)
+#define FOR_EACH_TILE(X) FOR_EACH_SIZE(X, PLAIN) FOR_EACH_SIZE(X, COPYING) FOR_EACH_SIZE(X, TRANSPOSED)
+#define TILE_NAME(rows, vectors, kind) tile_##rows##x##vectors##_##kind
 #define DEFINE_TILE(...)                                                                                     \
     static void TILE_NAME(__VA_ARGS__)(tile *self) { multiply_tiles_of((tile_shape){__VA_ARGS__}, self); }
-#define LIST_TILE(rows, vectors, copies) [copies][(vectors) - 1][(rows) - 1] = TILE_NAME(rows, vectors, copies),
+#define LIST_TILE(rows, vectors, kind) [kind][(vectors) - 1][(rows) - 1] = TILE_NAME(rows, vectors, kind),
 
-FOR_EACH_SIZE(DEFINE_TILE, 0)
-FOR_EACH_SIZE(DEFINE_TILE, 1)
+FOR_EACH_TILE(DEFINE_TILE)
 
-static void (*const tile_functions[2][MAX_TILE_VECTORS][MAX_TILE_ROWS])(tile *) = {
-    FOR_EACH_SIZE(LIST_TILE, 0)
-    FOR_EACH_SIZE(LIST_TILE, 1)
-};
+static void (*const tile_functions[TILE_KINDS][MAX_TILE_VECTORS][MAX_TILE_ROWS])(tile *) = {FOR_EACH_TILE(LIST_TILE)};
 /* clang-format on */

@@ -4,7 +4,25 @@
 
 #include "ops/matmul/kernels.h"
 
-enum { SWEPT_ROWS = 4 * TILE_VECTORS, DOT_ROWS = 4, DOT_COLUMNS = TILE_VECTORS };
+enum {
+    SWEPT_ROWS = 4 * TILE_VECTORS,
+    DOT_ROWS = 4,
+    DOT_COLUMNS = TILE_VECTORS,
+    /* From memory this was 5% faster than no prefetching, and four times as far was no faster. */
+    PREFETCHED_FLOATS = 128
+};
+
+/* A line of each of the rows that are read side by side; near their ends, of the rows that follow. */
+static ALWAYS_INLINE void prefetch_rows(int rows, const float *first, int64_t stride, int64_t at,
+                                        int64_t length) {
+    const int64_t ahead = at + PREFETCHED_FLOATS;
+    const float *line = first + (ahead < length ? ahead : ahead - length + rows * stride);
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+        __builtin_prefetch(line);
+        line = opaque(line + stride);
+    }
+}
 
 /* ---- One row of A: C is a weighted sum of the rows of B, several of which are swept side by side. ---- */
 
@@ -30,6 +48,12 @@ static ALWAYS_INLINE void sweep_rows(int rows, const matmul_block *block, int64_
         weights[row] = simd_broadcast(block->a[first + row]);
     }
     int64_t column = 0;
+    for (const int64_t end = block->streams ? columns & -LINE_FLOATS : 0; column < end;) {
+        prefetch_rows(rows, b, ldb, column, columns);
+        for (int i = 0; i < LINE_FLOATS / SIMD_LANES; i++, column += SIMD_LANES) {
+            sweep_vector(rows, weights, b + column, ldb, alpha, beta, c + column, SIMD_LANES);
+        }
+    }
     for (; column + SIMD_LANES <= columns; column += SIMD_LANES) {
         sweep_vector(rows, weights, b + column, ldb, alpha, beta, c + column, SIMD_LANES);
     }
@@ -78,6 +102,12 @@ static ALWAYS_INLINE void multiply_dot_tile(int rows, int columns, const matmul_
         sums[i / columns][i % columns] = simd_broadcast(0);
     }
     int64_t step = 0;
+    for (const int64_t end = block->streams && first_column == 0 ? depth & -LINE_FLOATS : 0; step < end;) {
+        prefetch_rows(rows, a, lda, step, depth);
+        for (int i = 0; i < LINE_FLOATS / SIMD_LANES; i++, step += SIMD_LANES) {
+            add_dot_step(rows, columns, a + step, lda, b + step, ldb, SIMD_LANES, sums);
+        }
+    }
     for (; step + SIMD_LANES <= depth; step += SIMD_LANES) {
         add_dot_step(rows, columns, a + step, lda, b + step, ldb, SIMD_LANES, sums);
     }
