@@ -175,10 +175,10 @@ static ridge_status call_with_many_shapes(int client) {
     return RIDGE_OK;
 }
 
-static void share_kernel(const char *device, int shape_count) {
+static void share_kernel(const char *name, int shape_count) {
     assert_ok(ridge_kernel_create("function (n) { return this.thread.x + n + Math.floor(Math.random()); }",
                                   NULL, &shared_kernel));
-    client_device = device;
+    client_device = name;
     shapes = shape_count;
     run_clients(call_with_many_shapes);
     ridge_kernel_destroy(shared_kernel);
@@ -282,6 +282,7 @@ static void on_gpus(void) {
 
 /* ---- The test's own test ---- */
 
+#ifdef RIDGE_SANITIZE_THREADS
 /* ThreadSanitizer ends a process with this if it has reported anything. */
 enum { RACE_FOUND = 66 };
 
@@ -306,6 +307,7 @@ static void race_between_tasks(void) {
     pthread_barrier_init(&start_line, NULL, 2);
     assert_ok(parallel_for(&(thread_pool){2}, 2, add_without_a_lock, &sum));
 }
+#endif
 
 typedef struct {
     void (*run)(void);
