@@ -8,7 +8,8 @@ trap 'rm -rf "$scratch"' EXIT
 trap 'echo "install check: line $LINENO failed: $BASH_COMMAND" >&2' ERR
 cd "$scratch"
 
-cmake -S "$source" -B build -G Ninja -DRIDGE_PEERS= -DCMAKE_INSTALL_LIBDIR=lib "$@" >/dev/null
+cmake -S "$source" -B build -G Ninja -DRIDGE_PEERS= -DCMAKE_INSTALL_LIBDIR=lib \
+    -DCMAKE_C_FLAGS="-g -fno-var-tracking" "$@" >/dev/null
 cmake --build build >build.log || { cat build.log && false; }
 cmake --install build --prefix "$scratch/first" >/dev/null
 if [[ -e build/plugins/llvm.so ]]; then has_llvm=true; else has_llvm=false; fi
@@ -26,6 +27,9 @@ nm -g --defined-only -j "$prefix/lib/libridge.a" | sort >static-names
 test -z "$(grep -v '^ridge_' shared-names)"
 diff shared-names static-names
 test -z "$(grep -rlIF -e "$source" -e "$scratch" "$prefix")"
+
+echo "The library has the interface that was released"
+"$source/tests/abi/check.sh" "$prefix/lib/libridge.so"
 
 echo "Each header compiles by itself, as C and as C++"
 strict=(-Wall -Wextra -pedantic -Werror -fsyntax-only -I"$prefix/include")
