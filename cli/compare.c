@@ -132,7 +132,7 @@ static ridge_status compare(invocation *call) {
     TRY(comparison_make(results[OLD_BUILD], results[NEW_BUILD], &request->options, &call->scope,
                         &comparison));
     if (request->format == PRINT_JSON) {
-        write_json_by_rows(comparison, stdout);
+        TRY(write_json_by_rows(comparison, stdout));
     } else {
         TRY(comparison_write(
             comparison, standard_page(request->format == PRINT_MARKDOWN ? FORMAT_MARKDOWN : FORMAT_TABLE)));

@@ -5,12 +5,14 @@
 static const char *const status_names[] = {"ok", "wrong", "skipped", "error"};
 
 ridge_status results_create(launch_place place, arena *scope, json_t **results) {
+    json_mark mark = json_begin();
     json_t *machine = describe_machine();
-    json_object_set_new(machine, "rank", json_integer(place.rank));
-    json_object_set_new(machine, "ranks", json_integer(max_i64(place.ranks, 1)));
+    json_put(machine, "rank", json_integer(place.rank));
+    json_put(machine, "ranks", json_integer(max_i64(place.ranks, 1)));
     *results = arena_json(scope, json_pack("{s:i, s:b, s:o, s:[]}", "format_version", RESULTS_FORMAT_VERSION,
                                            "complete", false, "machine", machine, "results"));
-    return allocated(*results);
+    TRY(allocated(*results));
+    return json_check(mark);
 }
 
 json_t *results_device(const json_t *results, const char *name) {
@@ -30,9 +32,11 @@ static json_t *typed_params(const json_t *params) {
     const char *axis = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)params, axis, value) {
-        json_t *parsed = json_loads(json_string_value(value), JSON_DECODE_ANY, NULL);
-        json_object_set(typed, axis, json_is_integer(parsed) ? parsed : value);
-        json_decref(parsed);
+        char plain[32];
+        json_int_t number = strtoll(json_string_value(value), NULL, 10);
+        snprintf(plain, sizeof plain, "%" JSON_INTEGER_FORMAT, number);
+        json_put(typed, axis,
+                 strcmp(plain, json_string_value(value)) == 0 ? json_integer(number) : json_incref(value));
     }
     return typed;
 }
@@ -50,7 +54,7 @@ json_t *row_without_figures(const json_t *job, const char *variant, row_status s
                   "cache", json_text_at(job, "cache"), "status", status_names[status], "reason",
                   status == ROW_OK ? json_null() : json_any_text(reason));
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        json_object_set_new(row, figures[i], json_null());
+        json_put(row, figures[i], json_null());
     }
     return row;
 }

@@ -28,7 +28,7 @@ ridge_status results_read(const char *path, arena *scope, json_t **results);
 
 /* Writes any object with one element of its lists a line, which keeps a large file small and its diffs
  * readable. */
-void write_json_by_rows(const json_t *document, FILE *out);
+ridge_status write_json_by_rows(const json_t *document, FILE *out);
 /* The caller frees `*text`. */
 ridge_status results_to_text(const json_t *results, char **text);
 

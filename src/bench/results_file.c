@@ -129,12 +129,13 @@ ridge_status results_parse(const char *text, size_t size, arena *scope, json_t *
     static const char byte_order_mark[3] = {'\xef', '\xbb', '\xbf'};
     size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
     json_error_t error;
-    *results = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &error);
-    if (!*results) {
+    ridge_status status = json_parse(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, results, &error);
+    if (status == RIDGE_BAD_FILE) {
         return fail(RIDGE_BAD_FILE, "line %d, column %d: not JSON in UTF-8, or cut short: %s", error.line,
                     error.column, error.text);
     }
-    TRY(allocated(arena_json(scope, *results)));
+    TRY(status);
+    TRY(arena_defer(scope, release_json, *results));
     return check_document(*results);
 }
 
@@ -145,33 +146,34 @@ ridge_status results_read(const char *path, arena *scope, json_t **results) {
     return RIDGE_OK;
 }
 
-void write_json_by_rows(const json_t *document, FILE *out) {
+ridge_status write_json_by_rows(const json_t *document, FILE *out) {
+    json_mark mark = json_begin();
     const char *separator = "{\n";
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)document, key, value) {
         json_t *name = json_string(key);
         fprintf(out, "%s  ", separator);
-        json_dumpf(name, out, JSON_ENCODE_ANY);
+        json_write(name, 0, out);
         json_decref(name);
         fputs(": ", out);
         separator = ",\n";
         if (json_array_size(value) == 0) {
-            json_dumpf(value, out, JSON_ENCODE_ANY | NUMBER_FORMAT);
+            json_write(value, NUMBER_FORMAT, out);
             continue;
         }
         for (size_t row = 0; row < json_array_size(value); row++) {
             fputs(row ? ",\n    " : "[\n    ", out);
-            json_dumpf(json_array_get(value, row), out, JSON_ENCODE_ANY | NUMBER_FORMAT);
+            json_write(json_array_get(value, row), NUMBER_FORMAT, out);
         }
         fputs("\n  ]", out);
     }
     fputs("\n}\n", out);
+    return json_check(mark);
 }
 
 ridge_status results_to_text(const json_t *results, char **text) {
     memory_stream stream;
     TRY(memory_stream_open(&stream));
-    write_json_by_rows(results, stream.out);
-    return memory_stream_close(&stream, RIDGE_OK, text);
+    return memory_stream_close(&stream, write_json_by_rows(results, stream.out), text);
 }

@@ -77,14 +77,13 @@ ridge_status json_parse(const void *text, size_t size, size_t flags, json_t **va
     return *value ? RIDGE_OK : errno == ENOMEM ? out_of_memory() : RIDGE_BAD_FILE;
 }
 
-/* Not json_dumps, which may leave out part of a key when its buffer cannot grow. */
-ridge_status json_to_text(const json_t *value, char **text) {
-    size_t size = json_dumpb(value, NULL, 0, JSON_COMPACT);
-    *text = size ? calloc(size + 1, 1) : NULL;
-    if (*text && json_dumpb(value, *text, size, JSON_COMPACT) == size) {
-        return RIDGE_OK;
+char *json_to_text(const json_t *value, size_t flags) {
+    size_t size = json_dumpb(value, NULL, 0, flags);
+    char *text = size ? calloc(size + 1, 1) : NULL;
+    if (text && json_dumpb(value, text, size, flags) == size) {
+        return text;
     }
-    free(*text);
-    *text = NULL;
-    return out_of_memory();
+    free(text);
+    out_of_memory();
+    return NULL;
 }

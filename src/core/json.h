@@ -73,5 +73,6 @@ ridge_status json_require_utf8(const char *text, const char *name);
 /* RIDGE_BAD_FILE leaves the message to the caller, and the details in `error`. */
 ridge_status json_parse(const void *text, size_t size, size_t flags, json_t **value, json_error_t *error);
 
-/* Compact, and followed by a zero. The caller frees `*text`. */
-ridge_status json_to_text(const json_t *value, char **text);
+/* In place of json_dumps, which can lose part of a key when memory is short. NULL, with the message set, on
+ * failure. The caller frees it. */
+char *json_to_text(const json_t *value, size_t flags);

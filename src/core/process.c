@@ -119,8 +119,8 @@ ridge_status channel_read(FILE *stream, void *data, int64_t bytes) {
 }
 
 ridge_status channel_send(FILE *stream, const json_t *message) {
-    char *text = NULL;
-    TRY(json_to_text(message, &text));
+    char *text = json_to_text(message, JSON_COMPACT);
+    TRY(allocated(text));
     size_t length = strlen(text);
     text[length] = '\n';
     ridge_status status = channel_write(stream, text, (int64_t)length + 1);

@@ -35,7 +35,7 @@ static ridge_status map_descriptor(int descriptor, const char *path, arena *scop
     TRY(allocated(kept));
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (data == MAP_FAILED) {
-        return fail(RIDGE_IO_ERROR, "%s: cannot map it: %m", path);
+        return fail(errno == ENOMEM ? RIDGE_OUT_OF_MEMORY : RIDGE_IO_ERROR, "%s: cannot map it: %m", path);
     }
     *kept = *file = (mapped_file){data, status.st_size};
     return arena_defer(scope, unmap, kept);

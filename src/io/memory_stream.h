@@ -8,7 +8,7 @@
 typedef struct {
     FILE *out;
     char *text;
-    size_t size;
+    size_t size, capacity;
 } memory_stream;
 
 ridge_status memory_stream_open(memory_stream *stream);

@@ -4,6 +4,7 @@
 #include "core/status.h"
 #include "core/text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <png.h>
 #include <string.h>
@@ -15,7 +16,9 @@ bool png_has_magic(mapped_file file) {
 }
 
 static void on_error(png_structp png, png_const_charp message) {
-    set_message("this PNG is damaged: %s", message);
+    *(ridge_status *)png_get_error_ptr(png) = errno == ENOMEM
+                                                  ? fail(RIDGE_OUT_OF_MEMORY, "out of memory")
+                                                  : fail(RIDGE_BAD_FILE, "this PNG is damaged: %s", message);
     png_longjmp(png, 1);
 }
 
@@ -66,13 +69,15 @@ static ridge_status decode(png_structp png, png_infop info, arena *scope, tensor
 
 static ridge_status decode_guarded(png_structp png, png_infop info, arena *scope, tensor *image) {
     if (setjmp(png_jmpbuf(png))) {
-        return RIDGE_BAD_FILE;
+        return *(const ridge_status *)png_get_error_ptr(png);
     }
+    errno = 0;
     return decode(png, info, scope, image);
 }
 
 ridge_status png_parse(mapped_file file, arena *scope, tensor *image) {
-    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning);
+    ridge_status failure = RIDGE_OK;
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &failure, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &file, read_bytes);
     ridge_status status =
@@ -111,8 +116,10 @@ ridge_status png_write(output_file *file, const tensor *image, arena *scope) {
         samples[i] = (uint8_t)lround(UINT8_MAX * fmin(fmax(level, 0), 1));
     }
     png_int_32 bottom_up = -(png_int_32)(count / image->shape[0]);
+    errno = 0;
     if (!png_image_write_to_memory(&description, encoded, &size, false, samples, bottom_up, NULL)) {
-        return fail(RIDGE_IO_ERROR, "cannot encode the image: %s", description.message);
+        return fail(errno == ENOMEM ? RIDGE_OUT_OF_MEMORY : RIDGE_IO_ERROR, "cannot encode the image: %s",
+                    description.message);
     }
     return output_write(file, encoded, (int64_t)size);
 }

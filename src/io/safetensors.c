@@ -3,6 +3,7 @@
 #include "core/half.h"
 #include "core/json.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,8 +42,10 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, int64_t *claim
     json_t *shape = NULL;
     json_int_t begin = 0, end = 0;
     json_error_t error;
+    errno = 0;
     if (json_unpack_ex(entry, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape,
                        "data_offsets", &begin, &end) != 0) {
+        TRY(errno == ENOMEM ? fail(RIDGE_OUT_OF_MEMORY, "out of memory") : RIDGE_OK);
         return fail(RIDGE_BAD_FILE, "its entry is damaged: %s", error.text);
     }
     if (!json_is_array(shape) || begin < 0 || end < begin) {
@@ -89,13 +92,15 @@ ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set) 
                     file.size, LENGTH_BYTES + header_bytes);
     }
     json_error_t error;
-    json_t *header = json_loadb((const char *)file.data + LENGTH_BYTES, (size_t)header_bytes,
-                                JSON_REJECT_DUPLICATES, &error);
-    if (!header) {
+    json_t *header = NULL;
+    ridge_status status =
+        json_parse(file.data + LENGTH_BYTES, (size_t)header_bytes, JSON_REJECT_DUPLICATES, &header, &error);
+    if (status == RIDGE_BAD_FILE) {
         return fail(RIDGE_BAD_FILE, "its header is damaged at byte %d: %s", LENGTH_BYTES + error.position,
                     error.text);
     }
-    TRY(allocated(arena_json(scope, header)));
+    TRY(status);
+    TRY(arena_defer(scope, release_json, header));
     *set = (tensor_set){.metadata = json_object_get(header, metadata_key)};
     set->tensors = arena_allocate(scope, (int64_t)json_object_size(header), sizeof *set->tensors);
     TRY(allocated(set->tensors));
@@ -126,18 +131,18 @@ static ridge_status describe_tensor(json_t *header, const named_tensor *named, i
     if (json_object_get(header, named->name)) {
         return fail(RIDGE_INVALID_ARGUMENT, "two tensors would be called '%s'", named->name);
     }
+    TRY_IN(json_require_utf8(named->name, "names"), "cannot store '%s'", named->name);
+    json_mark mark = json_begin();
     json_t *shape = json_array();
-    int failures = 0;
     for (int axis = 0; axis < array->rank; axis++) {
-        failures += json_array_append_new(shape, json_integer(array->shape[axis]));
+        json_push(shape, json_integer(array->shape[axis]));
     }
     json_int_t begin = *offset;
     *offset += tensor_count(array) * array->element_size;
-    failures += json_object_set_new(header, named->name,
-                                    json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[array->dtype],
-                                              "shape", shape, "data_offsets", begin, (json_int_t)*offset));
-    return failures ? fail(RIDGE_INVALID_ARGUMENT, "cannot store '%s': names must be UTF-8", named->name)
-                    : RIDGE_OK;
+    json_put(header, named->name,
+             json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[array->dtype], "shape", shape,
+                       "data_offsets", begin, (json_int_t)*offset));
+    return json_check(mark);
 }
 
 static ridge_status write_header(output_file *file, const named_tensor *tensors, int64_t count,

@@ -165,10 +165,9 @@ static ridge_status write_setting(json_t *metadata, arena *scope, const char *ta
                                   int64_t value) {
     const char *key = arena_format(scope, "%s.%s", table, setting);
     TRY(allocated(key));
-    if (json_object_set_new(metadata, key, json_sprintf("%" PRId64, value)) != 0) {
-        return fail(RIDGE_INVALID_ARGUMENT, "cannot store '%s': names must be UTF-8", table);
-    }
-    return RIDGE_OK;
+    json_mark mark = json_begin();
+    json_put(metadata, key, json_sprintf("%" PRId64, value)); /* Names are checked with the tensors'. */
+    return json_check(mark);
 }
 
 static ridge_status name_tensor(named_tensor *named, arena *scope, const char *table, const char *suffix,

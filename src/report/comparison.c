@@ -44,14 +44,14 @@ static const char *judge_times(const json_t *old, const json_t *new, const compa
         speedup = estimate_list(launches);
         judged =
             json_array_size(launches) >= MIN_SAMPLES ? judge_speedup(speedup, options->threshold) : judged;
-        json_object_set_new(entry, "launches", json_integer((json_int_t)json_array_size(launches)));
+        json_put(entry, "launches", json_integer((json_int_t)json_array_size(launches)));
     } else {
         double drift = 0;
         judged = judge_separate_runs(old, new, options, &speedup, &drift);
-        json_object_set_new(entry, "drift", json_figure(drift));
+        json_put(entry, "drift", json_figure(drift));
     }
-    json_object_set_new(entry, "speedup", json_figure(speedup.median));
-    json_object_set_new(entry, "speedup_interval", json_interval(speedup));
+    json_put(entry, "speedup", json_figure(speedup.median));
+    json_put(entry, "speedup_interval", json_interval(speedup));
     return verdict_name(judged);
 }
 
@@ -76,8 +76,8 @@ static json_t *compare_rows(const json_t *old, const json_t *new, const comparis
     }
     bool fails = row_has_failed(new) || strcmp(outcome, "slower") == 0 ||
                  (strcmp(outcome, "missing") == 0 && !options->allow_missing);
-    json_object_set_new(entry, "verdict", json_string(outcome));
-    json_object_set_new(entry, "fails", json_boolean(fails));
+    json_put(entry, "verdict", json_string(outcome));
+    json_put(entry, "fails", json_boolean(fails));
     return entry;
 }
 
@@ -98,15 +98,15 @@ static ridge_status index_rows(const json_t *results, const char *name, arena *s
             return fail(RIDGE_BAD_FILE, "%s: results[%zu] is a second row for %s, variant %s", name, number,
                         json_text_at(row, "case"), json_text_at(row, "variant"));
         }
-        json_object_set(*index, key, row);
+        json_put(*index, key, json_incref(row));
     }
     return RIDGE_OK;
 }
 
 static void warn_if_different(json_t *warnings, const char *what, const char *before, const char *after) {
     if (strcmp(before, after) != 0) {
-        json_array_append_new(
-            warnings, json_sprintf("the machines differ in their %s: %s, and now %s", what, before, after));
+        json_push(warnings,
+                  json_sprintf("the machines differ in their %s: %s, and now %s", what, before, after));
     }
 }
 
@@ -127,12 +127,12 @@ static void compare_machines(const json_t *old, const json_t *new, json_t *warni
         const json_t *earlier = results_device(old, json_text_at(device, "name"));
         static const char *const device_fields[] = {"model", "driver", "uuid"};
         for (size_t i = 0; earlier && i < COUNT_OF(device_fields); i++) {
-            char *what = NULL;
-            if (asprintf(&what, "%s %s", json_text_at(device, "name"), device_fields[i]) >= 0) {
-                warn_if_different(warnings, what, json_text_at(earlier, device_fields[i]),
+            json_t *what = json_made(json_sprintf("%s %s", json_text_at(device, "name"), device_fields[i]));
+            if (what) {
+                warn_if_different(warnings, json_string_value(what), json_text_at(earlier, device_fields[i]),
                                   json_text_at(device, device_fields[i]));
-                free(what);
             }
+            json_decref(what);
         }
     }
 }
@@ -141,7 +141,7 @@ static void check_whole(const json_t *results, const char *name, json_t *compari
     char text[MESSAGE_SIZE];
     if (!json_flag_at(results, "complete")) {
         snprintf(text, sizeof text, "%s is incomplete: its run was interrupted", name);
-        json_array_append_new(json_object_get(comparison, "problems"), json_any_text(text));
+        json_push(json_object_get(comparison, "problems"), json_any_text(text));
     }
     size_t throttled = 0;
     for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
@@ -149,12 +149,13 @@ static void check_whole(const json_t *results, const char *name, json_t *compari
     }
     if (throttled > 0) {
         snprintf(text, sizeof text, "the clocks were throttled in %zu of the rows of %s", throttled, name);
-        json_array_append_new(json_object_get(comparison, "warnings"), json_any_text(text));
+        json_push(json_object_get(comparison, "warnings"), json_any_text(text));
     }
 }
 
 ridge_status comparison_make(const json_t *old, const json_t *new, const comparison_options *options,
                              arena *scope, json_t **comparison) {
+    json_mark mark = json_begin();
     json_t *old_rows = NULL, *new_rows = NULL;
     TRY(index_rows(old, options->old_name, scope, &old_rows));
     TRY(index_rows(new, options->new_name, scope, &new_rows));
@@ -166,19 +167,18 @@ ridge_status comparison_make(const json_t *old, const json_t *new, const compari
     check_whole(new, options->new_name, *comparison);
     json_t *cases = json_object_get(*comparison, "cases"), *row = NULL;
     const char *key = NULL;
-    int failures = 0;
     json_object_foreach(new_rows, key, row) {
-        failures |= json_array_append_new(cases, compare_rows(json_object_get(old_rows, key), row, options));
+        json_push(cases, compare_rows(json_object_get(old_rows, key), row, options));
     }
     json_object_foreach(old_rows, key, row) {
-        failures |= json_object_get(new_rows, key)
-                        ? 0
-                        : json_array_append_new(cases, compare_rows(row, NULL, options));
+        if (!json_object_get(new_rows, key)) {
+            json_push(cases, compare_rows(row, NULL, options));
+        }
     }
     bool passed = json_array_size(json_object_get(*comparison, "problems")) == 0;
     for (size_t i = 0; i < json_array_size(cases); i++) {
         passed &= !json_flag_at(json_array_get(cases, i), "fails");
     }
-    failures |= json_object_set_new(*comparison, "passed", json_boolean(passed));
-    return failures ? fail(RIDGE_OUT_OF_MEMORY, "out of memory") : RIDGE_OK;
+    json_put(*comparison, "passed", json_boolean(passed));
+    return json_check(mark);
 }

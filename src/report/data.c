@@ -18,7 +18,7 @@ static void write_csv_value(FILE *out, const json_t *value) {
     if (json_is_string(value)) {
         write_csv_text(out, json_string_value(value));
     } else if (json_is_number(value) || json_is_boolean(value)) {
-        json_dumpf(value, out, JSON_ENCODE_ANY | NUMBER_FORMAT);
+        json_write(value, NUMBER_FORMAT, out);
     }
 }
 
@@ -110,7 +110,7 @@ static json_t *gbench_entry(const json_t *row) {
         {"bytes", "bytes_per_second"}, {"items", "items_per_second"}, {"flops", "flops_per_second"}};
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
         if (json_number_at(row, rates[i][0]) > 0) {
-            json_object_set_new(entry, rates[i][1], json_figure(json_number_at(row, rates[i][0]) / seconds));
+            json_put(entry, rates[i][1], json_figure(json_number_at(row, rates[i][0]) / seconds));
         }
     }
     return entry;
@@ -124,7 +124,7 @@ ridge_status report_gbench(const json_t *results, FILE *out) {
     json_t *row = NULL;
     json_array_foreach(results_rows(results), number, row) {
         if (row_is(row, ROW_OK) && !row_is_chunk(row)) {
-            json_array_append_new(entries, gbench_entry(row));
+            json_push(entries, gbench_entry(row));
         }
     }
     json_t *document = json_pack(
@@ -135,7 +135,7 @@ ridge_status report_gbench(const json_t *results, FILE *out) {
     if (!document) {
         return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
     }
-    write_json_by_rows(document, out);
+    ridge_status status = write_json_by_rows(document, out);
     json_decref(document);
-    return RIDGE_OK;
+    return status;
 }

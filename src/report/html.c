@@ -37,9 +37,14 @@ static json_t *fleet_of(const survey *self) {
     json_t *group = NULL;
     json_object_foreach(self->groups, key, group) {
         if (json_object_get(group, "median") && !json_object_get(group, "chunks")) {
-            json_t *shown = json_copy(group);
-            json_object_del(shown, "margins");
-            json_array_append_new(fleet, shown);
+            json_t *shown = json_object(), *value = NULL;
+            const char *field = NULL;
+            json_object_foreach(group, field, value) {
+                if (strcmp(field, "margins") != 0) {
+                    json_put(shown, field, json_incref(value));
+                }
+            }
+            json_push(fleet, shown);
         }
     }
     return fleet;
@@ -53,6 +58,7 @@ static const char *write_until(const char *text, const char *marker, FILE *out) 
 }
 
 ridge_status html_write(const survey *self, FILE *out) {
+    json_mark mark = json_begin();
     json_t *data = json_pack("{s:I, s:o, s:O, s:O, s:o, s:O}", "files", (json_int_t)self->files, "threshold",
                              json_figure(self->threshold), "findings", self->findings, "members",
                              self->members, "fleet", fleet_of(self), "runs", self->runs);
@@ -62,14 +68,14 @@ ridge_status html_write(const survey *self, FILE *out) {
     const char *rest = write_until(report_html, "/*STYLE*/", out);
     fputs(report_css, out);
     rest = write_until(rest, "/*DATA*/", out);
-    json_dump_callback(data, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(5));
+    bool is_whole = json_dump_callback(data, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(5)) == 0;
     rest = write_until(rest, "/*SCRIPT*/", out);
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
         write_module(modules[i], out);
     }
     fputs(rest, out);
     json_decref(data);
-    return RIDGE_OK;
+    return is_whole ? json_check(mark) : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
 }
 
 ridge_status html_to_text(const survey *self, char **text) {

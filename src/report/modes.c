@@ -77,7 +77,7 @@ static void add_workload(grid *table, const json_t *workload, json_t *baselines)
         set_cell(table, row, baseline);
     }
     if (baseline) {
-        json_object_set_new(baselines, name_mode(baseline).text, json_true());
+        json_put(baselines, name_mode(baseline).text, json_true());
     }
 }
 
@@ -99,7 +99,7 @@ static void write_notes(const json_t *rows, json_t *baselines, page to) {
         if (is_in_table_of_modes(item, to) && row_has_failed(item)) {
             write_line(to, TINT_BAD, "%s, %s: %s", json_text_at(item, "case"), name_mode(item).text, note);
         } else if (is_in_table_of_modes(item, to) && note[0] && !json_object_get(said, note)) {
-            json_object_set_new(said, note, json_true());
+            json_put(said, note, json_true());
             write_line(to, TINT_NONE, "%s%s", row_is(item, ROW_OK) ? "" : "Skipped: ", note);
         }
     }

@@ -37,7 +37,7 @@ static ridge_status set_median(json_t *group, size_t count) {
     for (size_t i = 0; i < count; i++) {
         rates[i] = number_in(group, "rates", i);
     }
-    json_object_set_new(group, "median", json_figure(estimate_median(rates, (int)count).median));
+    json_put(group, "median", json_figure(estimate_median(rates, (int)count).median));
     memory_release(rates);
     return RIDGE_OK;
 }
@@ -49,7 +49,7 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
         return RIDGE_OK;
     }
     TRY(set_median(group, count));
-    json_object_set_new(group, "slow", json_array());
+    json_put(group, "slow", json_array());
     for (size_t i = 0; i < count; i++) {
         member_record *record = &records[(size_t)number_in(group, "members", i)];
         tally *counts = chunks ? &record->chunks : &record->cases;
@@ -59,7 +59,7 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
         if (!(1 - share > fmax(self->threshold, number_in(group, "margins", i)))) {
             continue;
         }
-        json_array_append_new(json_object_get(group, "slow"), json_integer((json_int_t)i));
+        json_push(json_object_get(group, "slow"), json_integer((json_int_t)i));
         if (counts->slow++ == 0 || share < counts->worst_share) {
             *counts = (tally){counts->compared, counts->slow, group, rate, share, chunk};
         }
@@ -68,9 +68,7 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
                 record->slow_chunks ? record->slow_chunks : arena_json(self->scope, json_object());
             char key[24];
             snprintf(key, sizeof key, "%" PRId64, chunk);
-            TRY(json_object_set(record->slow_chunks, key, json_array_get(chunks, i)) == 0
-                    ? RIDGE_OK
-                    : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+            json_put(record->slow_chunks, key, json_incref(json_array_get(chunks, i)));
         }
     }
     return RIDGE_OK;
@@ -144,11 +142,11 @@ static ridge_status note_hosts(survey *self, const member_record *records) {
     for (size_t i = 0; i < json_array_size(self->members); i++) {
         const char *host = json_text_at(json_array_get(self->members, i), "host");
         const json_t *before = json_object_get(hosts, host);
-        json_object_set_new(
-            hosts, host,
-            json_pack("{s:I, s:I}", "compared",
-                      (json_int_t)json_integer_at(before, "compared") + (records[i].cases.compared > 0),
-                      "slow", (json_int_t)json_integer_at(before, "slow") + (records[i].cases.slow > 0)));
+        json_put(hosts, host,
+                 json_pack("{s:I, s:I}", "compared",
+                           (json_int_t)json_integer_at(before, "compared") + (records[i].cases.compared > 0),
+                           "slow",
+                           (json_int_t)json_integer_at(before, "slow") + (records[i].cases.slow > 0)));
     }
     const char *host = NULL;
     json_t *counts = NULL;
@@ -166,6 +164,7 @@ ridge_status survey_find_outliers(survey *self) {
     member_record *records =
         arena_allocate(self->scope, (int64_t)json_array_size(self->members), sizeof *records);
     TRY(allocated(records));
+    json_mark mark = json_begin();
     const char *key = NULL;
     json_t *group = NULL;
     json_object_foreach(self->groups, key, group) {
@@ -175,5 +174,5 @@ ridge_status survey_find_outliers(survey *self) {
     for (size_t i = 0; i < json_array_size(self->members); i++) {
         TRY(note_member(self, json_array_get(self->members, i), &records[i]));
     }
-    return RIDGE_OK;
+    return json_check(mark);
 }

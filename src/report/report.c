@@ -1,7 +1,7 @@
 #include "report/report.h"
-#include "io/memory_stream.h"
 
 #include "core/text.h"
+#include "io/memory_stream.h"
 #include "report/html.h"
 
 #include <ridge/bench.h>
@@ -17,14 +17,13 @@ static ridge_status write_page(const json_t *results, FILE *out) {
     return status;
 }
 
-ridge_status report_write(const json_t *results, report_format format, page to) {
+static ridge_status write_as(const json_t *results, report_format format, page to) {
     switch (format) {
     case FORMAT_CSV:
         report_csv(results, to.out);
         return RIDGE_OK;
     case FORMAT_JSON:
-        write_json_by_rows(results, to.out);
-        return RIDGE_OK;
+        return write_json_by_rows(results, to.out);
     case FORMAT_GBENCH:
         return report_gbench(results, to.out);
     case FORMAT_HTML:
@@ -32,6 +31,12 @@ ridge_status report_write(const json_t *results, report_format format, page to) 
     default:
         return report_tables(results, to);
     }
+}
+
+ridge_status report_write(const json_t *results, report_format format, page to) {
+    json_mark mark = json_begin();
+    TRY(write_as(results, format, to));
+    return json_check(mark);
 }
 
 ridge_status report_to_text(const json_t *results, report_format format, char **text) {

@@ -12,10 +12,6 @@ enum {
     MAX_PAGE_SAMPLES = 40
 };
 
-static ridge_status json_status(int result) {
-    return result == 0 ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-}
-
 ridge_status survey_create(arena *scope, survey **created) {
     survey *self = *created = arena_allocate(scope, 1, sizeof *self);
     TRY(allocated(self));
@@ -38,9 +34,10 @@ ridge_status survey_note(survey *self, const char *kind, const char *file, const
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return json_status(json_array_append_new(self->findings, json_pack("{s:s, s:o, s:o*}", "kind", kind,
-                                                                       "text", json_any_text(text), "file",
-                                                                       file ? json_any_text(file) : NULL)));
+    json_mark mark = json_begin();
+    json_push(self->findings, json_pack("{s:s, s:o, s:o*}", "kind", kind, "text", json_any_text(text), "file",
+                                        file ? json_any_text(file) : NULL));
+    return json_check(mark);
 }
 
 /* Evenly spaced in rank, so that they have the shape of the whole. */
@@ -50,7 +47,7 @@ static json_t *thin_samples(const json_t *samples) {
     int64_t kept = min_i64(count, MAX_PAGE_SAMPLES);
     json_t *thinned = json_array();
     for (int64_t i = 0; i < kept; i++) {
-        json_array_append_new(thinned, json_real(sorted[i * (count - 1) / max_i64(kept - 1, 1)]));
+        json_push(thinned, json_real(sorted[i * (count - 1) / max_i64(kept - 1, 1)]));
     }
     return thinned;
 }
@@ -61,25 +58,26 @@ static json_t *page_row(const json_t *row) {
     json_t *value = NULL;
     json_object_foreach((json_t *)row, key, value) {
         if (strcmp(key, "samples_s") == 0) {
-            json_object_set_new(slim, key, thin_samples(value));
+            json_put(slim, key, thin_samples(value));
         } else if (!json_is_null(value) && !json_is_false(value)) {
-            json_object_set(slim, key, value);
+            json_put(slim, key, json_incref(value));
         }
     }
     return slim;
 }
 
 ridge_status survey_keep_rows(survey *self, const json_t *results, const char *file) {
+    json_mark mark = json_begin();
     json_t *rows = json_array();
     for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
-        json_array_append_new(rows, page_row(json_array_get(results_rows(results), i)));
+        json_push(rows, page_row(json_array_get(results_rows(results), i)));
     }
     self->kept_rows += (int64_t)json_array_size(rows);
-    return json_status(
-        json_object_set_new_nocheck(self->files_kept, file, json_true()) |
-        json_array_append_new(self->runs, json_pack("{s:o, s:b, s:O, s:o}", "file", json_any_text(file),
-                                                    "complete", json_flag_at(results, "complete"), "machine",
-                                                    results_machine(results), "results", rows)));
+    json_put(self->files_kept, file, json_true());
+    json_push(self->runs, json_pack("{s:o, s:b, s:O, s:o}", "file", json_any_text(file), "complete",
+                                    json_flag_at(results, "complete"), "machine", results_machine(results),
+                                    "results", rows));
+    return json_check(mark);
 }
 
 bool survey_has_rows_of(const survey *self, const char *file) {
@@ -90,7 +88,7 @@ bool survey_has_rows_of(const survey *self, const char *file) {
 static json_t *entry_for(json_t *object, json_t *key) {
     const char *name = json_string_value(key);
     if (name && !json_object_get(object, name)) {
-        json_object_set_new(object, name, json_object());
+        json_put(object, name, json_object());
     }
     json_t *entry = json_object_get(object, name);
     json_decref(key);
@@ -106,13 +104,13 @@ static json_t *member_for(survey *self, const json_t *results, const char *devic
         entry_for(self->member_numbers, json_sprintf("%s\n%lld\n%s\n%s", json_text_at(machine, "host"), rank,
                                                      device, json_text_at(described, "model")));
     if (entry && json_object_size(entry) == 0) {
-        json_object_set_new(entry, "number", json_integer((json_int_t)json_array_size(self->members)));
-        json_array_append_new(
-            self->members,
-            json_pack("{s:s, s:I, s:I, s:s, s:s, s:s, s:s, s:o}", "host", json_text_at(machine, "host"),
-                      "rank", rank, "ranks", (json_int_t)json_integer_at(machine, "ranks"), "device", device,
-                      "model", json_text_at(described, "model"), "uuid", json_text_at(described, "uuid"),
-                      "pci_address", json_text_at(described, "pci_address"), "file", json_any_text(file)));
+        json_put(entry, "number", json_integer((json_int_t)json_array_size(self->members)));
+        json_push(self->members,
+                  json_pack("{s:s, s:I, s:I, s:s, s:s, s:s, s:s, s:o}", "host", json_text_at(machine, "host"),
+                            "rank", rank, "ranks", (json_int_t)json_integer_at(machine, "ranks"), "device",
+                            device, "model", json_text_at(described, "model"), "uuid",
+                            json_text_at(described, "uuid"), "pci_address",
+                            json_text_at(described, "pci_address"), "file", json_any_text(file)));
     }
     return json_object_get(entry, "number");
 }
@@ -128,29 +126,39 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
     const char *model = json_text_at(results_device(results, device), "model");
     double rate = rate_of(row, &unit);
     bool is_chunk = row_is_chunk(row);
+    json_mark mark = json_begin();
     json_t *name = json_sprintf("%s/%s %s", json_text_at(row, "suite"), json_text_at(row, "case"),
                                 json_text_at(row, "variant"));
+    if (!name) {
+        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    }
     /* One model may be reached in several ways, as by cuda and by opencl. */
     json_t *group =
         entry_for(self->groups,
                   json_sprintf("%s\n%.*s\n%s\n%" PRId64 "\n%s\n%d", model, (int)strcspn(device, ":"), device,
                                json_string_value(name), json_integer_at(row, "threads"), unit, is_chunk));
     if (group && json_object_size(group) == 0) {
-        json_object_update_new(group, json_pack("{s:s, s:O, s:s, s:[], s:[], s:[], s:o*}", "model", model,
-                                                "name", name, "unit", unit, "members", "rates", "margins",
-                                                "chunks", is_chunk ? json_array() : NULL));
+        json_put(group, "model", json_string(model));
+        json_put(group, "name", json_incref(name));
+        json_put(group, "unit", json_string(unit));
+        json_put(group, "members", json_array());
+        json_put(group, "rates", json_array());
+        json_put(group, "margins", json_array());
+        if (is_chunk) {
+            json_put(group, "chunks", json_array());
+        }
     }
     json_decref(name);
     /* A chunk that its own run found slow needs no benefit of the doubt. */
     double margin =
         json_flag_at(row, "slow") ? 0 : relative_margin(row_estimate(row, "median_s", "interval_s"));
-    TRY(json_status(
-        json_array_append(json_object_get(group, "members"), member_for(self, results, device, file))));
-    TRY(json_status(json_array_append_new(json_object_get(group, "rates"), json_figure(rate))));
-    TRY(json_status(json_array_append_new(json_object_get(group, "margins"), json_figure(margin))));
-    return is_chunk ? json_status(
-                          json_array_append(json_object_get(group, "chunks"), json_object_get(row, "chunk")))
-                    : RIDGE_OK;
+    json_push(json_object_get(group, "members"), json_incref(member_for(self, results, device, file)));
+    json_push(json_object_get(group, "rates"), json_figure(rate));
+    json_push(json_object_get(group, "margins"), json_figure(margin));
+    if (is_chunk) {
+        json_push(json_object_get(group, "chunks"), json_incref(json_object_get(row, "chunk")));
+    }
+    return json_check(mark);
 }
 
 static bool is_throttled(const json_t *row) {
@@ -194,7 +202,9 @@ ridge_status survey_add(survey *self, const json_t *results, const char *file) {
     int64_t rank = json_integer_at(machine, "rank"), ranks = json_integer_at(machine, "ranks");
     if (ranks > 1) {
         json_t *seen = entry_for(self->ranks_seen, json_sprintf("%" PRId64, ranks));
-        TRY(allocated(entry_for(seen, json_sprintf("%" PRId64, rank))));
+        if (!entry_for(seen, json_sprintf("%" PRId64, rank))) {
+            return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        }
     }
     bool fits = self->files++ == 0 ||
                 self->kept_rows + (int64_t)json_array_size(results_rows(results)) <= MAX_PAGE_ROWS;

@@ -51,7 +51,7 @@ static json_t *fixed_axes(row_group group) {
             same = same_field(first, json_object_get(json_array_get(group.rows, i), "params"), axis);
         }
         if (same) {
-            json_object_set(fixed, axis, value);
+            json_put(fixed, axis, json_incref(value));
         }
     }
     return fixed;
@@ -251,7 +251,7 @@ static void write_notes(page to, row_group group) {
         }
         const char *note = json_text_at(row, "note");
         if (note[0] && !json_object_get(noted, note)) {
-            json_object_set_new(noted, note, json_true());
+            json_put(noted, note, json_true());
             write_line(to, TINT_DIM, "%s: %s", json_text_at(row, "variant"), note);
         }
         last_skip = skipped ? reason : last_skip;

@@ -2,6 +2,7 @@
 #include "compiler/wasm/package.h"
 
 #include "compiler/wasm/assemble.h"
+#include "core/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,7 @@ static void print_results(workspace *space, text_buffer *text, const ir_program 
     }
     for (int i = 0; i < program->result_count; i++) {
         char *quoted =
-            json_dumps(workspace_json(space, json_string(program->results[i].name)), JSON_ENCODE_ANY);
+            json_to_text(workspace_json(space, json_string(program->results[i].name)), JSON_ENCODE_ANY);
         workspace_require(space, quoted ? arena_defer(&space->blocks, free, quoted)
                                         : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
         text_print(text, "%s %s: T", i ? ";" : "{", quoted);

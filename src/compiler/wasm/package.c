@@ -40,10 +40,11 @@ static void try_lowering(workspace *space, void *argument) {
     lower_kernel(space, trial->tree, trial->signature);
 }
 
-static bool can_lower(const workspace *space, const syntax_tree *tree, const ir_signature *signature) {
+static bool can_lower(workspace *space, const syntax_tree *tree, const ir_signature *signature) {
     workspace attempt = {space->source};
     ridge_status status = workspace_try(&attempt, try_lowering, &(lowering_trial){tree, signature});
     workspace_release(&attempt);
+    workspace_require(space, status == RIDGE_OUT_OF_MEMORY ? status : RIDGE_OK);
     return status == RIDGE_OK;
 }
 
@@ -294,7 +295,7 @@ static json_t *describe_kernel(workspace *space, const compile_request *request)
 }
 
 void emit_wasm_module(workspace *space, const compile_request *request, text_buffer *text) {
-    char *description = json_dumps(describe_kernel(space, request), JSON_COMPACT | JSON_ENSURE_ASCII);
+    char *description = json_to_text(describe_kernel(space, request), JSON_COMPACT | JSON_ENSURE_ASCII);
     workspace_require(space, description ? arena_defer(&space->blocks, free, description)
                                          : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
     const char *runtime = join_with_engine(&space->blocks, wasm_module_mjs);

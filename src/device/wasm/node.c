@@ -82,7 +82,7 @@ static ridge_status converse(node_device *self, const char *text, exchange *job)
 
 static ridge_status ask(device *base, exchange *job) {
     node_device *self = (node_device *)base;
-    char *text = json_dumps(job->message, JSON_COMPACT);
+    char *text = json_to_text(job->message, JSON_COMPACT);
     json_decref(job->message);
     pthread_mutex_lock(&self->lock);
     ridge_status status = text ? converse(self, text, job) : fail(RIDGE_OUT_OF_MEMORY, "out of memory");

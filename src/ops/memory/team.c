@@ -104,7 +104,8 @@ static ridge_status place_members(arena *scope, team *self, int32_t cores_away) 
     bool known = allowed && hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD) == 0;
     int count = known ? list_candidates(allowed, cores_away, candidates, units) : 0;
     hwloc_bitmap_free(allowed);
-    if (errno == ENOMEM) { /* Which hwloc does not always report. */
+    /* On Linux hwloc fails here only for want of memory, and does not always say so. */
+    if (!known || errno == ENOMEM) {
         return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
     }
     if (count == 0) {
