@@ -137,7 +137,8 @@ function generator(seed) {
   };
   const declareArray = () => {
     const [name, size] = [`list${names++}`, pick(2, 3, 40)];
-    const value = size > 3 ? `new Array(${size}).fill(${number(1)})` : `[${list(size, () => number(1)).join(", ")}]`;
+    const element = size > 3 ? () => pick(below(100), below(100), "0.5", "-0") : () => number(1);
+    const value = size > 3 && below(2) ? `new Array(${size}).fill(${number(1)})` : `[${list(size, element).join(", ")}]`;
     scope.arrays.push([name, size]);
     return `const ${name} = ${value};`;
   };

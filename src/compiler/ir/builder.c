@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { BUCKET_COUNT = 4096, MAX_EFFORT = 100 * MAX_OPERATIONS };
+enum { FIRST_BUCKET_COUNT = 256, MAX_EFFORT = 100 * MAX_OPERATIONS };
 
 /* A region as it is being written. Its values are visible while it is open. */
 typedef struct ir_arm {
@@ -33,7 +33,8 @@ struct ir_scope {
 
 static _Noreturn void refuse_size(ir_builder *self) {
     refuse(self->space, NO_POSITION,
-           "the kernel is too large: with its helpers written out, the limit is %d operations",
+           "the kernel is too large: with its helpers written out, the limit is %d operations, "
+           "and its loops and branches each count for the variables around them",
            MAX_OPERATIONS);
 }
 
@@ -60,7 +61,8 @@ void ir_start(ir_builder *self, workspace *space, const ir_program *model, bool 
     self->program->body = (ir_region){0};
     self->program->nodes = NULL;
     self->program->node_count = 0;
-    self->buckets = NEW(space, ir_node *, BUCKET_COUNT);
+    self->bucket_count = FIRST_BUCKET_COUNT;
+    self->buckets = NEW(space, ir_node *, self->bucket_count);
     self->scope = NEW(space, ir_scope, 1);
     open_arm(self, &self->program->body);
 }
@@ -126,7 +128,26 @@ static ir_node **bucket_of(const ir_builder *self, const ir_node *node) {
     for (int i = 0; i < node->operand_count; i++) {
         hash = mix64(hash + (uint64_t)node->operands[i]->id);
     }
-    return &self->buckets[hash % BUCKET_COUNT];
+    return &self->buckets[hash & ((uint64_t)self->bucket_count - 1)];
+}
+
+static void add_to_bucket(ir_node **bucket, ir_node *node) {
+    node->next_in_bucket = *bucket;
+    *bucket = node;
+}
+
+static void grow_buckets(ir_builder *self) {
+    ir_node **old = self->buckets;
+    int old_count = self->bucket_count;
+    self->bucket_count *= 4;
+    self->buckets = NEW(self->space, ir_node *, self->bucket_count);
+    for (int i = 0; i < old_count; i++) {
+        while (old[i]) {
+            ir_node *moved = old[i];
+            old[i] = moved->next_in_bucket;
+            add_to_bucket(bucket_of(self, moved), moved);
+        }
+    }
 }
 
 static ir_node *find_visible(ir_node **link, const ir_node *wanted) {
@@ -148,6 +169,9 @@ ir_node *ir_add(ir_builder *self, const ir_node *model, ir_node *const *operands
     wanted.arm = NULL;
     ir_node *known = ir_fold(self, &wanted);
     bool is_shared = ir_is_leaf(model) || (self->simplifies && model->op <= IR_LOAD);
+    if (self->program->node_count > 2 * self->bucket_count) {
+        grow_buckets(self);
+    }
     ir_node **bucket = bucket_of(self, &wanted);
     known = !known && is_shared ? find_visible(bucket, &wanted) : known;
     if (known) {
@@ -155,8 +179,7 @@ ir_node *ir_add(ir_builder *self, const ir_node *model, ir_node *const *operands
     }
     ir_node *node = new_node(self, &wanted);
     if (is_shared) {
-        node->next_in_bucket = *bucket;
-        *bucket = node;
+        add_to_bucket(bucket, node);
     }
     return ir_is_leaf(node) ? node : place(self, node);
 }

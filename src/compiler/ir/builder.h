@@ -23,6 +23,7 @@ typedef struct {
     ir_node **values; /* Of the variables. Setting `variable_count` back forgets the newest. */
     int variable_count, variable_capacity;
     ir_node **buckets;
+    int bucket_count; /* A power of two. */
 } ir_builder;
 
 /* Starts an empty program with the signature, results, arrays and tile of `model`. */

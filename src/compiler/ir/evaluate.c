@@ -102,9 +102,7 @@ static int64_t evaluate_integer(const ir_node *node, int64_t a, int64_t b) {
     }
 }
 
-double ir_evaluate(const ir_node *node, const double operands[3]) {
-    double a = operands[0];
-    double b = operands[1];
+double ir_evaluate(const ir_node *node, double a, double b, double c) {
     switch (node->op) {
     case IR_LESS:
         return a < b;
@@ -117,14 +115,18 @@ double ir_evaluate(const ir_node *node, const double operands[3]) {
     case IR_BELOW:
         return (uint32_t)(int32_t)a < (uint32_t)(int32_t)b;
     case IR_SELECT:
-        return a != 0 ? b : operands[2];
+        return a != 0 ? b : c;
     case IR_TO_INDEX:
         return fabs(a) < 0x1p31 ? (int32_t)a : -1;
+    case IR_TO_INT32:
+        return to_int32(a);
+    case IR_CONVERT:
+        return node->type == IR_I32 ? to_int32(a) : node->type == IR_F32 ? (float)a : a;
     default:
         break;
     }
     if (!ir_is_float(node->type)) {
-        return (int32_t)(uint32_t)evaluate_integer(node, to_int32(a), to_int32(b));
+        return (int32_t)(uint32_t)evaluate_integer(node, (int32_t)a, (int32_t)b);
     }
     double result = evaluate_float(node, a, b);
     return node->type == IR_F32 ? (float)result : result;

@@ -13,7 +13,8 @@ static ir_node *fold_constants(ir_builder *self, const ir_node *node) {
         }
         operands[i] = node->operands[i]->number;
     }
-    return ir_constant(self, node->type, node->lanes, ir_evaluate(node, operands));
+    return ir_constant(self, node->type, node->lanes,
+                       ir_evaluate(node, operands[0], operands[1], operands[2]));
 }
 
 static ir_node *other_than(const ir_node *node, double identity) {

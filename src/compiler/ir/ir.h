@@ -82,9 +82,10 @@ typedef enum {
     /* Lane n of each operand in turn, then lane n + 1. Only the weave pass makes these longer vectors. A
      * store takes from one the lanes of the component that it stands for. */
     IR_WEAVE,
-    /* (scalar I32): lane n is entry (operand + n) % period of table `index`, wherever that sum is not
-     * negative or the period is a power of two. */
-    IR_TABLE,
+    /* (scalar I32): lane n is entry (operand + n) % length of table `index`, wherever that sum is not
+     * negative or the length is a power of two. */
+    IR_CYCLE,
+    IR_LOOK_UP, /* (I32): that entry of table `index`; any entry if there is no such one. */
 
     /* (predicate, an I32 index for each axis): an element of input `index` where the predicate holds, and 0
      * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider
@@ -220,7 +221,7 @@ typedef struct {
 } ir_array;
 
 typedef struct {
-    int period;
+    int length;
     const double *values;
 } ir_table;
 
@@ -307,8 +308,9 @@ static inline bool ir_watches_for_cancel(const ir_node *loop) {
     return ir_longest_run(loop) > 0x1p20;
 }
 
-/* The result of a lanewise operation on scalars. Every type's values are doubles. */
-double ir_evaluate(const ir_node *node, const double operands[3]);
+/* The result of a lanewise operation on scalars. Every type's values are doubles. Spare operands are ignored.
+ */
+double ir_evaluate(const ir_node *node, double a, double b, double c);
 int32_t to_int32(double number);
 
 /* A table by id: for a construct, a jump to it; for a jump, the next one to the same place. */

@@ -36,7 +36,8 @@ static const char *const op_names[] = {[IR_ADD] = "add",
                                        "splat",
                                        "any",
                                        "weave",
-                                       "table",
+                                       "cycle table",
+                                       "load table",
                                        "load input",
                                        "load local",
                                        "store local",
@@ -93,7 +94,7 @@ static void print_definition(const ir_node *node, text_buffer *text) {
 
 static void print_operation(const ir_node *node, text_buffer *text) {
     text_print(text, "%s", node->op == IR_MATH ? ir_math_name(node->index) : op_names[node->op]);
-    if (node->op >= IR_TABLE && node->op <= IR_STORE) {
+    if (node->op >= IR_CYCLE && node->op <= IR_STORE) {
         text_print(text, "%d", node->index);
     } else if (node->op >= IR_IF) {
         text_print(text, " @%d", node->op == IR_JUMP ? node->target->id : node->id);

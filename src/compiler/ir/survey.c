@@ -56,6 +56,7 @@ double ir_node_cost(const ir_node *node) {
     case IR_SQRT:
         return 10;
     case IR_LOAD:
+    case IR_LOOK_UP:
         return 4;
     default:
         return node->type == IR_WHOLE ? 2 : 1;

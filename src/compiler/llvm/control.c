@@ -291,11 +291,13 @@ static void emit_body(emitter *self, const char *name) {
 bool emit_function(emitter *self, const ir_program *program, const char *name) {
     size_t count = (size_t)program->node_count;
     self->program = program;
-    self->values = (LLVMValueRef *)calloc(count + (size_t)program->local_count, sizeof(LLVMValueRef));
+    self->values = (LLVMValueRef *)calloc(count + (size_t)(program->local_count + program->table_count),
+                                          sizeof(LLVMValueRef));
     self->targets = (LLVMBasicBlockRef *)calloc(count, sizeof(LLVMBasicBlockRef));
     bool has_memory = self->values && self->targets;
     if (has_memory) {
         self->locals = self->values + count;
+        self->tables = self->locals + program->local_count;
         emit_body(self, name);
     }
     free((void *)self->values);

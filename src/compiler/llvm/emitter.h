@@ -22,7 +22,7 @@ typedef struct {
     LLVMValueRef *values;       /* By id. */
     LLVMBasicBlockRef *targets; /* By id: where a jump to a construct goes. */
     LLVMValueRef arrays[MAX_INPUTS], results[RIDGE_KERNEL_MAX_RESULTS], strips[IR_F64 + 1];
-    LLVMValueRef *locals;
+    LLVMValueRef *locals, *tables;
     LLVMValueRef cancelled;
     LLVMBasicBlockRef stop;
     bool has_loops;

@@ -184,6 +184,11 @@ static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
     return node->type == IR_I32 ? LLVMBuildIntCast2(self->builder, loaded, type, is_signed, "") : loaded;
 }
 
+static LLVMValueRef clamp_index(const emitter *self, LLVMValueRef index, int lanes, int length) {
+    return call_intrinsic(self, "llvm.umin", (LLVMTypeRef[]){LLVMTypeOf(index)}, 1,
+                          (LLVMValueRef[]){index, constant(self, IR_I32, lanes, length - 1)}, 2);
+}
+
 /* An element of a local array is a vector, with a lane for each cell. */
 static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
     LLVMBuilderRef builder = self->builder;
@@ -203,8 +208,7 @@ static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
         return stored ? NULL : masked_read(self, "llvm.masked.gather", type, addresses, mask);
     }
     if (!ir_is_constant(node->operands[0], 1)) {
-        LLVMValueRef bounds[] = {index, constant(self, IR_I32, 1, array->length - 1)};
-        index = call_intrinsic(self, "llvm.umin", (LLVMTypeRef[]){LLVMTypeOf(index)}, 1, bounds, 2);
+        index = clamp_index(self, index, 1, array->length);
     }
     LLVMValueRef address = element_address(self, type, self->locals[node->index], index);
     LLVMValueRef old = LLVMBuildLoad2(builder, type, address, "");
@@ -223,24 +227,37 @@ static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
     return NULL;
 }
 
-/* The table goes on past its period for a vector. A boolean in it is an I32's sign. */
-static LLVMValueRef load_table(const emitter *self, const ir_node *node) {
+/* A cycle goes on past its table's end for a vector. A boolean is an I32's sign. */
+static LLVMValueRef table_address(const emitter *self, const ir_node *node, ir_type type) {
     const ir_table *table = &self->program->tables[node->index];
-    bool is_mask = node->type == IR_BOOL;
-    ir_type type = is_mask ? IR_I32 : node->type;
-    LLVMTypeRef element = type_of(self, type, 1);
-    LLVMValueRef entries[MAX_ELEMENTS];
-    int count = table->period + node->lanes;
-    for (int i = 0; i < count; i++) {
-        double value = table->values[i % table->period];
-        entries[i] = constant(self, type, 1, is_mask ? -value : value);
+    LLVMValueRef *address = &self->tables[node->index];
+    if (!*address) {
+        LLVMValueRef entries[MAX_LOCAL_ELEMENTS];
+        int count = table->length + (node->op == IR_CYCLE ? node->lanes : 0);
+        for (int i = 0; i < count; i++) {
+            double value = table->values[i % table->length];
+            entries[i] = constant(self, type, 1, node->type == IR_BOOL ? -value : value);
+        }
+        *address = constant_memory(self, LLVMConstArray2(type_of(self, type, 1), entries, (uint64_t)count));
     }
-    LLVMValueRef start = constant_memory(self, LLVMConstArray2(element, entries, (uint64_t)count));
-    LLVMValueRef place = first_remainder(self, value_of(self, node->operands[0]), node->lanes, table->period);
+    return *address;
+}
+
+static LLVMValueRef load_table(const emitter *self, const ir_node *node) {
+    int length = self->program->tables[node->index].length;
+    ir_type kept = node->type == IR_BOOL ? IR_I32 : node->type;
+    LLVMTypeRef type = type_of(self, kept, node->lanes);
+    LLVMValueRef place = value_of(self, node->operands[0]);
+    place = node->op == IR_CYCLE ? first_remainder(self, place, node->lanes, length)
+                                 : clamp_index(self, place, node->lanes, length);
+    LLVMValueRef address =
+        element_address(self, type_of(self, kept, 1), table_address(self, node, kept), place);
     LLVMValueRef loaded =
-        load_fixed(self, with_lanes(element, node->lanes), advance(self, element, start, place, 1), 0);
-    return is_mask ? LLVMBuildICmp(self->builder, LLVMIntSLT, loaded, LLVMConstNull(LLVMTypeOf(loaded)), "")
-                   : loaded;
+        node->operands[0]->lanes > 1
+            ? masked_read(self, "llvm.masked.gather", type, address, constant(self, IR_BOOL, node->lanes, 1))
+            : load_fixed(self, type, address, 0);
+    return node->type == IR_BOOL ? LLVMBuildICmp(self->builder, LLVMIntSLT, loaded, LLVMConstNull(type), "")
+                                 : loaded;
 }
 
 static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component,
@@ -346,7 +363,8 @@ LLVMValueRef emit_memory(const emitter *self, const ir_node *node) {
     switch (node->op) {
     case IR_LOAD:
         return load_input(self, node);
-    case IR_TABLE:
+    case IR_CYCLE:
+    case IR_LOOK_UP:
         return load_table(self, node);
     case IR_LOCAL_LOAD:
     case IR_LOCAL_STORE:

@@ -59,8 +59,7 @@ static range corners(const ir_node *node, range a, range b) {
     ir_node unrounded = {node->op, node->type == IR_F32 ? IR_F32 : IR_F64};
     range result = {INFINITY, -INFINITY, a.nan || b.nan};
     for (int corner = 0; corner < 4; corner++) {
-        double end =
-            ir_evaluate(&unrounded, (double[3]){corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low});
+        double end = ir_evaluate(&unrounded, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low, 0);
         if (isnan(end)) {
             return range_of_type(IR_F64);
         }

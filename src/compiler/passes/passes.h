@@ -14,6 +14,9 @@ void set_loop_limits(workspace *space, ir_program *program);
 /* Folds constants, reuses values and drops dead code. Works on any program. */
 ir_program *simplify(workspace *space, const ir_program *program);
 
+/* Turns the local arrays of a scalar program that only ever hold one literal into tables. */
+const ir_program *share_literals(workspace *space, const ir_program *program);
+
 /* These take scalar programs. The result is valid only where `assumed` holds. */
 
 /* Removes the checks, branches and clamps that ranges decide, and unrolls short loops. */
@@ -63,7 +66,7 @@ typedef struct {
     int registers; /* Vector registers. */
     int64_t strip_bytes;
     bool has_half_divider; /* It divides half a vector at a time. */
-    bool has_tables;       /* Its emitter takes IR_TABLE. */
+    bool has_tables;       /* Its emitter takes a program with tables. */
 } vector_machine;
 
 /* How to cover each row of the output. A program's tile is never larger than the part that it is for, and the

@@ -132,6 +132,7 @@ kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range
                         const vector_machine *machine) {
     const assumptions anywhere = {numbers};
     assumptions inside = anywhere;
+    lowered = machine->has_tables ? share_literals(space, lowered) : lowered;
     int lanes = usable_lanes(lowered, machine);
     ir_program *general = apply_ranges(space, lowered, &anywhere);
     find_margins(space, general, &inside, lanes);
@@ -148,7 +149,7 @@ kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range
         waits_for_divider(space, plan.interior)) {
         plan.interior = vectorize(space, scalar, lanes / 2);
     }
-    if (plan.interior->lanes > 1) {
+    if (plan.interior->lanes > 1 && plan.interior->node_count <= NODE_BUDGET) {
         plan.interior = mask_addends(space, plan.interior);
         plan.interior = machine->has_tables ? tabulate(space, plan.interior) : plan.interior;
     }

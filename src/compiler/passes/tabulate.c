@@ -52,7 +52,7 @@ static double value_at(const tabulator *self, const ir_node *node, int place) {
         operands[i] =
             operand->op == IR_CONSTANT ? operand->number : self->found[operand->id].table.values[place];
     }
-    return ir_evaluate(node, operands);
+    return ir_evaluate(node, operands[0], operands[1], operands[2]);
 }
 
 static ir_node *look_up(ir_rewriter *base, const ir_node *old) {
@@ -68,7 +68,7 @@ static ir_node *look_up(ir_rewriter *base, const ir_node *old) {
         values[place] = old == phase ? place : value_at(self, old, place);
     }
     self->found[old->id] = (periodic){phase, {period, values}};
-    ir_node model = {IR_TABLE, old->type, old->lanes, .index = ir->program->table_count};
+    ir_node model = {IR_CYCLE, old->type, old->lanes, .index = ir->program->table_count};
     APPEND(ir->space, ir->program->tables, ir->program->table_count, self->found[old->id].table);
     return ir_add(ir, &model, (ir_node *[]){ir_mapped(base, ir_first_of_consecutive(phase->operands[0]))}, 1);
 }

@@ -15,33 +15,18 @@ typedef struct {
     const atomic_bool *cancelled;
     kernel_fault *fault;
     int32_t cell[3];
-    double *values;  /* By id. */
-    double *carried; /* A jump's operands, on their way to the phis. */
-    double *locals;  /* All the local arrays, end to end. */
+    int coordinates[3]; /* The ids of their leaves, or else a spare place in `values`. */
+    double *values;     /* By id. */
+    double *carried;    /* A jump's operands, on their way to the phis. */
+    double *locals;     /* All the local arrays, end to end. */
     int *local_starts;
 } interpreter;
 
 /* What a region gives in place of a jump's target when the call has to end. */
 static const ir_node stopped;
 
-static double value_of(const interpreter *self, const ir_node *node) {
-    switch (node->op) {
-    case IR_CONSTANT:
-        return node->number;
-    case IR_THREAD:
-        return self->cell[node->axis];
-    case IR_NUMBER:
-        return node->type == IR_F32 ? (float)self->run->numbers[node->index]
-                                    : self->run->numbers[node->index];
-    case IR_SEED:
-        return (int32_t)self->run->seed[node->index];
-    default:
-        return self->values[node->id];
-    }
-}
-
 static double operand(const interpreter *self, const ir_node *node, int index) {
-    return value_of(self, node->operands[index]);
+    return self->values[node->operands[index]->id];
 }
 
 static double load(const interpreter *self, const ir_node *node) {
@@ -51,6 +36,11 @@ static double load(const interpreter *self, const ir_node *node) {
         offset = offset * input->shape[axis] + (int64_t)operand(self, node, 1 + axis);
     }
     const uint8_t *array = self->run->arrays[node->index];
+    if (input->dtype == RIDGE_FLOAT32) {
+        float single = 0;
+        memcpy(&single, array + offset * (int64_t)sizeof single, sizeof single);
+        return single;
+    }
     double element = dtype_load(input->dtype, array + offset * dtype_size(input->dtype));
     return node->type == IR_I32 ? to_int32(element) : element;
 }
@@ -117,7 +107,6 @@ static const ir_node *run_loop(interpreter *self, const ir_node *loop) {
 
 /* Returns where it jumps to, or else the node itself. */
 static const ir_node *run_node(interpreter *self, const ir_node *node) {
-    double operands[3] = {0};
     switch (node->op) {
     case IR_LOAD:
         self->values[node->id] = operand(self, node, 0) != 0 ? load(self, node) : 0;
@@ -141,20 +130,20 @@ static const ir_node *run_node(interpreter *self, const ir_node *node) {
         return run_region(self, &node->regions[0]);
     case IR_LOOP:
         return run_loop(self, node);
-    case IR_JUMP:
+    default:
         set_phis(self, node->target, node);
         return node->target;
-    default:
-        for (int i = 0; i < node->operand_count; i++) {
-            operands[i] = operand(self, node, i);
-        }
-        self->values[node->id] = ir_evaluate(node, operands);
-        return node;
     }
 }
 
 static const ir_node *run_region(interpreter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
+        if (ir_is_lanewise(node)) {
+            int count = node->operand_count;
+            self->values[node->id] = ir_evaluate(node, operand(self, node, 0), operand(self, node, count / 2),
+                                                 operand(self, node, count - 1));
+            continue;
+        }
         const ir_node *target = run_node(self, node);
         if (target != node) {
             return target;
@@ -163,12 +152,37 @@ static const ir_node *run_region(interpreter *self, const ir_region *region) {
     return NULL;
 }
 
+static void set_leaves(interpreter *self) {
+    const kernel_run *run = self->run;
+    for (int id = 0; id < run->lowered->node_count; id++) {
+        const ir_node *node = run->lowered->nodes[id];
+        if (node->op == IR_CONSTANT) {
+            self->values[id] = node->number;
+        } else if (node->op == IR_NUMBER) {
+            double number = run->numbers[node->index];
+            self->values[id] = node->type == IR_F32 ? (float)number : number;
+        } else if (node->op == IR_SEED) {
+            self->values[id] = (int32_t)run->seed[node->index];
+        } else if (node->op == IR_THREAD) {
+            self->coordinates[node->axis] = id;
+        }
+    }
+}
+
+/* Returns false if the call has to end. */
+static bool run_cell(interpreter *self) {
+    for (int axis = 0; axis < 3; axis++) {
+        self->values[self->coordinates[axis]] = self->cell[axis];
+    }
+    return run_region(self, &self->run->lowered->body) != &stopped;
+}
+
 static void run_cells(interpreter *self, const cell_box *box) {
     int32_t *cell = self->cell;
     for (cell[2] = box->start[2]; cell[2] < box->end[2]; cell[2]++) {
         for (cell[1] = box->start[1]; cell[1] < box->end[1]; cell[1]++) {
             for (cell[0] = box->start[0]; cell[0] < box->end[0]; cell[0]++) {
-                if (run_region(self, &self->run->lowered->body) == &stopped) {
+                if (!run_cell(self)) {
                     return;
                 }
             }
@@ -183,13 +197,20 @@ static ridge_status interpret_box(const host_job *job, const cell_box *box, cons
     for (int i = 0; i < program->local_count; i++) {
         local_starts[i + 1] = local_starts[i] + program->locals[i].length;
     }
-    size_t count = (size_t)program->node_count;
+    int spare = program->node_count;
+    size_t count = (size_t)spare + 1;
     double *memory = calloc(2 * count + (size_t)local_starts[program->local_count], sizeof *memory);
     TRY(allocated(memory));
-    run_cells(
-        &(interpreter){
-            job->run, cancelled, fault, {0}, memory, memory + count, memory + 2 * count, local_starts},
-        box);
+    interpreter self = {job->run,
+                        cancelled,
+                        fault,
+                        .coordinates = {spare, spare, spare},
+                        .values = memory,
+                        .carried = memory + count,
+                        .locals = memory + 2 * count,
+                        .local_starts = local_starts};
+    set_leaves(&self);
+    run_cells(&self, box);
     free(memory);
     return RIDGE_OK;
 }
