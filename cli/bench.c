@@ -11,7 +11,7 @@ static const char doc[] =
     "  ridge bench embedding --list\n"
     "  ridge bench embedding --filter serving --set bits=4 --set dim=48,96\n"
     "  ridge bench matmul --peers --threads 1 --format markdown -o results.json\n"
-    "  ridge bench kernels --format markdown        (on every device, unless one is named)\n"
+    "  ridge bench kernels --format markdown        # on every device\n"
     "  ridge bench --kernel map.js random:4096 --output 4096\n"
     "\nExits 1 if a variant was wrong or failed.";
 

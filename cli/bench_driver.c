@@ -38,7 +38,7 @@ static const struct argp_option case_flags[] = {
 
 static const struct argp_option result_flags[] = {
     {.doc = "Results:", .group = 3},
-    {"list", OPTION_LIST, 0, 0, "List the cases and their variants, and run nothing"},
+    {"list", OPTION_LIST, 0, 0, "Only list the cases and their variants, as a table"},
     {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
     {"format", OPTION_FORMAT, "FORMAT", 0,
      "Print a table (the default), markdown, csv, json, gbench or html"},

@@ -32,7 +32,7 @@ static const char doc[] =
     "Checks a kernel against the interpreter, and times it in every mode, on every device "
     "unless some are named.\v" KERNEL_ARGUMENTS_DOC "Examples:\n"
     "  ridge bench --kernel map.js random:4194304 --output 4194304\n"
-    "  ridge bench --kernel blur.js photo.png --output 640,480 --device cpu -o results.json";
+    "  ridge bench --kernel blur.js photo.png --output 640,480 --device cpu";
 
 bool asks_for_kernel(const invocation *call) {
     for (char **word = call->arguments + call->first; *word; word++) {

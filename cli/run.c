@@ -34,8 +34,8 @@ static const struct argp_option flags[] = {
 
 static const char doc[] = "Compiles a JavaScript function in gpu.js's style, and runs it once for each cell "
                           "of the output.\v" KERNEL_ARGUMENTS_DOC "Examples:\n"
-                          "  ridge run matmul.js a.npy b.npy --output 512,512 -o product.npy\n"
-                          "  ridge run blur.js photo.png --const radius=2 --output 640,480 -o blurred.png\n"
+                          "  ridge run matmul.js a.npy b.npy --const size=512 --output 512,512 -o c.npy\n"
+                          "  ridge run blur.js photo.png --output 640,480 -o blurred.png\n"
                           "  ridge run life.js cells.npy --output 512,512 --steps 1000 -o life.png";
 
 static error_t parse_flag(int key, char *text, struct argp_state *state) {

@@ -21,6 +21,11 @@ class Commands(CommandTest):
                 self.ridge(name, "--help").stdout, rf"(?s)Usage: ridge {name}.*Examples?:.*ridge {name}"
             )
 
+    def test_no_example_is_wrapped(self):
+        for command in [*map(str.split, self.names()), ["bench", "--kernel", "k.js"]]:
+            examples = re.search(r"(?s)Examples?:\n(.*?)(\n\n|$)", self.ridge(*command, "--help").stdout)[1]
+            self.assertNotRegex(examples, r"(?m)^\S")
+
     def test_help_takes_a_command(self):
         self.assertEqual(self.ridge("help", "lookup").stdout, self.ridge("lookup", "--help").stdout)
         self.refuses("help", "quantise", saying="there is no command 'quantise'")
