@@ -4,6 +4,7 @@
 #include "core/threads.h"
 #include "report/grid.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -102,6 +103,24 @@ ridge_status parse_percent(const char *text, const char *name, double highest, d
     TRY(parse_number(number, name, 0, highest, share));
     *share /= 100;
     return RIDGE_OK;
+}
+
+ridge_status parse_extents(const char *text, const char *separators, const char *name, int32_t most,
+                           int64_t highest, int64_t *extents, int32_t *count) {
+    for (*count = 0; *count < most; text++) {
+        size_t length = strcspn(text, separators), trimmed = length;
+        while (trimmed > 0 && isspace((unsigned char)text[trimmed - 1])) {
+            trimmed--;
+        }
+        char number[MESSAGE_SIZE];
+        snprintf(number, sizeof number, "%.*s", (int)trimmed, text);
+        TRY(parse_integer(number, name, 0, highest, &extents[(*count)++]));
+        text += length;
+        if (!*text) {
+            return RIDGE_OK;
+        }
+    }
+    return fail(RIDGE_INVALID_ARGUMENT, "%s has more than %d dimensions", name, most);
 }
 
 error_t parse_common_flag(int key, const char *text, common_flags *flags) {

@@ -45,6 +45,10 @@ void usage_require(const struct argp_state *state, const void *value, const char
 ridge_status parse_threads(const char *text, int32_t *threads);
 ridge_status parse_percent(const char *text, const char *name, double highest, double *share);
 
+/* From 1 to `most` whole numbers, each from 0 to `highest`, between which `text` has one of `separators`. */
+ridge_status parse_extents(const char *text, const char *separators, const char *name, int32_t most,
+                           int64_t highest, int64_t *extents, int32_t *count);
+
 /* -o and --variant. A command lists them among its own flags, since their help differs, and passes on here
  * the keys that it does not know. Its own keys stay below OPTION_VARIANT. */
 enum { OPTION_VARIANT = 0x500 };

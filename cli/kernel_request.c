@@ -34,22 +34,6 @@ static const struct argp_option flags[] = {
     {"max-iterations", OPTION_MAX_ITERATIONS, "N", 0, "Stop at a loop that runs longer (default: 16777216)"},
     {0}};
 
-/* Up to `most` whole numbers with one of `separators` between them. */
-static ridge_status parse_extents(const char *text, const char *separators, const char *name, int most,
-                                  int64_t *extents, int32_t *count) {
-    for (*count = 0; *count < most; text++) {
-        char number[24];
-        size_t length = strcspn(text, separators);
-        snprintf(number, sizeof number, "%.*s", (int)length, text);
-        TRY(parse_integer(number, name, 0, INT32_MAX, &extents[(*count)++]));
-        text += length;
-        if (!*text) {
-            return RIDGE_OK;
-        }
-    }
-    return fail(RIDGE_INVALID_ARGUMENT, "%s has more than %d dimensions", name, most);
-}
-
 static ridge_status parse_dtype(const char *text, ridge_dtype *dtype) {
     static const ridge_dtype dtypes[] = {RIDGE_FLOAT32, RIDGE_FLOAT64, RIDGE_INT32, RIDGE_UINT32,
                                          RIDGE_INT16,   RIDGE_UINT16,  RIDGE_INT8,  RIDGE_UINT8};
@@ -81,7 +65,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         return usage_check(state, add_text(request, request->argument_texts, &call->argument_count, text));
     case OPTION_OUTPUT:
         call->output[1] = call->output[2] = -1;
-        return usage_check(state, parse_extents(text, ",", "--output", 3, call->output, &position));
+        return usage_check(state,
+                           parse_extents(text, ",", "--output", 3, INT32_MAX, call->output, &position));
     case OPTION_CONSTANT:
         usage_require(state, strchr(text, '='), "the =ARG of --const");
         return usage_check(state, add_text(request, request->constant_texts, &call->constant_count, text));
@@ -146,7 +131,8 @@ static ridge_status make_random(const char *shape, uint64_t seed, arena *scope, 
     tensor array;
     int64_t bytes = 0;
     value->dtype = RIDGE_FLOAT32;
-    TRY(parse_extents(shape, "x", "the shape of a random array", MAX_ARRAY_RANK, value->shape, &value->rank));
+    TRY(parse_extents(shape, "x", "the shape of a random array", MAX_ARRAY_RANK, INT32_MAX, value->shape,
+                      &value->rank));
     TRY(value_as_tensor(value, &array, &bytes));
     float *elements = arena_allocate(scope, bytes, 1);
     TRY(allocated(elements));

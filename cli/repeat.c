@@ -1,12 +1,9 @@
 #include "cli/command.h"
 
 #include "cli/result_file.h"
-#include "core/text.h"
 #include "io/arrays.h"
 
-#include <ctype.h>
 #include <ridge/repeat.h>
-#include <string.h>
 
 typedef struct {
     int64_t values[RIDGE_REPEAT_MAX_RANK];
@@ -29,22 +26,8 @@ static const struct argp_option options[] = {
     {"variant", OPTION_VARIANT, "NAME", 0, "auto (the default), source, output, broadcast, avx2..."},
     {0}};
 
-static char *trim_end(char *text) {
-    for (size_t length = strlen(text); length > 0 && isspace((unsigned char)text[length - 1]); length--) {
-        text[length - 1] = '\0';
-    }
-    return text;
-}
-
-static ridge_status parse_counts(char *text, const char *name, count_list *counts) {
-    for (counts->length = 0; text; counts->length++) {
-        if (counts->length == RIDGE_REPEAT_MAX_RANK) {
-            return fail(RIDGE_INVALID_ARGUMENT, "%s has more than %d counts, which is the limit", name,
-                        RIDGE_REPEAT_MAX_RANK);
-        }
-        TRY(parse_integer(trim_end(strsep(&text, ",")), name, 0, INT64_MAX, &counts->values[counts->length]));
-    }
-    return RIDGE_OK;
+static ridge_status parse_counts(const char *text, const char *name, count_list *counts) {
+    return parse_extents(text, ",", name, RIDGE_REPEAT_MAX_RANK, INT64_MAX, counts->values, &counts->length);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state) {

@@ -44,7 +44,8 @@ def _table_of(module: torch.nn.Module, bits: int | None, keep: ArrayLike, prune:
             weight, 8 * weight.itemsize, weight.shape[1], padding_index=module.padding_idx
         )
     else:
-        raise TypeError(f"the module is a {type(module).__name__}; it must be an EmbeddingBag")
+        kind = f"{type(module).__module__}.{type(module).__name__}"
+        raise TypeError(f"the module is a {kind}; it must be one of PyTorch's EmbeddingBags")
     if bits in (None, table.bits) and keep is None and not prune:
         return table
     values = table.rows.view(np.float32) if table.bits == 32 else table.dequantize()
