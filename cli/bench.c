@@ -5,14 +5,13 @@
 
 static const char doc[] =
     "Checks each variant of each case against its reference, then times the ones that are right. The suites "
-    "are "
-    "embedding, matmul, repeat, memory and kernels. With no suite named, all run at quick sizes.\v"
+    "are embedding, matmul, repeat, memory and kernels. With no suite named, all run at quick sizes.\v"
     "Examples:\n"
     "  ridge bench\n"
     "  ridge bench embedding --list\n"
     "  ridge bench embedding --filter serving --set bits=4 --set dim=48,96\n"
     "  ridge bench matmul --peers --threads 1 --format markdown -o results.json\n"
-    "  ridge bench kernels --format markdown        (on every device, unless one is named)\n"
+    "  ridge bench kernels --format markdown        # on every device\n"
     "  ridge bench --kernel map.js random:4096 --output 4096\n"
     "\nExits 1 if a variant was wrong or failed.";
 

@@ -1,12 +1,13 @@
 #include "cli/kernel_request.h"
 
-#include "core/limits.h"
+#include "cli/result_file.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "io/arrays.h"
 #include "io/png.h"
 
 #include <math.h>
+#include <ridge/repeat.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,22 +33,6 @@ static const struct argp_option flags[] = {
     {"checked", OPTION_CHECKED, 0, 0, "Make an index outside its array an error, where it would read 0"},
     {"max-iterations", OPTION_MAX_ITERATIONS, "N", 0, "Stop at a loop that runs longer (default: 16777216)"},
     {0}};
-
-/* Up to `most` whole numbers with one of `separators` between them. */
-static ridge_status parse_extents(const char *text, const char *separators, const char *name, int most,
-                                  int64_t *extents, int32_t *count) {
-    for (*count = 0; *count < most; text++) {
-        char number[24];
-        size_t length = strcspn(text, separators);
-        snprintf(number, sizeof number, "%.*s", (int)length, text);
-        TRY(parse_integer(number, name, 0, INT32_MAX, &extents[(*count)++]));
-        text += length;
-        if (!*text) {
-            return RIDGE_OK;
-        }
-    }
-    return fail(RIDGE_INVALID_ARGUMENT, "%s has more than %d dimensions", name, most);
-}
 
 static ridge_status parse_dtype(const char *text, ridge_dtype *dtype) {
     static const ridge_dtype dtypes[] = {RIDGE_FLOAT32, RIDGE_FLOAT64, RIDGE_INT32, RIDGE_UINT32,
@@ -80,7 +65,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         return usage_check(state, add_text(request, request->argument_texts, &call->argument_count, text));
     case OPTION_OUTPUT:
         call->output[1] = call->output[2] = -1;
-        return usage_check(state, parse_extents(text, ",", "--output", 3, call->output, &position));
+        return usage_check(state,
+                           parse_extents(text, ",", "--output", 3, INT32_MAX, call->output, &position));
     case OPTION_CONSTANT:
         usage_require(state, strchr(text, '='), "the =ARG of --const");
         return usage_check(state, add_text(request, request->constant_texts, &call->constant_count, text));
@@ -138,20 +124,15 @@ ridge_status value_as_tensor(const ridge_kernel_value *value, tensor *array, int
     *array = (tensor){value->data, .rank = value->rank};
     memcpy(array->shape, value->shape, sizeof value->shape);
     tensor_set_dtype(array, value->dtype);
-    TRY(tensor_lay_out(array, false, bytes));
-    if (!value->data && *bytes > available_memory()) {
-        return fail(RIDGE_OUT_OF_MEMORY, "an array of the shape %s needs %s of memory, and %s is available",
-                    format_shape(array).text, format_bytes((double)*bytes).text,
-                    format_bytes((double)available_memory()).text);
-    }
-    return RIDGE_OK;
+    return value->data ? tensor_lay_out(array, false, bytes) : lay_out_in_memory(array, bytes);
 }
 
 static ridge_status make_random(const char *shape, uint64_t seed, arena *scope, ridge_kernel_value *value) {
     tensor array;
     int64_t bytes = 0;
     value->dtype = RIDGE_FLOAT32;
-    TRY(parse_extents(shape, "x", "the shape of a random array", MAX_ARRAY_RANK, value->shape, &value->rank));
+    TRY(parse_extents(shape, "x", "the shape of a random array", MAX_ARRAY_RANK, INT32_MAX, value->shape,
+                      &value->rank));
     TRY(value_as_tensor(value, &array, &bytes));
     float *elements = arena_allocate(scope, bytes, 1);
     TRY(allocated(elements));
@@ -168,14 +149,19 @@ static ridge_status make_plain(const tensor *array, arena *scope, const void **e
     int64_t size = array->element_size;
     uint8_t *copy = arena_allocate(scope, tensor_count(array), size);
     TRY(allocated(copy));
-    for (int64_t i = 0, count = tensor_count(array); i < count; i++) {
-        const uint8_t *element = array->data;
-        for (int64_t axis = array->rank - 1, rest = i; axis >= 0; rest /= array->shape[axis--]) {
-            element += rest % array->shape[axis] * array->strides[axis];
-        }
-        for (int64_t byte = 0; byte < size; byte++) {
-            copy[i * size + byte] = element[array->big_endian ? size - 1 - byte : byte];
-        }
+    ridge_repeat_problem once = RIDGE_REPEAT_PROBLEM_INIT;
+    once.source = array->data;
+    once.element_size = size;
+    once.rank = array->rank;
+    once.shape = array->shape;
+    once.strides = array->strides;
+    once.output = copy;
+    TRY(ridge_repeat(NULL, &once));
+    for (int64_t i = 0, count = array->big_endian ? tensor_count(array) : 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, copy + i * size, (size_t)size);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+        memcpy(copy + i * size, &bits, (size_t)size);
     }
     *elements = copy;
     return RIDGE_OK;
