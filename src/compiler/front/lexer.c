@@ -1,5 +1,7 @@
 #include "compiler/front/lexer.h"
 
+#include "core/utf8.h"
+
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +20,33 @@ static const char *const operators[] = {
     "=>",   "==",  "!=",  "<=",  ">=",  "&&",  "||",  "??",  "++",  "--",   "+=",
     "-=",   "*=",  "/=",  "%=",  "&=",  "|=",  "^=",  "<<",  ">>",  "**"};
 
-/* A no-break space, a byte-order mark, and the line and paragraph separators. */
-static const char *const wide_spaces[] = {"\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\xa8", "\xe2\x80\xa9"};
+typedef struct {
+    int32_t first, last;
+} code_range;
+
+/* JavaScript's, with the line ends. */
+static const code_range spaces[] = {{'\t', '\r'},     {' ', ' '},       {0xa0, 0xa0},     {0x1680, 0x1680},
+                                    {0x2000, 0x200a}, {0x2028, 0x2029}, {0x202f, 0x202f}, {0x205f, 0x205f},
+                                    {0x3000, 0x3000}, {0xfeff, 0xfeff}};
+
+/* The punctuation and signs that come with text from a web page or a word processor. Many are invisible, or
+ * look like operators. Any other character outside ASCII is taken for a letter. */
+static const code_range signs[] = {{0x80, 0xa9},     {0xab, 0xb4},     {0xb6, 0xb9},     {0xbb, 0xbf},
+                                   {0xd7, 0xd7},     {0xf7, 0xf7},     {0x2000, 0x206f}, {0x2190, 0x2bff},
+                                   {0x3000, 0x3004}, {0xff01, 0xff0f}, {0xff1a, 0xff20}};
+
+static bool is_in(int32_t code, const code_range *ranges, size_t count) {
+    for (size_t i = 0; i < count && ranges[i].first <= code; i++) {
+        if (code <= ranges[i].last) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool ends_line(int32_t code) {
+    return code == '\n' || code == '\r' || code == 0x2028 || code == 0x2029;
+}
 
 static int position_of(const lexer *self, const char *at) {
     return (int)(at - self->space->source.text);
@@ -42,9 +69,19 @@ static bool is_letter(char c) {
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
-static bool is_in_name(const char *at) {
-    bool is_wide = *at & 0x80 && !match_one_of(at, wide_spaces, COUNT_OF(wide_spaces));
-    return is_letter(*at) || is_digit(*at) || *at == '_' || *at == '$' || is_wide;
+static bool is_in_name(int32_t code) {
+    if (code >= 0x80) {
+        return !is_in(code, spaces, COUNT_OF(spaces)) && !is_in(code, signs, COUNT_OF(signs));
+    }
+    return is_letter((char)code) || is_digit((char)code) || code == '_' || code == '$';
+}
+
+static size_t name_length(const char *start) {
+    const char *at = start;
+    while (is_in_name(character_at(at).code)) {
+        at += character_at(at).length;
+    }
+    return (size_t)(at - start);
 }
 
 static word *intern(lexer *self, const char *text, size_t length) {
@@ -64,16 +101,24 @@ static word *intern(lexer *self, const char *text, size_t length) {
     return added;
 }
 
+/* The first line end from `at` on, or else `end` or the end of the source. */
+static const char *find_line_end(const char *at, const char *end) {
+    while (at != end && *at && !ends_line(character_at(at).code)) {
+        at += character_at(at).length;
+    }
+    return at;
+}
+
 /* Returns whether a line ended. */
 static bool skip_space(lexer *self) {
     const char *start = self->at;
     for (;;) {
         const char *at = self->at;
-        size_t wide = match_one_of(at, wide_spaces, COUNT_OF(wide_spaces));
-        if (wide || (*at && strchr(" \t\r\n\v\f", *at))) {
-            self->at += wide ? wide : 1;
+        character next = character_at(at);
+        if (is_in(next.code, spaces, COUNT_OF(spaces))) {
+            self->at += next.length;
         } else if (strncmp(at, "//", 2) == 0 || (position_of(self, at) == 0 && strncmp(at, "#!", 2) == 0)) {
-            self->at += strcspn(at, "\r\n");
+            self->at = find_line_end(at, NULL);
         } else if (strncmp(at, "/*", 2) == 0) {
             const char *end = strstr(at + 2, "*/");
             if (!end) {
@@ -81,7 +126,7 @@ static bool skip_space(lexer *self) {
             }
             self->at = end + 2;
         } else {
-            return memchr(start, '\n', (size_t)(at - start)) || memchr(start, '\r', (size_t)(at - start));
+            return find_line_end(start, at) != at;
         }
     }
 }
@@ -97,7 +142,7 @@ static size_t number_length(const char *start) {
     bool is_decimal = radix_of(start) == 10;
     bool may_have_point = is_decimal;
     const char *at = start;
-    while (is_in_name(at) || (*at == '.' && may_have_point)) {
+    while (is_letter(*at) || is_digit(*at) || *at == '_' || (*at == '.' && may_have_point)) {
         bool is_exponent = is_decimal && (*at | 0x20) == 'e';
         may_have_point = may_have_point && *at != '.' && !is_exponent;
         at += is_exponent && (at[1] == '+' || at[1] == '-') ? 2 : 1;
@@ -157,17 +202,28 @@ static size_t string_length(lexer *self) {
     return (size_t)(at + 1 - self->at);
 }
 
+static _Noreturn void refuse_character(lexer *self) {
+    int position = position_of(self, self->at);
+    int32_t code = character_at(self->at).code;
+    if (code == NOT_UTF8) {
+        refuse(self->space, position, "this is not UTF-8; save the file in that encoding");
+    }
+    refuse(self->space, position, "this character cannot be used here (U+%04X)", (unsigned)code);
+}
+
 static size_t punctuation_length(lexer *self) {
     const char *at = self->at;
     size_t length = match_one_of(at, operators, COUNT_OF(operators));
     if (*at == '`') {
-        refuse(self->space, position_of(self, at), "template strings are not supported in kernels");
+        refuse(self->space, position_of(self, at), "%s",
+               strncmp(at, "```", 3) == 0 ? "this is Markdown's fence around the code: remove it"
+                                          : "template strings are not supported in kernels");
     }
     if (at[0] == '?' && at[1] == '.' && !is_digit(at[2])) {
         refuse(self->space, position_of(self, at), "optional chaining is not supported in kernels");
     }
     if (!length && !strchr("(){}[];,.<>+-*/%&|^!~?:=", *at)) {
-        refuse(self->space, position_of(self, at), "this character cannot be used here");
+        refuse_character(self);
     }
     return length ? length : 1;
 }
@@ -180,11 +236,9 @@ static token read_token(lexer *self) {
     if (is_digit(at[0]) || (at[0] == '.' && is_digit(at[1]))) {
         next.kind = TOKEN_NUMBER;
         length = number_length(at);
-    } else if (is_in_name(at)) {
+    } else if (name_length(at) > 0) {
         next.kind = TOKEN_NAME;
-        while (is_in_name(at + length)) {
-            length++;
-        }
+        length = name_length(at);
     } else if (*at == '"' || *at == '\'') {
         next.kind = TOKEN_STRING;
         length = string_length(self);

@@ -142,6 +142,9 @@ static void resolve_name(resolver *self, syntax *name, const enclosure *around) 
     if (!found && !is_among(name->word->text, globals, COUNT_OF(globals))) {
         refuse_unknown(self, name, around);
     }
+    if (found && !found->first_use) {
+        found->first_use = name;
+    }
     if (found && found->kind == SYMBOL_VAR && !(found->home && found->home->is_open)) {
         found->is_variable = true;
     }

@@ -288,39 +288,85 @@ static syntax *parse_statement(parser *self) {
     return ascend(self, parse_any_statement(self));
 }
 
-/* So that a file can be both a kernel and a module. */
-static void skip_export(parser *self) {
+/* So that a file can be both a kernel and a module. Returns whether what follows is the module's one export.
+ */
+static bool skip_export(parser *self) {
     const token *next = self->next;
     if (token_is(next, "module") && token_is(next + 1, ".") && token_is(next + 2, "exports") &&
         token_is(next + 3, "=")) {
         self->next += 4;
-    } else if (accept_token(self, "export")) {
-        accept_token(self, "default");
+        return true;
     }
+    return accept_token(self, "export") && accept_token(self, "default");
 }
 
-static const syntax *function_of(const syntax *statement) {
+/* A function at the top of the file. */
+typedef struct {
+    const syntax *function;
+    const word *name;
+} definition;
+
+/* The function is NULL if the statement defines none. */
+static definition definition_in(const syntax *statement) {
+    const word *name = NULL;
     if (statement->kind == SYNTAX_VARIABLES) {
-        statement = statement->items[statement->item_count - 1]->second;
+        const syntax *declarator = statement->items[statement->item_count - 1];
+        name = declarator->first->word;
+        statement = declarator->second;
     } else if (statement->kind == SYNTAX_DECLARATION) {
         statement = statement->first;
+        name = statement->word;
     }
-    return statement && statement->kind == SYNTAX_FUNCTION ? statement : NULL;
+    return (definition){statement && statement->kind == SYNTAX_FUNCTION ? statement : NULL, name};
+}
+
+/* Of any name, if `name` is NULL. */
+static definition last_definition(const syntax *file, const word *name) {
+    for (int i = file->item_count - 1; i >= 0; i--) {
+        definition found = definition_in(file->items[i]);
+        if (found.function && (!name || found.name == name)) {
+            return found;
+        }
+    }
+    return (definition){0};
+}
+
+static const syntax *choose_kernel(workspace *space, const syntax *file, const syntax *exported) {
+    if (exported) {
+        definition chosen =
+            exported->kind == SYNTAX_NAME ? last_definition(file, exported->word) : definition_in(exported);
+        if (chosen.function) {
+            return chosen.function;
+        }
+    }
+    definition last = last_definition(file, NULL);
+    if (!last.function) {
+        refuse(space, NO_POSITION, "there is no function in it; a kernel is the last function of its source");
+    }
+    /* JavaScript lets helpers follow their callers, and running one as the kernel would go unnoticed. */
+    for (const symbol *declared = file->scope; declared; declared = declared->next_in_scope) {
+        if (declared->name == last.name && declared->first_use &&
+            declared->first_use->position < last.function->position) {
+            refuse(
+                space, declared->first_use->position,
+                "'%.60s' is a helper here, but as the last function it would be the kernel: put the kernel "
+                "last, or mark it with 'export default'",
+                last.name->text);
+        }
+    }
+    return last.function;
 }
 
 syntax_tree parse_kernel(workspace *space) {
     parser self = {space, tokenize(space)};
     syntax *file = new_syntax(&self, SYNTAX_BLOCK);
-    const syntax *kernel = NULL;
+    const syntax *exported = NULL;
     while (self.next->kind != TOKEN_END) {
-        skip_export(&self);
+        bool is_exported = skip_export(&self);
         syntax *statement = parse_statement(&self);
         add_item(&self, file, statement);
-        kernel = function_of(statement) ? function_of(statement) : kernel;
+        exported = is_exported ? statement : exported;
     }
     int symbol_count = resolve_names(space, file);
-    if (!kernel) {
-        refuse(space, NO_POSITION, "there is no function in it; a kernel is the last function of its source");
-    }
-    return (syntax_tree){file, kernel, symbol_count};
+    return (syntax_tree){file, choose_kernel(space, file, exported), symbol_count};
 }

@@ -104,12 +104,13 @@ typedef struct symbol {
     const syntax *function; /* Of SYMBOL_FUNCTION. */
     const syntax *owner;    /* Whose `scope` it is in. */
     const syntax *home;     /* For a `var`, the block in which it has been given a value. */
+    const syntax *first_use;
     struct symbol *next_in_scope, *shadowed;
 } symbol;
 
 typedef struct {
     const syntax *file;   /* A block of helpers and constants. */
-    const syntax *kernel; /* Its last function. */
+    const syntax *kernel; /* The function that it exports, or else its last. */
     int symbol_count;
 } syntax_tree;
 
