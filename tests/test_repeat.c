@@ -205,6 +205,35 @@ static void extreme_shapes(void **unused) {
     }
 }
 
+/* In Fortran order, for each size of square and for none, with bands along each kind of loop. */
+static void transposed_sources(void **unused) {
+    static const int64_t element_sizes[] = {1, 2, 3, 4, 8, 16, 40};
+    const example examples[] = {
+        {2, 0, {275, 1001}, {1, 1}, {1, 1}},        {2, 0, {70, 979}, {2, 2}, {1, 1}},
+        {2, 0, {777, 130}, {1, 2}, {1, 1}},         {3, 0, {37, 11, 150}, {1, 1, 1}, {2, 1, 1}},
+        {3, 0, {3, 5, 1100}, {1, 2, 1}, {1, 1, 2}}, {2, 0, {9, 70}, {1, 1}, {1, 1001}},
+    };
+    ridge_context *context = test_context("cpu", 2);
+    uint64_t state = 2;
+    for (size_t i = 0; i < COUNT_OF(examples) * COUNT_OF(element_sizes); i++) {
+        example sizes = examples[i % COUNT_OF(examples)];
+        sizes.highest = sizes.element_size = element_sizes[i / COUNT_OF(examples)];
+        for (int axis = 0; axis < sizes.rank; axis++) {
+            sizes.strides[axis] = sizes.highest;
+            sizes.highest *= sizes.shape[axis];
+        }
+        if (i % 5 == 4) { /* With the first axis reversed. */
+            sizes.lowest = (1 - sizes.shape[0]) * sizes.element_size;
+            sizes.highest += sizes.lowest;
+            sizes.strides[0] = -sizes.element_size;
+        }
+        if (output_bytes(&sizes) < 4 << 20 || testing_all()) {
+            check_example(context, &sizes, false, &state);
+        }
+    }
+    ridge_context_destroy(context);
+}
+
 /* Large enough to be streamed, untouched so that it gets its pages first, and with more copies far apart than
  * one walk takes. */
 static void large_untouched_output(void **unused) {
@@ -434,6 +463,7 @@ int main(void) {
         cmocka_unit_test(small_random_problems),
         cmocka_unit_test(problems_of_many_tiles_and_threads),
         cmocka_unit_test(extreme_shapes),
+        cmocka_unit_test(transposed_sources),
         cmocka_unit_test(large_untouched_output),
         cmocka_unit_test(more_than_2_to_the_32_elements),
         cmocka_unit_test(device_pointers_at_every_alignment),

@@ -134,8 +134,12 @@ static ridge_status add_own_variants(ridge_case *bench_case, ridge_matmul_proble
 }
 
 static ridge_status add_packed_variant(ridge_case *bench_case, ridge_matmul_problem shape) {
+    const char *best = ridge_matmul_variant_name(ridge_case_context(bench_case), 0);
+    if (!best) {
+        return RIDGE_OK;
+    }
     char name[64];
-    snprintf(name, sizeof name, "%s-packed", ridge_matmul_variant_name(ridge_case_context(bench_case), 0));
+    snprintf(name, sizeof name, "%s-packed", best);
     ridge_variant variant = {
         .name = name, .prepare = prepare_packed, .run = run_packed, .release = release_packed};
     return add_variant(bench_case, variant, (contender){shape});

@@ -1,11 +1,11 @@
 /* The repeat suite. docs/repeat.md describes its cases. */
+#include "suites/device_memset.h"
 #include "suites/suites.h"
 
 #include "core/plugin.h"
 #include "core/random.h"
 #include "core/status.h"
 #include "core/tensor.h"
-#include "device/context.h"
 
 #include <limits.h>
 #include <ridge/repeat.h>
@@ -153,9 +153,13 @@ static ridge_status keep_next_result(const ridge_call *call) {
 
 static ridge_status fetch_result(const ridge_call *call) {
     contender *self = call->data;
-    device *target = call->context->device;
     self->checked = false;
-    TRY(target->backend->copy(target, call->outputs[0], self->result, self->spec->output_bytes));
+    /* With no axes, a repeat is a copy on the device. */
+    ridge_repeat_problem copy = RIDGE_REPEAT_PROBLEM_INIT;
+    copy.source = self->result;
+    copy.element_size = self->spec->output_bytes;
+    copy.output = call->outputs[0];
+    TRY(ridge_repeat(call->context, &copy));
     TRY(ridge_synchronize(call->context));
     return release_result(call);
 }
@@ -198,8 +202,7 @@ static ridge_status add_contenders(ridge_case *bench_case, const repeat_case *sp
 
 static ridge_status run_memset(const ridge_call *call) {
     const repeat_case *spec = call->data;
-    device *target = call->context->device;
-    return target->backend->fill(target, call->outputs[0], uniform_byte(call->set), spec->output_bytes);
+    return device_memset(call->context, call->outputs[0], uniform_byte(call->set), spec->output_bytes);
 }
 
 static void add_memset(ridge_case *bench_case) {
@@ -242,6 +245,10 @@ static ridge_status add_library(ridge_case *bench_case, const repeat_case *spec,
 
 /* ---- Cases ---- */
 
+static bool runs_on(ridge_case *bench_case, const char *kind) {
+    return strncmp(ridge_context_device(ridge_case_context(bench_case)), kind, strlen(kind)) == 0;
+}
+
 static ridge_status declare_case(ridge_case *bench_case, geometry sizes, bool allocates, bool uniform) {
     repeat_case *spec = ridge_case_allocate(bench_case, sizeof *spec);
     TRY(allocated(spec));
@@ -270,7 +277,7 @@ static ridge_status declare_case(ridge_case *bench_case, geometry sizes, bool al
     TRY(add_contenders(bench_case, spec));
     if (uniform) {
         add_memset(bench_case);
-    } else if (context_kind(ridge_case_context(bench_case)) == DEVICE_CPU) {
+    } else if (runs_on(bench_case, "cpu")) {
         TRY(add_library(bench_case, spec, "numpy"));
         TRY(add_library(bench_case, spec, "pytorch"));
     }
@@ -306,19 +313,20 @@ static ridge_status declare_few(ridge_case *bench_case) {
  * same gate as everything else. Ridge's kernels never look at values, and do the same work as ever.
  * Only GPUs have these cases: a CPU's memset uses one thread, and is no measure of its limit. */
 static ridge_status declare_uniform(ridge_case *bench_case) {
-    bool on_gpu = context_kind(ridge_case_context(bench_case)) & DEVICE_GPU;
+    bool on_gpu = runs_on(bench_case, "cuda") || runs_on(bench_case, "opencl");
     return on_gpu ? declare_case(bench_case, classic_cube(bench_case), false, true) : RIDGE_OK;
 }
 
-#define SHAPE_NAMES "pixels,heads,narrow,both,transposed"
+#define SHAPE_NAMES "pixels,heads,narrow,both,transposed,crowded"
 
 static ridge_status declare_shape(ridge_case *bench_case) {
     static const geometry shapes[] = {
-        {RIDGE_UINT8, {2160, 3840, 3}, {2, 2, 1}, {1, 1, 1}},        /* A 4K picture at twice the size. */
-        {RIDGE_FLOAT32, {8, 8192, 128}, {4, 1, 1}, {1, 1, 1}},       /* Keys in grouped-query attention. */
-        {RIDGE_FLOAT32, {1, 1000003, 3}, {1, 3, 1}, {1, 1, 3}},      /* Rows far shorter than a line. */
-        {RIDGE_FLOAT32, {61, 127, 251}, {2, 1, 3}, {1, 3, 2}},       /* Nothing is aligned. */
-        {RIDGE_FLOAT32, {1, 2000, 2000}, {1, 2, 2}, {2, 1, 1}, true} /* In Fortran order. */
+        {RIDGE_UINT8, {2160, 3840, 3}, {2, 2, 1}, {1, 1, 1}},         /* A 4K picture at twice the size. */
+        {RIDGE_FLOAT32, {8, 8192, 128}, {4, 1, 1}, {1, 1, 1}},        /* Keys in grouped-query attention. */
+        {RIDGE_FLOAT32, {1, 1000003, 3}, {1, 3, 1}, {1, 1, 3}},       /* Rows far shorter than a line. */
+        {RIDGE_FLOAT32, {61, 127, 251}, {2, 1, 3}, {1, 3, 2}},        /* Nothing is aligned. */
+        {RIDGE_FLOAT32, {1, 2000, 2000}, {1, 2, 2}, {2, 1, 1}, true}, /* In Fortran order. */
+        {RIDGE_FLOAT32, {1, 4096, 4096}, {1, 1, 2}, {1, 1, 1}, true} /* With strides that crowd the caches. */
     };
     return declare_case(bench_case, shapes[ridge_case_choice(bench_case, "shape", SHAPE_NAMES)],
                         asks_to_allocate(bench_case), false);

@@ -28,7 +28,7 @@ ALLOWED = {
 
 EXCEPTIONS = {
     ("src/suites/kernel_modes.h", "compiler/limits.h"),  # Sizes an array by the most inputs of a kernel.
-    ("src/suites/repeat.c", "device/context.h"),  # The driver's memset is a peer, and no public call.
+    ("src/suites/device_memset.c", "device/context.h"),  # The driver's memset is no public call.
 }
 
 

@@ -21,9 +21,14 @@ enum {
     BYTES_PER_THREAD = 256 << 10,
     /* Under a millisecond of work, so that a cancel is quick and stealing evens out the threads. */
     TASK_BYTES = 4 << 20,
-    /* The most separate runs that a tile gathers, so that the next tile of a transposed source finds their
-     * lines still near. 4096 was half as fast. */
-    GATHERED_RUNS = 1024,
+    /* The most separate runs that a tile gathers. Not a power of two, so that a band's rows spread over L1.
+     */
+    GATHERED_RUNS = 960,
+    /* A band has room for two lines from each. One was up to 50% slower, and four no faster with repeats. */
+    BAND_BYTES = 2 * GATHERED_RUNS * CACHE_LINE,
+    /* With 64 units a plain walk was 10-25% faster than planning tiles, and with 256, 45% slower. */
+    FEW_UNITS = 64,
+    FEW_BYTES = 4096,
     /* The most pages that a walk writes by turns. With 64 it reached 98% of a fill, and with 128, 95%. */
     PAGES_IN_TURN = 64
 };
@@ -43,6 +48,8 @@ typedef struct {
     /* The loops over tiles, in the order of the walk. The one at `piece_level` counts the pieces. */
     repeat_loop walk[MAX_LOOPS];
     int walk_depth, piece_level;
+    /* The fastest of them that moves in the source, if it stays within lines there; otherwise -1. */
+    int band_level;
     int64_t tiles, tasks;
 } tiling;
 
@@ -50,6 +57,19 @@ typedef struct {
 typedef struct {
     _Alignas(CACHE_LINE) uint8_t bytes[SPREAD_OVERREAD + STAGE_BYTES + SPREAD_OVERREAD];
 } stage;
+
+/* Successive tiles of a transposed source share their lines, so they are gathered together, each as one row.
+ */
+typedef struct {
+    _Alignas(CACHE_LINE) uint8_t bytes[SPREAD_OVERREAD + BAND_BYTES + SPREAD_OVERREAD];
+    int64_t source_offset, position; /* Those of the first row. */
+    int64_t rows, row_bytes;
+} band;
+
+typedef struct {
+    band *gathered; /* NULL where the plan has no band_level. */
+    stage stages[2];
+} workspace;
 
 static void choose_cut(tiling *plan) {
     bool stages = plan->strategy != REPEAT_BY_BROADCAST;
@@ -100,6 +120,21 @@ static void order_walk(tiling *plan) {
     }
 }
 
+static int find_band_level(const tiling *plan) {
+    for (int level = 0; level < plan->walk_depth; level++) {
+        if (!loop_repeats(plan->walk[level]) && plan->walk[level].extent > 1) {
+            return llabs(plan->walk[level].source_stride) < CACHE_LINE ? level : -1;
+        }
+    }
+    return -1;
+}
+
+/* Of the cut loop, from the counter's place on, in this many pieces. */
+static int64_t iterations_in(const tiling *plan, const loop_counter *at, int64_t pieces) {
+    int64_t done = at->positions[plan->piece_level] * plan->piece;
+    return min_i64(pieces * plan->piece, plan->nest.loops[plan->cut].extent - done);
+}
+
 static void describe_tile(const tiling *plan, int64_t iterations, loop_nest *tile) {
     nest_start(tile, plan->cut == 0 ? iterations : plan->nest.loops[0].extent);
     for (int level = 1; level <= plan->cut; level++) {
@@ -108,17 +143,50 @@ static void describe_tile(const tiling *plan, int64_t iterations, loop_nest *til
     }
 }
 
+/* From the counter's tile on, up to a multiple of the most rows, so that bands keep the source's alignment.
+ */
+static void gather_band(const tiling *plan, const loop_counter *at, loop_nest reads, band *gathered) {
+    const repeat_loop loop = plan->walk[plan->band_level];
+    const int64_t position = at->positions[plan->band_level], row_bytes = nest_output_bytes(&reads);
+    const int64_t most_rows = min_i64(BAND_BYTES / row_bytes, 4 * CACHE_LINE / llabs(loop.source_stride));
+    gathered->source_offset = at->source_offset;
+    gathered->position = position;
+    gathered->rows = min_i64(most_rows - position % most_rows, loop.extent - position);
+    gathered->row_bytes = row_bytes;
+    if (plan->band_level == plan->piece_level) {
+        loop_nest longer;
+        describe_tile(plan, iterations_in(plan, at, gathered->rows), &longer);
+        nest_without_repeats(&reads, &longer);
+    } else {
+        nest_wrap(&reads, gathered->rows, loop.source_stride);
+    }
+    strided_copy(&reads, plan->layout->source + at->source_offset, gathered->bytes + SPREAD_OVERREAD);
+}
+
+static const uint8_t *row_of_band(const tiling *plan, const loop_counter *at, const loop_nest *reads,
+                                  band *gathered) {
+    int64_t row = at->positions[plan->band_level] - gathered->position;
+    if (row < 0 || row >= gathered->rows || nest_output_bytes(reads) != gathered->row_bytes ||
+        at->source_offset != gathered->source_offset + row * plan->walk[plan->band_level].source_stride) {
+        gather_band(plan, at, *reads, gathered);
+        row = 0;
+    }
+    return gathered->bytes + SPREAD_OVERREAD + row * gathered->row_bytes;
+}
+
 /* Does all of a tile's work but the last spread, which it returns. */
-static spread stage_tile(const tiling *plan, const loop_nest *tile, int64_t source_offset, stage stages[2]) {
+static spread stage_tile(const tiling *plan, const loop_nest *tile, const loop_counter *at, workspace *room) {
     loop_nest reads;
     nest_without_repeats(&reads, tile);
     int64_t bytes = nest_output_bytes(&reads);
-    spread next = {plan->layout->source + source_offset, 1, bytes, 1};
-    bool may_overread = plan->dense_source && source_offset >= SPREAD_OVERREAD &&
-                        source_offset + bytes + SPREAD_OVERREAD <= plan->layout->highest;
+    spread next = {plan->layout->source + at->source_offset, 1, bytes, 1};
+    bool may_overread = plan->dense_source && at->source_offset >= SPREAD_OVERREAD &&
+                        at->source_offset + bytes + SPREAD_OVERREAD <= plan->layout->highest;
     int used = 0;
-    if (tile->depth > 1 && !may_overread) {
-        uint8_t *gathered = stages[used++].bytes + SPREAD_OVERREAD;
+    if (reads.depth > 1 && room->gathered) {
+        next.source = row_of_band(plan, at, &reads, room->gathered);
+    } else if (tile->depth > 1 && !may_overread) {
+        uint8_t *gathered = room->stages[used++].bytes + SPREAD_OVERREAD;
         strided_copy(&reads, next.source, gathered);
         next.source = gathered;
     }
@@ -127,7 +195,7 @@ static spread stage_tile(const tiling *plan, const loop_nest *tile, int64_t sour
             continue;
         }
         if (next.count > 1) {
-            uint8_t *result = stages[used++ % 2].bytes + SPREAD_OVERREAD;
+            uint8_t *result = room->stages[used++ % 2].bytes + SPREAD_OVERREAD;
             plan->spread(&next, result, false);
             next.source = result;
         }
@@ -137,21 +205,20 @@ static spread stage_tile(const tiling *plan, const loop_nest *tile, int64_t sour
     return next;
 }
 
-static void write_tiles(void *argument, int64_t task) {
-    const tiling *plan = argument;
+static void write_tiles(const tiling *plan, int64_t task, band *gathered) {
     int64_t first = split_point(plan->tiles, plan->tasks, task);
     int64_t end = split_point(plan->tiles, plan->tasks, task + 1);
     loop_counter at;
     counter_start(&at, plan->walk, plan->walk_depth, first);
-    stage stages[2];
+    workspace room;
+    room.gathered = gathered;
     loop_nest tile;
     spread last = {0};
     int64_t staged_offset = 0;
     int64_t staged_iterations = 0;
     for (int64_t index = first; index < end; index++, counter_advance(&at)) {
         uint8_t *output = plan->output + at.output_offset;
-        int64_t done = at.positions[plan->piece_level] * plan->piece;
-        int64_t iterations = min_i64(plan->piece, plan->nest.loops[plan->cut].extent - done);
+        int64_t iterations = iterations_in(plan, &at, 1);
         if (plan->strategy == REPEAT_BY_BROADCAST) {
             describe_tile(plan, iterations, &tile);
             strided_copy(&tile, plan->layout->source + at.source_offset, output);
@@ -159,7 +226,7 @@ static void write_tiles(void *argument, int64_t task) {
         }
         if (at.source_offset != staged_offset || iterations != staged_iterations) {
             describe_tile(plan, iterations, &tile);
-            last = stage_tile(plan, &tile, at.source_offset, stages);
+            last = stage_tile(plan, &tile, &at, &room);
             staged_offset = at.source_offset;
             staged_iterations = iterations;
         }
@@ -170,6 +237,17 @@ static void write_tiles(void *argument, int64_t task) {
     }
 }
 
+static void run_task(void *plan, int64_t task) {
+    write_tiles(plan, task, NULL);
+}
+
+/* Only these tasks need the stack for one. */
+static void run_task_with_band(void *plan, int64_t task) {
+    band gathered;
+    gathered.position = gathered.rows = 0;
+    write_tiles(plan, task, &gathered);
+}
+
 static ridge_status run_walk(thread_pool *pool, tiling *plan, int64_t bytes) {
     plan->tiles = 1;
     for (int level = 0; level < plan->walk_depth; level++) {
@@ -177,7 +255,7 @@ static ridge_status run_walk(thread_pool *pool, tiling *plan, int64_t bytes) {
     }
     int64_t threads = threads_for(pool, bytes, BYTES_PER_THREAD);
     plan->tasks = min_i64(plan->tiles, round_up(divide_up(bytes, TASK_BYTES), threads));
-    return parallel_for(pool, plan->tasks, write_tiles, plan);
+    return parallel_for(pool, plan->tasks, plan->band_level < 0 ? run_task : run_task_with_band, plan);
 }
 
 /* Copies that lie far apart each need an entry in the TLB, so many of them take several walks. */
@@ -201,6 +279,11 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
     loop_nest reads;
     plan.layout = layout;
     nest_from_layout(&plan.nest, layout);
+    if (variant->strategy == REPEAT_AUTO && !variant->spread && bytes <= FEW_BYTES &&
+        bytes <= FEW_UNITS * plan.nest.loops[0].extent) {
+        strided_copy(&plan.nest, layout->source, layout->output);
+        return check_cancelled(&context->pool);
+    }
     nest_without_repeats(&reads, &plan.nest);
     plan.dense_source = reads.depth == 1;
     plan.spread = variant->spread ? variant->spread : best_spread_kernel();
@@ -211,6 +294,7 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
                      bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
     choose_cut(&plan);
     order_walk(&plan);
+    plan.band_level = plan.dense_source ? -1 : find_band_level(&plan);
     TRY(plan.streaming ? prefault_if_untouched(&context->pool, layout->output, bytes) : RIDGE_OK);
     return run_walks(&context->pool, &plan);
 }

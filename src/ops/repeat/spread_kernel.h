@@ -16,6 +16,8 @@
 
 enum {
     TABLE_BYTES = 2 * VECTOR_BYTES,
+    /* Besides powers of two, a group of this many takes in the threes of colours and coordinates. */
+    GROUP_VECTORS = 3,
     /* How far ahead short units are fetched: 10% faster at counts of 2 and 3, and the same from 1 to 4 KiB.
      */
     PREFETCH_BYTES = 2048
@@ -124,18 +126,44 @@ static ALWAYS_INLINE void write_short_periods(const spread *job, const uint8_t *
     const int64_t source_step = VECTOR_BYTES / period * unit_bytes;
     int64_t phase = part.first % period;
     const uint8_t *window = job->source + part.first / period * unit_bytes;
-    vector indices = load_vector(table + phase);
     for (uint8_t *to = part.to; to < part.end; to += VECTOR_BYTES) {
-        store_vector(to, permute_bytes(window, indices, kind.words), kind.streaming);
+        store_vector(to, permute_bytes(window, load_vector(table + phase), kind.words), kind.streaming);
         __builtin_prefetch(window + PREFETCH_BYTES);
-        window += source_step;
-        if (!kind.steady) {
-            bool wraps = phase >= period - step;
-            phase += wraps ? step - period : step;
-            window += wraps ? unit_bytes : 0;
-            indices = load_vector(table + phase);
+        bool wraps = phase >= period - step;
+        phase += wraps ? step - period : step;
+        window += source_step + (wraps ? unit_bytes : 0);
+    }
+}
+
+/* The same where a group of vectors holds whole periods, so that their indices stay in registers. Returns
+ * what is left after the last whole group. */
+static ALWAYS_INLINE stretch write_groups(const spread *job, const uint8_t *table, stretch part,
+                                          loop_kind kind, int64_t vectors) {
+    const int64_t period = job->unit_bytes * job->count, group_bytes = vectors * VECTOR_BYTES;
+    const int64_t source_step = group_bytes / job->count;
+    const uint8_t *window = job->source + part.first / period * job->unit_bytes;
+    const int64_t source_lines = (group_bytes / 2 + CACHE_LINE - 1) / CACHE_LINE; /* At most. */
+    vector indices[GROUP_VECTORS];
+    int64_t offsets[GROUP_VECTORS];
+    UNROLL
+    for (int64_t i = 0; i < vectors; i++) {
+        int64_t start = part.first % period + i * VECTOR_BYTES;
+        indices[i] = load_vector(table + start % period);
+        offsets[i] = start / period * job->unit_bytes;
+    }
+    uint8_t *to = part.to;
+    for (; part.end - to >= group_bytes; to += group_bytes, window += source_step) {
+        UNROLL
+        for (int64_t i = 0; i < vectors; i++) {
+            store_vector(to + i * VECTOR_BYTES, permute_bytes(window + offsets[i], indices[i], kind.words),
+                         kind.streaming);
+        }
+        UNROLL
+        for (int64_t line = 0; line < source_lines; line++) {
+            __builtin_prefetch(window + PREFETCH_BYTES + line * CACHE_LINE);
         }
     }
+    return (stretch){part.first + (to - part.to), to, part.end};
 }
 
 static inline bool has_short_periods(const spread *job) {
@@ -157,9 +185,13 @@ static ALWAYS_INLINE void write_short_units(const spread *job, const uint8_t *ta
                                             bool streaming, bool words) {
     const loop_kind steady = {streaming, words, true};
     const loop_kind shifting = {streaming, words, false};
-    if (has_short_periods(job) && VECTOR_BYTES % (job->unit_bytes * job->count) == 0) {
-        write_short_periods(job, table, part, steady);
-    } else if (has_short_periods(job)) {
+    if (has_short_periods(job)) {
+        const int64_t period = job->unit_bytes * job->count;
+        if (VECTOR_BYTES % period == 0) {
+            part = write_groups(job, table, part, steady, 1);
+        } else if (GROUP_VECTORS * (int64_t)VECTOR_BYTES % period == 0 && part.end - part.to > CACHE_LINE) {
+            part = write_groups(job, table, part, steady, GROUP_VECTORS);
+        }
         write_short_periods(job, table, part, shifting);
     } else if (VECTOR_BYTES % job->unit_bytes == 0) {
         write_long_periods(job, table, part, steady);
