@@ -155,7 +155,7 @@ static ridge_status list_cases(supervisor *child, json_t *results) {
     json_t *jobs = NULL, *job = NULL, *name = NULL;
     size_t number = 0, position = 0;
     TRY(bench_list(child, results, &jobs));
-    TRY(json_array_size(jobs) > 0 ? RIDGE_OK : bench_no_case(&child->options));
+    TRY(bench_check_choice(&child->options, (const json_t *[]){jobs}, 1));
     grid table = {0};
     json_array_foreach(jobs, number, job) {
         char variants[512] = "";

@@ -327,6 +327,34 @@ static void mistakes_are_refused_by_name(void **state) {
                  "two axes called 'n'");
 }
 
+typedef struct {
+    double tolerance;
+    const ridge_work *work;
+    const char *message;
+} claim;
+
+static ridge_status declare_claim(ridge_case *bench) {
+    const claim *stated = ridge_case_data(bench);
+    ridge_case_output(bench, RIDGE_FLOAT32, 1);
+    ridge_case_method(bench, RIDGE_METHOD(.relative_tolerance = stated->tolerance, .reference = twice));
+    ridge_case_work(bench, stated->work);
+    ridge_case_variant(bench, RIDGE_VARIANT(.name = "never run", .run = twice));
+    return RIDGE_OK;
+}
+
+static void impossible_tolerances_and_work_are_refused(void **state) {
+    const claim claims[] = {{NAN, RIDGE_WORK(.bytes = 4), "relative_tolerance is nan"},
+                            {INFINITY, RIDGE_WORK(.bytes = 4), "relative_tolerance is inf"},
+                            {-1, RIDGE_WORK(.bytes = 4), "relative_tolerance is -1"},
+                            {0, RIDGE_WORK(.flops = -2), "flops is -2"},
+                            {0, RIDGE_WORK(.bytes = NAN), "bytes is nan"},
+                            {0, RIDGE_WORK(.bytes = 4, .bytes_written = 8), "bytes_written is 8"}};
+    for (size_t i = 0; i < COUNT_OF(claims); i++) {
+        assert_fails(run_on(NULL, declare_claim, NULL, (void *)&claims[i]).status, RIDGE_INVALID_ARGUMENT,
+                     claims[i].message);
+    }
+}
+
 static void results_come_in_every_format(void **state) {
     const ridge_benchmark benchmarks[] = {RIDGE_BENCHMARK("suite", "name", NULL, declare_logged), {0}};
     char *results = NULL, *text = NULL;
@@ -417,6 +445,7 @@ int main(void) {
         cmocka_unit_test(rounds_are_balanced_so_that_drift_cancels),
         cmocka_unit_test(a_callback_can_cancel_the_run),
         cmocka_unit_test(mistakes_are_refused_by_name),
+        cmocka_unit_test(impossible_tolerances_and_work_are_refused),
         cmocka_unit_test(results_come_in_every_format),
         cmocka_unit_test(ranks_share_out_gpus),
         cmocka_unit_test(no_two_ranks_get_one_core),

@@ -144,6 +144,7 @@ static ridge_status create_input_set(ridge_case *self, int64_t set) {
         ridge_call call = host_call(self, set);
         set_message("it failed without a message");
         TRY_IN(self->method.fill(&call), "filling the inputs");
+        TRY_IN(case_mistake(self), "filling the inputs");
     }
     for (int i = 0; i < self->input_count; i++) {
         TRY(set == 0 || !self->inputs[i].constant ? publish_input(self, set, i) : RIDGE_OK);

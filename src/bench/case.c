@@ -119,8 +119,35 @@ void ridge_case_method(ridge_case *bench_case, const ridge_method *method) {
     }
 }
 
+static ridge_status check_amount(double amount, const char *name) {
+    return amount >= 0 && isfinite(amount)
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT, "%s is %g; it must be finite, and not negative", name, amount);
+}
+
+static ridge_status check_share(double share, const char *name, double bytes) {
+    TRY(check_amount(share, name));
+    return share <= bytes ? RIDGE_OK
+                          : fail(RIDGE_INVALID_ARGUMENT, "%s is %g, and is a part of bytes, which is %g",
+                                 name, share, bytes);
+}
+
+static ridge_status check_work(const ridge_work *work) {
+    TRY(check_amount(work->bytes, "bytes"));
+    TRY(check_share(work->bytes_written, "bytes_written", work->bytes));
+    TRY(check_share(work->random_bytes, "random_bytes", work->bytes));
+    TRY(check_amount(work->random_piece, "random_piece"));
+    TRY(check_amount(work->line_bytes, "line_bytes"));
+    TRY(check_amount(work->flops, "flops"));
+    TRY(check_amount(work->items, "items"));
+    TRY(require_count(work->own_memory, "own_memory"));
+    return require_count(work->working_set, "working_set");
+}
+
 void ridge_case_work(ridge_case *bench_case, const ridge_work *work) {
-    note(bench_case, adopt_struct(&bench_case->work, sizeof bench_case->work, work, "work"));
+    if (note(bench_case, adopt_struct(&bench_case->work, sizeof bench_case->work, work, "work"))) {
+        note(bench_case, check_work(&bench_case->work));
+    }
 }
 
 static ridge_status add_variant(ridge_case *self, const ridge_variant *given) {
@@ -161,6 +188,8 @@ static ridge_status check_method(const ridge_case *self) {
         return fail(RIDGE_INVALID_ARGUMENT, "a case needs one of reference, reference_slice and check: "
                                             "nothing is timed unchecked");
     }
+    TRY(check_amount(method->absolute_tolerance, "absolute_tolerance"));
+    TRY(check_amount(method->relative_tolerance, "relative_tolerance"));
     if (method->input_sets < 2 || method->input_sets > MAX_INPUT_SETS) {
         return fail(RIDGE_INVALID_ARGUMENT, "input_sets is %" PRId64 "; it must be from 2 to %d",
                     method->input_sets, MAX_INPUT_SETS);
@@ -181,15 +210,17 @@ static ridge_status check_method(const ridge_case *self) {
     return RIDGE_OK;
 }
 
+ridge_status case_mistake(const ridge_case *self) {
+    return self->mistake == RIDGE_OK ? RIDGE_OK : fail(self->mistake, "%s", self->mistake_message);
+}
+
 ridge_status case_declare(ridge_case *self, const ridge_benchmark *benchmark) {
     self->method = (ridge_method)RIDGE_METHOD_INIT;
     self->work = (ridge_work)RIDGE_WORK_INIT;
     self->data = benchmark->data;
     set_message("it failed without a message");
     ridge_status status = benchmark->declare(self);
-    if (self->mistake != RIDGE_OK) {
-        return fail(self->mistake, "%s", self->mistake_message);
-    }
+    TRY(case_mistake(self));
     TRY(status);
     return self->variant_count ? check_method(self) : RIDGE_OK;
 }

@@ -20,7 +20,7 @@ typedef struct {
     double max_error;
     double call_seconds; /* A first estimate. */
     int64_t batch;       /* Calls in one timing. */
-    /* Seconds a call: MAX_ROUNDS for the whole, then as many for each part. */
+    /* Seconds a call: MAX_ROUNDS for the whole, then as many for each chunk. */
     double *samples;
     double *figures;
     bool cancelled;
@@ -87,6 +87,9 @@ struct ridge_case {
 
 /* Has the benchmark declare a case whose params and contexts are set, and checks what it declared. */
 ridge_status case_declare(ridge_case *self, const ridge_benchmark *benchmark);
+
+/* The first failure of any ridge_case_ function. */
+ridge_status case_mistake(const ridge_case *self);
 
 static inline void case_beat(const ridge_case *self, const case_variant *variant) {
     atomic_store(&self->pulse->variant, variant ? (int)(variant - self->variants) : NO_VARIANT);

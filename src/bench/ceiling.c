@@ -101,7 +101,7 @@ static ridge_status rate_of(const gauge *self, rate_key key, double amount, doub
 }
 
 static ridge_status time_to_stream(const gauge *self, const ridge_work *work, int64_t size, double *seconds) {
-    double written = fmin(fmax(work->bytes_written, 0), work->bytes);
+    double written = work->bytes_written;
     double read = work->bytes - written;
     const double amounts[] = {[RIDGE_PROBE_READ] = read,
                               [RIDGE_PROBE_WRITE] = written,

@@ -14,8 +14,8 @@
  * supervisor. The devices go into the results' machine. */
 ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs);
 
-/* The failure for a list that is empty. */
-ridge_status bench_no_case(const bench_options *options);
+/* Refuses lists of jobs that are all empty, and a filter or a setting that bears on none of their jobs. */
+ridge_status bench_check_choice(const bench_options *options, const json_t *const *lists, int count);
 
 /* Fills a document from results_create. After RIDGE_CANCELLED it has the rows so far, and is not complete. */
 ridge_status bench_run(supervisor *self, json_t *results);

@@ -259,7 +259,7 @@ ridge_status paired_run(supervisor *const builds[BUILDS], double threshold, json
     int64_t count = 0;
     TRY(match_jobs(jobs, builds[OLD_BUILD]->scope, &contests, &count));
     TRY(json_check(mark));
-    TRY(count > 0 ? RIDGE_OK : bench_no_case(&builds[OLD_BUILD]->options));
+    TRY(bench_check_choice(&builds[OLD_BUILD]->options, (const json_t *const *)jobs, BUILDS));
     ridge_status status = run_contests(builds, contests, count, threshold);
     for (int build = 0; build < BUILDS; build++) {
         for (int64_t i = 0; i < count; i++) {

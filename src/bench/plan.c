@@ -165,17 +165,14 @@ static ridge_status resolve_axes(planner *plan, const ridge_benchmark *benchmark
 }
 
 /* A filter may match any run of whole segments of SUITE/BENCHMARK/AXIS=VALUE/... */
-static ridge_status apply_filters(planner *plan, const char *suite, const char *name, bool *passes) {
-    const text_list *filters = &plan->options->filters;
-    const char *path = arena_format(plan->scope, "/%s/%s/", suite, name);
-    TRY(allocated(path));
-    *passes = filters->count == 0;
-    for (int i = 0; i < filters->count && !*passes; i++) {
-        const char *pattern = arena_format(plan->scope, "*/%s/*", filters->items[i]);
-        TRY(allocated(pattern));
-        *passes = fnmatch(pattern, path, 0) == 0;
-    }
-    return RIDGE_OK;
+ridge_status plan_match(const char *filter, const char *suite, const char *name, bool *matches) {
+    arena scope = {0};
+    const char *path = arena_format(&scope, "/%s/%s/", suite, name);
+    const char *pattern = arena_format(&scope, "*/%s/*", filter);
+    ridge_status status = allocated(path ? pattern : NULL);
+    *matches = status == RIDGE_OK && fnmatch(pattern, path, 0) == 0;
+    arena_release(&scope);
+    return status;
 }
 
 static ridge_status add_job(planner *plan, int number, const char *device, const resolved_axis *axes,
@@ -192,8 +189,10 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
         json_put(params, axes[i].name, json_any_text(axes[i].values[choices[i]]));
     }
     TRY(json_check(mark));
-    bool passes = false;
-    TRY(apply_filters(plan, benchmark->suite, name, &passes));
+    bool passes = options->filters.count == 0;
+    for (int i = 0; i < options->filters.count && !passes; i++) {
+        TRY(plan_match(options->filters.items[i], benchmark->suite, name, &passes));
+    }
     if (!passes) {
         return RIDGE_OK;
     }

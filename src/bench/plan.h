@@ -12,6 +12,8 @@ static inline const char *default_device_of(const ridge_benchmark *benchmark) {
     return benchmark->device ? benchmark->device : "cpu";
 }
 
+ridge_status plan_match(const char *filter, const char *suite, const char *name, bool *matches);
+
 /* Appends a job for each selected combination of axis values on each of the described `devices`.
  * `usual_threads` is for cases that do not say; 0 gives them all. */
 ridge_status plan_jobs(const ridge_benchmark *const *benchmarks, const bench_options *options,

@@ -10,21 +10,21 @@
 
 /* Differences smaller than this count as the same speed. */
 static const double verdict_threshold = 0.03;
-/* A part is slow if even at its best it is this far below the median part at its best, in the first half of
- * the rounds and again in the second. Noise only ever slows a part, and not in every round. */
-static const double slow_part_share = 0.85;
+/* A chunk is slow if even at its best it is this far below the median chunk at its best, in the first half of
+ * the rounds and again in the second. Noise only ever slows a chunk, and not in every round. */
+static const double slow_chunk_share = 0.85;
 
 static json_t *positive_figure(double value) {
     return json_figure(value > 0 ? value : NAN);
 }
 
-static void add_times(json_t *row, const ridge_case *self, const case_variant *variant, int64_t part) {
-    estimate time = estimate_time(self, variant, part);
+static void add_times(json_t *row, const ridge_case *self, const case_variant *variant, int64_t series) {
+    estimate time = estimate_time(self, variant, series);
     json_t *samples = json_array();
     for (int round = 0; round < self->rounds; round++) {
-        json_push(samples, json_figure(samples_of(variant, part)[round]));
+        json_push(samples, json_figure(samples_of(variant, series)[round]));
     }
-    double bytes = part ? variant->spec.chunk_bytes[part - 1] : self->work.bytes;
+    double bytes = series ? variant->spec.chunk_bytes[series - 1] : self->work.bytes;
     json_put(row, "median_s", json_figure(time.median));
     json_put(row, "interval_s", json_interval(time));
     json_put(row, "samples_s", samples);
@@ -119,20 +119,20 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
     }
 }
 
-/* Clears `slow[part]` for the parts that kept up with the median part from round `first` to `end`. */
-static void clear_healthy_parts(const case_variant *variant, int first, int end, double *rates, bool *slow) {
-    int64_t parts = variant->spec.chunk_count;
-    for (int64_t part = 0; part < parts; part++) {
-        rates[part] = 0;
+/* Clears `slow[chunk]` for the chunks that kept up with the median chunk from round `first` to `end`. */
+static void clear_healthy_chunks(const case_variant *variant, int first, int end, double *rates, bool *slow) {
+    int64_t chunks = variant->spec.chunk_count;
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+        rates[chunk] = 0;
         for (int round = first; round < end; round++) {
-            rates[part] =
-                fmax(rates[part], variant->spec.chunk_bytes[part] / samples_of(variant, part + 1)[round]);
+            rates[chunk] =
+                fmax(rates[chunk], variant->spec.chunk_bytes[chunk] / samples_of(variant, chunk + 1)[round]);
         }
-        rates[parts + part] = rates[part];
+        rates[chunks + chunk] = rates[chunk];
     }
-    double typical = estimate_median(rates + parts, (int)parts).median;
-    for (int64_t part = 0; part < parts; part++) {
-        slow[part] &= rates[part] < slow_part_share * typical;
+    double typical = estimate_median(rates + chunks, (int)chunks).median;
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+        slow[chunk] &= rates[chunk] < slow_chunk_share * typical;
     }
 }
 
@@ -159,21 +159,21 @@ json_t *variant_row(const ridge_case *self, const json_t *job, const case_varian
     return row;
 }
 
-static ridge_status append_part_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
-                                     const ceiling *found, json_t *rows, arena *scope) {
-    int64_t parts = variant->spec.chunk_count;
-    double *rates = arena_allocate(scope, 2 * parts, sizeof *rates);
-    bool *slow = arena_allocate(scope, parts, sizeof *slow);
+static ridge_status append_chunk_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
+                                      const ceiling *found, json_t *rows, arena *scope) {
+    int64_t chunks = variant->spec.chunk_count;
+    double *rates = arena_allocate(scope, 2 * chunks, sizeof *rates);
+    bool *slow = arena_allocate(scope, chunks, sizeof *slow);
     TRY(allocated(rates && slow ? slow : NULL));
-    memset(slow, true, (size_t)parts);
-    clear_healthy_parts(variant, 0, self->rounds / 2, rates, slow);
-    clear_healthy_parts(variant, self->rounds / 2, self->rounds, rates, slow);
-    for (int64_t part = 0; part < parts; part++) {
+    memset(slow, true, (size_t)chunks);
+    clear_healthy_chunks(variant, 0, self->rounds / 2, rates, slow);
+    clear_healthy_chunks(variant, self->rounds / 2, self->rounds, rates, slow);
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
         json_t *row = variant_row(self, job, variant);
-        json_put(row, "chunk", json_integer(part));
-        json_put(row, "slow", json_boolean(slow[part]));
-        add_times(row, self, variant, part + 1);
-        add_ceiling(row, &self->work, found, variant->spec.chunk_bytes[part] / self->work.bytes);
+        json_put(row, "chunk", json_integer(chunk));
+        json_put(row, "slow", json_boolean(slow[chunk]));
+        add_times(row, self, variant, chunk + 1);
+        add_ceiling(row, &self->work, found, variant->spec.chunk_bytes[chunk] / self->work.bytes);
         json_push(rows, row);
     }
     return RIDGE_OK;
@@ -212,7 +212,7 @@ ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_st
         json_push(rows, row);
         if (variant->status == ROW_OK && variant->spec.chunk_count > 0) {
             arena scope = {0};
-            ridge_status status = append_part_rows(self, job, variant, &found, rows, &scope);
+            ridge_status status = append_chunk_rows(self, job, variant, &found, rows, &scope);
             arena_release(&scope);
             TRY(status);
         }

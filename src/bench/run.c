@@ -2,6 +2,8 @@
  * that variant. */
 #include "bench/harness.h"
 
+#include "bench/plan.h"
+
 static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
     char names[512] = "";
     size_t number = 0, position = 0;
@@ -60,15 +62,50 @@ ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
                                                            : RIDGE_OK;
 }
 
-ridge_status bench_no_case(const bench_options *options) {
-    if (options->filters.count > 0) {
-        return fail(RIDGE_INVALID_ARGUMENT,
-                    "no case matches --filter %s; --list without --filter shows them all",
-                    options->filters.items[0]);
+static ridge_status check_filter(const char *filter, const json_t *const *lists, int count) {
+    bool matches = false;
+    for (const json_t *const *jobs = lists; jobs < lists + count; jobs++) {
+        for (size_t i = 0; i < json_array_size(*jobs) && !matches; i++) {
+            const json_t *job = json_array_get(*jobs, i);
+            TRY(plan_match(filter, json_text_at(job, "suite"), json_text_at(job, "case"), &matches));
+        }
     }
-    return fail(RIDGE_INVALID_ARGUMENT, "no case has a variant to run%s%s",
-                options->devices.count ? " on " : "",
-                options->devices.count ? options->devices.items[0] : "");
+    return matches ? RIDGE_OK
+                   : fail(RIDGE_INVALID_ARGUMENT,
+                          "no case matches --filter %s; --list without --filter shows them all", filter);
+}
+
+static ridge_status check_setting(const char *setting, const json_t *const *lists, int count) {
+    char axis[256];
+    snprintf(axis, sizeof axis, "%.*s", (int)strcspn(setting, "="), setting);
+    for (const json_t *const *jobs = lists; jobs < lists + count; jobs++) {
+        for (size_t i = 0; i < json_array_size(*jobs); i++) {
+            if (json_object_get(json_object_get(json_array_get(*jobs, i), "params"), axis)) {
+                return RIDGE_OK;
+            }
+        }
+    }
+    return fail(RIDGE_INVALID_ARGUMENT,
+                "--set %s: none of the chosen cases has that axis; --list shows theirs", setting);
+}
+
+ridge_status bench_check_choice(const bench_options *options, const json_t *const *lists, int count) {
+    size_t jobs = 0;
+    for (int i = 0; i < count; i++) {
+        jobs += json_array_size(lists[i]);
+    }
+    for (int i = 0; i < options->filters.count; i++) {
+        TRY(check_filter(options->filters.items[i], lists, count));
+    }
+    if (jobs == 0) {
+        return fail(RIDGE_INVALID_ARGUMENT, "no case has a variant to run%s%s",
+                    options->devices.count ? " on " : "",
+                    options->devices.count ? options->devices.items[0] : "");
+    }
+    for (int i = 0; i < options->settings.count; i++) {
+        TRY(check_setting(options->settings.items[i], lists, count));
+    }
+    return RIDGE_OK;
 }
 
 static ridge_status run_job(supervisor *self, json_t *job, json_t *rows) {
@@ -96,7 +133,7 @@ ridge_status bench_run(supervisor *self, json_t *results) {
     json_t *jobs = NULL;
     TRY(bench_list(self, results, &jobs));
     self->total = (int64_t)json_array_size(jobs);
-    TRY(self->total > 0 ? RIDGE_OK : bench_no_case(&self->options));
+    TRY(bench_check_choice(&self->options, (const json_t *[]){jobs}, 1));
     for (; self->done < self->total; self->done++) {
         json_t *job = json_array_get(jobs, (size_t)self->done);
         supervisor_show(self, job);

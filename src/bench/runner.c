@@ -16,7 +16,7 @@ static void select_variants(ridge_case *self, const json_t *job) {
     for (int i = 0; i < self->variant_count; i++) {
         const ridge_variant *spec = &self->variants[i].spec;
         bool is_wanted = strcmp(spec->name, wanted) == 0;
-        if ((spec->on_request && !is_wanted) || (spec->peer && !json_flag_at(job, "peers"))) {
+        if (!is_wanted && (spec->on_request || (spec->peer && !json_flag_at(job, "peers")))) {
             continue;
         }
         self->variants[kept++] = self->variants[i];

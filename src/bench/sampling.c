@@ -125,11 +125,11 @@ static ridge_status take_timing(ridge_case *self, case_variant *variant) {
         TRY(self->in_place ? time_calls_in_place(self, variant, calls) : run_calls(self, variant, calls));
     }
     TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, variant->batch));
-    for (int64_t part = 0; part <= variant->spec.chunk_count; part++) {
-        double seconds = variant->figures[part];
+    for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
+        double seconds = variant->figures[series];
         /* A short batch can fall between two steps of the clock. */
         if (seconds == 0 && !variant->spec.self_timed) {
-            variant->figures[part] = 1e-9;
+            variant->figures[series] = 1e-9;
         } else if (!(seconds > 0 && isfinite(seconds))) {
             return fail(RIDGE_INVALID_ARGUMENT, "it reported a time of %g s", seconds);
         }
@@ -199,9 +199,9 @@ void sampling_round(ridge_case *self) {
     for (int step = 0; step < 2 * self->variant_count; step++) {
         case_variant *variant = &self->variants[min_i64(step, 2 * self->variant_count - 1 - step)];
         if (time_and_check(self, variant)) {
-            for (int64_t part = 0; part <= variant->spec.chunk_count; part++) {
-                samples_of(variant, part)[self->rounds] +=
-                    variant->figures[part] / (double)(2 * variant->batch);
+            for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
+                samples_of(variant, series)[self->rounds] +=
+                    variant->figures[series] / (double)(2 * variant->batch);
             }
         }
     }
@@ -209,9 +209,9 @@ void sampling_round(ridge_case *self) {
     self->rounds++;
 }
 
-estimate estimate_time(const ridge_case *self, const case_variant *variant, int64_t part) {
+estimate estimate_time(const ridge_case *self, const case_variant *variant, int64_t series) {
     double sorted[MAX_ROUNDS];
-    memcpy(sorted, samples_of(variant, part), (size_t)self->rounds * sizeof *sorted);
+    memcpy(sorted, samples_of(variant, series), (size_t)self->rounds * sizeof *sorted);
     return estimate_median(sorted, self->rounds);
 }
 

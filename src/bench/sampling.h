@@ -22,12 +22,12 @@ bool sampling_left_threads(const ridge_case *self);
 /* A pool's workers spin for a while after a call, on cores that whatever is timed next needs. */
 void let_other_threads_sleep(void);
 
-/* Part 0 is the whole. */
-static inline double *samples_of(const case_variant *variant, int64_t part) {
-    return variant->samples + part * MAX_ROUNDS;
+/* Series 0 is the whole, and the chunks' follow. */
+static inline double *samples_of(const case_variant *variant, int64_t series) {
+    return variant->samples + series * MAX_ROUNDS;
 }
 
-estimate estimate_time(const ridge_case *self, const case_variant *variant, int64_t part);
+estimate estimate_time(const ridge_case *self, const case_variant *variant, int64_t series);
 
 /* The median, over the rounds, of `baseline`'s time divided by `variant`'s. */
 estimate estimate_speedup(const ridge_case *self, const case_variant *variant, const case_variant *baseline);

@@ -147,10 +147,15 @@ class Choosing(HarnessTest):
         self.assertEqual(speedups("--baseline", "quick"), {"usual": 0.25, "quick": 1})
         self.assertEqual(speedups("--baseline", "shy"), {"usual": 2, "quick": 8, "shy": 1})
         self.assertEqual(speedups("--peers"), {"usual": 0.5, "quick": 2, "rival": 1})
+        self.assertEqual(speedups("--baseline", "rival"), speedups("--peers"))
 
     def test_bad_usage(self):
         self.refuses("nothing", saying="there is no suite 'nothing'; the suites are known, wrong")
         self.refuses("--filter", "zebra", saying="no case matches --filter zebra")
+        self.refuses(
+            "--filter", "placed", "--filter", "zebra", "--list", saying="no case matches --filter zebra"
+        )
+        self.refuses("--filter", "placed", "--set", "n=1", saying="none of the chosen cases has that axis")
         self.refuses("known", "--set", "m=1", saying="there is no such axis")
         self.refuses("known", "--set", "n", saying="AXIS=V1,V2")
         self.refuses("known", "--set", "n=1,many", "-o", "out.json", saying="n is 'many'")

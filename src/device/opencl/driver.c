@@ -32,6 +32,7 @@ static const struct {
     NAMED(CL_INVALID_ARG_SIZE),
     NAMED(CL_INVALID_KERNEL_ARGS),
     NAMED(CL_INVALID_WORK_GROUP_SIZE),
+    NAMED(CL_INVALID_WORK_ITEM_SIZE),
     NAMED(CL_INVALID_BUFFER_SIZE),
     NAMED(CL_INVALID_GLOBAL_WORK_SIZE),
 };
@@ -58,6 +59,7 @@ static void list_devices(const cl_platform_id *platforms, cl_uint platform_count
         if (cl.GetDeviceIDs(platforms[i], type, MAX_OPENCL_DEVICES, found, &count) != CL_SUCCESS) {
             continue; /* It has none of this type. */
         }
+        count = (cl_uint)min_i64(count, MAX_OPENCL_DEVICES); /* It counts those that did not fit too. */
         for (cl_uint next = 0; next < count && cl.device_count < MAX_OPENCL_DEVICES; next++) {
             /* A simulator claims every type. */
             bool known = false;
