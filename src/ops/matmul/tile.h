@@ -5,16 +5,17 @@
 
 #include "ops/matmul/kernels.h"
 
+/* How many rows of A an address can reach from one pointer, so that there are fewer pointers to advance. */
+#ifdef __x86_64__
+enum { GROUPED_ROWS = 3 };
+#else
+enum { GROUPED_ROWS = 1 };
+#endif
+
 enum {
     PANEL_WIDTH = TILE_VECTORS * SIMD_LANES,
     MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4,
-/* An x86 address reaches this many rows from one pointer, so there are fewer pointers to advance. */
-#ifdef __x86_64__
-    GROUPED_ROWS = 3,
-#else
-    GROUPED_ROWS = 1,
-#endif
     ROW_GROUPS = (MAX_TILE_ROWS + GROUPED_ROWS - 1) / GROUPED_ROWS,
     /* For tiles of up to two vectors. */
     NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
@@ -75,8 +76,8 @@ static ALWAYS_INLINE bool is_paired(tile_shape shape) {
     return shape.vectors == 1 && shape.kind != TRANSPOSED;
 }
 
-/* In a transposed A the neighbours are rows, so it is those that such a tile takes in pairs. Their sums stay
- * interleaved until the end. */
+/* In a transposed A the neighbours are rows, so it is those that a narrow tile takes in pairs. Their sums
+ * stay interleaved until the end. */
 static ALWAYS_INLINE int paired_rows(tile_shape shape) {
     return 2 * shape.vectors <= TILE_VECTORS && shape.kind == TRANSPOSED ? shape.rows & -2 : 0;
 }
@@ -356,7 +357,7 @@ static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
     X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__)                                  \
     X(5, __VA_ARGS__) X(6, __VA_ARGS__) X(7, __VA_ARGS__) X(8, __VA_ARGS__)
 #define FOR_EACH_SIZE(X, kind)                                                                               \
-    FOR_EACH_HEIGHT(X, 1, kind) FOR_EACH_HEIGHT(X, 2, kind)                                                \
+    FOR_EACH_HEIGHT(X, 1, kind) FOR_EACH_HEIGHT(X, 2, kind)                                                  \
     FOR_EACH_HEIGHT(X, 3, kind) FOR_EACH_HEIGHT(X, 4, kind)
 #define FOR_EACH_TILE(X) FOR_EACH_SIZE(X, PLAIN) FOR_EACH_SIZE(X, COPYING) FOR_EACH_SIZE(X, TRANSPOSED)
 #define TILE_NAME(rows, vectors, kind) tile_##rows##x##vectors##_##kind
@@ -366,5 +367,7 @@ static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
 
 FOR_EACH_TILE(DEFINE_TILE)
 
-static void (*const tile_functions[TILE_KINDS][MAX_TILE_VECTORS][MAX_TILE_ROWS])(tile *) = {FOR_EACH_TILE(LIST_TILE)};
+static void (*const tile_functions[TILE_KINDS][MAX_TILE_VECTORS][MAX_TILE_ROWS])(tile *) = {
+    FOR_EACH_TILE(LIST_TILE)
+};
 /* clang-format on */

@@ -85,7 +85,7 @@ typedef uint64_t square_row __attribute__((vector_size(SQUARE_BYTES)));
 /* Swaps the odd pieces of `upper` with the even pieces of `lower`. A piece has 1, 2, 4 or 8 bytes. */
 static ALWAYS_INLINE void swap_pieces(square_row *upper, square_row *lower, int bytes) {
     const square_row first = *upper, second = *lower;
-    if (bytes == 8) {
+    if (bytes >= (int)sizeof(uint64_t)) {
         *upper = (square_row){first[0], second[0]};
         *lower = (square_row){first[1], second[1]};
         return;
@@ -107,10 +107,11 @@ static ALWAYS_INLINE void transpose_square(const uint8_t *from, int64_t from_str
     }
     UNROLL
     for (int round = 0; round < __builtin_ctz(side); round++) {
+        const int apart = 1 << round;
         UNROLL
         for (int i = 0; i < side; i++) {
-            if (!(i >> round & 1)) {
-                swap_pieces(&square[i], &square[i + (1 << round)], bytes << round);
+            if (!(i & apart)) {
+                swap_pieces(&square[i], &square[i + apart], bytes * apart);
             }
         }
     }
@@ -199,11 +200,14 @@ void strided_copy(const loop_nest *nest, const uint8_t *source, uint8_t *output)
     const int rows = along_lines ? along_lines : 2;
     const plane loops = {nest->depth > 2 ? nest->loops[rows] : once, nest->depth > 1 ? nest->loops[1] : once};
     repeat_loop others[MAX_LOOPS];
-    for (int level = 3; level < nest->depth; level++) {
-        others[level - 3] = nest->loops[level == rows ? 2 : level];
+    int depth = 0;
+    for (int level = 2; level < nest->depth; level++) {
+        if (level != rows) {
+            others[depth++] = nest->loops[level];
+        }
     }
     loop_counter planes;
-    counter_start(&planes, others, nest->depth - 3, 0);
+    counter_start(&planes, others, depth, 0);
     do {
         (along_lines ? transpose_plane : copy_plane)(loops, source + planes.source_offset,
                                                      output + planes.output_offset, nest->loops[0].extent);
