@@ -193,6 +193,16 @@ class BadInput(KernelTest):
                 self.compute(f"() => {{ const x = this.thread.x; {body} }}", "--output", 20)[19], expected
             )
 
+    def test_long_chains_of_types_and_shapes(self):
+        """If each link cost another walk of the kernel, these would be refused as too large."""
+        for first, link, count, expected in (
+            ("x + 0.5", "x > 0 ? {0} + 1 : 0", 5000, [0, 5001.5]),
+            ("[x, 0.5]", "x > 0 ? [{0}[1], {0}[0] + 1] : [0, 0]", 1000, [[0, 0], [501, 500.5]]),
+        ):
+            links = "".join(f"const a{i + 1} = {link.format(f'a{i}')};" for i in range(count))
+            source = f"() => {{ const x = this.thread.x, a0 = {first}; {links} return a{count}; }}"
+            self.assertEqual(self.compute(source, "--output", 2, "--device", "reference").tolist(), expected)
+
     def test_an_endless_loop_in_a_large_output(self):
         source = "() => { let i = this.thread.x; while (i !== -1) i = (i + 1) % 1e9 / 1; return i; }"
         self.refuses_kernel(

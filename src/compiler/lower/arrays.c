@@ -126,6 +126,13 @@ static bool is_fixed_element(const ir_node *inside, const ir_node *offset) {
     return ir_is_constant(inside, 1) && offset->op == IR_CONSTANT;
 }
 
+/* What is read from a place takes any wider type that this walk has found for it. So a chain of places, each
+ * given its value from the one before, is typed in one walk instead of one walk a link. */
+static value read_as_known(lowering *self, const fact *place, ir_node *number) {
+    number = place->type > number->type ? ir_convert(self->ir, number, place->type) : number;
+    return (value){VALUE_NUMBER, .number = number, .may_be_boolean = place->has_boolean};
+}
+
 static value read_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset) {
     ir_builder *ir = self->ir;
     ir_node *element = ir_constant(ir, array->type, 1, 0);
@@ -140,7 +147,7 @@ static value read_storage(lowering *self, const storage *array, ir_node *inside,
                                 element);
         }
     }
-    return (value){VALUE_NUMBER, .number = element, .may_be_boolean = array->fact->has_boolean};
+    return read_as_known(self, array->fact, element);
 }
 
 /* Converts to the type that a place has on this walk, and widens its fact for the next. */
@@ -391,7 +398,7 @@ value name_value(lowering *self, value any, const symbol *name, const syntax *wh
 /* ---- Holders ---- */
 
 holder new_holder(lowering *self) {
-    holder place = {next_fact(self)};
+    holder place = {next_fact(self), .created_at = self->steps};
     if (place.fact->shape.rank == 0) {
         ir_type type = place.fact->type;
         place.variable = ir_new_variable(self->ir, ir_constant(self->ir, type, 1, type == IR_BOOL ? 0 : NAN));
@@ -406,7 +413,17 @@ holder new_holder(lowering *self) {
     return place;
 }
 
-void store_holder(lowering *self, const holder *place, value any, const syntax *where) {
+/* It is too late to give the holder its variables. Storage that is never run stands in for them, so that this
+ * walk can go on to learn the other shapes. */
+static void learn_shape(lowering *self, holder *place, const array_shape *shape) {
+    place->fact->shape = *shape;
+    place->storage = NEW(self->space, storage, 1);
+    *place->storage = (storage){place->fact, place->fact->type, (int)shape_elements(shape), .local = 0,
+                                .is_holder = true, .created_at = place->created_at};
+    self->known->has_changed = self->known->has_stand_ins = true;
+}
+
+void store_holder(lowering *self, holder *place, value any, const syntax *where) {
     if (any.kind == VALUE_UNDEFINED) {
         if (!place->storage) {
             ir_type type = ir_get(self->ir, place->variable)->type;
@@ -426,8 +443,7 @@ void store_holder(lowering *self, const holder *place, value any, const syntax *
                 "this array would be copied, and a cell's local arrays can have at most %d elements in all",
                 MAX_LOCAL_ELEMENTS);
         }
-        place->fact->shape = shape;
-        start_again(self);
+        learn_shape(self, place, &shape);
     }
     if (!same_shape(&shape, &place->fact->shape)) {
         refuse(self->space, where->position, "this is %s, where another path has an array of %" PRId64,
@@ -445,5 +461,5 @@ value load_holder(lowering *self, const holder *place) {
     if (place->storage) {
         return whole_array(self, place->storage, false);
     }
-    return (value){VALUE_NUMBER, 0, place->fact->has_boolean, ir_get(self->ir, place->variable)};
+    return read_as_known(self, place->fact, ir_get(self->ir, place->variable));
 }

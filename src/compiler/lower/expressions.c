@@ -407,7 +407,10 @@ static value lower_any_expression(lowering *self, const syntax *node) {
 
 value lower_expression(lowering *self, const syntax *node) {
     enter_node(self, node);
+    int variable_count = self->ir->variable_count;
     value result = lower_any_expression(self, node);
+    /* Only an array or an object can still need the variables that were made for it. */
+    self->ir->variable_count = result.kind == VALUE_NUMBER ? variable_count : self->ir->variable_count;
     leave_node(self);
     return result;
 }

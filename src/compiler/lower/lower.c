@@ -30,7 +30,7 @@ fact *next_fact(lowering *self) {
     return next;
 }
 
-void start_again(lowering *self) {
+static _Noreturn void start_again(lowering *self) {
     workspace_require(self->space, WALK_ABANDONED);
     __builtin_unreachable();
 }
@@ -220,9 +220,10 @@ ir_program *lower_kernel(workspace *space, const syntax_tree *tree, const ir_sig
     ridge_status status = RIDGE_OK;
     do {
         workspace_release(attempt);
-        job.known.has_changed = false;
+        job.known.has_changed = job.known.has_stand_ins = false;
         status = workspace_try(attempt, walk, &job);
-    } while (status == WALK_ABANDONED || (status == RIDGE_OK && job.known.has_changed));
+    } while (status == WALK_ABANDONED || (status == RIDGE_OK && job.known.has_changed) ||
+             (status == RIDGE_INVALID_ARGUMENT && job.known.has_stand_ins));
     workspace_require(space, status);
     ir_remove_dead_code(space, job.program);
     set_loop_limits(space, job.program);

@@ -95,6 +95,7 @@ typedef struct {
     fact *fact;
     ir_variable variable;
     storage *storage;
+    int64_t created_at;
 } holder;
 
 typedef struct {
@@ -116,6 +117,7 @@ typedef struct {
     workspace *space; /* It outlasts the walks. */
     fact *facts;
     bool has_changed;
+    bool has_stand_ins; /* See learn_shape. The walk's errors may then be false. */
     int64_t total_steps;
     ir_result results[RIDGE_KERNEL_MAX_RESULTS];
     int result_count;
@@ -138,7 +140,6 @@ typedef struct {
 
 /* lower.c */
 fact *next_fact(lowering *self);
-_Noreturn void start_again(lowering *self);
 /* Every recursion goes between these two, which bound its depth and its length. */
 void enter_node(lowering *self, const syntax *node);
 void leave_node(lowering *self);
@@ -180,7 +181,7 @@ void fill_array(lowering *self, const array_view *view, value element, const syn
 value name_value(lowering *self, value any, const symbol *name, const syntax *where);
 value with_temporary(lowering *self, value array, bool is_temporary);
 holder new_holder(lowering *self);
-void store_holder(lowering *self, const holder *place, value any, const syntax *where);
+void store_holder(lowering *self, holder *place, value any, const syntax *where);
 value load_holder(lowering *self, const holder *place);
 
 /* expressions.c */

@@ -248,7 +248,6 @@ value call_helper(lowering *self, const syntax *function, const value *arguments
             refuse(self->space, where->position, "recursion is not supported in kernels");
         }
     }
-    int variable_count = self->ir->variable_count;
     frame call = {function, .started_at = ++self->steps, .outer = self->frames};
     self->frames = &call;
     value result = inline_helper(self, &call, arguments, count);
@@ -258,7 +257,6 @@ value call_helper(lowering *self, const syntax *function, const value *arguments
     }
     if (result.kind == VALUE_NUMBER) {
         result.quotient = NULL;
-        self->ir->variable_count = variable_count;
     }
     const storage *array = result.kind == VALUE_ARRAY ? result.view->storage : NULL;
     bool is_own = array && array->created_at >= call.started_at && !array->is_shared;
