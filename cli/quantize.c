@@ -9,6 +9,7 @@
 
 #include <fnmatch.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -204,6 +205,25 @@ static ridge_status check_selection(const request *given, int64_t count) {
     return RIDGE_OK;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static ridge_status check_names_differ(const table_recipe *tables, int64_t count, arena *scope) {
+    const char **names = arena_allocate(scope, count, sizeof *names);
+    TRY(allocated(names));
+    for (int64_t i = 0; i < count; i++) {
+        names[i] = tables[i].name;
+    }
+    qsort(names, (size_t)count, sizeof *names, compare_names);
+    for (int64_t i = 1; i < count; i++) {
+        if (strcmp(names[i - 1], names[i]) == 0) {
+            return fail(RIDGE_INVALID_ARGUMENT, "two files have a table called '%s'", names[i]);
+        }
+    }
+    return RIDGE_OK;
+}
+
 static ridge_status select_tables(const request *given, const candidate_list *all, table_recipe *tables,
                                   int64_t *count) {
     for (int64_t i = 0; i < all->count; i++) {
@@ -219,13 +239,8 @@ static ridge_status select_tables(const request *given, const candidate_list *al
         if (table->bits == 0) {
             return fail(RIDGE_INVALID_ARGUMENT, "--bits is missing for table '%s'", table->name);
         }
-        for (const table_recipe *other = tables; other < table; other++) {
-            if (strcmp(other->name, table->name) == 0) {
-                return fail(RIDGE_INVALID_ARGUMENT, "two files have a table called '%s'", table->name);
-            }
-        }
     }
-    return RIDGE_OK;
+    return check_names_differ(tables, *count, given->scope);
 }
 
 /* A table with a prune= of its own takes no mask. */
