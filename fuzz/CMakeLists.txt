@@ -13,7 +13,7 @@ add_library(ridge_fuzzing STATIC fuzzing.c mutate.c)
 target_link_libraries(ridge_fuzzing PUBLIC ridge_static)
 
 # Each target, and how many inputs its test tries: about four seconds' worth.
-foreach(test kernel=1500 lookup=1500 npy=50000 results=1000 safetensors=10000)
+foreach(test kernel=1000 lookup=1000 npy=50000 results=700 safetensors=10000)
     string(REGEX MATCH "(.*)=(.*)" test ${test})
     set(name ${CMAKE_MATCH_1})
     set(runs ${CMAKE_MATCH_2})

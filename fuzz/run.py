@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs a fuzz target of the sanitize preset. Other flags are libFuzzer's, or name saved inputs to run again.
 
-    fuzz/run.py kernel -max_total_time=600
+fuzz/run.py kernel -max_total_time=600
 """
 
 import argparse

@@ -19,7 +19,9 @@ def kernel() -> Iterator[bytes]:
     tests = SOURCE / "tests/kernel"
     generated = subprocess.check_output(["node", tests / "random_kernels.mjs", "0", "24"])
     cases = [json.loads(line) for line in generated.splitlines()]
-    cases += json.loads((tests / "cases.json").read_text()) + json.loads((tests / "mistakes.json").read_text())
+    cases += json.loads((tests / "cases.json").read_text()) + json.loads(
+        (tests / "mistakes.json").read_text()
+    )
     sources = [path.read_text() for path in sorted((SOURCE / "examples/kernels").glob("*.js"))]
     for number, source in enumerate(sources + [case["source"] for case in cases]):
         yield source.encode() + b"\0" + random.Random(number).randbytes(10)
@@ -43,7 +45,9 @@ def png(colour_type: int, depth: int, channels: int, interlaced: bool, **chunks:
 
 
 def npy() -> Iterator[bytes]:
-    for number, code in enumerate(["?", "i1", ">i2", "<i4", "<u8", "<f2", "<f4", ">f8", "<c8", "<U2", "<M8[s]"]):
+    for number, code in enumerate(
+        ["?", "i1", ">i2", "<i4", "<u8", "<f2", "<f4", ">f8", "<c8", "<U2", "<M8[s]"]
+    ):
         shape = [(12,), (3, 4), (2, 3, 2), (1, 2, 1, 6)][number % 4]
         array = (np.arange(12) % 2).reshape(shape).astype(code, order="F" if number % 3 else "C")
         file = io.BytesIO()
@@ -69,20 +73,27 @@ def tensors(metadata: dict[str, str], **shapes: tuple[str, int, list[int]]) -> b
 
 def safetensors() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in sorted(STORED.glob("*.safetensors")))
-    yield tensors({}, w2=("BF16", 2, [2, 9]), w10=("F8_E4M3", 1, [3]), w01=("I64", 8, []), e=("F32", 4, [0, 5]))
+    yield tensors(
+        {}, w2=("BF16", 2, [2, 9]), w10=("F8_E4M3", 1, [3]), w01=("I64", 8, []), e=("F32", 4, [0, 5])
+    )
     for bits, row_bytes in [(2, 5), (4, 6), (8, 12), (16, 8), (32, 16)]:
         settings = {"format_version": "1", "t.bits": str(bits), "t.dim": "4", "t.padding_index": "1"}
         yield tensors(settings, t_mapping=("I32", 4, [3]), t_rows=("U8", 1, [2, row_bytes]))
 
 
 def results() -> Iterator[bytes]:
-    """A few neighbouring rows of the stored files at a time: alone, and beside slower copies from other ranks."""
-    for path in sorted(STORED.glob("*.json")):
+    """The stored files, a few rows at a time; and small fleets with a slow rank and a missing one."""
+    for path in sorted(STORED.glob("results-*.json")):
         document = json.loads(path.read_text())
-        rows = [row | {"samples_s": (row["samples_s"] or [])[:4]} for row in document.get("results", [])]
+        rows = [row | {"samples_s": (row["samples_s"] or [])[:4]} for row in document["results"]]
         for first in range(0, len(rows), 3):
             yield json.dumps(document | {"results": rows[first : first + 5]}).encode()
-    for suite, extra in [("kernels", {"peer": True}), ("memory", {"chunk": 0}), ("s", {"launch_speedups": [1, 2]})]:
+    extras: dict[str, dict[str, object]] = {
+        "kernels": {"peer": True},
+        "memory": {"chunk": 0},
+        "paired": {"launch_speedups": [1, 2]},
+    }
+    for suite, extra in extras.items():
         fleet = []
         for rank, seconds in enumerate([1, 1, 2]):
             row = {"suite": suite, "case": "c/n=1", "variant": "v", "status": "ok", "median_s": seconds}

@@ -120,6 +120,18 @@ static ridge_status create_aside(output_file *file) {
     return file->descriptor >= 0 ? RIDGE_OK : take_temporary_name(file, create_named);
 }
 
+/* Standard output or error, if the file is one of them; otherwise -1. */
+static int standard_stream_of(const struct stat *file) {
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        struct stat stream;
+        if (fstat(descriptor, &stream) == 0 && stream.st_dev == file->st_dev &&
+            stream.st_ino == file->st_ino) {
+            return descriptor;
+        }
+    }
+    return -1;
+}
+
 static ridge_status open_descriptor(output_file *file) {
     struct stat existing;
     bool exists = stat(file->path, &existing) == 0;
@@ -127,8 +139,11 @@ static ridge_status open_descriptor(output_file *file) {
     if (!exists && (errno != ENOENT || !file->path[0] || strchr(file->path, '\0')[-1] == '/')) {
         return write_failed(file);
     }
-    if (exists && !S_ISREG(existing.st_mode)) {
-        file->descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
+    /* /dev/stdout may lead to a log that the shell is appending to, which must not be replaced. */
+    int stream = exists && S_ISREG(existing.st_mode) ? standard_stream_of(&existing) : -1;
+    if (stream >= 0 || (exists && !S_ISREG(existing.st_mode))) {
+        file->descriptor =
+            stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(file->path, O_WRONLY | O_CLOEXEC);
         return file->descriptor >= 0 ? RIDGE_OK : write_failed(file);
     }
     if (!realpath(file->path, file->target)) {

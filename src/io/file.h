@@ -22,7 +22,8 @@ void file_forget(const void *start, int64_t bytes);
 typedef struct output_file output_file;
 
 /* Unless output_commit succeeds first, releasing `scope` leaves `path` as it was.
- * So does the death of the process. A path that is a pipe or a device is written directly. */
+ * So does the death of the process. A path that is a pipe, a device or standard output is written directly.
+ */
 ridge_status output_open(const char *path, arena *scope, output_file **file);
 ridge_status output_write(output_file *file, const void *data, int64_t bytes);
 ridge_status output_commit(output_file *file);

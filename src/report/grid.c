@@ -1,6 +1,7 @@
 #include "report/grid.h"
 
 #include "core/json.h"
+#include "core/utf8.h"
 
 #include <stdarg.h>
 
@@ -14,34 +15,21 @@ static bool is_markup(const char *text, const char *at) {
            (at - text >= 3 && strncasecmp(at - 3, "www.", 4) == 0);
 }
 
-/* In bytes; 0 for a control character, or for bytes that are no UTF-8, as at the end of text that was cut. */
-static int printable_length(const unsigned char *at) {
-    if (*at < 0x80) {
-        return *at >= ' ' && *at != 0x7f;
-    }
-    int length = *at < 0xc2 || *at > 0xf4 ? 0 : 2 + (*at >= 0xe0) + (*at >= 0xf0);
-    for (int i = 1; i < length; i++) {
-        length = (at[i] & 0xc0) == 0x80 ? length : 0;
-    }
-    return at[0] == 0xc2 && at[1] < 0xa0 ? 0 : length;
-}
-
-/* Writes to `out` unless it is NULL, and returns the width in characters. */
+/* Writes to `out` unless it is NULL, and returns the width in characters. Bytes that are no UTF-8, as at the
+ * end of text that was cut, are shown as control characters are. */
 static int escape(FILE *out, text_style style, const char *text) {
     int width = 0;
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        char piece[8] = "";
-        int length = printable_length(at);
-        if (length == 0) {
-            at += at[0] == 0xc2 && (at[1] & 0xc0) == 0x80; /* A C1 control is named by its second byte. */
-            width += snprintf(piece, sizeof piece, "\\x%02x", *at++);
+    for (const char *at = text; *at;) {
+        char piece[8] = "\\";
+        character next = character_at(at);
+        if (next.code < ' ' || (next.code >= 0x7f && next.code < 0xa0)) {
+            width += snprintf(piece, sizeof piece, "\\x%02x", (uint8_t)at[next.length - 1]);
         } else {
-            bool is_escaped = style == STYLE_MARKDOWN && is_markup(text, (const char *)at);
-            piece[0] = '\\';
-            memcpy(piece + is_escaped, at, (size_t)length);
+            bool is_escaped = style == STYLE_MARKDOWN && is_markup(text, at);
+            memcpy(piece + is_escaped, at, (size_t)next.length);
             width += 1 + is_escaped;
-            at += length;
         }
+        at += next.length;
         if (out) {
             fputs(piece, out);
         }

@@ -60,6 +60,18 @@ class Command(CommandTest):
             len(self.ridge("report", saved, "--format", "csv").stdout.splitlines()), 1 + len(varied_rows())
         )
 
+    def test_text_that_is_cut_inside_a_character_stays_utf8(self):
+        rows = [row(variant="v" * pad, status="error", reason="€" * 1000) for pad in range(3)]
+        printed = self.ridge("report", save("a.json", rows), "--format", "table").stdout
+        self.assertEqual(printed.count("€\\xe2"), 2)
+
+    def test_missing_ranks_of_a_huge_launch(self):
+        files = [save(f"{rank}.json", [], rank=rank, ranks=2 * 10**9) for rank in (5, 1, 3, 4)]
+        self.assertIn(
+            "missing: ranks 0, 2, 6-1999999999 (1999999996 of 2000000000)",
+            self.ridge("report", *files, "--fail-on-outlier", status=1).stdout,
+        )
+
     def test_refusals_leave_the_page_alone(self):
         good = save("a.json", [row()])
         Path("page.html").write_text("precious")
@@ -72,7 +84,11 @@ class Command(CommandTest):
             saying="b.json: these results are in format version 7",
         )
         self.refuses(
-            "report", save("c.json", [], rank=5, ranks=2), "-o", "page.html", saying="c.json: machine: it claims to be rank 5 of 2"
+            "report",
+            save("c.json", [], rank=5, ranks=2),
+            "-o",
+            "page.html",
+            saying="c.json: machine: it claims to be rank 5 of 2",
         )
         self.assertEqual(Path("page.html").read_text(), "precious")
         self.refuses("report", good, saying="-o REPORT.html is missing")

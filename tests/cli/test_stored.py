@@ -1,4 +1,4 @@
-"""The files in stored/, whole: as they are, with what later releases may add, and as other tools save them."""
+"""The files in stored/, whole: as they are, with later additions, and as other tools save them."""
 
 import csv
 import io
@@ -30,7 +30,9 @@ class Tables(CommandTest):
             np.save("l.npy", table["lengths"])
             bags = ["--indices", "i.npy", "--lengths", "l.npy", "-o", "out.npy"]
             self.ridge("lookup", folder / table["file"], "--table", table["name"], *bags)
-            assert_array_equal(np.load("out.npy"), np.reshape(table["sums"], (-1, table["dim"])), table["name"])
+            assert_array_equal(
+                np.load("out.npy"), np.reshape(table["sums"], (-1, table["dim"])), table["name"]
+            )
 
     def test_every_table(self):
         self.assert_lookups(STORED)
@@ -39,7 +41,9 @@ class Tables(CommandTest):
         for path in STORED.glob("*.safetensors"):
             tensors, metadata = tables.load_tensors(path)
             later = {"weight.counts": ("F8_E4M3", np.ones(3, np.uint8)), "index": np.arange(3)}
-            tables.save_tensors(path.name, later | tensors, metadata | {"weight.origin": "x", "writer": "2.0"})
+            tables.save_tensors(
+                path.name, later | tensors, metadata | {"weight.origin": "x", "writer": "2.0"}
+            )
         self.assert_lookups(Path())
 
 
@@ -68,7 +72,9 @@ class Results(CommandTest):
             fields["speedup_low"], fields["speedup_high"] = row["speedup_interval"] or [None, None]
             for heading, text in line.items():
                 value = fields.get(heading)
-                self.assertEqual(text if isinstance(value, str) else json.loads(text or "null"), value, heading)
+                self.assertEqual(
+                    text if isinstance(value, str) else json.loads(text or "null"), value, heading
+                )
 
     def test_tables_and_gbench(self):
         whole_rows = [row for row in self.rows if "chunk" not in row]
@@ -85,7 +91,15 @@ class Results(CommandTest):
 
     def test_the_report(self):
         findings = self.ridge("report", WHOLE, PART, "-o", "page.html").stdout.splitlines()
-        kinds = ["failed", "throttled", "incomplete", "missing", "slow chunk", "slow device", "2 files, 3 devices"]
+        kinds = [
+            "failed",
+            "throttled",
+            "incomplete",
+            "missing",
+            "slow chunk",
+            "slow device",
+            "2 files, 3 devices",
+        ]
         self.assertEqual([line.split(":")[0] for line in findings], kinds)
         data = json.loads(re.search(r'(\{"files":.*)</script>', Path("page.html").read_text())[1])
         for run, name in zip(data["runs"], (WHOLE, PART), strict=True):
@@ -104,7 +118,8 @@ class Results(CommandTest):
     def test_comparisons(self):
         self.assertEqual(self.verdicts(WHOLE, PART), {"slower": 1, "same": 2, "missing": 14, "removed": 6})
         self.assertEqual(
-            self.verdicts(PART, WHOLE), {"faster": 1, "same": 2, "new": 14, "wrong": 2, "error": 2, "skipped": 2}
+            self.verdicts(PART, WHOLE),
+            {"faster": 1, "same": 2, "new": 14, "wrong": 2, "error": 2, "skipped": 2},
         )
 
     def everything(self):
@@ -124,8 +139,13 @@ class Results(CommandTest):
     def test_saved_again_by_an_editor_or_a_data_frame(self):
         before = self.everything()
         for row in self.rows:
-            row |= {"threads": float(row["threads"]), "chunk": float(row["chunk"]) if "chunk" in row else None}
-            row |= {field: None for field in ("verdict", "note", "throttled", "best_peer") if field not in row}
+            row |= {
+                "threads": float(row["threads"]),
+                "chunk": float(row["chunk"]) if "chunk" in row else None,
+            }
+            row |= {
+                field: None for field in ("verdict", "note", "throttled", "best_peer") if field not in row
+            }
         Path(WHOLE).write_text(json.dumps(self.document, indent="\t"), encoding="utf-8-sig", newline="\r\n")
         self.assertEqual(self.everything(), before)
 

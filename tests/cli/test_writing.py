@@ -51,7 +51,11 @@ class Trouble(CommandTest):
         Path(arguments[-1]).write_text("old")
         variables |= {"LD_PRELOAD": str(BUILD / "troubled_disk.so"), "DISK_TROUBLE": str(trouble)}
         done = subprocess.run(
-            [BUILD / program, *arguments], env=os.environ | variables, capture_output=True, text=True, timeout=600
+            [BUILD / program, *arguments],
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=600,
         )
         left = {name: Path(name).read_bytes() for name in set(os.listdir()) - self.inputs}
         for name in left:
@@ -61,7 +65,9 @@ class Trouble(CommandTest):
     def test_killed_outright(self):
         for command in COMMANDS if has_unnamed_files() else self.skipTest("every file here has a name"):
             done, left = self.attempt(command, signal.SIGKILL.value)
-            self.assertEqual((done.returncode, left), (-signal.SIGKILL, {command.split()[-1]: b"old"}), command)
+            self.assertEqual(
+                (done.returncode, left), (-signal.SIGKILL, {command.split()[-1]: b"old"}), command
+            )
 
     def test_asked_to_stop_it_keeps_the_old_file_or_finishes_the_new(self):
         for command in COMMANDS:
@@ -80,6 +86,13 @@ class Trouble(CommandTest):
                 done, left = self.attempt(command, trouble, **variables)
                 self.assertEqual((done.returncode, left), (2, {command.split()[-1]: b"old"}), command)
                 self.assertRegex(done.stderr, "cannot write out.*: No space left on device")
+
+    def test_standard_output_is_added_to(self):
+        emit = ["emit", "k.js", "--output", "8", "--target", "ir"]
+        Path("log").write_text("old\n")
+        with open("log", "a") as log:
+            subprocess.run([self.program, *emit, "-o", "/dev/stdout"], stdout=log, check=True)
+        self.assertEqual(Path("log").read_text(), "old\n" + self.ridge(*emit).stdout)
 
     def test_killed_outright_where_files_must_have_names(self):
         _, left = self.attempt(COMMANDS[0], signal.SIGKILL.value, DISK_LIKE_NFS="1")
