@@ -93,19 +93,12 @@ static ir_node *fold_division(ir_builder *self, const ir_node *node, const ir_no
                      ir_constant(self, IR_F32, node->lanes, 1 / divisor->number));
 }
 
-/* What an I32 that cannot overflow adds to its first operand; 0 if it is no such sum. */
-static double constant_added(const ir_node *node) {
-    bool is_sum = (node->op == IR_ADD || node->op == IR_SUBTRACT) && node->type == IR_I32 && !node->wraps &&
-                  node->operands[1]->op == IR_CONSTANT;
-    return !is_sum ? 0 : node->op == IR_ADD ? node->operands[1]->number : -node->operands[1]->number;
-}
-
 /* a + 1 < 5 is a < 4, which spares an unrolled loop the updates of its counter. */
 static ir_node *fold_comparison(ir_builder *self, const ir_node *node) {
     for (int i = 0; i < 2; i++) {
         const ir_node *sum = node->operands[i];
-        double bound = node->operands[1 - i]->number - constant_added(sum);
-        if (node->operands[1 - i]->op == IR_CONSTANT && constant_added(sum) != 0 &&
+        double bound = node->operands[1 - i]->number - ir_constant_added(sum);
+        if (node->operands[1 - i]->op == IR_CONSTANT && ir_constant_added(sum) != 0 &&
             fabs(bound) <= INT32_MAX) {
             ir_node *moved = ir_constant(self, IR_I32, node->lanes, bound);
             return ir_binary(self, node->op, i ? moved : sum->operands[0], i ? sum->operands[0] : moved);

@@ -273,6 +273,13 @@ static inline bool ir_is_float(ir_type type) {
     return type >= IR_WHOLE;
 }
 
+/* What an I32 that cannot overflow adds to its first operand; 0 if it is no such sum. */
+static inline double ir_constant_added(const ir_node *node) {
+    bool is_sum = (node->op == IR_ADD || node->op == IR_SUBTRACT) && node->type == IR_I32 && !node->wraps &&
+                  node->operands[1]->op == IR_CONSTANT;
+    return !is_sum ? 0 : node->op == IR_ADD ? node->operands[1]->number : -node->operands[1]->number;
+}
+
 /* For a vector of consecutive numbers, the scalar that they start from; otherwise NULL. */
 static inline ir_node *ir_first_of_consecutive(const ir_node *node) {
     bool is_sum = node->op == IR_ADD && node->operands[0]->op == IR_SPLAT && node->operands[1]->op == IR_LANE;

@@ -142,7 +142,11 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
             pitch *= input->shape[inner];
         }
         row = address;
-        address = advance(self, element, address, value_of(self, node->operands[1 + axis]), pitch);
+        const ir_node *index = node->operands[1 + axis];
+        int64_t added = (int64_t)ir_constant_added(index);
+        address = advance(self, element, address, value_of(self, added ? index->operands[0] : index), pitch);
+        /* With the constant apart, neighbours share the rest. LLVM takes quadratic time to find that out. */
+        address = element_address(self, element, address, wide_constant(self, (int64_t)((uint64_t)added * (uint64_t)pitch)));
         stride += node->steps[axis] * pitch;
     }
     int lanes = node->lanes;
