@@ -280,7 +280,9 @@ static void emit_body(emitter *self, const char *name) {
     self->cancelled = frame_pointer(self, offsetof(native_frame, cancelled));
     self->cell[2] = frame_integer(self, offsetof(native_frame, z));
     self->has_loops = ir_has_loop(&self->program->body);
-    self->streams = self->options->outgrows_cache && !self->has_loops && self->program->lanes > 1;
+    bool is_light = !self->has_loops && self->program->lanes > 1;
+    self->prefetches = is_light && self->options->outgrows_core;
+    self->streams = is_light && self->options->outgrows_cache;
     emit_rows(self);
     if (self->streams) {
         LLVMBuildFence(self->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");

@@ -25,7 +25,9 @@ typedef struct {
     LLVMValueRef *locals, *tables;
     LLVMValueRef cancelled;
     LLVMBasicBlockRef stop;
-    bool has_loops;
+    /* By input: the one load that prefetches. In a stencil the last is usually furthest ahead. */
+    const ir_node *last_loads[MAX_INPUTS];
+    bool has_loops, prefetches;
     bool streams; /* Its results are stored past the caches. */
 } emitter;
 

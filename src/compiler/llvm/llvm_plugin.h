@@ -29,7 +29,8 @@ typedef struct {
     const ir_program *programs[NATIVE_PARTS]; /* All but the first may be NULL. */
     cpu_feature instructions;                 /* The widest that the code may use. */
     bool is_host_best;   /* The processor has nothing wider, so the code can be tuned for it. */
-    bool outgrows_cache; /* The results would not stay in it. */
+    bool outgrows_core;  /* The results would not stay in one core's own caches, */
+    bool outgrows_cache; /* or even in the shared one. */
     char error[512];
 } native_module;
 

@@ -10,6 +10,9 @@ enum {
     SHUFFLED_STRIDE = 4,
     SHUFFLED_COMPONENTS = 8,
     SMALLEST_STREAMED = 16,
+    /* The processor's own prefetching stops at each page. On Ice Lake this took a fifth off the classic map
+     * and divergent; 512 and 4096 gained less. */
+    PREFETCH_BYTES = 2048,
     ZERO_BYTES = MAX_ELEMENTS * sizeof(double)
 };
 
@@ -130,6 +133,23 @@ static LLVMValueRef pick_from_span(const emitter *self, const ir_node *node, LLV
     return shuffle(self, concatenate(self, parts, count), NULL, order, lanes);
 }
 
+static int64_t bytes_of(const emitter *self, LLVMTypeRef type) {
+    return (int64_t)LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self->module), type);
+}
+
+/* For a vector at `address` that later tiles will follow. */
+static void prefetch_ahead(const emitter *self, LLVMValueRef address, int64_t bytes, bool will_write) {
+    enum { INTO_EVERY_CACHE = 3, AS_DATA = 1 };
+    for (int64_t done = 0; self->prefetches && done < bytes; done += CACHE_LINE) {
+        LLVMValueRef arguments[] = {byte_address(self, address, (size_t)(PREFETCH_BYTES + done)),
+                                    constant(self, IR_I32, 1, will_write),
+                                    constant(self, IR_I32, 1, INTO_EVERY_CACHE),
+                                    constant(self, IR_I32, 1, AS_DATA)};
+        call_intrinsic(self, "llvm.prefetch", (LLVMTypeRef[]){LLVMTypeOf(address)}, 1, arguments,
+                       COUNT_OF(arguments));
+    }
+}
+
 static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMTypeRef element) {
     const ir_input *input = &self->program->signature->inputs[node->index];
     int last = input->rank - 1;
@@ -146,14 +166,17 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
         int64_t added = (int64_t)ir_constant_added(index);
         address = advance(self, element, address, value_of(self, added ? index->operands[0] : index), pitch);
         /* With the constant apart, neighbours share the rest. LLVM takes quadratic time to find that out. */
-        address = element_address(self, element, address, wide_constant(self, (int64_t)((uint64_t)added * (uint64_t)pitch)));
+        address = element_address(self, element, address,
+                                  wide_constant(self, (int64_t)((uint64_t)added * (uint64_t)pitch)));
         stride += node->steps[axis] * pitch;
     }
     int lanes = node->lanes;
     LLVMTypeRef type = with_lanes(element, lanes);
     bool is_masked = node->operands[0]->lanes > 1 && !ir_is_constant(node->operands[0], 1);
+    if (stride > 0 && stride <= SHUFFLED_STRIDE && node == self->last_loads[node->index]) {
+        prefetch_ahead(self, address, bytes_of(self, type) * stride, false);
+    }
     if (lanes == 1 || stride == 1) {
-
         return is_masked ? masked_read(self, "llvm.masked.load", type, address, mask_of(self, node))
                          : load_fixed(self, type, or_zeros(self, node->operands[0], address), 0);
     }
@@ -290,16 +313,13 @@ static LLVMValueRef woven_components(const emitter *self, const ir_node *store, 
     return shuffle(self, interleave(self, parts, components), ready, order, count);
 }
 
-static int64_t bytes_of(const emitter *self, LLVMTypeRef type) {
-    return (int64_t)LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self->module), type);
-}
-
 /* A store past the caches saves reading the line first, but must be aligned, and a row's ends may not be. */
 static void store_vector(const emitter *self, LLVMValueRef vector, LLVMValueRef address) {
     LLVMBuilderRef builder = self->builder;
     int64_t bytes = bytes_of(self, LLVMTypeOf(vector));
     int64_t alignment = min_i64(bytes & -bytes, CACHE_LINE);
     if (!self->streams || alignment < SMALLEST_STREAMED) {
+        prefetch_ahead(self, address, bytes, true);
         LLVMSetAlignment(LLVMBuildStore(builder, vector, address), 1);
         return;
     }
@@ -389,6 +409,11 @@ void prepare_memory(emitter *self) {
     LLVMValueRef results = frame_pointer(self, offsetof(native_frame, results));
     for (int i = 0; i < program->signature->input_count; i++) {
         self->arrays[i] = load_fixed(self, pointer, arrays, (size_t)i * sizeof(void *));
+    }
+    FOR_EACH_NODE(node, &program->body) {
+        if (node->op == IR_LOAD && node->lanes > 1) {
+            self->last_loads[node->index] = node;
+        }
     }
     for (int i = 0; i < program->result_count; i++) {
         self->results[i] = load_fixed(self, pointer, results, (size_t)i * sizeof(void *));

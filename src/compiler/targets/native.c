@@ -38,6 +38,7 @@ static native_module module_for(const kernel_plan *plan, const compile_request *
     return (native_module){{plan->interior, plan->packing, plan->border},
                            target->header.requires,
                            target == best,
+                           .outgrows_core = bytes >= cpu_describe()->l2_bytes,
                            .outgrows_cache = bytes >= cpu_describe()->l3_bytes / 4};
 }
 
