@@ -98,7 +98,12 @@ static ridge_status clear_fault_record(ridge_context *context) {
 ridge_status context_fault_record(ridge_context *context, fault_explainer explain, void **record) {
     if (!context->fault_record) {
         TRY(ridge_allocate(context, FAULT_WORDS * sizeof(int64_t), &context->fault_record));
-        TRY(clear_fault_record(context));
+        ridge_status status = clear_fault_record(context);
+        if (status != RIDGE_OK) { /* A driver may put the allocation off until then. */
+            ridge_release(context, context->fault_record);
+            context->fault_record = NULL;
+            return status;
+        }
     }
     if (context->explain_fault && context->explain_fault != explain) {
         TRY(ridge_synchronize(context));

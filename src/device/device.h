@@ -78,9 +78,9 @@ typedef struct device_backend {
 
     /* The rest is NULL on the host. */
     ridge_status (*wait)(device *self, void *stream);
-    /* Between the driver's handles and addresses; NULL where they are the same. */
     /* Makes the device the calling thread's current one, for code that is not Ridge's, or undoes that. */
     ridge_status (*make_current)(device *self, bool current);
+    /* Between the driver's handles and addresses; NULL where they are the same. */
     ridge_status (*import)(device *self, void *handle, void **address);
     ridge_status (*locate)(device *self, const void *address, void **handle, int64_t *offset);
     ridge_status (*allocate_pinned)(device *self, int64_t bytes, void **host);

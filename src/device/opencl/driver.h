@@ -33,6 +33,7 @@
     X(GetProgramBuildInfo)                                                                                   \
     X(ReleaseProgram)                                                                                        \
     X(CreateKernel)                                                                                          \
+    X(GetKernelWorkGroupInfo)                                                                                \
     X(SetKernelArg)                                                                                          \
     X(EnqueueNDRangeKernel)                                                                                  \
     X(ReleaseKernel)                                                                                         \

@@ -16,7 +16,7 @@
 
 extern const char prelude_cl[];
 
-enum { MAX_STREAMS = 1024 };
+enum { MAX_STREAMS = 1024, MAX_DIMENSIONS = 16 };
 
 typedef struct {
     device base;
@@ -63,7 +63,7 @@ static ridge_status describe(opencl_device *self) {
     char model[1024], platform_name[1024], version[1024];
     cl_device_type type = 0;
     cl_device_fp_config arithmetic = 0;
-    size_t block_threads = 0;
+    size_t block_threads = 0, block_sides[MAX_DIMENSIONS];
     TRY(opencl_check(ASK(self->id, CL_DEVICE_NAME, model), doing));
     TRY(opencl_check(ASK(self->id, CL_DRIVER_VERSION, version), doing));
     TRY(opencl_check(ASK(self->id, CL_DEVICE_PLATFORM, self->platform), doing));
@@ -77,9 +77,11 @@ static ridge_status describe(opencl_device *self) {
     TRY(opencl_check(ASK(self->id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, info->cache_bytes), doing));
     TRY(opencl_check(ASK(self->id, CL_DEVICE_MAX_COMPUTE_UNITS, info->processors), doing));
     TRY(opencl_check(ASK(self->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, block_threads), doing));
+    TRY(opencl_check(ASK(self->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, block_sides), doing));
     snprintf(info->model, sizeof info->model, "%s", model);
     snprintf(info->driver, sizeof info->driver, "%s %s", platform_name, version);
-    info->max_block_threads = (int32_t)min_i64((int64_t)block_threads, 1024);
+    info->max_block_threads =
+        (int32_t)min_i64(min_i64((int64_t)block_threads, (int64_t)block_sides[0]), 1024);
     info->is_processor = type & CL_DEVICE_TYPE_CPU;
     /* GPUs' drivers report a first-level cache or none. Assuming more than they have errs on the cold side.
      */
@@ -261,7 +263,7 @@ static ridge_status upload(device *self, void *address, const void *host, int64_
     TRY(opencl_check(
         cl.EnqueueWriteBuffer(self->stream, buffer, CL_TRUE, offset, (size_t)bytes, host, 0, NULL, NULL),
         "copying to the device"));
-    /* A blocking write promises only that `host` may be reused. */
+    /* Other queues may use the buffer next, and they see only what this one has finished. */
     return wait_for_stream(self, NULL);
 }
 
@@ -367,14 +369,26 @@ static ridge_status set_arguments(device *self, const kernel_launch *call) {
     return RIDGE_OK;
 }
 
+/* A kernel may have a lower limit than its device. */
+static ridge_status explain_launch(device *self, const kernel_launch *call, cl_int result) {
+    size_t limit = SIZE_MAX;
+    cl.GetKernelWorkGroupInfo(call->kernel, inside(self)->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit,
+                              NULL);
+    if ((size_t)call->block_threads > limit) {
+        return fail(RIDGE_UNAVAILABLE, "%s runs this kernel in blocks of at most %zu threads, and not %d",
+                    self->info.name, limit, call->block_threads);
+    }
+    return opencl_check(result, "launching a kernel");
+}
+
 static ridge_status launch(device *self, const kernel_launch *call) {
     TRY(device_check_launch(self, call, INT32_MAX, INT32_MAX));
     TRY(set_arguments(self, call));
     const size_t block[] = {(size_t)call->block_threads, 1};
     const size_t all[] = {(size_t)call->blocks[0] * block[0], (size_t)max_i64(call->blocks[1], 1)};
     cl_command_queue queue = queue_of(self, call->stream);
-    TRY(opencl_check(cl.EnqueueNDRangeKernel(queue, call->kernel, 2, NULL, all, block, 0, NULL, NULL),
-                     "launching a kernel"));
+    cl_int result = cl.EnqueueNDRangeKernel(queue, call->kernel, 2, NULL, all, block, 0, NULL, NULL);
+    TRY(result == CL_SUCCESS ? RIDGE_OK : explain_launch(self, call, result));
     /* A queue may hold its work back until it is flushed, and streams would then run one after another. */
     return opencl_check(cl.Flush(queue), "launching a kernel");
 }
@@ -416,9 +430,11 @@ static ridge_status mark(device *self, void *stream, void **event) {
 
 static ridge_status time_of(cl_event event, cl_ulong *nanoseconds) {
     TRY(opencl_check(cl.WaitForEvents(1, &event), "waiting for the device"));
-    return opencl_check(
-        cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof *nanoseconds, nanoseconds, NULL),
-        "reading a timer");
+    cl_int result =
+        cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof *nanoseconds, nanoseconds, NULL);
+    return result == CL_PROFILING_INFO_NOT_AVAILABLE
+               ? fail(RIDGE_INVALID_ARGUMENT, "only a queue made with CL_QUEUE_PROFILING_ENABLE can be timed")
+               : opencl_check(result, "reading a timer");
 }
 
 static ridge_status elapsed(device *self, void *start, void *stop, double *seconds) {
