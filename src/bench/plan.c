@@ -131,6 +131,7 @@ static ridge_status resolve_axis(planner *plan, const ridge_axis *declared, reso
     char *rest = arena_format(plan->scope, "%s", values ? values : "");
     TRY(allocated(rest));
     axis->name = declared->name;
+    axis->count = 0;
     while (rest) {
         const char *value = strsep(&rest, ",");
         TRY(add_value(plan, axis, value + strspn(value, " ")));
@@ -213,8 +214,7 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
 }
 
 static ridge_status add_jobs(planner *plan, int number, const char *device) {
-    resolved_axis *axes = arena_allocate(plan->scope, MAX_AXES, sizeof *axes);
-    TRY(allocated(axes));
+    resolved_axis axes[MAX_AXES];
     int axis_count = 0;
     TRY(resolve_axes(plan, plan->benchmarks[number], axes, &axis_count));
     for (resolved_axis *axis = axes; axis < axes + axis_count; axis++) {

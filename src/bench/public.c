@@ -4,20 +4,20 @@
 #include "bench/results.h"
 #include "bench/runner.h"
 
-static ridge_status check_benchmark(const ridge_benchmark *const *list, int64_t number) {
-    const ridge_benchmark *benchmark = list[number];
+static ridge_status check_benchmark(const ridge_benchmark *benchmark, json_t *earlier_names, arena *scope) {
     TRY(require(benchmark->suite, "suite"));
     TRY(require(benchmark->name, "name"));
     if (!benchmark->declare) {
         return fail(RIDGE_INVALID_ARGUMENT, "declare is NULL");
     }
-    for (int64_t i = 0; i < number; i++) {
-        if (strcmp(list[i]->suite, benchmark->suite) == 0 && strcmp(list[i]->name, benchmark->name) == 0) {
-            return fail(RIDGE_INVALID_ARGUMENT, "an earlier one is called %s/%s too", benchmark->suite,
-                        benchmark->name);
-        }
+    const char *name = arena_format(scope, "%s/%s", benchmark->suite, benchmark->name);
+    TRY(allocated(name));
+    if (json_object_get(earlier_names, name)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "an earlier one is called %s too", name);
     }
-    return RIDGE_OK;
+    json_mark mark = json_begin();
+    json_put(earlier_names, name, json_true());
+    return json_check(mark);
 }
 
 /* The caller's array has the stride of the header that the caller was built with. */
@@ -36,11 +36,12 @@ static ridge_status adopt_benchmarks(const ridge_benchmark *first, arena *scope,
     }
     ridge_benchmark *copies = arena_allocate(scope, count, sizeof *copies);
     *list = arena_allocate(scope, count + 1, sizeof **list);
-    TRY(allocated(copies && *list ? copies : NULL));
+    json_t *names = arena_json(scope, json_object());
+    TRY(allocated(copies && *list ? names : NULL));
     for (int64_t i = 0; i < count; i++, first = next_given(first)) {
         memcpy(&copies[i], first, first->struct_size);
         (*list)[i] = &copies[i];
-        TRY_IN(check_benchmark(*list, i), "benchmarks[%" PRId64 "]", i);
+        TRY_IN(check_benchmark(&copies[i], names, scope), "benchmarks[%" PRId64 "]", i);
     }
     return RIDGE_OK;
 }

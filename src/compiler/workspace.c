@@ -1,20 +1,12 @@
 #include "compiler/workspace.h"
 
+#include "core/sanitizer.h"
+
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* The sanitizer is told where each allocation in a block ends, and given a gap in which to catch overruns. */
-#ifdef RIDGE_SANITIZE
-#include <sanitizer/asan_interface.h>
-enum { GAP_BYTES = alignof(max_align_t) };
-#else
-#define ASAN_POISON_MEMORY_REGION(start, bytes)
-#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
-enum { GAP_BYTES = 0 };
-#endif
 
 enum {
     BLOCK_BYTES = 64 << 10,
@@ -118,7 +110,7 @@ static void *new_block(workspace *space, size_t bytes) {
 }
 
 void *workspace_allocate(workspace *space, size_t count, size_t size) {
-    size_t bytes = (size_t)round_up((int64_t)(count * size), alignof(max_align_t)) + GAP_BYTES;
+    size_t bytes = (size_t)round_up((int64_t)(count * size), alignof(max_align_t)) + SANITIZER_GAP;
     if (bytes > BLOCK_BYTES / 4) {
         return new_block(space, count * size);
     }
