@@ -17,12 +17,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+
 /* LLVM hands its globals from thread to thread with atomics, which ThreadSanitizer cannot see in it. It never
  * calls Ridge, so no access of Ridge's has it on the stack. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 __attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
     return "race:libLLVM";
 }
+
+/* PoCL gives the thread that loads it a signal stack, which AddressSanitizer would later take for its own. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+    return "use_sigaltstack=0";
+}
+
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 
 enum { CLIENTS = 4 };
 

@@ -5,13 +5,14 @@
 #include <jansson.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-inconsistent-*)
 
 /* These run before a sanitizer has started. */
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
@@ -23,9 +24,13 @@
 #define REAL_ALLOCATOR(name) __interceptor_##name
 #define REAL(name) __interceptor_##name
 __typeof__(mmap) REAL(mmap);
-__typeof__(munmap) REAL(munmap);
 __typeof__(pthread_create) REAL(pthread_create);
 __typeof__(pthread_join) REAL(pthread_join);
+
+/* The leak checker excuses the dynamic loader's blocks only if it called the checker's malloc itself. */
+REPLACEMENT const char *__lsan_default_suppressions(void) {
+    return "leak:ld-linux";
+}
 #else
 #define REAL_ALLOCATOR(name) __libc_##name
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
@@ -110,7 +115,7 @@ UNCHECKED static bool refuses(bool watched) {
 }
 
 /* jansson's parser doubles its buffer for a token without looking at the result, and then loses a character
- * or reads past the end (docs/memory.md). So those sizes are granted while it runs. */
+ * or reads past the end (docs/resources.md). So those sizes are granted while it runs. */
 __attribute__((visibility("default"))) json_t *json_loadb(const char *text, size_t size, size_t flags,
                                                           json_error_t *error) {
     __typeof__(json_loadb) *parse = dlsym(RTLD_NEXT, "json_loadb");
@@ -164,7 +169,7 @@ REPLACEMENT void *mmap(void *address, size_t size, int protection, int flags, in
 
 REPLACEMENT int munmap(void *address, size_t size) {
     forget((uintptr_t)address);
-    return REAL(munmap)(address, size);
+    return (int)syscall(SYS_munmap, address, size);
 }
 
 typedef struct {
@@ -202,4 +207,4 @@ REPLACEMENT int pthread_join(pthread_t thread, void **result) {
     return REAL(pthread_join)(thread, result);
 }
 
-// NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-inconsistent-*)

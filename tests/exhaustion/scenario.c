@@ -4,6 +4,12 @@
 
 #include <dirent.h>
 
+#ifdef RIDGE_SANITIZE
+enum { IS_SANITIZED = true };
+#else
+enum { IS_SANITIZED = false };
+#endif
+
 static shortage current = {-1};
 static bool is_over;
 
@@ -58,8 +64,9 @@ void exhaust(void (*scenario)(void *data), void *data, refusable which) {
     /* What a process sets up once and keeps is not a leak. */
     play(scenario, data, (shortage){-1, false, ridge_only});
     int open_files = count_open_files();
-    /* Compilers and drivers are slow, so where they run one pass does for every day. */
-    for (int persists = 0; persists < (ridge_only && !testing_all() ? 1 : 2); persists++) {
+    /* Compilers, drivers and sanitizers are slow, so with those one pass does for every day. */
+    bool is_slow = ridge_only || IS_SANITIZED;
+    for (int persists = 0; persists < (is_slow && !testing_all() ? 1 : 2); persists++) {
         int64_t first = 0;
         for (bool was_refused = true; was_refused; first++) {
             was_refused = play(scenario, data, (shortage){first, persists, ridge_only});
@@ -70,6 +77,6 @@ void exhaust(void (*scenario)(void *data), void *data, refusable which) {
         assert_true(first > 1);
         assert_int_equal(count_open_files(), open_files);
     }
-    print_message("%" PRId64 " requests\n", current.first);
+    print_message("refused each of %" PRId64 " requests\n", current.first);
     current.first = -1;
 }
