@@ -48,6 +48,8 @@ typedef uint64_t emulated_longs __attribute__((vector_size(64)));
     ((__m512i) __builtin_convertvector((emulated_bytes)(bytes), emulated_words))
 #define _mm512_moveldup_ps(pairs) _mm512_shuffle_ps(pairs, pairs, _MM_SHUFFLE(2, 2, 0, 0))
 #define _mm512_movehdup_ps(pairs) _mm512_shuffle_ps(pairs, pairs, _MM_SHUFFLE(3, 3, 1, 1))
+#define _mm512_mask_moveldup_ps(kept, mask, pairs) _mm512_mask_mov_ps(kept, mask, _mm512_moveldup_ps(pairs))
+#define _mm512_mask_movehdup_ps(kept, mask, pairs) _mm512_mask_mov_ps(kept, mask, _mm512_movehdup_ps(pairs))
 #define _mm512_stream_ps(to, value) _mm512_store_ps(to, value)
 #define _mm512_reduce_add_ps(value) emulate_sum(value)
 
