@@ -261,7 +261,7 @@ size_t mutate_source(uint8_t *text, size_t size, size_t room, uint64_t *random) 
     const char *changed =
         change_source(&scope, arena_format(&scope, "%.*s", (int)size, (const char *)text), random);
     size_t changed_size = strlen(changed) <= room ? strlen(changed) : 0;
-    memcpy(text, changed, changed_size);
+    memcpy(text, changed, changed_size); // NOLINT(bugprone-not-null-terminated-result)
     arena_release(&scope);
     return changed_size;
 }

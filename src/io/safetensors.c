@@ -4,6 +4,7 @@
 #include "core/json.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,6 +70,12 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, int64_t *claim
     }
     int64_t bytes = 0;
     TRY(blame_file(tensor_lay_out(array, false, &bytes)));
+    /* An unknown type has no known size, but whoever reads the shape must be able to rely on it. */
+    if (array->dtype == DTYPE_OPAQUE && json_array_size(shape) <= MAX_RANK &&
+        bytes / CHAR_BIT > end - begin) {
+        return fail(RIDGE_BAD_FILE, "%s of shape %s cannot fit in the %lld bytes that data_offsets spans",
+                    array->type_name, format_shape(array).text, end - begin);
+    }
     if (array->dtype != DTYPE_OPAQUE && bytes != end - begin) {
         return fail(RIDGE_BAD_FILE, "%s of shape %s takes %" PRId64 " bytes, but data_offsets spans %lld",
                     array->type_name, format_shape(array).text, bytes, end - begin);

@@ -126,6 +126,7 @@ class Reading(CommandTest):
             ({"shape": [2, 3]}, "tensor 'w': float32 of shape (2, 3) takes 24 bytes"),
             ({"shape": [-2, -2]}, "can have the shape (-2, -2)"),
             ({"shape": [2**40, 2**40]}, "can have the shape"),
+            ({"dtype": "F4", "shape": [2**62]}, "cannot fit in the 16 bytes"),
             ({"shape": "2x2"}, "damaged"),
             ({"data_offsets": [16, 0]}, "damaged"),
             ({"data_offsets": [-16, 0]}, "damaged"),

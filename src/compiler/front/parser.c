@@ -344,14 +344,14 @@ static const syntax *choose_kernel(workspace *space, const syntax *file, const s
         refuse(space, NO_POSITION, "there is no function in it; a kernel is the last function of its source");
     }
     /* JavaScript lets helpers follow their callers, and running one as the kernel would go unnoticed. */
-    for (const symbol *declared = file->scope; declared; declared = declared->next_in_scope) {
+    for (const symbol *declared = file->scope; last.name && declared; declared = declared->next_in_scope) {
         if (declared->name == last.name && declared->first_use &&
             declared->first_use->position < last.function->position) {
             refuse(
                 space, declared->first_use->position,
                 "'%.60s' is a helper here, but as the last function it would be the kernel: put the kernel "
                 "last, or mark it with 'export default'",
-                last.name->text);
+                declared->name->text);
         }
     }
     return last.function;

@@ -418,8 +418,8 @@ holder new_holder(lowering *self) {
 static void learn_shape(lowering *self, holder *place, const array_shape *shape) {
     place->fact->shape = *shape;
     place->storage = NEW(self->space, storage, 1);
-    *place->storage = (storage){place->fact, place->fact->type, (int)shape_elements(shape), .local = 0,
-                                .is_holder = true, .created_at = place->created_at};
+    *place->storage = (storage){place->fact, place->fact->type, (int)shape_elements(shape),
+                                .local = 0,  .is_holder = true, .created_at = place->created_at};
     self->known->has_changed = self->known->has_stand_ins = true;
 }
 
