@@ -16,7 +16,6 @@ typedef struct {
 static void release_code(void *resource) {
     const gpu_code *code = resource;
     const device_backend *backend = code->owner->backend;
-    backend->synchronize(code->owner); /* A launch may still be queued. */
     if (code->kernel) {
         backend->release_kernel(code->owner, code->kernel);
     }
