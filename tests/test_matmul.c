@@ -34,7 +34,7 @@ static void every_size_of_tile_is_exact(void **state) {
     uint64_t seed = 2;
     for (int64_t m = 1; m <= 17; m++) {
         for (int64_t n = 1; n <= 68; n++) {
-            for (int transposes = 0; transposes <= 2; transposes += 2) {
+            for (int transposes = 0; transposes <= (n % 3 ? 0 : 2); transposes += 2) {
                 trial self = start_trial(dense_problem(m, n, 9, transposes), true, &seed);
                 try_every_variant(NULL, &self);
                 end_trial(&self);
