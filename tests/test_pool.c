@@ -4,8 +4,8 @@
 #include "core/random.h"
 #include "core/threads.h"
 
+#include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -76,23 +76,24 @@ static void sleeping_workers_all_wake(void **state) {
     thread_pool_stop(&pool);
 }
 
-static sem_t held, released;
+static atomic_bool is_held;
 
 static void hold(int signal_number) {
-    sem_post(&held);
-    sem_wait(&released);
+    for (is_held = true; is_held;) {
+        poll(NULL, 0, 1);
+    }
 }
 
 static void a_worker_without_a_processor_holds_nobody_up(void **state) {
     thread_pool pool = {THREADS};
     meeting met = gather(&pool);
-    sem_init(&held, 0, 0);
-    sem_init(&released, 0, 0);
     signal(SIGUSR1, hold);
     pthread_kill(met.threads[1], SIGUSR1);
-    sem_wait(&held);
+    while (!is_held) {
+        usleep(1000);
+    }
     expect_each_once(&pool, MOST_TASKS, -1);
-    sem_post(&released);
+    is_held = false;
     thread_pool_stop(&pool);
 }
 

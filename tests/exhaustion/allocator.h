@@ -12,7 +12,7 @@ typedef struct {
 } shortage;
 
 /* Starts numbering and following afresh. */
-void shortage_plan(shortage plan);
+void shortage_plan(shortage next);
 
 /* Only requests that are made while this is on are numbered, followed or refused. */
 void shortage_watch(bool on);

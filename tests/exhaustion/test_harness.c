@@ -133,18 +133,20 @@ static ridge_status compare_in(arena *scope, char **text) {
 }
 
 static void compare_results(void *data) {
-    char **usual = data, *text = NULL;
+    char *text = NULL;
     arena scope = {0};
     STEP(compare_in(&scope, &text));
     arena_release(&scope);
-    *usual = *usual ? *usual : strdup(text);
-    assert_string_equal(text, *usual);
+    assert_string_equal(text, data);
     free(text);
 }
 
 static void results_are_compared(void **state) {
     char *usual = NULL;
-    exhaust(compare_results, &usual, EVERY_REQUEST);
+    arena scope = {0};
+    assert_ok(compare_in(&scope, &usual));
+    arena_release(&scope);
+    exhaust(compare_results, usual, EVERY_REQUEST);
     free(usual);
 }
 

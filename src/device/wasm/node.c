@@ -70,8 +70,9 @@ static ridge_status converse(node_device *self, const char *text, exchange *job)
         return lose(self, NULL);
     }
     TRY(await_answer(self, job));
-    if (channel_receive(stream, &job->answer) != RIDGE_OK) {
-        return lose(self, NULL);
+    ridge_status status = channel_receive(stream, &job->answer);
+    if (status != RIDGE_OK) {
+        return lose(self, status == RIDGE_OUT_OF_MEMORY ? "was stopped, for lack of memory here" : NULL);
     }
     if (json_object_get(job->answer, "error")) {
         return fail(RIDGE_DEVICE_ERROR, "wasm: %s", json_text_at(job->answer, "error"));
@@ -237,7 +238,9 @@ static ridge_status start_node(node_device *self, arena *scope) {
 
 static ridge_status describe(device *self) {
     exchange job = {json_pack("{ss}", "do", "describe"), .patience = SECONDS_TO_START};
-    if (ask(self, &job) != RIDGE_OK) {
+    ridge_status status = ask(self, &job);
+    TRY(status == RIDGE_OUT_OF_MEMORY ? status : RIDGE_OK);
+    if (status != RIDGE_OK) {
         return fail(RIDGE_UNAVAILABLE, "Node.js %s as it started; %s", ((node_device *)self)->ending.text,
                     cure);
     }
