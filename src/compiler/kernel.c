@@ -14,7 +14,6 @@
 
 #include <stdlib.h>
 
-#include <stdlib.h>
 #include <string.h>
 
 struct ridge_kernel {

@@ -140,7 +140,7 @@ ridge_status find_specialization(specialization_cache *cache, const specializati
     }
     specialization *entry = malloc(sizeof *entry);
     if (!entry) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     *entry = (specialization){*key, .space = {cache->source}, .references = 1};
     if (key->device) {

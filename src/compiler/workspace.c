@@ -103,7 +103,7 @@ void point_message_at(const source_file *source, int position) {
 static void *new_block(workspace *space, size_t bytes) {
     void *block = calloc(bytes, 1);
     if (!block) {
-        leave(space, fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+        leave(space, out_of_memory());
     }
     workspace_require(space, arena_defer(&space->blocks, free, block));
     return block;

@@ -5,10 +5,6 @@
 
 static _Thread_local uint64_t losses;
 
-static ridge_status out_of_memory(void) {
-    return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
-}
-
 json_mark json_begin(void) {
     return (json_mark){losses};
 }

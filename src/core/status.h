@@ -32,6 +32,10 @@ void prefix_message(const char *format, ...) PRINTF_LIKE(1);
         }                                                                                                    \
     } while (0)
 
+static inline ridge_status out_of_memory(void) {
+    return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+}
+
 static inline ridge_status require(const void *pointer, const char *name) {
     return pointer ? RIDGE_OK : fail(RIDGE_INVALID_ARGUMENT, "%s is NULL", name);
 }

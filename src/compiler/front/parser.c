@@ -306,39 +306,44 @@ typedef struct {
     const word *name;
 } definition;
 
-/* The function is NULL if the statement defines none. */
-static definition definition_in(const syntax *statement) {
-    const word *name = NULL;
-    if (statement->kind == SYNTAX_VARIABLES) {
-        const syntax *declarator = statement->items[statement->item_count - 1];
-        name = declarator->first->word;
-        statement = declarator->second;
-    } else if (statement->kind == SYNTAX_DECLARATION) {
-        statement = statement->first;
-        name = statement->word;
-    }
-    return (definition){statement && statement->kind == SYNTAX_FUNCTION ? statement : NULL, name};
+static definition defining(const syntax *function, const word *name, const word *wanted) {
+    bool fits = function && function->kind == SYNTAX_FUNCTION && (!wanted || name == wanted);
+    return (definition){fits ? function : NULL, name};
 }
 
-/* Of any name, if `name` is NULL. */
-static definition last_definition(const syntax *file, const word *name) {
-    for (int i = file->item_count - 1; i >= 0; i--) {
-        definition found = definition_in(file->items[i]);
-        if (found.function && (!name || found.name == name)) {
-            return found;
-        }
+/* The last that the statement makes, of any name if `wanted` is NULL. Its function is NULL if there is none.
+ */
+static definition definition_in(const syntax *statement, const word *wanted) {
+    if (statement->kind == SYNTAX_DECLARATION) {
+        return defining(statement->first, statement->first->word, wanted);
     }
-    return (definition){0};
+    definition found = defining(statement, NULL, wanted);
+    for (int i = statement->item_count - 1; statement->kind == SYNTAX_VARIABLES && i >= 0 && !found.function;
+         i--) {
+        found = defining(statement->items[i]->second, statement->items[i]->first->word, wanted);
+    }
+    return found;
 }
 
-static const syntax *choose_kernel(workspace *space, const syntax *file, const syntax *exported) {
-    if (exported) {
-        definition chosen =
-            exported->kind == SYNTAX_NAME ? last_definition(file, exported->word) : definition_in(exported);
-        if (chosen.function) {
-            return chosen.function;
-        }
+static definition last_definition(const syntax *file, const word *wanted) {
+    definition found = {0};
+    for (int i = file->item_count - 1; i >= 0 && !found.function; i--) {
+        found = definition_in(file->items[i], wanted);
     }
+    return found;
+}
+
+static const syntax *exported_kernel(workspace *space, const syntax *file, const syntax *exported) {
+    definition chosen =
+        exported->kind == SYNTAX_NAME ? last_definition(file, exported->word) : definition_in(exported, NULL);
+    if (!chosen.function) {
+        refuse(space, exported->position,
+               "the export is the kernel, so it must be a function, or the name that one was defined with");
+    }
+    return chosen.function;
+}
+
+static const syntax *last_kernel(workspace *space, const syntax *file) {
     definition last = last_definition(file, NULL);
     if (!last.function) {
         refuse(space, NO_POSITION, "there is no function in it; a kernel is the last function of its source");
@@ -368,5 +373,6 @@ syntax_tree parse_kernel(workspace *space) {
         exported = is_exported ? statement : exported;
     }
     int symbol_count = resolve_names(space, file);
-    return (syntax_tree){file, choose_kernel(space, file, exported), symbol_count};
+    const syntax *kernel = exported ? exported_kernel(space, file, exported) : last_kernel(space, file);
+    return (syntax_tree){file, kernel, symbol_count};
 }

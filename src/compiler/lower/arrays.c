@@ -289,7 +289,7 @@ static void copy_elements(lowering *self, const array_view *to, value from, cons
     }
     ir_scope *done = ir_begin_block(ir);
     ir_variable counter = ir_new_variable(ir, ir_integer(ir, 0));
-    ir_begin_loop(ir, &(ir_node){.trips = count});
+    ir_begin_loop(ir, &(ir_node){.position = NO_POSITION, .trips = count});
     ir_node *index = ir_get(ir, counter);
     ir_jump_unless(ir, ir_binary(ir, IR_LESS, index, ir_integer(ir, count)), done);
     value element = flat_element(self, from, shape, index);
@@ -299,8 +299,7 @@ static void copy_elements(lowering *self, const array_view *to, value from, cons
     ir_end(ir);
 }
 
-static value new_array(lowering *self, const array_shape *shape, const syntax *where) {
-    fact *about = next_fact(self);
+static value new_array(lowering *self, fact *about, const array_shape *shape, const syntax *where) {
     about->shape = *shape;
     return whole_array(self, new_storage(self, about, where->position), true);
 }
@@ -311,7 +310,7 @@ value make_array(lowering *self, const value *elements, int count, const syntax 
         refuse(self->space, where->position, "an array can have at most %d dimensions", MAX_ARRAY_RANK);
     }
     array_shape shape = {row.rank + 1, {count, row.extents[0], row.extents[1], row.extents[2]}};
-    value array = new_array(self, &shape, where);
+    value array = new_array(self, next_fact(self), &shape, where);
     for (int i = 0; i < count; i++) {
         array_shape given = fixed_shape(self, elements[i], where->items[i]);
         if (!same_shape(&given, &row)) {
@@ -331,7 +330,7 @@ value construct_array(lowering *self, built_in constructor, value length, const 
         refuse(self->space, where->position, "an array's length must be a constant whole number");
     }
     array_shape shape = {1, {(int64_t)fmin(count->number, INT32_MAX)}};
-    value array = new_array(self, &shape, where);
+    value array = new_array(self, next_fact(self), &shape, where);
     if (constructor != BUILT_IN_ARRAY) {
         array.view->storage->cut_to = constructor == BUILT_IN_INT32_ARRAY ? RIDGE_INT32 : RIDGE_FLOAT32;
     }
@@ -377,6 +376,7 @@ void assign_element(lowering *self, const array_view *view, ir_node *index, valu
 /* What a name that is never assigned again stands for. That is the array itself, unless it is a variable's,
  * which may be overwritten, or a part of an input that is to be changed, such as a pixel. */
 value name_value(lowering *self, value any, const symbol *name, const syntax *where) {
+    fact *about_copy = next_fact(self); /* Even for a number, which the next walk may find to be an array. */
     if (any.kind != VALUE_ARRAY) {
         return any.kind == VALUE_NUMBER ? (value){VALUE_NUMBER, 0, any.may_be_boolean, any.number} : any;
     }
@@ -386,7 +386,7 @@ value name_value(lowering *self, value any, const symbol *name, const syntax *wh
                           : view->depth > 0 && name->has_element_assigned;
     if (needs_copy) {
         array_shape shape = fixed_shape(self, any, where);
-        value copy = new_array(self, &shape, where);
+        value copy = new_array(self, about_copy, &shape, where);
         copy_elements(self, copy.view, any, &shape, where);
         any = copy;
     } else if (view->storage && view->depth > 0) {

@@ -3,7 +3,8 @@
  *
  * One thing cannot be known on the way: a variable that is ever given a fraction is a float throughout. So
  * each place that holds changing values has a `fact`, which only widens, and the walk is repeated until no
- * fact changes. The walk meets these places in the same order each time, and that order identifies them. */
+ * fact changes. Their order identifies these places, so whether one is met must depend on the syntax alone,
+ * and never on what a value turns out to be. */
 #pragma once
 
 #include "compiler/front/suggest.h"

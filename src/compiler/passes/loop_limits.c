@@ -108,7 +108,8 @@ static void count_trip(ir_rewriter *base, const ir_node *loop) {
     nest_counter *self = (nest_counter *)base;
     ir_builder *ir = &base->ir;
     const ir_node *nest = self->nests[loop->id];
-    if (!nest) {
+    if (!nest ||
+        loop->position == NO_POSITION) { /* The source does not show the loop that copies an array. */
         return;
     }
     ir_set(ir, self->recent, ir_binary(ir, IR_ADD, ir_get(ir, self->recent), count_of(self, 1)));

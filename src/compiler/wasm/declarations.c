@@ -32,8 +32,7 @@ static void print_results(workspace *space, text_buffer *text, const ir_program 
     for (int i = 0; i < program->result_count; i++) {
         char *quoted =
             json_to_text(workspace_json(space, json_string(program->results[i].name)), JSON_ENCODE_ANY);
-        workspace_require(space, quoted ? arena_defer(&space->blocks, free, quoted)
-                                        : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+        workspace_require(space, quoted ? arena_defer(&space->blocks, free, quoted) : out_of_memory());
         text_print(text, "%s %s: T", i ? ";" : "{", quoted);
     }
     text_print(text, " };\n");

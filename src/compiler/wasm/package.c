@@ -114,15 +114,11 @@ static const ir_signature *expected_signature(workspace *space, const compile_re
 /* ---- The description that wasm_module.mjs reads ---- */
 
 static void put_member(workspace *space, json_t *object, const char *key, json_t *value) {
-    workspace_require(space, json_object_set_new(object, key, value) == 0
-                                 ? RIDGE_OK
-                                 : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+    workspace_require(space, json_object_set_new(object, key, value) == 0 ? RIDGE_OK : out_of_memory());
 }
 
 static void put_item(workspace *space, json_t *list, json_t *value) {
-    workspace_require(space, json_array_append_new(list, value) == 0
-                                 ? RIDGE_OK
-                                 : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+    workspace_require(space, json_array_append_new(list, value) == 0 ? RIDGE_OK : out_of_memory());
 }
 
 static json_t *new_list(workspace *space) {
@@ -296,8 +292,7 @@ static json_t *describe_kernel(workspace *space, const compile_request *request)
 
 void emit_wasm_module(workspace *space, const compile_request *request, text_buffer *text) {
     char *description = json_to_text(describe_kernel(space, request), JSON_COMPACT | JSON_ENSURE_ASCII);
-    workspace_require(space, description ? arena_defer(&space->blocks, free, description)
-                                         : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+    workspace_require(space, description ? arena_defer(&space->blocks, free, description) : out_of_memory());
     const char *runtime = join_with_engine(&space->blocks, wasm_module_mjs);
     workspace_require(space, allocated(runtime));
     text_print(text,

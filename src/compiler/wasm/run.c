@@ -40,7 +40,7 @@ static json_t *exact_number(double number) {
 }
 
 static ridge_status json_append(json_t *list, json_t *item) {
-    return json_array_append_new(list, item) == 0 ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    return json_array_append_new(list, item) == 0 ? RIDGE_OK : out_of_memory();
 }
 
 static ridge_status describe_input(staging *stage, const kernel_run *run, int index, json_t *inputs) {
