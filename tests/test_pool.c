@@ -76,6 +76,25 @@ static void sleeping_workers_all_wake(void **state) {
     thread_pool_stop(&pool);
 }
 
+static void note_thread(void *job, int64_t task) {
+    ((pthread_t *)job)[task] = pthread_self();
+    usleep(100);
+}
+
+static void a_small_job_keeps_to_the_same_few_threads(void **state) {
+    thread_pool pool = {2 * THREADS};
+    pthread_t helper = pthread_self();
+    for (int round = 0; round < 200; round++) {
+        pthread_t threads[2];
+        assert_ok(parallel_for(&pool, 2, note_thread, threads));
+        for (int task = 0; task < 2; task++) {
+            helper = pthread_equal(helper, pthread_self()) ? threads[task] : helper;
+            assert_true(pthread_equal(threads[task], helper) || pthread_equal(threads[task], pthread_self()));
+        }
+    }
+    thread_pool_stop(&pool);
+}
+
 static atomic_bool is_held;
 
 static void hold(int signal_number) {
@@ -102,6 +121,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_task_runs_once),
         cmocka_unit_test(sleeping_workers_all_wake),
+        cmocka_unit_test(a_small_job_keeps_to_the_same_few_threads),
         cmocka_unit_test(a_worker_without_a_processor_holds_nobody_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,6 @@
 #include "core/memory.h"
 #include "core/status.h"
 
-#include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
@@ -30,14 +29,15 @@ typedef struct {
     _Alignas(CACHE_LINE) _Atomic int64_t unclaimed;
     _Atomic int64_t end;
     int64_t first;
+    /* Each worker has a bell of its own, so that a small job leaves the others asleep. */
+    atomic_uint jobs_posted;
+    atomic_bool is_asleep;
     struct workers *crew;
     pthread_t thread;
 } member;
 
 typedef struct workers {
-    atomic_uint jobs_posted;
     atomic_bool stopping;
-    atomic_int sleepers;
     int32_t started;
     const atomic_bool *cancelled;
 
@@ -54,8 +54,8 @@ static void sleep_while(atomic_uint *word, unsigned value) {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
 }
 
-static void wake(atomic_uint *word, int threads) {
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads);
+static void wake(atomic_uint *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
 }
 
 static bool changes_soon(const atomic_uint *word, unsigned value) {
@@ -91,15 +91,15 @@ static void run_tasks(workers *crew, int32_t number) {
     }
 }
 
-static void wait_for_job(workers *crew, unsigned seen) {
+static void wait_for_job(member *me, unsigned seen) {
     double deadline = now_seconds() + worker_patience;
-    while (!changes_soon(&crew->jobs_posted, seen)) {
+    while (!changes_soon(&me->jobs_posted, seen)) {
         if (now_seconds() < deadline) {
             sched_yield(); /* The owner may be on this very processor. */
         } else {
-            atomic_fetch_add(&crew->sleepers, 1);
-            sleep_while(&crew->jobs_posted, seen);
-            atomic_fetch_sub(&crew->sleepers, 1);
+            atomic_store(&me->is_asleep, true);
+            sleep_while(&me->jobs_posted, seen);
+            atomic_store(&me->is_asleep, false);
         }
     }
 }
@@ -109,7 +109,7 @@ static void help(workers *crew, int32_t number) {
         run_tasks(crew, number);
     }
     if (atomic_fetch_sub(&crew->door, 1) == OWNER_ASLEEP + 1) {
-        wake(&crew->door, 1);
+        wake(&crew->door);
     }
 }
 
@@ -117,8 +117,8 @@ static void *run_worker(void *argument) {
     member *me = argument;
     workers *crew = me->crew;
     for (unsigned seen = 0;;) {
-        wait_for_job(crew, seen);
-        seen = atomic_load(&crew->jobs_posted);
+        wait_for_job(me, seen);
+        seen = atomic_load(&me->jobs_posted);
         if (atomic_load(&crew->stopping)) {
             return NULL;
         }
@@ -126,10 +126,12 @@ static void *run_worker(void *argument) {
     }
 }
 
-static void post(workers *crew, int helpers) {
-    atomic_fetch_add(&crew->jobs_posted, 1);
-    if (atomic_load(&crew->sleepers) > 0) {
-        wake(&crew->jobs_posted, helpers);
+static void post(workers *crew, int32_t helpers) {
+    for (member *next = crew->members + 1; next <= crew->members + helpers; next++) {
+        atomic_fetch_add(&next->jobs_posted, 1);
+        if (atomic_load(&next->is_asleep)) {
+            wake(&next->jobs_posted);
+        }
     }
 }
 
@@ -187,7 +189,7 @@ void thread_pool_stop(thread_pool *pool) {
     workers *crew = pool->workers;
     if (workers_are_alive(pool)) {
         atomic_store(&crew->stopping, true);
-        post(crew, INT_MAX);
+        post(crew, crew->started);
         for (int32_t number = 1; number <= crew->started; number++) {
             pthread_join(crew->members[number].thread, NULL);
         }
