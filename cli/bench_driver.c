@@ -2,6 +2,7 @@
 
 #include "cli/progress.h"
 #include "cli/ranks.h"
+#include "cli/result_file.h"
 #include "core/text.h"
 
 /* Seconds of timing for each variant of each case. */
@@ -173,7 +174,7 @@ static ridge_status list_cases(supervisor *child, json_t *results) {
 
 static ridge_status save_results(const json_t *results, output_file *file) {
     char *text = NULL;
-    TRY(report_to_text(results, FORMAT_JSON, &text));
+    TRY(results_to_text(results, &text));
     return save_text(file, text);
 }
 
@@ -209,14 +210,14 @@ static ridge_status run_cases(invocation *call, const bench_request *request, su
     output_file *file = NULL;
     TRY(ranks_output_path(request->output, place, json_text_at(results_machine(results), "host"),
                           &call->scope, &path));
-    TRY(path ? output_open(path, &call->scope, &file) : RIDGE_OK);
+    TRY(path ? open_beside_printing(path, &call->scope, &file) : RIDGE_OK);
     ridge_status status = bench_run(child, results);
     progress_clear();
     bool complete = status == RIDGE_OK;
     TRY(status == RIDGE_CANCELLED ? RIDGE_OK : status);
-    status = !path      ? RIDGE_OK
-             : complete ? save_results(results, file)
-                        : save_partial_results(call, results, path);
+    status = !path                                ? RIDGE_OK
+             : complete || output_is_stdout(file) ? save_results(results, file)
+                                                  : save_partial_results(call, results, path);
     if (place.ranks < 2 || request->format_given || status != RIDGE_OK) {
         /* Even if they could not be saved, so that they are not lost. */
         TRY(report_write(results, request->format, standard_page(request->format)));

@@ -223,7 +223,10 @@ static ridge_status lookup(invocation *call) {
         flags, parse_flag, "TABLES.safetensors --indices I.npy --offsets O.npy -o OUT.npy", doc, children};
     request given = {&call->scope, RIDGE_CONTEXT_OPTIONS_INIT, .padding_index = -1};
     TRY(parse_arguments(call, &parser, &given));
-    TRY(check_spares(given.common.output, given.file));
+    const char *inputs[] = {given.file, given.indices, given.offsets, given.lengths, given.weights};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        TRY(check_spares(given.common.output, inputs[i]));
+    }
     ridge_context *context = NULL;
     TRY(open_context(call, &given.context, &context));
     ridge_embedding_table **tables = arena_allocate(&call->scope, given.table_count + 1, sizeof(void *));

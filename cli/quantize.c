@@ -316,7 +316,7 @@ static ridge_status quantize(invocation *call) {
     TRY(select_tables(&given, &all, tables, &count));
     TRY(given.masks ? attach_masks(&given, tables, count) : RIDGE_OK);
     output_file *file = NULL;
-    TRY(output_open(given.output, &call->scope, &file));
+    TRY(open_beside_printing(given.output, &call->scope, &file));
     TRY(quantize_to_file(context, tables, count, file));
     TRY(commit_result(file));
     return print_summary(tables, count);

@@ -2,6 +2,7 @@
 
 #include "cli/printing.h"
 #include "cli/progress.h"
+#include "cli/result_file.h"
 #include "core/text.h"
 #include "report/html.h"
 #include "report/survey_files.h"
@@ -124,7 +125,7 @@ static ridge_status report(invocation *call) {
     output_file *file = NULL;
     if (request.output) {
         TRY(check_output(request.output));
-        TRY(output_open(request.output, &call->scope, &file));
+        TRY(open_beside_printing(request.output, &call->scope, &file));
     }
     survey *all = NULL;
     TRY(survey_create(&call->scope, &all));

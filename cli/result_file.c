@@ -5,6 +5,7 @@
 #include "core/text.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 ridge_status lay_out_in_memory(tensor *array, int64_t *bytes) {
     TRY(tensor_lay_out(array, false, bytes));
@@ -26,10 +27,18 @@ ridge_status allocate_array(tensor *array, arena *scope, void **elements) {
 
 ridge_status check_spares(const char *output, const char *input) {
     struct stat written, read;
-    bool is_same = stat(output, &written) == 0 && stat(input, &read) == 0 && S_ISREG(read.st_mode) &&
-                   written.st_dev == read.st_dev && written.st_ino == read.st_ino;
+    bool is_same = output && input && stat(output, &written) == 0 && stat(input, &read) == 0 &&
+                   S_ISREG(read.st_mode) && written.st_dev == read.st_dev && written.st_ino == read.st_ino;
     return is_same ? fail(RIDGE_INVALID_ARGUMENT, "-o %s would replace the input %s", output, input)
                    : RIDGE_OK;
+}
+
+ridge_status open_beside_printing(const char *path, arena *scope, output_file **file) {
+    TRY(output_open(path, scope, file));
+    if (output_is_stdout(*file)) {
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    return RIDGE_OK;
 }
 
 ridge_status commit_result(output_file *file) {

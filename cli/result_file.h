@@ -11,8 +11,12 @@ ridge_status lay_out_in_memory(tensor *array, int64_t *bytes);
 /* The same, and then its elements, which last as long as `scope`. */
 ridge_status allocate_array(tensor *array, arena *scope, void **elements);
 
-/* Refuses an output that is the file `input`, for inputs that the output could not stand in for. */
+/* Refuses an output that is the file `input`, for inputs that the output could not stand in for. Either may
+ * be NULL. */
 ridge_status check_spares(const char *output, const char *input);
+
+/* For a command that also prints. If the file is standard output, what it prints goes to standard error. */
+ridge_status open_beside_printing(const char *path, arena *scope, output_file **file);
 
 /* Replaces the old file, unless Ctrl-C came first. */
 ridge_status commit_result(output_file *file);

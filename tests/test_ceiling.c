@@ -208,6 +208,14 @@ static void rows_say_what_is_suspect_and_which_chunks_stay_slow(void **unused) {
     free(text);
 }
 
+static void a_small_l3_is_not_measured_inside_many_l2s(void **state) {
+    const int64_t mib = 1 << 20;
+    const ridge_memory_info server = {
+        .cache_bytes = {mib / 2, 16 * mib, 55 * mib / 2}, .is_host_memory = true, .processors = 16};
+    assert_int_equal(size_within_level(&server, 24 * mib), 24 * mib);
+    assert_int_equal(size_within_level(&server, 16 * mib), 8 * mib);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_longest_time_binds, set_up, tear_down),
@@ -218,6 +226,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_rate_is_measured_again_before_a_row_is_suspect, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stale_rate_is_forgotten_even_if_higher, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_count_of_threads_has_its_own_rates, set_up, tear_down),
+        cmocka_unit_test(a_small_l3_is_not_measured_inside_many_l2s),
         cmocka_unit_test(rows_say_what_is_suspect_and_which_chunks_stay_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

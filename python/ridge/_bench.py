@@ -174,7 +174,7 @@ def _make_input_sets(inputs: Callable[..., Any] | Sequence[Any], count: int) -> 
 def bench(
     variants: Mapping[str, Callable[..., Any]],
     reference: Callable[..., Any] | None = None,
-    inputs: Callable[..., Any] | list[Any] = lambda: (),
+    inputs: Callable[..., Any] | list[Any] = tuple,
     rtol: float | None = None,
     atol: float | None = None,
     sync: Callable[[], Any] | None = None,

@@ -36,6 +36,27 @@ def test_the_examples_in_docstrings():
         assert result.attempted and not result.failed
 
 
+def signatures(things, prefix=""):
+    for name, thing in things:
+        if inspect.isclass(thing):
+            members = [
+                each for each in inspect.getmembers(thing) if each[0][0] != "_" or each[0] == "__call__"
+            ]
+            yield from signatures([each for each in members if each[0] in vars(thing)], f"{name}.")
+        if not callable(thing) or name in {"BenchResult", "EmbeddingTable", "Kernel"}:  # Ridge makes these.
+            yield prefix + name
+            continue
+        signature = inspect.signature(thing)
+        plain = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+        yield f"{prefix}{name}{inspect.Signature(plain)}"
+
+
+def test_the_names_and_parameters_are_the_released_ones():
+    """The list changes only by new lines, and by new parameters that come last and have defaults."""
+    released = (Path(__file__).parents[2] / "tests/abi/python.txt").read_text().splitlines()
+    assert sorted(signatures((name, getattr(ridge, name)) for name in ridge.__all__)) == released
+
+
 def test_the_thread_count():
     default = ridge.get_threads()
     assert 1 <= default <= len(os.sched_getaffinity(0))

@@ -77,10 +77,14 @@ static const char *level_name(const ridge_memory_info *info, int64_t bytes) {
 /* Near a cache's capacity a rate is luck: of which sets the pages fall on, and of what others keep in a
  * shared one. Writing 1 MiB in an L2 of 1.25 MiB gave 49 to 67 GB/s by the allocation, and 768 KiB gave 62
  * to 68. So a processor's cache is measured well inside it. */
-static int64_t size_within_level(const ridge_memory_info *info, int64_t size) {
+int64_t size_within_level(const ridge_memory_info *info, int64_t size) {
     for (int level = 0; level < 3 && info->is_host_memory; level++) {
         int64_t capacity = info->cache_bytes[level];
-        int64_t inside = level < 2 ? capacity / 2 : min_i64(capacity / 2, L2S_IN_L3 * info->cache_bytes[1]);
+        int64_t inside = capacity / 2;
+        if (level == 2) {
+            /* On a server, half of L3 can be less than the threads' L2s together. */
+            inside = max_i64(min_i64(inside, L2S_IN_L3 * info->cache_bytes[1]), 2 * info->cache_bytes[1]);
+        }
         if (size <= capacity) {
             return round_size(info, min_i64(size, inside));
         }

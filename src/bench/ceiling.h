@@ -29,5 +29,8 @@ typedef struct {
 ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceiling_demand *demand,
                           double seconds, ceiling *found);
 
+/* How many bytes the rates for a working set of `size` are measured on. */
+int64_t size_within_level(const ridge_memory_info *info, int64_t size);
+
 /* Whether a call was so far above its ceiling that its stated work, or its timing, is in doubt. */
 bool ceiling_is_suspect(const ceiling *found, double seconds);

@@ -64,7 +64,7 @@ static ridge_status check_fields(json_t *object, const known_field *fields, size
         /* A data frame turns 3 into 3.0 in a column that has gaps. */
         if (field->type == FIELD_WHOLE && json_is_real(value) &&
             json_object_set_new(object, field->name, json_integer((json_int_t)json_real_value(value))) != 0) {
-            return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+            return out_of_memory();
         }
     }
     return RIDGE_OK;
@@ -96,7 +96,7 @@ static ridge_status check_row(json_t *row) {
         const char *name = json_text_at(row, "case");
         return json_object_set_new(row, "benchmark", json_stringn(name, strcspn(name, "/"))) == 0
                    ? RIDGE_OK
-                   : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+                   : out_of_memory();
     }
     return RIDGE_OK;
 }

@@ -106,7 +106,7 @@ ridge_status supervisor_ask(supervisor *self, json_t *request, json_t **reply) {
     json_decref(request);
     TRY(status);
     if (!*reply) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     status = fail((ridge_status)json_integer_at(*reply, "status"), "%s", json_text_at(*reply, "message"));
     if (json_flag_at(*reply, "device_lost")) {

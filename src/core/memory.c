@@ -81,7 +81,7 @@ ridge_status arena_defer(arena *scope, void (*release)(void *), void *resource) 
     arena_entry *entry = malloc(sizeof *entry);
     if (!entry) {
         release(resource);
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     *entry = (arena_entry){scope->last, release, resource};
     scope->last = entry;

@@ -136,7 +136,7 @@ ridge_status channel_receive(FILE *stream, json_t **message) {
     errno = 0;
     ssize_t length = getline(&line, &capacity, stream);
     ridge_status status = length > 0        ? json_parse(line, (size_t)length, 0, message, &error)
-                          : errno == ENOMEM ? fail(RIDGE_OUT_OF_MEMORY, "out of memory")
+                          : errno == ENOMEM ? out_of_memory()
                                             : channel_closed();
     free(line);
     return status == RIDGE_BAD_FILE ? fail(RIDGE_DEVICE_ERROR, "its answer is not JSON: %s", error.text)

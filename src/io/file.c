@@ -60,6 +60,7 @@ void file_forget(const void *start, int64_t bytes) {
 struct output_file {
     int descriptor;
     const char *path;
+    bool is_stdout;
     char target[PATH_MAX];    /* `path` with its symbolic links followed; empty when writing directly. */
     char temporary[PATH_MAX]; /* Empty while the new file has no name, and after the commit. */
 };
@@ -139,8 +140,14 @@ static ridge_status open_descriptor(output_file *file) {
     if (!exists && (errno != ENOENT || !file->path[0] || strchr(file->path, '\0')[-1] == '/')) {
         return write_failed(file);
     }
-    /* /dev/stdout may lead to a log that the shell is appending to, which must not be replaced. */
-    int stream = exists && S_ISREG(existing.st_mode) ? standard_stream_of(&existing) : -1;
+    if (!exists && lstat(file->path, &existing) == 0) {
+        return fail(RIDGE_IO_ERROR, "cannot write %s: it is a symbolic link to a file that does not exist",
+                    file->path);
+    }
+    /* /dev/stdout may lead to a log that the shell is appending to, which must not be replaced, or to a
+     * socket, which cannot be opened again. */
+    int stream = exists ? standard_stream_of(&existing) : -1;
+    file->is_stdout = stream == STDOUT_FILENO;
     if (stream >= 0 || (exists && !S_ISREG(existing.st_mode))) {
         file->descriptor =
             stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(file->path, O_WRONLY | O_CLOEXEC);
@@ -162,6 +169,10 @@ ridge_status output_open(const char *path, arena *scope, output_file **file) {
     **file = (output_file){.descriptor = -1, .path = path};
     TRY(open_descriptor(*file));
     return arena_defer(scope, abandon, *file);
+}
+
+bool output_is_stdout(const output_file *file) {
+    return file->is_stdout;
 }
 
 ridge_status output_write(output_file *file, const void *data, int64_t bytes) {

@@ -25,5 +25,6 @@ typedef struct output_file output_file;
  * So does the death of the process. A path that is a pipe, a device or standard output is written directly.
  */
 ridge_status output_open(const char *path, arena *scope, output_file **file);
+bool output_is_stdout(const output_file *file);
 ridge_status output_write(output_file *file, const void *data, int64_t bytes);
 ridge_status output_commit(output_file *file);

@@ -28,7 +28,7 @@ ridge_status memory_stream_open(memory_stream *stream) {
     stream->out = stream->text ? fopencookie(stream, "w", (cookie_io_functions_t){.write = append}) : NULL;
     if (!stream->out) {
         free(stream->text);
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     return RIDGE_OK;
 }
@@ -38,7 +38,7 @@ ridge_status memory_stream_close(memory_stream *stream, ridge_status status, cha
     whole &= fclose(stream->out) == 0;
     if (status != RIDGE_OK || !whole) {
         free(stream->text);
-        return status != RIDGE_OK ? status : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return status != RIDGE_OK ? status : out_of_memory();
     }
     *text = stream->text;
     return RIDGE_OK;

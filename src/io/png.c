@@ -16,9 +16,8 @@ bool png_has_magic(mapped_file file) {
 }
 
 static void on_error(png_structp png, png_const_charp message) {
-    *(ridge_status *)png_get_error_ptr(png) = errno == ENOMEM
-                                                  ? fail(RIDGE_OUT_OF_MEMORY, "out of memory")
-                                                  : fail(RIDGE_BAD_FILE, "this PNG is damaged: %s", message);
+    *(ridge_status *)png_get_error_ptr(png) =
+        errno == ENOMEM ? out_of_memory() : fail(RIDGE_BAD_FILE, "this PNG is damaged: %s", message);
     png_longjmp(png, 1);
 }
 
@@ -80,8 +79,7 @@ ridge_status png_parse(mapped_file file, arena *scope, tensor *image) {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &failure, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &file, read_bytes);
-    ridge_status status =
-        info ? decode_guarded(png, info, scope, image) : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    ridge_status status = info ? decode_guarded(png, info, scope, image) : out_of_memory();
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }

@@ -46,7 +46,7 @@ static ridge_status parse_tensor(json_t *entry, mapped_file data, int64_t *claim
     errno = 0;
     if (json_unpack_ex(entry, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape,
                        "data_offsets", &begin, &end) != 0) {
-        TRY(errno == ENOMEM ? fail(RIDGE_OUT_OF_MEMORY, "out of memory") : RIDGE_OK);
+        TRY(errno == ENOMEM ? out_of_memory() : RIDGE_OK);
         return fail(RIDGE_BAD_FILE, "its entry is damaged: %s", error.text);
     }
     if (!json_is_array(shape) || begin < 0 || end < begin) {
@@ -169,7 +169,7 @@ static ridge_status write_header(output_file *file, const named_tensor *tensors,
     memcpy(bytes, &header_bytes, LENGTH_BYTES);
     memset(bytes + LENGTH_BYTES, ' ', (size_t)header_bytes);
     if (length == 0 || json_dumpb(header, bytes + LENGTH_BYTES, length, JSON_COMPACT) != length) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     return output_write(file, bytes, total);
 }

@@ -133,7 +133,7 @@ ridge_status report_gbench(const json_t *results, FILE *out) {
         "cpu", json_text_at(machine, "cpu"), "library_build_type", "release", "ridge_version",
         json_text_at(machine, "ridge_version"), "benchmarks", entries);
     if (!document) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     ridge_status status = write_json_by_rows(document, out);
     json_decref(document);

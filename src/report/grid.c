@@ -207,5 +207,5 @@ ridge_status grid_write(grid *table, text_style style, FILE *out) {
     }
     memory_release(columns);
     grid_release(table);
-    return sound ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    return sound ? RIDGE_OK : out_of_memory();
 }

@@ -63,7 +63,7 @@ ridge_status html_write(const survey *self, FILE *out) {
                              json_figure(self->threshold), "findings", self->findings, "members",
                              self->members, "fleet", fleet_of(self), "runs", self->runs);
     if (!data) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     const char *rest = write_until(report_html, "/*STYLE*/", out);
     fputs(report_css, out);
@@ -75,7 +75,7 @@ ridge_status html_write(const survey *self, FILE *out) {
     }
     fputs(rest, out);
     json_decref(data);
-    return is_whole ? json_check(mark) : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    return is_whole ? json_check(mark) : out_of_memory();
 }
 
 ridge_status html_to_text(const survey *self, char **text) {

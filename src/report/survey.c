@@ -73,10 +73,11 @@ ridge_status survey_keep_rows(survey *self, const json_t *results, const char *f
         json_push(rows, page_row(json_array_get(results_rows(results), i)));
     }
     self->kept_rows += (int64_t)json_array_size(rows);
-    json_put(self->files_kept, file, json_true());
-    json_push(self->runs, json_pack("{s:o, s:b, s:O, s:o}", "file", json_any_text(file), "complete",
-                                    json_flag_at(results, "complete"), "machine", results_machine(results),
-                                    "results", rows));
+    json_t *name = json_made(json_any_text(file)); /* As findings spell it. */
+    json_put(self->files_kept, name ? json_string_value(name) : file, json_true());
+    json_push(self->runs,
+              json_pack("{s:o, s:b, s:O, s:o}", "file", name, "complete", json_flag_at(results, "complete"),
+                        "machine", results_machine(results), "results", rows));
     return json_check(mark);
 }
 
@@ -130,7 +131,7 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
     json_t *name = json_sprintf("%s/%s %s", json_text_at(row, "suite"), json_text_at(row, "case"),
                                 json_text_at(row, "variant"));
     if (!name) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     /* One model may be reached in several ways, as by cuda and by opencl. */
     json_t *group =
@@ -203,7 +204,7 @@ ridge_status survey_add(survey *self, const json_t *results, const char *file) {
     if (ranks > 1) {
         json_t *seen = entry_for(self->ranks_seen, json_sprintf("%" PRId64, ranks));
         if (!entry_for(seen, json_sprintf("%" PRId64, rank))) {
-            return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+            return out_of_memory();
         }
     }
     bool fits = self->files++ == 0 ||

@@ -55,28 +55,29 @@ static ridge_status add_plain_c(ridge_case *bench_case, const workload_case *spe
 static json_t *pack_extents(const int64_t *extents, int count) {
     json_t *list = json_array();
     for (int i = 0; i < count && extents[i] >= 0; i++) {
-        json_array_append_new(list, json_integer(extents[i]));
+        json_push(list, json_integer(extents[i]));
     }
     return list;
 }
 
 /* What peers/gpujs/worker.mjs needs to know. From malloc. */
 static char *describe_for_gpujs(const kernel_case *kernel) {
+    json_mark mark = json_begin();
     json_t *arguments = json_array();
     json_t *constants = json_object();
     for (int64_t i = 0; i < kernel->call.argument_count + kernel->call.constant_count; i++) {
         const ridge_kernel_value *input = &kernel->inputs[i];
         json_t *value = input->rank > 0 ? pack_extents(input->shape, input->rank) : json_real(input->number);
         if (input->name) {
-            json_object_set_new(constants, input->name, value);
+            json_put(constants, input->name, value);
         } else {
-            json_array_append_new(arguments, value);
+            json_push(arguments, value);
         }
     }
     json_t *job = json_pack("{s:s, s:o, s:o, s:o, s:I}", "source", kernel->source, "output",
                             pack_extents(kernel->call.output, 3), "arguments", arguments, "constants",
                             constants, "steps", (json_int_t)kernel->steps);
-    char *text = json_dumps(job, JSON_COMPACT);
+    char *text = json_check(mark) == RIDGE_OK ? json_to_text(job, JSON_COMPACT) : NULL;
     json_decref(job);
     return text;
 }
@@ -122,7 +123,7 @@ static ridge_status add_node_modes(ridge_case *bench_case, const kernel_case *ke
     char script[PATH_MAX];
     TRY(plugin_path("gpujs-worker.mjs", script, sizeof script));
     char *job = describe_for_gpujs(kernel);
-    TRY(job ? arena_defer(scope, free, job) : fail(RIDGE_OUT_OF_MEMORY, "out of memory"));
+    TRY(job ? arena_defer(scope, free, job) : out_of_memory());
     const char *command[MODULE + MAX_MODULE_PIECES + 1] = {"node", "--no-liftoff", script, NULL, job};
     bool is_installed = access(script, R_OK) == 0;
     TRY(is_installed ? emit_module(kernel, scope, command + MODULE) : RIDGE_OK);

@@ -39,6 +39,15 @@ class Commands(CommandTest):
             (SOURCE / "include/ridge/base.h").read_text(),
         )
 
+    def test_the_flags_are_the_released_ones(self):
+        """A new flag is added to the list. No line ever leaves it."""
+        flags = set()
+        for command in [*map(str.split, self.names()), ["bench", "--kernel", "k.js"]]:
+            usage = self.ridge(*command, "--usage").stdout
+            for flag, value in re.findall(r"\[(--[\w-]+|-\w)([] =])", usage):
+                flags.add(f"{' '.join(command[:2])} {flag}{'' if value == ']' else ' VALUE'}")
+        self.assertEqual(sorted(flags), (SOURCE / "tests/abi/flags.txt").read_text().splitlines())
+
     def test_unknown_commands_and_flags(self):
         self.refuses(saying="Usage: ridge COMMAND")
         self.refuses("quantise", saying="there is no command 'quantise'")
@@ -68,7 +77,9 @@ class Commands(CommandTest):
             "quantize w.npy --bits 4 -o link",
             "quantize w.npy --bits 4 --keep keep.npy -o keep.npy",
             "lookup t --indices i.npy -o t",
+            "lookup t --indices i.npy -o i.npy",
             "emit k.js --output 1 --target wasm -o k.js",
+            "bench --kernel k.js --output 1 -o k.js",
         ]:
             self.refuses(*line.split(), saying="would replace the input")
         self.refuses("run", "k.js", "--output", 1, "-o", "k.js", saying="must end in .npy, .png or")

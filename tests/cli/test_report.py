@@ -65,6 +65,11 @@ class Command(CommandTest):
         printed = self.ridge("report", save("a.json", rows), "--format", "table").stdout
         self.assertEqual(printed.count("€\\xe2"), 2)
 
+    def test_a_finding_in_a_file_whose_name_is_not_utf8(self):
+        name = save(os.fsdecode(b"caf\xe9.json"), [row(status="wrong")])
+        self.assertIn("1 finding", self.ridge("report", name, "-o", "page.html").stdout)
+        self.assertIn("caf?.json", Path("page.html").read_text())
+
     def test_missing_ranks_of_a_huge_launch(self):
         files = [save(f"{rank}.json", [], rank=rank, ranks=2 * 10**9) for rank in (5, 1, 3, 4)]
         self.assertIn(

@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import unittest
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +95,30 @@ class Trouble(CommandTest):
         with open("log", "a") as log:
             subprocess.run([self.program, *emit, "-o", "/dev/stdout"], stdout=log, check=True)
         self.assertEqual(Path("log").read_text(), "old\n" + self.ridge(*emit).stdout)
+
+    def test_standard_output_gets_the_file_and_nothing_else(self):
+        for command in [COMMANDS[0], COMMANDS[1], *COMMANDS[-2:]]:
+            program, *arguments, name = command.split()
+            subprocess.run([BUILD / program, *arguments, name], capture_output=True, check=True)
+            near, far = socket.socketpair()  # As Node.js gives its children.
+            with near, far:
+                child = subprocess.Popen(
+                    [BUILD / program, *arguments, "/dev/stdout"], stdout=far, stderr=subprocess.DEVNULL
+                )
+                far.close()
+                written = b"".join(iter(partial(near.recv, 1 << 16), b""))
+            self.assertEqual(child.wait(), 0, command)
+            if name == "out.json":
+                self.assertTrue(json.loads(written)["complete"])
+            else:
+                self.assertEqual(written, Path(name).read_bytes(), command)
+
+    def test_a_link_to_nothing_stays(self):
+        Path("link").symlink_to("absent")
+        self.refuses(
+            "quantize", "w.npy", "--bits", 4, "-o", "link", saying="link to a file that does not exist"
+        )
+        self.assertTrue(Path("link").is_symlink())
 
     def test_killed_outright_where_files_must_have_names(self):
         _, left = self.attempt(COMMANDS[0], signal.SIGKILL.value, DISK_LIKE_NFS="1")

@@ -72,7 +72,9 @@ static ridge_status converse(node_device *self, const char *text, exchange *job)
     TRY(await_answer(self, job));
     ridge_status status = channel_receive(stream, &job->answer);
     if (status != RIDGE_OK) {
-        return lose(self, status == RIDGE_OUT_OF_MEMORY ? "was stopped, for lack of memory here" : NULL);
+        ridge_status lost =
+            lose(self, status == RIDGE_OUT_OF_MEMORY ? "was stopped, for lack of memory here" : NULL);
+        return status == RIDGE_OUT_OF_MEMORY ? status : lost;
     }
     if (json_object_get(job->answer, "error")) {
         return fail(RIDGE_DEVICE_ERROR, "wasm: %s", json_text_at(job->answer, "error"));
@@ -86,7 +88,7 @@ static ridge_status ask(device *base, exchange *job) {
     char *text = json_to_text(job->message, JSON_COMPACT);
     json_decref(job->message);
     pthread_mutex_lock(&self->lock);
-    ridge_status status = text ? converse(self, text, job) : fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+    ridge_status status = text ? converse(self, text, job) : out_of_memory();
     pthread_mutex_unlock(&self->lock);
     free(text);
     if (status != RIDGE_OK) {

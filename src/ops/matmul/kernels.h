@@ -1,8 +1,8 @@
 /* What an instruction set supplies. Kernels see one block of a product, on one thread.
  *
  * A tile is the part of C that fits in registers; a strip is the rows of A that one tile needs, and a panel
- * is its columns of B. How a kernel sums an element depends on the block's depth alone, so cutting C among
- * threads in another way never changes a bit. */
+ * is its columns of B. How a kernel sums an element depends on the block's depth, its panel's width and A's
+ * layout, so cutting C among threads in another way never changes a bit. */
 #pragma once
 
 #include "core/base.h"

@@ -32,7 +32,7 @@ static hwloc_topology_t topology;
 
 static ridge_status load_topology(void) {
     if (hwloc_topology_init(&topology) != 0) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     /* hwloc's x86 discovery would move the calling thread from processor to processor. */
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
@@ -76,11 +76,9 @@ static candidate rank_candidate(hwloc_obj_t unit, const candidate *earlier, int 
 
 /* The list starts at the caller's processor: the scheduler found that one free, and on a processor with two
  * kinds of core it is the kind that the caller's own work ran on. */
-static int list_candidates(hwloc_const_cpuset_t allowed, int32_t cores_away, candidate *candidates,
-                           int units) {
+static int list_candidates(hwloc_const_cpuset_t allowed, candidate *candidates, int units) {
     hwloc_obj_t current = hwloc_get_pu_obj_by_os_index(topology, (unsigned)sched_getcpu());
-    int first = (current ? (int)current->logical_index : 0) +
-                cores_away * (int)divide_up(units, cpu_describe()->cores);
+    int first = current ? (int)current->logical_index : 0;
     int count = 0;
     for (int i = 0; i < units; i++) {
         hwloc_obj_t unit = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)((first + i) % units));
@@ -102,18 +100,19 @@ static ridge_status place_members(arena *scope, team *self, int32_t cores_away) 
     errno = 0;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     bool known = allowed && hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD) == 0;
-    int count = known ? list_candidates(allowed, cores_away, candidates, units) : 0;
+    int count = known ? list_candidates(allowed, candidates, units) : 0;
     hwloc_bitmap_free(allowed);
     /* On Linux hwloc fails here only for want of memory, and does not always say so. */
     if (!known || errno == ENOMEM) {
-        return fail(RIDGE_OUT_OF_MEMORY, "out of memory");
+        return out_of_memory();
     }
     if (count == 0) {
         return fail(RIDGE_UNAVAILABLE, "hwloc finds no processor that this thread may run on");
     }
     for (int32_t number = 0; number < self->size; number++) {
-        self->members[number] =
-            (member){.owner = self, .number = number, .processor = candidates[number % count].processor};
+        self->members[number] = (member){.owner = self,
+                                         .number = number,
+                                         .processor = candidates[(number + cores_away) % count].processor};
     }
     return RIDGE_OK;
 }

@@ -11,7 +11,7 @@ typedef void (*team_task)(team *self, void *job, int32_t member);
 
 /* Chooses the processors, within the calling thread's affinity mask: separate cores before the second threads
  * of any, and spread over the last-level caches. With more members than processors, they share. The first is
- * the caller's own, or that of a core `cores_away` after it. */
+ * the caller's own, or the one `cores_away` after it in that order. */
 ridge_status team_create(arena *scope, int32_t members, int32_t cores_away, team **created);
 
 /* Starts the members together, and returns when all have finished. No thread outlives the call. */

@@ -183,20 +183,19 @@ static inline void fill_table(const spread *job, uint8_t table[TABLE_BYTES]) {
 
 static ALWAYS_INLINE void write_short_units(const spread *job, const uint8_t *table, stretch part,
                                             bool streaming, bool words) {
-    const loop_kind steady = {streaming, words, true};
-    const loop_kind shifting = {streaming, words, false};
+    const loop_kind kind = {streaming, words};
     if (has_short_periods(job)) {
         const int64_t period = job->unit_bytes * job->count;
         if (VECTOR_BYTES % period == 0) {
-            part = write_groups(job, table, part, steady, 1);
+            part = write_groups(job, table, part, kind, 1);
         } else if (GROUP_VECTORS * (int64_t)VECTOR_BYTES % period == 0 && part.end - part.to > CACHE_LINE) {
-            part = write_groups(job, table, part, steady, GROUP_VECTORS);
+            part = write_groups(job, table, part, kind, GROUP_VECTORS);
         }
-        write_short_periods(job, table, part, shifting);
+        write_short_periods(job, table, part, kind);
     } else if (VECTOR_BYTES % job->unit_bytes == 0) {
-        write_long_periods(job, table, part, steady);
+        write_long_periods(job, table, part, (loop_kind){streaming, words, .steady = true});
     } else {
-        write_long_periods(job, table, part, shifting);
+        write_long_periods(job, table, part, kind);
     }
 }
 
