@@ -1,6 +1,7 @@
 /* Control flow, faults, and the loops that take a program over its tiles. */
 #include "compiler/llvm/emitter.h"
 
+#include <llvm-c/DebugInfo.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,6 +75,27 @@ static void jump(const emitter *self, const ir_node *target, ir_node *const *val
         add_incoming(self, self->values[target->phis[i]->id], kept_value(self, values[i]));
     }
     LLVMBuildBr(self->builder, self->targets[target->id]);
+}
+
+/* For the jump just made. A tile's counted loop is bound by how many instructions the core can issue. */
+static void ask_to_unroll(const emitter *self, const ir_node *loop) {
+    /* Four trips gained 5-13% on a matrix product on Zen 3, and eight no more. */
+    enum { UNROLLED_TRIPS = 4, MOST_NODES = 400 };
+    if (loop->op != IR_LOOP || self->program->rows == 1 || loop->limit || ir_watches_for_cancel(loop) ||
+        ir_has_loop(&loop->regions[0]) || self->program->node_count > MOST_NODES) {
+        return;
+    }
+    static const char option[] = "llvm.loop.unroll.count";
+    LLVMMetadataRef count[] = {LLVMMDStringInContext2(self->context, option, strlen(option)),
+                               LLVMValueAsMetadata(constant(self, IR_I32, 1, UNROLLED_TRIPS))};
+    /* A loop's metadata starts with itself. */
+    LLVMMetadataRef parts[] = {LLVMTemporaryMDNode(self->context, NULL, 0),
+                               LLVMMDNodeInContext2(self->context, count, 2)};
+    LLVMMetadataRef whole = LLVMMDNodeInContext2(self->context, parts, 2);
+    LLVMMetadataReplaceAllUsesWith(parts[0], whole);
+    LLVMSetMetadata(LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(self->builder)),
+                    LLVMGetMDKindIDInContext(self->context, "llvm.loop", strlen("llvm.loop")),
+                    LLVMMetadataAsValue(self->context, whole));
 }
 
 static void create_target(emitter *self, const ir_node *construct) {
@@ -167,6 +189,7 @@ static void emit_region(emitter *self, const ir_region *region) {
                 guard_repeat(self, node->target);
             }
             jump(self, node->target, node->operands);
+            ask_to_unroll(self, node->target);
         } else if (ir_region_count(node) > 0) {
             emit_construct(self, node);
         } else {

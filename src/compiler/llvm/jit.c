@@ -14,9 +14,12 @@
 
 static const char *const part_names[NATIVE_PARTS] = {"interior", "packing", "border"};
 
-/* Only clean-up and hoisting. LLVM's vectorisers are left out, which also keeps the scalar mode scalar. */
-static const char passes[] = "function(sroa,early-cse,simplifycfg,loop-mssa(licm,loop-rotate,licm),"
-                             "reassociate,early-cse<memssa>,loop-mssa(licm),loop(indvars),adce)";
+/* Only clean-up, hoisting, and the unrolling that a loop asks for. LLVM's vectorisers are left out, which
+ * also keeps the scalar mode scalar. */
+static const char passes[] =
+    "function(sroa,early-cse,simplifycfg,loop-mssa(licm,loop-rotate,licm),"
+    "reassociate,early-cse<memssa>,loop-mssa(licm),loop(indvars),"
+    "loop-unroll<O1;no-partial;no-peeling;no-runtime;no-upperbound;full-unroll-max=0>,adce)";
 
 /* LLVM takes quadratic time in places, above all in the number of branches: minutes for a switch of 1000
  * cases. Past this weight, a program is compiled without optimisation. */
