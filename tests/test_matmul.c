@@ -61,6 +61,7 @@ static void any_blocks_and_tasks_are_exact(void **state) {
             plan.block_columns = width * (1 + random_below(&seed, 3));
             plan.transposed_tiles =
                 random_below(&seed, 2) && plan.problem.transpose_a && plan.method == BY_TILES;
+            plan.copy_a = random_below(&seed, 2) && !plan.problem.transpose_a;
             plan.copy_b = random_below(&seed, 2) && !plan.transposed_tiles;
             plan.prefetch_b = random_below(&seed, 2) && !plan.problem.transpose_b;
             plan.prefetch_a_and_c = random_below(&seed, 2);

@@ -23,11 +23,6 @@ typedef struct {
     float *a_scratch, *b_scratch, *c_scratch;
 } matmul_task;
 
-/* An odd number of cache lines, so that successive rows fall in different sets. */
-static int64_t scratch_stride(int64_t columns) {
-    return (divide_up(columns, LINE_FLOATS) | 1) * LINE_FLOATS;
-}
-
 static bool transposes_a(const matmul_plan *plan) {
     return plan->problem.transpose_a && !plan->transposed_tiles;
 }
@@ -89,6 +84,7 @@ static void multiply_by_tiles(const matmul_plan *plan, const matmul_task *task, 
                               const matmul_block *block) {
     const matmul_chores chores = {
         .b_copy = plan->copy_b && !plan->problem.transpose_b ? task->b_scratch : NULL,
+        .a_copy = plan->copy_a ? task->a_scratch : NULL,
         .prefetch_a_and_c = plan->prefetch_a_and_c,
         .next_b = plan->prefetch_b ? next_b : NULL,
     };
@@ -235,6 +231,8 @@ static void size_scratch(matmul_job *job) {
     int64_t rows = largest_part(problem->m, TILE_ROWS, plan->row_parts);
     if (transposes_a(plan)) {
         job->a_floats = rows * scratch_stride(plan->block_depth);
+    } else if (plan->copy_a) {
+        job->a_floats = MAX_TILE_ROWS * scratch_stride(plan->block_depth);
     }
     if (plan->transpose_c) {
         job->c_floats = rows * scratch_stride(largest_part(problem->n, width, plan->column_parts));

@@ -7,7 +7,7 @@
 
 #include "core/base.h"
 
-enum { TILE_ROWS = 6, LINE_FLOATS = CACHE_LINE / sizeof(float) };
+enum { TILE_ROWS = 6, MAX_TILE_ROWS = 8, LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 /* Element (i, j) is at data[j / width * panel_stride + i * row_stride + j % width], for the kernels'
  * panel width. A row-major matrix is the case where panel_stride is that width. */
@@ -36,6 +36,7 @@ typedef struct {
 /* What tiles do on the side, to have operands near when they are needed. None of it with a transposed A. */
 typedef struct {
     float *b_copy;         /* If not NULL, the first strip copies B to here as it goes, for the others. */
+    float *a_copy;         /* If not NULL, each strip of A is copied to here first, with a scratch_stride. */
     bool prefetch_a_and_c; /* They come from beyond L2. */
     const float *next_b;   /* If not NULL, a later block with the strides of B, to prefetch. */
 } matmul_chores;
@@ -53,6 +54,11 @@ typedef struct {
     void (*transpose)(const float *from, int64_t from_stride, int64_t rows, int64_t columns, float *to,
                       int64_t to_stride);
 } matmul_kernels;
+
+/* An odd number of cache lines, so that successive rows fall in different sets. */
+static inline int64_t scratch_stride(int64_t columns) {
+    return (divide_up(columns, LINE_FLOATS) | 1) * LINE_FLOATS;
+}
 
 /* A block's `padded_rows`. Where a row-major B has no gaps, the next rows are the padding. A gap might be
  * unreadable, or hold denormals. */

@@ -21,7 +21,10 @@ enum {
     SHALLOW_DEPTH = 32,
     SHALLOW_BLOCK_ROWS = 96,
     /* Bounds the scratch memory for a transposed A. */
-    MAX_TRANSPOSED_DEPTH = 512
+    MAX_TRANSPOSED_DEPTH = 512,
+    L1_WAY_FLOATS = 1024,
+    /* Copying a strip of A for 8 panels gained nothing. */
+    PANELS_TO_REPAY_COPY = 12
 };
 
 /* A batch that shares its B, and whose A and C follow on without a gap, is one tall product. */
@@ -144,6 +147,12 @@ static void choose_tile_blocks(matmul_plan *plan) {
     /* One strip reads B as fast as memory gives it, and one vector reads A as fast, with no time to spare. */
     plan->prefetch_b = b_is_far && !problem->transpose_b && m > TILE_ROWS;
     plan->prefetch_a_and_c = m * (k + n) > l2 / 2 && n > plan->kernels->lanes && !is_shallow(plan);
+    /* These rows all fall in one set of L1, and unless it has ways to spare, the panels push them out.
+     * Copying them gained 3-6% on Zen 3. */
+    plan->copy_a =
+        !problem->transpose_a && problem->lda % L1_WAY_FLOATS == 0 && l1 / L1_WAY_FLOATS < 2 * TILE_ROWS &&
+        !is_shallow(plan) &&
+        min_i64(n, plan->block_columns) >= PANELS_TO_REPAY_COPY * (int64_t)plan->kernels->panel_width;
 
     /* Each strip takes a few floats from every row of a transposed A, so all of that has to stay near. */
     plan->transposed_tiles = problem->transpose_a && k * (problem->lda + max_i64(n, problem->ldb)) <= l1;
@@ -211,8 +220,10 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
  * work unless A is transposed, or else into long runs of rows. */
 static void refine_grid(matmul_plan *plan, int64_t pieces) {
     const ridge_matmul_problem *problem = &plan->problem;
-    const bool reads_long_rows = plan->method == BY_ROW || is_shallow(plan);
-    const int64_t min_columns = reads_long_rows ? MAX_TASK_SIDE / 2 : plan->block_columns;
+    /* On Zen 3, one row of A went 15% slower through runs of B that were half as long. */
+    const int64_t min_columns = plan->method == BY_ROW ? MAX_TASK_SIDE
+                                : is_shallow(plan)     ? MAX_TASK_SIDE / 2
+                                                       : plan->block_columns;
     const int64_t across = problem->transpose_a ? 1 : divide_up(problem->n, plan->column_parts * min_columns);
     if (across > 1 && plan->column_parts * across * plan->kernels->panel_width <= problem->n) {
         plan->column_parts *= min_i64(across, pieces);
@@ -245,8 +256,8 @@ void matmul_plan_for(const thread_pool *pool, const matmul_kernels *kernels,
                      const ridge_matmul_problem *problem, matmul_plan *plan) {
     plan->kernels = kernels;
     plan->problem = *problem;
-    plan->transpose_c = plan->transposed_tiles = plan->copy_b = plan->prefetch_b = plan->prefetch_a_and_c =
-        false;
+    plan->transpose_c = plan->transposed_tiles = plan->copy_a = plan->copy_b = plan->prefetch_b =
+        plan->prefetch_a_and_c = false;
     merge_batch(&plan->problem);
     if (is_better_transposed(kernels, &plan->problem)) {
         transpose_problem(plan);

@@ -18,7 +18,7 @@ typedef struct {
     int64_t block_depth;
 
     int64_t block_columns;
-    bool copy_b, prefetch_b, prefetch_a_and_c;
+    bool copy_a, copy_b, prefetch_b, prefetch_a_and_c;
 
     int32_t threads;
     int64_t batch_parts, row_parts, column_parts; /* Their product is the number of tasks. */

@@ -4,6 +4,8 @@
 
 #include "ops/matmul/tile.h"
 
+#include <string.h>
+
 /* Prefetching any earlier would only take room in L2 from the block in use. */
 enum { MAX_PREFETCHING_STRIPS = 16 };
 
@@ -47,6 +49,18 @@ static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *b
     return (prefetch_schedule){block->rows - strips * max_rows, divide_up(block->depth, strips)};
 }
 
+/* Has the tiles read a copy of the strip, and prefetch the next one a row each. */
+static void copy_strip(int64_t rows, float *copy, tile *next) {
+    const int64_t depth = next->block->depth, stride = scratch_stride(depth);
+    for (int64_t row = 0; row < rows; row++) {
+        memcpy(copy + row * stride, next->a + row * next->lda, (size_t)depth * sizeof(float));
+    }
+    next->next_row = next->next_strip ? next->a + next->next_strip : NULL;
+    next->next_strip = 0;
+    next->a = copy;
+    next->lda = stride;
+}
+
 /* The tiles of one strip. `next` describes the first. */
 static ALWAYS_INLINE void multiply_strip(int64_t rows, int64_t panel_stride, int64_t padded_rows,
                                          tile *next) {
@@ -55,16 +69,19 @@ static ALWAYS_INLINE void multiply_strip(int64_t rows, int64_t panel_stride, int
     int64_t columns = block->columns;
     next->last_lanes = SIMD_LANES;
     next->whole_steps = block->depth;
-    for (; columns > PANEL_WIDTH; columns -= PANEL_WIDTH) {
+    for (int64_t tiles = 1; columns > PANEL_WIDTH; columns -= PANEL_WIDTH, tiles++) {
         tile_functions[kind][TILE_VECTORS - 1][rows - 1](next);
         next->b += panel_stride;
         next->c += PANEL_WIDTH;
         if (kind == COPYING) {
             next->b_copy += block->depth * PANEL_WIDTH;
         }
+        if (next->next_row) {
+            next->next_row = tiles < rows ? next->next_row + block->lda : NULL;
+        }
         if (next->next_b) {
             next->next_b += block->b.panel_stride;
-        } else {
+        } else if (!next->next_row) {
             next->prefetching_steps = next->prefetches_c * rows * UNROLLED_STEPS;
         }
         next->next_strip = 0;
@@ -89,6 +106,7 @@ static void multiply_strips(const matmul_block *block, const matmul_chores *chor
     for (int64_t row = 0, rows = 0, prefetched = 0; row < block->rows; row += rows) {
         rows = strip_height(block->rows - row, max_rows);
         next.a = row_of_a(block, row);
+        next.lda = block->lda;
         next.b = b.data;
         next.b_stride = b.row_stride;
         next.c = block->c + row * block->ldc;
@@ -99,6 +117,9 @@ static void multiply_strips(const matmul_block *block, const matmul_chores *chor
             next.next_b_rows = min_i64(schedule.share, block->depth - prefetched);
             prefetched += next.next_b_rows;
             next.prefetching_steps = block->depth;
+        }
+        if (chores->a_copy) {
+            copy_strip(rows, chores->a_copy, &next);
         }
         multiply_strip(rows, b.panel_stride, padded_rows, &next);
         if (next.b_copy) {
@@ -113,6 +134,7 @@ static void multiply_strips(const matmul_block *block, const matmul_chores *chor
 static void multiply_panels(const matmul_block *block) {
     tile next;
     next.block = block;
+    next.lda = block->lda;
     next.b = block->b.data;
     next.b_stride = block->b.row_stride;
     next.prefetching_steps = 0;

@@ -1,5 +1,5 @@
 /* The innermost kernel: one tile of C, summed in registers. Each step adds the outer product of a column of
- * the tile's strip and a row of its panel. A is read where it lies, since its elements are broadcast one by
+ * the tile's strip and a row of its panel. A needs no packing, since its elements are broadcast one by
  * one anyway. Include after lanes.h. */
 #pragma once
 
@@ -14,7 +14,6 @@ enum { GROUPED_ROWS = 1 };
 
 enum {
     PANEL_WIDTH = TILE_VECTORS * SIMD_LANES,
-    MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4,
     ROW_GROUPS = (MAX_TILE_ROWS + GROUPED_ROWS - 1) / GROUPED_ROWS,
     /* For tiles of up to two vectors. */
@@ -28,7 +27,7 @@ enum {
 typedef struct {
     const matmul_block *block;
     const float *a, *b;
-    int64_t b_stride;
+    int64_t lda, b_stride;
     float *c;
     int64_t repeats;     /* If not 0, that many tiles, one below another; `a` and `c` end up past them. */
     int last_lanes;      /* Of the last vector of each row. */
@@ -39,8 +38,9 @@ typedef struct {
     /* Up to prefetching_steps, the tile has a turn at prefetching every UNROLLED_STEPS. */
     int64_t prefetching_steps;
     bool prefetches_c;
-    int64_t next_strip;  /* How far on in A to prefetch, or 0. */
-    const float *next_b; /* Rows of a later panel, how many in all, and how many in a turn. */
+    int64_t next_strip;    /* How far on in A to prefetch, or 0. */
+    const float *next_row; /* Or, where `a` is a copy, one row of the next strip. */
+    const float *next_b;   /* Rows of a later panel, how many in all, and how many in a turn. */
     int64_t next_b_rows, next_b_pace;
 } tile;
 
@@ -179,6 +179,9 @@ static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, 
             prefetch_to_l2(strip_row(at, row) + self->next_strip);
         }
     }
+    if (self->next_row && step % LINE_FLOATS == 0) {
+        prefetch_to_l2(self->next_row + step);
+    }
     if (step < shape.rows * UNROLLED_STEPS && self->prefetches_c) {
         const float *c = self->c + (uint64_t)step / UNROLLED_STEPS * self->block->ldc;
         prefetch_panel_row(c, shape.vectors);
@@ -190,7 +193,7 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
     const int64_t depth = self->block->depth;
     const int at_once = is_paired(shape) ? 2 : 1;
     tile_cursor at = {
-        .a_stride = self->block->lda * (int64_t)sizeof(float),
+        .a_stride = self->lda * (int64_t)sizeof(float),
         .b = self->b,
         .b_stride = self->b_stride,
         .last_lanes = SIMD_LANES,
@@ -201,7 +204,7 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
     };
     UNROLL
     for (int row = 0; row < shape.rows; row += GROUPED_ROWS) {
-        at.a[row / GROUPED_ROWS] = self->a + row * self->block->lda;
+        at.a[row / GROUPED_ROWS] = self->a + row * self->lda;
     }
     const int64_t unrolled = self->whole_steps & -UNROLLED_STEPS;
     for (int64_t step = 0; step < unrolled; step += UNROLLED_STEPS) {
@@ -259,7 +262,7 @@ static ALWAYS_INLINE void add_transposed_step(tile_shape shape, tile_cursor *at,
 }
 
 static ALWAYS_INLINE void sum_transposed_tile(tile_shape shape, const tile *self, tile_sums sums) {
-    const int64_t lda = self->block->lda, depth = self->block->depth;
+    const int64_t lda = self->lda, depth = self->block->depth;
     tile_cursor at = {.a = {self->a}, .b = self->b, .b_stride = self->b_stride, .last_lanes = SIMD_LANES};
     const int64_t unrolled = self->whole_steps & -UNROLLED_TRANSPOSED_STEPS;
     for (int64_t left = unrolled; left > 0; left -= UNROLLED_TRANSPOSED_STEPS) {
@@ -346,7 +349,7 @@ static ALWAYS_INLINE void multiply_tiles_of(tile_shape shape, tile *self) {
         if (shape.kind == COPYING || self->repeats == 0) {
             return;
         }
-        self->a += shape.kind == TRANSPOSED ? shape.rows : shape.rows * self->block->lda;
+        self->a += shape.kind == TRANSPOSED ? shape.rows : shape.rows * self->lda;
         self->c += shape.rows * self->block->ldc;
     } while (--self->repeats > 0);
 }

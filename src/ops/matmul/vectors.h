@@ -8,8 +8,9 @@ enum {
     SWEPT_ROWS = 4 * TILE_VECTORS,
     DOT_ROWS = 4,
     DOT_COLUMNS = TILE_VECTORS,
-    /* From memory this was 5% faster than no prefetching, and four times as far was no faster. */
-    PREFETCHED_FLOATS = 128
+    /* Prefetching gains 5% from memory on Ice Lake. On Zen 3, 128 was 3% slower than this, and 256 was 15%.
+     */
+    PREFETCHED_FLOATS = 64
 };
 
 /* A line of each of the rows that are read side by side; near their ends, of the rows that follow. */
