@@ -6,6 +6,7 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "device/context.h"
+#include "ops/repeat/prefault.h"
 
 #include <ridge/repeat.h>
 #include <sys/mman.h>
@@ -234,8 +235,8 @@ static void transposed_sources(void **unused) {
     ridge_context_destroy(context);
 }
 
-/* Large enough to be streamed, untouched so that it gets its pages first, and with more copies far apart than
- * one walk takes. */
+/* Large enough to be streamed, and with more copies far apart than one walk takes. New pages are written in
+ * another way than old ones. */
 static void large_untouched_output(void **unused) {
     example sizes = {2, 100, {2, 3511}, {1, 3}, {67, 1}};
     sizes.outer[0] += cpu_describe()->l3_bytes / 4 / (2 << 20);
@@ -250,8 +251,14 @@ static void large_untouched_output(void **unused) {
     problem.source = source.bytes;
     problem.output = untouched + 1;
     append_repeated(&sizes, 0, source.bytes, expected + 1);
+    assert_true(is_untouched(problem.output, bytes));
     assert_ok(ridge_repeat(context, &problem));
     assert_true(memcmp(untouched, expected, (size_t)bytes + 2) == 0);
+    assert_int_equal(madvise(untouched, (size_t)bytes + 2, MADV_DONTNEED), 0);
+    assert_ok(prefault(&context->pool, problem.output, bytes));
+    assert_ok(ridge_repeat(context, &problem));
+    assert_true(memcmp(untouched, expected, (size_t)bytes + 2) == 0);
+    assert_false(is_untouched(problem.output, bytes));
     memory_release(untouched);
     memory_release(expected);
     munmap(source.mapping, source.mapped_bytes);

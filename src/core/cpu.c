@@ -18,6 +18,7 @@ static cpu_description description = {
 static void detect_features(void) {
     description.has[CPU_ANY] = true;
 #if defined(__x86_64__)
+    description.is_intel = __builtin_cpu_is("intel");
     /* Every processor with AVX2 and FMA also has F16C. */
     description.has[CPU_AVX2] = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                                 __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");

@@ -17,6 +17,7 @@ typedef struct {
     int64_t l1_bytes, l2_bytes, l3_bytes;
     int64_t l3_total_bytes; /* Over all the last-level caches. */
     bool has[CPU_NEON + 1];
+    bool is_intel; /* For tuning. */
 } cpu_description;
 
 const cpu_description *cpu_describe(void);

@@ -19,8 +19,7 @@ static kernel_plan plan_for(workspace *space, const compile_request *request) {
     /* The other half is for the rows that go past the strip. */
     machine.strip_bytes = cpu_describe()->l2_bytes / 2;
     machine.has_tables = true;
-    machine.has_half_divider =
-        request->target->header.requires == CPU_AVX512 && strstr(cpu_describe()->model, "Intel");
+    machine.has_half_divider = request->target->header.requires == CPU_AVX512 && cpu_describe()->is_intel;
     kernel_plan plan = plan_kernel(space, request->lowered, request->numbers, &machine);
     plan.interior = weave(space, plan.interior);
     return plan;

@@ -295,6 +295,12 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
     choose_cut(&plan);
     order_walk(&plan);
     plan.band_level = plan.dense_source ? -1 : find_band_level(&plan);
-    TRY(plan.streaming ? prefault_if_untouched(&context->pool, layout->output, bytes) : RIDGE_OK);
+    /* The system zeroes a new page through the cache, and streaming stores to lines that are still there are
+     * slow. On Ice Lake, zeroing everything first gained up to 1.5x. On Zen 3, ordinary stores gain 1.1-1.4x
+     * over that. */
+    if (plan.streaming && is_untouched(layout->output, bytes)) {
+        plan.streaming = cpu_describe()->is_intel;
+        TRY(plan.streaming ? prefault(&context->pool, layout->output, bytes) : RIDGE_OK);
+    }
     return run_walks(&context->pool, &plan);
 }

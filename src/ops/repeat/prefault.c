@@ -1,6 +1,3 @@
-/* The system zeroes a page through the cache when it is first touched, and streaming stores to lines that are
- * still there are slow. Zeroing everything first lets them drain, and made allocating calls up to 1.5x
- * faster. */
 #include "ops/repeat/prefault.h"
 
 #include "core/memory.h"
@@ -22,15 +19,20 @@ static void populate(void *argument, int64_t task) {
     madvise(pages->start + first, (size_t)min_i64(TASK_BYTES, pages->bytes - first), MADV_POPULATE_WRITE);
 }
 
-ridge_status prefault_if_untouched(thread_pool *pool, uint8_t *block, int64_t bytes) {
+static page_range whole_pages_in(uint8_t *block, int64_t bytes) {
     int64_t page = sysconf(_SC_PAGESIZE);
     int64_t head = (int64_t)(-(uintptr_t)block % (uintptr_t)page);
-    page_range pages = {block + head, (bytes - head) / page * page};
-    /* A page in the middle speaks for all, since allocators write their headers at the ends. */
+    return (page_range){block + head, max_i64(bytes - head, 0) / page * page};
+}
+
+/* A page in the middle speaks for all, since allocators write their headers at the ends. */
+bool is_untouched(uint8_t *block, int64_t bytes) {
+    page_range upper_half = whole_pages_in(block + bytes / 2, bytes / 2);
     unsigned char resident = 0;
-    if (pages.bytes <= 0 || mincore(pages.start + pages.bytes / page / 2 * page, 1, &resident) != 0 ||
-        (resident & 1)) {
-        return RIDGE_OK;
-    }
+    return upper_half.bytes > 0 && mincore(upper_half.start, 1, &resident) == 0 && !(resident & 1);
+}
+
+ridge_status prefault(thread_pool *pool, uint8_t *block, int64_t bytes) {
+    page_range pages = whole_pages_in(block, bytes);
     return parallel_for(pool, divide_up(pages.bytes, TASK_BYTES), populate, &pages);
 }

@@ -2,6 +2,8 @@
 
 #include "core/threads.h"
 
-/* If a large block has never been touched, has the system supply all of its pages now. Contents stay as they
- * are. The only failures are the pool's. */
-ridge_status prefault_if_untouched(thread_pool *pool, uint8_t *block, int64_t bytes);
+/* Whether the system has yet to supply the pages of a large block. */
+bool is_untouched(uint8_t *block, int64_t bytes);
+
+/* Has it supply them all now. Contents stay as they are. The only failures are the pool's. */
+ridge_status prefault(thread_pool *pool, uint8_t *block, int64_t bytes);
