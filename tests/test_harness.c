@@ -3,6 +3,7 @@
 #include "bench/devices.h"
 #include "bench/results.h"
 #include "cli/ranks.h"
+#include "core/clock.h"
 #include "support/devices.h"
 
 #include <dlfcn.h>
@@ -257,6 +258,37 @@ static void rounds_are_balanced_so_that_drift_cancels(void **state) {
     arena_release(&ran.scope);
 }
 
+/* Plays a machine that runs at half speed for 5 ms after a pause. */
+static ridge_status slow_after_a_pause(const ridge_call *call) {
+    static const void *last_variant;
+    static double woke;
+    if (call->data != last_variant) {
+        last_variant = call->data;
+        woke = now_seconds();
+    }
+    call->figures[0] = (double)call->repeats * (now_seconds() - woke < 5e-3 ? 2e-3 : 1e-3);
+    return twice(call);
+}
+
+static ridge_status declare_threaded_rivals(ridge_case *bench) {
+    declare_buffers(bench);
+    static const char *const names[] = {"own", "rival"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        ridge_case_variant(bench, RIDGE_VARIANT(.name = names[i], .run = slow_after_a_pause,
+                                                .data = (void *)names[i], .threads = 2 + (int32_t)i,
+                                                .self_timed = true));
+    }
+    return RIDGE_OK;
+}
+
+static void waiting_for_threads_does_not_slow_the_next_variant(void **state) {
+    outcome ran = run_on(NULL, declare_threaded_rivals, NULL, NULL);
+    for (size_t i = 0; i < 2; i++) {
+        assert_float_equal(json_number_at(json_array_get(ran.rows, i), "median_s"), 1e-3, 1e-9);
+    }
+    arena_release(&ran.scope);
+}
+
 typedef struct {
     int calls_left, calls_after, releases;
 } countdown;
@@ -443,6 +475,7 @@ int main(void) {
         cmocka_unit_test(work_in_place_is_restored_and_every_output_is_checked),
         cmocka_unit_test(work_on_an_untimed_stream_gets_no_time),
         cmocka_unit_test(rounds_are_balanced_so_that_drift_cancels),
+        cmocka_unit_test(waiting_for_threads_does_not_slow_the_next_variant),
         cmocka_unit_test(a_callback_can_cancel_the_run),
         cmocka_unit_test(mistakes_are_refused_by_name),
         cmocka_unit_test(impossible_tolerances_and_work_are_refused),

@@ -13,6 +13,10 @@
 static const double timing_seconds = 1e-3;
 /* Calls longer than this carry their own warm-up with them. */
 static const double long_call_seconds = 0.02;
+/* A core that has slept is slow for a few milliseconds: on Zen 3, at half speed at first. Only calls of many
+ * times that length can ignore it. */
+static const double waking_seconds = 0.01;
+static const double long_call_after_sleep_seconds = 0.2;
 /* Successive warm-up timings this close mean steady, and an interval this close to its median is tight. */
 static const double steady_share = 0.03;
 static const double tight_share = 0.01;
@@ -109,9 +113,24 @@ static bool threads_are_in_the_way(const ridge_case *self, const case_variant *n
            (last->has_own_threads || last->context != next->context || last->spec.peer != next->spec.peer);
 }
 
+/* Wakes this variant's threads and their cores, and brings back what other variants and the gate pushed out.
+ */
+static ridge_status warm_again(ridge_case *self, case_variant *variant, bool slept) {
+    if (self->cold || variant->call_seconds >= (slept ? long_call_after_sleep_seconds : long_call_seconds)) {
+        return RIDGE_OK;
+    }
+    const int64_t calls = min_i64(variant->batch, self->method.input_sets);
+    const double until = now_seconds() + waking_seconds;
+    do {
+        TRY(self->in_place ? time_calls_in_place(self, variant, calls) : run_calls(self, variant, calls));
+    } while (slept && now_seconds() < until);
+    return RIDGE_OK;
+}
+
 static ridge_status take_timing(ridge_case *self, case_variant *variant) {
     case_beat(self, NULL);
-    if (threads_are_in_the_way(self, variant)) {
+    const bool must_sleep = threads_are_in_the_way(self, variant);
+    if (must_sleep) {
         let_other_threads_sleep();
     }
     self->last_timed = variant;
@@ -119,11 +138,7 @@ static ridge_status take_timing(ridge_case *self, case_variant *variant) {
     TRY(self->cold && !self->in_place ? buffers_evict(self, self->next_set) : RIDGE_OK);
     case_beat(self, variant);
     set_message("it failed without a message");
-    if (!self->cold && variant->call_seconds < long_call_seconds) {
-        /* Wakes this variant's threads, and brings back what other variants and the gate pushed out. */
-        int64_t calls = min_i64(variant->batch, self->method.input_sets);
-        TRY(self->in_place ? time_calls_in_place(self, variant, calls) : run_calls(self, variant, calls));
-    }
+    TRY(warm_again(self, variant, must_sleep));
     TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, variant->batch));
     for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
         double seconds = variant->figures[series];
