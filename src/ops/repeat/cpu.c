@@ -287,20 +287,24 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
     nest_without_repeats(&reads, &plan.nest);
     plan.dense_source = reads.depth == 1;
     plan.spread = variant->spread ? variant->spread : best_spread_kernel();
-    /* By source was the fastest, or level with it, in every case measured. */
-    plan.strategy = variant->strategy == REPEAT_AUTO ? REPEAT_BY_SOURCE : variant->strategy;
     /* Other cores have their share of the last cache. At a third of its size, streaming was 2.5x faster. */
-    plan.streaming = plan.strategy != REPEAT_BY_BROADCAST &&
+    plan.streaming = variant->strategy != REPEAT_BY_BROADCAST &&
                      bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
-    choose_cut(&plan);
-    order_walk(&plan);
-    plan.band_level = plan.dense_source ? -1 : find_band_level(&plan);
     /* The system zeroes a new page through the cache, and streaming stores to lines that are still there are
      * slow. On Ice Lake, zeroing everything first gained up to 1.5x. On Zen 3, ordinary stores gain 1.1-1.4x
      * over that. */
-    if (plan.streaming && is_untouched(layout->output, bytes)) {
+    const bool new_pages = plan.streaming && is_untouched(layout->output, bytes);
+    if (new_pages) {
         plan.streaming = cpu_describe()->is_intel;
         TRY(plan.streaming ? prefault(&context->pool, layout->output, bytes) : RIDGE_OK);
     }
+    /* By source is the fastest, or level with it, unless each page has to be filled before its zeros leave
+     * the cache. */
+    const bool page_by_page = new_pages && !plan.streaming && plan.dense_source;
+    const repeat_strategy best = page_by_page ? REPEAT_BY_OUTPUT : REPEAT_BY_SOURCE;
+    plan.strategy = variant->strategy == REPEAT_AUTO ? best : variant->strategy;
+    choose_cut(&plan);
+    order_walk(&plan);
+    plan.band_level = plan.dense_source ? -1 : find_band_level(&plan);
     return run_walks(&context->pool, &plan);
 }
