@@ -191,7 +191,7 @@ static void emit_stage(workspace *space, void *argument) {
     job->emitter->emit(space, &request, &text);
     *job->size = (int64_t)text.size;
     *job->code = calloc(text.size + 1, 1);
-    workspace_require(space, *job->code ? RIDGE_OK : fail(RIDGE_OUT_OF_MEMORY, "out of memory for the code"));
+    workspace_require(space, *job->code ? RIDGE_OK : out_of_memory());
     memcpy(*job->code, text.data, text.size);
 }
 

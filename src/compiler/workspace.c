@@ -30,15 +30,9 @@ void workspace_release(workspace *space) {
     space->free_bytes = 0;
 }
 
-static _Noreturn void leave(workspace *space, ridge_status status) {
+void workspace_leave(workspace *space, ridge_status status) {
     space->status = status;
     longjmp(*space->escape, 1);
-}
-
-void workspace_require(workspace *space, ridge_status status) {
-    if (status != RIDGE_OK) {
-        leave(space, status);
-    }
 }
 
 void refuse(workspace *space, int position, const char *format, ...) {
@@ -49,7 +43,7 @@ void refuse(workspace *space, int position, const char *format, ...) {
     va_end(arguments);
     set_message("%s", text);
     point_message_at(&space->source, position);
-    leave(space, RIDGE_INVALID_ARGUMENT);
+    workspace_leave(space, RIDGE_INVALID_ARGUMENT);
 }
 
 static bool continues_character(char byte) {
@@ -103,7 +97,7 @@ void point_message_at(const source_file *source, int position) {
 static void *new_block(workspace *space, size_t bytes) {
     void *block = calloc(bytes, 1);
     if (!block) {
-        leave(space, out_of_memory());
+        workspace_leave(space, out_of_memory());
     }
     workspace_require(space, arena_defer(&space->blocks, free, block));
     return block;

@@ -30,8 +30,15 @@ typedef struct {
 ridge_status workspace_try(workspace *space, void (*stage)(workspace *space, void *job), void *job);
 void workspace_release(workspace *space);
 
-/* Leaves the stage with `status` and the current message, unless that is RIDGE_OK. */
-void workspace_require(workspace *space, ridge_status status);
+/* Leaves the stage with `status` and the current message. */
+_Noreturn void workspace_leave(workspace *space, ridge_status status);
+
+static inline void workspace_require(workspace *space, ridge_status status) {
+    if (status != RIDGE_OK) {
+        workspace_leave(space, status);
+    }
+}
+
 /* Leaves the stage with RIDGE_INVALID_ARGUMENT and a message that points into the source. */
 _Noreturn void refuse(workspace *space, int position, const char *format, ...) PRINTF_LIKE(3);
 
