@@ -103,6 +103,20 @@ static void large_problems_are_exact(void **state) {
     }
 }
 
+/* Only AVX-512 has a plan of its own for these, and they are slow to check on an emulator. */
+static void a_problem_with_three_long_sides_is_exact(void **state) {
+    if (!cpu_has(CPU_AVX512)) {
+        skip();
+    }
+    ridge_context *context = test_context("cpu", 2);
+    uint64_t seed = 4;
+    trial self = start_trial(dense_problem(769, 775, 771, 0), true, &seed);
+    assert_ok(ridge_matmul(context, &self.problem));
+    expect_result(&self, "cpu", "");
+    end_trial(&self);
+    ridge_context_destroy(context);
+}
+
 static void threads_do_not_change_a_bit(void **state) {
     ridge_context *contexts[] = {test_context("cpu", 2), test_context("cpu", 6)};
     uint64_t seed = 5;
@@ -386,6 +400,7 @@ int main(void) {
         cmocka_unit_test(every_size_of_tile_is_exact),
         cmocka_unit_test(any_blocks_and_tasks_are_exact),
         cmocka_unit_test(large_problems_are_exact),
+        cmocka_unit_test(a_problem_with_three_long_sides_is_exact),
         cmocka_unit_test(threads_do_not_change_a_bit),
         cmocka_unit_test(nan_and_infinity_reach_only_their_rows_and_columns),
         cmocka_unit_test(every_gpu_tiling_is_exact),

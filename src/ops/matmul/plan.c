@@ -16,6 +16,8 @@ enum {
     /* A is read once for this many columns. With 128 to 512 a large product's speed stays within 3%. */
     BLOCK_COLUMNS = 256,
     NARROW_BLOCK_COLUMNS = 64,
+    /* With 256 columns in all, narrow blocks lost 10%; with 768 of every side, they made no difference. */
+    MIN_SIDE_FOR_NARROW_BLOCKS = 768,
     /* Of a B that comes from memory, a block this deep was fastest for 16 and 32 rows of A, one twice as deep
      * for 64 rows, and an ordinary one for 128. */
     SHALLOW_DEPTH = 32,
@@ -111,6 +113,15 @@ static bool is_shallow(const matmul_plan *plan) {
     return plan->block_depth <= 2 * SHALLOW_DEPTH;
 }
 
+/* A deep block of one wide panel makes a quarter of the trips through C, but reads A four times as often.
+ * That gained about 5% on Zen 5. It is unmeasured on Intel, whose L3 gives a core much less bandwidth. */
+static bool suits_narrow_blocks(const matmul_plan *plan) {
+    const ridge_matmul_problem *problem = &plan->problem;
+    return plan->kernels->panel_width == NARROW_BLOCK_COLUMNS && !cpu_describe()->is_intel &&
+           !problem->transpose_a &&
+           min_i64(problem->m, min_i64(problem->n, problem->k)) >= MIN_SIDE_FOR_NARROW_BLOCKS;
+}
+
 static void choose_tile_blocks(matmul_plan *plan) {
     const ridge_matmul_problem *problem = &plan->problem;
     const cpu_description *cpu = cpu_describe();
@@ -127,6 +138,9 @@ static void choose_tile_blocks(matmul_plan *plan) {
         /* Likewise of few rows. A deeper block would save trips through C, but C is small. */
         int64_t depth = m <= SHALLOW_BLOCK_ROWS / 2 ? SHALLOW_DEPTH : 2 * SHALLOW_DEPTH;
         set_block(plan, depth, depth * BLOCK_COLUMNS);
+    } else if (suits_narrow_blocks(plan)) {
+        plan->block_depth = even_piece(k, l2 / 2 / NARROW_BLOCK_COLUMNS, LINE_FLOATS);
+        plan->block_columns = NARROW_BLOCK_COLUMNS;
     } else {
         /* The rest of L2 is for A and C on their way through, and for the next block of B. */
         int64_t depth = (waits_for_b ? l2 / 4 : l2 / 2) / columns;
