@@ -11,6 +11,12 @@ from support import BUILD, CommandTest
 
 random = np.random.default_rng(1)
 
+needs_openblas = unittest.skipUnless(Path(BUILD, "plugins/openblas.so").exists(), "built without OpenBLAS")
+# A machine may set these to keep OpenBLAS from kernels that fail on it, so a test must not override them.
+needs_free_openblas = unittest.skipIf(
+    os.environ.keys() & {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}, "the environment restricts OpenBLAS"
+)
+
 
 def whole_numbers(*shape):
     """Their sums are exact in float32, in any order."""
@@ -116,13 +122,15 @@ class Suite(CommandTest):
         for shape in ["3x4", "1x2x3x4", "0", "wide"]:
             self.refuses("bench", "matmul", "--filter", "peer", "--set", f"shape={shape}", saying=shape)
 
-    @unittest.skipUnless(Path(BUILD, "plugins/openblas.so").exists(), "built without OpenBLAS")
+    @needs_openblas
+    @needs_free_openblas
     def test_openblas_passes_the_same_checks(self):
         flags = ["--set", "shape=1x9x40,9x1x40,20x30x40", "--set", "layout=nn,nt,tn,tt", "--threads", 1]
         rows = self.bench("matmul", "--filter", "peer", "--peers", *flags)
         self.assertEqual([row["status"] for row in rows if row["variant"] == "openblas"], ["ok"] * 12)
 
-    @unittest.skipUnless(Path(BUILD, "plugins/openblas.so").exists(), "built without OpenBLAS")
+    @needs_openblas
+    @needs_free_openblas
     @unittest.skipUnless(platform.machine() == "x86_64", "it names an x86 core")
     def test_openblas_held_to_a_core_says_so(self):
         with mock.patch.dict(os.environ, OPENBLAS_CORETYPE="Nehalem"):
@@ -130,6 +138,14 @@ class Suite(CommandTest):
         (row,) = (row for row in rows if row["variant"].startswith("openblas"))
         self.assertEqual((row["variant"], row["status"]), ("openblas-held", "ok"))
         self.assertIn("Nehalem", row["note"])
+
+    @needs_openblas
+    @unittest.skipUnless("OPENBLAS_L2_SIZE" in os.environ, "OPENBLAS_L2_SIZE is not set")
+    def test_openblas_with_a_given_cache_size_is_not_timed(self):
+        rows = self.bench("matmul", "--filter", "peer", "--peers", "--set", "shape=9", "--threads", 1)
+        (row,) = (row for row in rows if row["variant"].startswith("openblas"))
+        self.assertEqual(row["status"], "skipped")
+        self.assertIn("OPENBLAS_L2_SIZE", row["reason"])
 
 
 if __name__ == "__main__":
