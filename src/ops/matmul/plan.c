@@ -16,7 +16,7 @@ enum {
     /* A is read once for this many columns. With 128 to 512 a large product's speed stays within 3%. */
     BLOCK_COLUMNS = 256,
     NARROW_BLOCK_COLUMNS = 64,
-    /* With 256 columns in all, narrow blocks lost 10%; with 768 of every side, they made no difference. */
+    /* With 256 columns in all, narrow blocks lost 10%; with 768 of every side, they gained 1-5%. */
     MIN_SIDE_FOR_NARROW_BLOCKS = 768,
     /* Of a B that comes from memory, a block this deep was fastest for 16 and 32 rows of A, one twice as deep
      * for 64 rows, and an ordinary one for 128. */
@@ -139,8 +139,7 @@ static void choose_tile_blocks(matmul_plan *plan) {
         int64_t depth = m <= SHALLOW_BLOCK_ROWS / 2 ? SHALLOW_DEPTH : 2 * SHALLOW_DEPTH;
         set_block(plan, depth, depth * BLOCK_COLUMNS);
     } else if (suits_narrow_blocks(plan)) {
-        plan->block_depth = even_piece(k, l2 / 2 / NARROW_BLOCK_COLUMNS, LINE_FLOATS);
-        plan->block_columns = NARROW_BLOCK_COLUMNS;
+        set_block(plan, l2 / 2 / NARROW_BLOCK_COLUMNS, 0); /* The narrowest block is one panel. */
     } else {
         /* The rest of L2 is for A and C on their way through, and for the next block of B. */
         int64_t depth = (waits_for_b ? l2 / 4 : l2 / 2) / columns;
