@@ -18,7 +18,7 @@ static const char doc[] =
 /* In Markdown the kernels suite is one table, with a column for each mode of each device. */
 static bool wants_every_mode(const bench_request *request) {
     const bench_options *options = &request->options;
-    return request->format == FORMAT_MARKDOWN && !request->serve && options->devices.count == 0 &&
+    return request->output.format == FORMAT_MARKDOWN && !request->serve && options->devices.count == 0 &&
            options->suites.count == 1 && strcmp(options->suites.items[0], "kernels") == 0;
 }
 

@@ -2,7 +2,6 @@
 
 #include "cli/progress.h"
 #include "cli/ranks.h"
-#include "cli/result_file.h"
 #include "core/text.h"
 
 /* Seconds of timing for each variant of each case. */
@@ -19,7 +18,7 @@ enum {
     OPTION_BASELINE,
     OPTION_SECONDS,
     OPTION_TIMEOUT,
-    OPTION_FORMAT,
+    OPTION_SEED,
     OPTION_SERVE
 };
 
@@ -35,17 +34,14 @@ static const struct argp_option case_flags[] = {
     {.doc = "How:", .group = 2},
     {"seconds", OPTION_SECONDS, "S", 0, "Time each variant of a case for up to S seconds (default: 0.25)"},
     {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "A call that takes longer has hung (default: 60)"},
+    {"seed", OPTION_SEED, "N", 0,
+     "Replay the inputs of the run that recorded this seed (default: a new one)"},
     {0}};
 
 static const struct argp_option result_flags[] = {
     {.doc = "Results:", .group = 3},
     {"list", OPTION_LIST, 0, 0, "Only list the cases and their variants, as a table"},
     {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
-    {"format", OPTION_FORMAT, "FORMAT", 0,
-     "Print a table (the default), markdown, csv, json, gbench or html"},
-    {NULL, 'o', "RESULTS.json", 0,
-     "Save the results too, as JSON; after Ctrl-C, as RESULTS.partial.json. %h is the host, and %r the rank "
-     "under mpirun or srun"},
     {"serve", OPTION_SERVE, 0, OPTION_HIDDEN},
     {0}};
 
@@ -79,6 +75,8 @@ static error_t parse_case_flag(int key, char *text, struct argp_state *state) {
         return usage_check(state, parse_number(text, "--seconds", 1e-6, 86400, &options->seconds));
     case OPTION_TIMEOUT:
         return usage_check(state, parse_number(text, "--timeout", 0.01, 86400, &options->timeout));
+    case OPTION_SEED:
+        return usage_check(state, parse_integer(text, "--seed", 0, MAX_SEED, &options->seed));
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -91,18 +89,13 @@ static error_t parse_result_flag(int key, char *text, struct argp_state *state) 
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = request;
+        state->child_inputs[1] = &request->output;
         return 0;
     case OPTION_LIST:
         request->list = true;
         return 0;
     case OPTION_BASELINE:
         request->options.baseline = text;
-        return 0;
-    case OPTION_FORMAT:
-        request->format_given = true;
-        return usage_check(state, parse_choice(text, "--format", REPORT_FORMATS, &request->format));
-    case 'o':
-        request->output = text;
         return 0;
     case OPTION_SERVE:
         request->serve = true;
@@ -112,8 +105,8 @@ static error_t parse_result_flag(int key, char *text, struct argp_state *state) 
     }
 }
 
-static const struct argp_child case_flags_too[] = {{&bench_case_parser}, {0}};
-const struct argp bench_parser = {result_flags, parse_result_flag, .children = case_flags_too};
+static const struct argp_child more_flags[] = {{&bench_case_parser}, {&run_output_parser}, {0}};
+const struct argp bench_parser = {result_flags, parse_result_flag, .children = more_flags};
 
 static int count_arguments(const invocation *call) {
     int count = 0;
@@ -142,7 +135,7 @@ ridge_status bench_request_start(invocation *call, bench_request *request) {
     }
     serving[call->first] = "--serve";
     options->serve_arguments = serving;
-    return RIDGE_OK;
+    return draw_seed(&options->seed);
 }
 
 void bench_request_finish(bench_request *request) {
@@ -172,63 +165,6 @@ static ridge_status list_cases(supervisor *child, json_t *results) {
     return grid_write(&table, STYLE_PLAIN, stdout);
 }
 
-static ridge_status save_results(const json_t *results, output_file *file) {
-    char *text = NULL;
-    TRY(results_to_text(results, &text));
-    return save_text(file, text);
-}
-
-/* An interrupted run must not replace a whole one. */
-static ridge_status save_partial_results(invocation *call, const json_t *results, const char *output) {
-    const char *extension = strrchr(output, '.');
-    size_t stem =
-        extension && strcmp(extension, ".json") == 0 ? (size_t)(extension - output) : strlen(output);
-    const char *path = arena_format(&call->scope, "%.*s.partial.json", (int)stem, output);
-    TRY(allocated(path));
-    output_file *file = NULL;
-    TRY(output_open(path, &call->scope, &file));
-    TRY(save_results(results, file));
-    fprintf(stderr, "%s: interrupted; the results so far are in %s\n", call->program, path);
-    return RIDGE_OK;
-}
-
-/* A thousand ranks' tables in one terminal would help nobody. */
-static void print_rank_summary(const json_t *results, const char *path) {
-    const json_t *machine = results_machine(results);
-    bool failed = any_row_has_failed(results_rows(results));
-    write_line(standard_page(FORMAT_TABLE), failed ? TINT_BAD : TINT_NONE,
-               "rank %" PRId64 " of %" PRId64 " on %s: %zu rows%s, in %s", json_integer_at(machine, "rank"),
-               json_integer_at(machine, "ranks"), json_text_at(machine, "host"),
-               json_array_size(results_rows(results)), failed ? ", some of them wrong or failed" : "", path);
-}
-
-static ridge_status run_cases(invocation *call, const bench_request *request, supervisor *child,
-                              json_t *results) {
-    /* Opened first, so that a bad path does not cost a run. */
-    launch_place place = request->options.place;
-    const char *path = NULL;
-    output_file *file = NULL;
-    TRY(ranks_output_path(request->output, place, json_text_at(results_machine(results), "host"),
-                          &call->scope, &path));
-    TRY(path ? open_beside_printing(path, &call->scope, &file) : RIDGE_OK);
-    ridge_status status = bench_run(child, results);
-    progress_clear();
-    bool complete = status == RIDGE_OK;
-    TRY(status == RIDGE_CANCELLED ? RIDGE_OK : status);
-    status = !path                                ? RIDGE_OK
-             : complete || output_is_stdout(file) ? save_results(results, file)
-                                                  : save_partial_results(call, results, path);
-    if (place.ranks < 2 || request->format_given || status != RIDGE_OK) {
-        /* Even if they could not be saved, so that they are not lost. */
-        TRY(report_write(results, request->format, standard_page(request->format)));
-    } else if (complete) {
-        print_rank_summary(results, path);
-    }
-    TRY(status);
-    call->failed = any_row_has_failed(results_rows(results));
-    return complete ? RIDGE_OK : fail(RIDGE_CANCELLED, "interrupted");
-}
-
 ridge_status bench_supervise(invocation *call, bench_request *request) {
     bench_options *options = &request->options;
     bench_request_finish(request);
@@ -238,7 +174,11 @@ ridge_status bench_supervise(invocation *call, bench_request *request) {
     json_t *results = NULL;
     TRY(supervisor_create(options, "/proc/self/exe", options->serve_arguments, &call->scope, &child));
     TRY(results_create(options->place, &call->scope, &results));
-    return request->list ? list_cases(child, results) : run_cases(call, request, child, results);
+    if (request->list) {
+        return list_cases(child, results);
+    }
+    TRY(run_output_open(call, &request->output, options->place, results));
+    return run_output_deliver(call, &request->output, results, bench_run(child, results));
 }
 
 static error_t parse_suite(int key, char *text, struct argp_state *state) {

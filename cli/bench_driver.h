@@ -5,14 +5,12 @@
 #pragma once
 
 #include "bench/harness.h"
-#include "cli/command.h"
-#include "cli/printing.h"
+#include "cli/run_output.h"
 
 typedef struct {
     bench_options options;
-    int format;
-    const char *output;
-    bool format_given, list, serve;
+    run_output output;
+    bool list, serve;
 } bench_request;
 
 /* A child parser, whose input is a request. It leaves arguments that are not options to its parent. */

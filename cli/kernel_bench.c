@@ -108,7 +108,7 @@ ridge_status bench_kernel_command(invocation *call) {
     user_kernel timed;
     TRY(bench_request_start(call, &given.bench));
     TRY(parse_kernel_arguments(call, &parser, &given, &given.kernel));
-    TRY(check_spares(given.bench.output, given.kernel.options.name));
+    TRY(check_spares(given.bench.output.pattern, given.kernel.options.name));
     TRY(load_kernel(&given.kernel, &call->scope));
     TRY(describe_kernel(&given, &call->scope, &timed));
     text_list *devices = &given.bench.options.devices;

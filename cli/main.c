@@ -7,6 +7,7 @@ extern const command bench_command;
 extern const command compare_command;
 extern const command devices_command;
 extern const command emit_command;
+extern const command judge_command;
 extern const command lookup_command;
 extern const command matmul_command;
 extern const command quantize_command;
@@ -15,8 +16,9 @@ extern const command run_kernel_command;
 extern const command report_command;
 
 static const command *const commands[] = {
-    &devices_command, &bench_command,  &report_command, &compare_command,    &quantize_command,
-    &lookup_command,  &matmul_command, &repeat_command, &run_kernel_command, &emit_command,
+    &devices_command, &bench_command,      &judge_command,  &report_command,
+    &compare_command, &quantize_command,   &lookup_command, &matmul_command,
+    &repeat_command,  &run_kernel_command, &emit_command,
 };
 
 static void print_help(FILE *out) {

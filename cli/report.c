@@ -5,6 +5,7 @@
 #include "cli/result_file.h"
 #include "core/text.h"
 #include "report/html.h"
+#include "report/judged.h"
 #include "report/survey_files.h"
 
 static const char doc[] =
@@ -101,6 +102,7 @@ static bool print_findings(const survey *all) {
                    json_text_at(finding, "text"));
         failed |= !is_warning;
     }
+    judged_write_fast_p(to, all->judged);
     size_t devices = json_array_size(all->members);
     write_line(to, TINT_BOLD, "%" PRId64 " file%s, %zu device%s: %zu finding%s", all->files,
                all->files == 1 ? "" : "s", devices, devices == 1 ? "" : "s", number, number == 1 ? "" : "s");

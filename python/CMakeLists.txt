@@ -27,11 +27,17 @@ if(SKBUILD)
 endif()
 
 file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS ridge/*.py ridge/*.pyi ridge/py.typed)
+file(GLOB modules CONFIGURE_DEPENDS ridge/*.py ridge/*.pyi ridge/py.typed ridge/_judge)
 foreach(file ${modules} ${PROJECT_BINARY_DIR}/ridge ${PROJECT_BINARY_DIR}/plugins)
     cmake_path(GET file FILENAME name)
     file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# `ridge judge` runs the package from beside the plugins (cli/judge.c).
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
+add_dependencies(ridge_cli ridge_python)
+install(DIRECTORY ridge DESTINATION ${CMAKE_INSTALL_LIBDIR}/ridge/python PATTERN __pycache__ EXCLUDE)
+install(TARGETS ridge_python DESTINATION ${CMAKE_INSTALL_LIBDIR}/ridge/python/ridge)
 
 add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/tests)
 set_tests_properties(python PROPERTIES ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")

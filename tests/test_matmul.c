@@ -374,7 +374,7 @@ static void the_suites_projection_finds_one_wrong_element(void **state) {
     uint64_t seed = 8;
     for (int transposes = 0; transposes < 4; transposes++) {
         trial self = start_trial(dense_problem(70, 130, 2000, transposes), false, &seed);
-        ridge_method method = matmul_method_for(&self.problem);
+        ridge_method method = matmul_method_for(&self.problem, false);
         double error = 0;
         const ridge_call call = {.data = method.data,
                                  .inputs = (void *[]){self.a.data, self.b.data},

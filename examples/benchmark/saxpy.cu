@@ -48,8 +48,8 @@ static ridge_status vectorised(const ridge_call *call) {
 /* These two run on the host, with host pointers. */
 static ridge_status fill(const ridge_call *call) {
     for (int64_t i = 0; i < call->count; i++) {
-        ((float *)call->inputs[0])[i] = (float)((i + call->set) % 1001) / 7;
-        ((float *)call->inputs[1])[i] = (float)(i % 13);
+        ((float *)call->inputs[0])[i] = (float)((i + call->seed % 1001) % 1001) / 7;
+        ((float *)call->inputs[1])[i] = (float)((i + call->seed % 4099) % 4099 % 13);
     }
     return RIDGE_OK;
 }

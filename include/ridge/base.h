@@ -27,7 +27,8 @@ typedef enum ridge_status {
     RIDGE_BAD_FILE = 4,     /* A file's contents are not what its format requires. */
     RIDGE_UNAVAILABLE = 5,  /* This machine or this build lacks the device or variant. */
     RIDGE_DEVICE_ERROR = 6, /* A driver or a worker process failed. */
-    RIDGE_CANCELLED = 7
+    RIDGE_CANCELLED = 7,
+    RIDGE_WRONG_ANSWER = 8 /* A result failed its check. */
 } ridge_status;
 
 typedef enum ridge_dtype {

@@ -47,11 +47,14 @@ typedef struct ridge_call {
     int64_t first, count; /* The elements of outputs[0]: all of them, except in `reference_slice`. */
     int64_t repeats;      /* For a self-timed variant. */
     double *figures;      /* Where a self-timed variant or `check` answers. */
+    uint64_t seed;        /* For `fill` alone: a new one for each call of it, and in each run. */
 } ridge_call;
 
+/* A variant's callback that returns RIDGE_WRONG_ANSWER makes it wrong, with the message as the reason. */
 typedef ridge_status (*ridge_callback)(const ridge_call *call);
 
-/* How a case gets its inputs and its right answers. It has exactly one of the last three callbacks. */
+/* How a case gets its inputs and its right answers. It has exactly one of `reference`,
+ * `reference_slice` and `check`. */
 typedef struct ridge_method {
     size_t struct_size;
     void *data;
@@ -59,17 +62,24 @@ typedef struct ridge_method {
     /* An element passes within absolute + relative * |expected|. Both are 0 for an exact operation. */
     double absolute_tolerance, relative_tolerance;
     const char *baseline; /* The variant that speed-ups refer to, or NULL. */
-    ridge_callback fill;  /* Writes one set of inputs, and the constants along with set 0. */
+    /* Writes one set of inputs from `seed`, and the constants along with set 0. After the timings it is
+     * called again for the last set, to make fresh inputs; RIDGE_UNAVAILABLE then says that it has none. */
+    ridge_callback fill;
     ridge_callback reference;
     /* For one exact output too large to keep twice: writes `count` of its elements, from `first` on, at
      * outputs[0]. Several threads call it at once, with no context. */
     ridge_callback reference_slice;
     /* Judges the outputs itself, and puts their error in figures[0], to be held to absolute_tolerance. */
     ridge_callback check;
+    /* With `reference` and no stated tolerance, either of these asks for a calibrated one (docs/gate.md).
+     * The first writes the same outputs, but works in float64, and may return RIDGE_UNAVAILABLE. The second
+     * is the least precise type that variants may work in, which by default is each output's. */
+    ridge_callback precise_reference;
+    ridge_dtype precision;
 } ridge_method;
 
 #define RIDGE_METHOD_INIT                                                                                    \
-    { sizeof(ridge_method), NULL, 2, 0, 0, NULL, NULL, NULL, NULL, NULL }
+    { sizeof(ridge_method), NULL, 2, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, (ridge_dtype)0 }
 
 /* What one call does, from which come its rates and its ceiling. Any field may be 0. */
 typedef struct ridge_work {
@@ -85,10 +95,13 @@ typedef struct ridge_work {
     int64_t own_memory; /* Device memory that variants allocate themselves, for deciding if the case fits. */
     /* The bytes that calls keep coming back to, which choose the ceiling; 0 to have it worked out. */
     int64_t working_set;
+    /* An honest variant may do far less, or do it on another device. Without this, a row that is ten times
+     * past its ceiling is wrong. */
+    bool is_estimate;
 } ridge_work;
 
 #define RIDGE_WORK_INIT                                                                                      \
-    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0, 0 }
+    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0, 0, false }
 
 typedef struct ridge_variant {
     size_t struct_size;
@@ -114,12 +127,14 @@ typedef struct ridge_variant {
 
     void *stream;     /* The CUstream that `run` queues its work on, if that is not the context's. */
     const char *note; /* For its rows, such as a library's version. It is read after `release`. */
+    /* `fetch` works after any run, with no `poison` before it, so that timed calls can be checked too. */
+    bool keeps_results;
 } ridge_variant;
 
 #define RIDGE_VARIANT_INIT                                                                                   \
     {                                                                                                        \
         sizeof(ridge_variant), NULL, NULL, NULL, NULL, NULL, NULL, 0, false, false, false, 0, NULL, NULL,    \
-            NULL, NULL, NULL                                                                                 \
+            NULL, NULL, NULL, false                                                                          \
     }
 
 /* The three structs as arguments, by the names of their fields (which C++ wants in order). In them,
@@ -167,6 +182,10 @@ RIDGE_API void ridge_case_variant(ridge_case *bench_case, const ridge_variant *v
 /* `fill` may call this again, where the work depends on the inputs. */
 RIDGE_API void ridge_case_work(ridge_case *bench_case, const ridge_work *work);
 
+/* Puts a warning in the case's rows. A repeated one is kept once. */
+RIDGE_API void ridge_case_warn(ridge_case *bench_case, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* For callbacks: sets the message and returns `status`. */
 RIDGE_API ridge_status ridge_fail(ridge_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -186,11 +205,12 @@ typedef struct ridge_bench_options {
     const char *device; /* NULL for each benchmark's default. */
     int32_t threads;    /* As --threads; 0 leaves it to the "threads" axis, without which it is 1. */
     bool peers;
-    double seconds; /* The most to spend on timing one variant of one case. */
+    double seconds;      /* The most to spend on timing one variant of one case. */
+    const int64_t *seed; /* As --seed; NULL to have one drawn. */
 } ridge_bench_options;
 
 #define RIDGE_BENCH_OPTIONS_INIT                                                                             \
-    { sizeof(ridge_bench_options), NULL, 0, false, 0.25 }
+    { sizeof(ridge_bench_options), NULL, 0, false, 0.25, NULL }
 
 /* `*results` is the text of a results file (docs/results.md), for the caller to `free`. Wrong and failed
  * variants are rows in it, not failures. A callback that returns RIDGE_CANCELLED ends the run: that status is

@@ -1,6 +1,7 @@
 #ifndef RIDGE_RIDGE_H
 #define RIDGE_RIDGE_H
 
+#include <ridge/answer.h>
 #include <ridge/base.h>
 #include <ridge/bench.h>
 #include <ridge/context.h>

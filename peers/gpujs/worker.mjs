@@ -144,7 +144,9 @@ for (let line; (line = receiveLine()); ) {
   const request = JSON.parse(line);
   try {
     if (request.do === "prepare") {
-      sets[request.set] ??= job.arguments.map(receiveArgument);
+      if (request.inputs.length > 0 || !sets[request.set]) {
+        sets[request.set] = job.arguments.map(receiveArgument);
+      }
       outputBytes = request.outputs[0];
       result = [];
       if (!call) {

@@ -98,7 +98,6 @@ class Worker:
         self.allocates = destination == "allocated"
         self.sources: dict[int, Array] = {}
         self.fastest: Spelling | None = None
-        self.checked = False
         self.result: Array = None
 
     def adopt(self, array: Array) -> Array:
@@ -131,7 +130,6 @@ class Worker:
             )
         if not self.allocates:
             self.numpy.asarray(self.repeat.output).view("uint8").fill(0xFF)
-        self.checked = True
         return {}
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -139,9 +137,8 @@ class Worker:
         sources = list(self.sources.values())
         start = time.perf_counter()
         for call in range(request["repeats"]):
+            self.result = None  # Freed first, so that the next call can have its memory.
             self.result = self.fastest(sources[(request["set"] + call) % len(sources)])
-            if not self.checked:
-                self.result = None
         seconds = time.perf_counter() - start
         time.sleep(SPIN_SECONDS)
         return {"seconds": seconds}
@@ -150,7 +147,6 @@ class Worker:
         reply(self.channel, {})
         self.channel.write(self.numpy.ascontiguousarray(self.result).data.cast("B"))
         self.channel.flush()
-        self.result, self.checked = None, False
 
     def serve(self) -> None:
         for line in self.channel:

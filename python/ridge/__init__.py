@@ -8,6 +8,7 @@ array([[11.]], dtype=float32)
 from ._bench import bench
 from ._core import version as __version__
 from ._embedding import EmbeddingTable, EmbeddingTables, load_tables, save_tables
+from ._judge import judge
 from ._kernel import Kernel, kernel
 from ._operators import get_threads, matmul, repeat, set_threads
 from ._results import BenchResult
@@ -20,6 +21,7 @@ __all__ = [
     "__version__",
     "bench",
     "get_threads",
+    "judge",
     "kernel",
     "load_tables",
     "matmul",

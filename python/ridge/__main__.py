@@ -12,6 +12,7 @@ def main() -> None:
     # Python ignores it, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     program = str(Path(_core.__file__).with_name("ridge"))
+    os.environ["RIDGE_JUDGE_PYTHON"] = sys.executable
     os.execv(program, [program, *sys.argv[1:]])
 
 

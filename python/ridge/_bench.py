@@ -1,174 +1,203 @@
 """Checking and timing Python callables with the C harness."""
 
-import inspect
-import json
-import traceback
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._arrays import ArrayLike, as_array, contiguous, is_tensor
+from ._arguments import arrays_in
+from ._arrays import is_tensor
+from ._float64 import call_in_float64, least_precision
+from ._harness import (
+    Arrays,
+    Options,
+    RunningCase,
+    Tolerance,
+    Unavailable,
+    Work,
+    WrongAnswer,
+    choose_seed,
+    describe,
+)
+from ._input_sets import InputSets
+from ._outputs import Form, on_host, parts_of
 from ._results import BenchResult
 
-Arguments: TypeAlias = tuple[Any, ...]
-Arrays: TypeAlias = tuple[NDArray[Any], ...]
-
-# By the size of a float in bytes. Each leaves room for a sum of a few thousand terms in another order.
-_RELATIVE_TOLERANCES = {2: 1e-2, 4: 2e-5, 8: 1e-12}
-
-
-class _WrongResult(Exception):
-    pass
+# Beside an `atol` that is stated alone.
+_RELATIVE_TOLERANCES = {"bfloat16": 1e-2, "float16": 1e-2, "float32": 2e-5, "float64": 1e-12}
+# Rounding a result to float32 could decide a comparison with a smaller tolerance.
+_FINE_TOLERANCE = 1e-5
 
 
-def _on_host(value: ArrayLike) -> NDArray[Any]:
-    return as_array(value.cpu() if is_tensor(value) else value, "a result")
+def _sample(flat: NDArray[Any]) -> NDArray[np.float64]:
+    return flat[:: (flat.size >> 16) | 1].astype(np.float64)
 
 
-def _parts_of(result: object) -> tuple[Any, ...]:
-    if isinstance(result, Mapping):
-        return tuple(result[key] for key in sorted(result))
-    return result if isinstance(result, tuple) else (result,)
+def _typical_size(flat: NDArray[Any]) -> float:
+    """The median magnitude, leaving out a mask such as -1e9."""
+    sizes = abs(_sample(flat))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    while sizes.size:
+        middle = float(np.quantile(sizes, 0.5, method="lower"))
+        below = sizes[sizes < middle / 2]
+        if not below.size or below.max() > middle / 256:
+            return middle
+        sizes = below
+    return np.inf
 
 
-def _float_size(array: ArrayLike) -> int:
-    """The bytes in each of its floats, and 8 if it has none."""
-    if is_tensor(array) and array.is_floating_point():
-        return max(int(array.element_size()), 2)
-    dtype = _on_host(array).dtype if is_tensor(array) else getattr(array, "dtype", None)
-    return min(np.finfo(dtype).bits // 8, 8) if isinstance(dtype, np.dtype) and dtype.kind in "fc" else 8
-
-
-def _comparable(array: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
-    """In a type that the harness compares, with nothing lost."""
-    if expected.dtype.kind == "c":
-        return contiguous(array, np.complex128).reshape(-1).view(np.float64)
-    return contiguous(array, np.float64 if expected.dtype.kind == "f" else expected.dtype.newbyteorder("="))
-
-
-class _Watched:
-    """An argument that a variant might change in place, and what it held at first."""
-
-    def __init__(self, argument: ArrayLike) -> None:
-        self.argument = argument
-        self.original = argument.detach().clone() if is_tensor(argument) else argument.copy()
-
-    def mend(self) -> bool:
-        """Puts it back, and returns whether it had changed."""
-        now, before = self.argument, self.original
-        if isinstance(now, list):
-            changed = len(now) != len(before) or any(a is not b for a, b in zip(now, before, strict=True))
-        else:
-            changed = _on_host(now).tobytes() != _on_host(before).tobytes()
-        if changed:
-            (now.detach() if is_tensor(now) else now)[slice(None) if isinstance(now, list) else ...] = before
-        return changed
-
-
-class _Gate:
-    """The checks that need Python. The harness compares the values."""
+class _Callables(RunningCase):
+    """A case whose reference and variants are functions in this process."""
 
     def __init__(
-        self, reference: Callable[..., Any], input_sets: Sequence[Arguments], sync: Callable[[], Any] | None
+        self,
+        function: Callable[..., Any],
+        inputs: InputSets,
+        sync: Callable[[], Any] | None,
+        stated: tuple[float | None, float | None],
     ) -> None:
-        self.watched = [
-            {
-                i: _Watched(x)
-                for i, x in enumerate(arguments)
-                if isinstance(x, np.ndarray | list) or is_tensor(x)
-            }
-            for arguments in input_sets
+        self.function, self.inputs, self.sync = function, inputs, sync
+        self.input_sets = inputs.sets
+        self.has_inputs = any(inputs.sets)
+        self.is_wide = stated[0] is not None and stated[0] < _FINE_TOLERANCE
+        self.filled: set[int] = set()
+        self.in_trial = self.may_be_changed = self.reference_writes = self.awaits_reference = False
+        self.samples: dict[int, list[NDArray[np.float64]]] = {}
+        arrays = arrays_in(inputs.sets[0])
+        self.has_precise_reference = least_precision(arrays) != "float64"
+        self.forms: tuple[Form, ...] = ()
+        self.precision = least_precision(arrays)
+        self.is_elsewhere = sync is not None or any(is_tensor(x) and not x.is_cpu for x in arrays)
+        # Until the harness has taken them.
+        self.waiting = {number: self._call_reference(number) for number in range(len(inputs.sets))}
+        self.outputs = [(form.compared_type, form.count) for form in self.forms]
+        self.tolerance = self._choose_tolerance(*stated)
+        self.warnings = [
+            f"a copy of argument {position} would pass as output {output}"
+            for output in range(len(self.forms))
+            for position in range(len(inputs.sets[0]))
+            if all(self._argument_passes(number, position, output) for number in self.waiting)
         ]
-        self.wrong: set[str] = set()
-        self.exact_integers = True
-        self.expected: list[Arrays] = []
-        # The reference's own results are kept, so that no variant finds them in fresh memory.
-        self.results: list[tuple[Any, ...]] = []
-        for number, arguments in enumerate(input_sets):
-            self.results.append(_parts_of(reference(*arguments)))
-            if sync:
-                sync()
-            self.expected.append(tuple(_on_host(part).copy() for part in self.results[-1]))
-            self.mend(number)
-        forms = {tuple((part.shape, part.dtype) for part in parts) for parts in self.expected}
-        if len(forms) > 1:
-            raise ValueError("the reference's results must have one shape and type for all the inputs")
-        if not self.expected[0] or any(part.dtype.kind not in "biufc" for part in self.expected[0]):
+
+    def _call_reference(self, number: int) -> Arrays:
+        parts = parts_of(self.function(*self.inputs.given[number]))
+        if self.sync:
+            self.sync()
+        arrays = list(map(on_host, parts))
+        if not arrays or any(array.dtype.kind not in "biufc" for array in arrays):
             raise TypeError("the reference must return numbers, arrays, or a tuple or dictionary of them")
+        forms = tuple(Form(array.shape, array.dtype, self.is_wide) for array in arrays)
+        if self.forms not in ((), forms):
+            raise ValueError("the reference's results must have one shape and type for all the inputs")
+        if not self.forms:
+            self.precision = least_precision([*parts, *arrays_in(self.input_sets[0])])
+            self.is_elsewhere |= any(is_tensor(part) and not part.is_cpu for part in parts)
+        self.forms = forms
+        # Copies, since the reference may return an argument, or a buffer that it fills again.
+        flat = tuple(form.flatten(array).copy() for form, array in zip(forms, arrays, strict=True))
+        self.reference_writes |= bool(self.inputs.mend([number]))
+        self.samples[number] = list(map(_sample, flat))
+        return flat
 
-    def default_rtol(self, arguments: Arguments) -> float:
-        if all(part.dtype.kind in "biu" for part in self.expected[0]):
-            return 0
-        return _RELATIVE_TOLERANCES[min(map(_float_size, self.results[0] + arguments))]
+    def _choose_tolerance(self, rtol: float | None, atol: float | None) -> Tolerance:
+        if rtol is None and atol is None:
+            return Tolerance(precision=self.precision)
+        floats = [flat for flat in self.waiting[0] if flat.dtype.kind == "f"]
+        if rtol is None:
+            rtol = _RELATIVE_TOLERANCES[self.precision] if floats else 0
+        if atol is None:
+            size = min(map(_typical_size, floats), default=np.inf)
+            atol = rtol * size if size < np.inf else 0
+        return Tolerance(rtol, atol)
 
-    def typical_size(self) -> float:
-        """The median magnitude of the smallest floating-point result, which outliers do not move."""
-        floats = [abs(part) for part in self.expected[0] if part.dtype.kind in "fc"]
-        usable = [sizes[np.isfinite(sizes) & (sizes > 0)] for sizes in floats]
-        return min((float(np.median(sizes)) for sizes in usable if sizes.size), default=0)
+    def _argument_passes(self, number: int, position: int, output: int) -> bool:
+        form, expected = self.forms[output], self.waiting[number][output]
+        for array in arrays_in(self.input_sets[number][position : position + 1]):
+            if tuple(array.shape) == form.shape and on_host(array).dtype.kind == form.dtype.kind:
+                flat = form.flatten(on_host(array))
+                # The first few elements usually settle it.
+                if not any(self.tolerance.objection(flat[:end], expected[:end]) for end in (4096, None)):
+                    return form.count > 0
+        return False
 
-    def mend(self, number: int) -> list[int]:
-        return [position for position, watched in self.watched[number].items() if watched.mend()]
+    def fill(self, number: int) -> None:
+        if number in self.filled:
+            self.inputs.renew(self.reference_writes)
+            self.awaits_reference = True
+        self.filled.add(number)
 
-    def admit(self, variant: bytes, number: int, result: object) -> Arrays:
-        """The result as the harness wants it, if its form is right."""
+    def reference(self, number: int) -> Arrays:
+        self.awaits_reference = False
+        return self.waiting.pop(number) if number in self.waiting else self._call_reference(number)
+
+    def precise_reference(self, number: int) -> Arrays:
         try:
-            if changed := self.mend(number):
-                raise _WrongResult(f"it changed argument {changed[0]}, which is read-only")
-            parts, expected = _parts_of(result), self.expected[number]
-            if len(parts) != len(expected):
-                raise _WrongResult(f"it returned {len(parts)} results, not {len(expected)}")
-            return tuple(map(self._admit_part, parts, expected))
-        except _WrongResult:
-            self.wrong.add(variant.decode())
+            with warnings.catch_warnings(action="ignore"):
+                parts = parts_of(call_in_float64(self.function, self.inputs.given[number]))
+            flat = tuple(form.admit(part) for form, part in zip(self.forms, parts, strict=True))
+        except Exception as error:
+            raise Unavailable(f"the reference does not run in float64 ({describe(error)})") from None
+        finally:
+            self.inputs.mend([number])
+        if any(self._is_unrelated(number, *pair) for pair in zip(self.samples[number], flat, strict=True)):
+            raise Unavailable("the reference gives quite another answer in float64")
+        return flat
+
+    def _is_unrelated(self, number: int, usual: NDArray[np.float64], precise: NDArray[Any]) -> bool:
+        """A reference in C may read float64 as something else. But an answer may be all rounding error."""
+        finite = np.isfinite(usual) & (usual != 0)
+        with np.errstate(all="ignore"):
+            far = ~(abs(_sample(precise) - usual) <= abs(usual) / 4)[finite]
+        if 2 * far.sum() <= far.size:
+            return False
+        arguments = [on_host(x) for x in arrays_in(self.input_sets[number])]
+        size = max((float(abs(x).max(initial=0)) for x in arguments if x.dtype.kind in "fc"), default=0)
+        return bool(abs(usual[finite]).max() > 1e-3 * size)
+
+    def prepare(self, variant: Callable[..., Any]) -> None:
+        self.in_trial = False
+
+    def begin_trial(self, variant: Callable[..., Any], number: int) -> None:
+        if self.may_be_changed:
+            self.inputs.mend()
+        self.in_trial, self.may_be_changed = True, False
+
+    def settle(self, result: object) -> object:
+        return tuple(part if type(part) is list else on_host(part) for part in parts_of(result))
+
+    def fetch(self, variant: Callable[..., Any], number: int, result: object) -> Arrays:
+        parts = parts_of(result)
+        try:
+            if len(parts) != len(self.forms):
+                raise WrongAnswer(f"it returned {len(parts)} results, not {len(self.forms)}")
+            return tuple(form.admit(part) for form, part in zip(self.forms, parts, strict=True))
+        except WrongAnswer:
+            self.judge_arguments(number)
+            if self.awaits_reference and not self._has_usual_form(number):
+                return ()  # The reference will fail too, and that ends the fresh inputs.
             raise
 
-    def _admit_part(self, part: object, expected: NDArray[Any]) -> NDArray[Any]:
-        array = _on_host(part)
-        if array.dtype.kind not in "biuf" + expected.dtype.kind:
-            raise _WrongResult(f"it returned {'None' if part is None else array.dtype}, not {expected.dtype}")
-        if array.shape != expected.shape:
-            raise _WrongResult(f"it returned the shape {array.shape}, not {expected.shape}")
-        with np.errstate(invalid="ignore"):
-            converted = _comparable(array, expected)
-        if expected.dtype.kind in "biu":
-            # The tolerances may be meant for other results, and converting may have hidden a fraction.
-            wanted = expected if self.exact_integers else converted
-            if (places := np.flatnonzero(array != wanted)).size:
-                place = places[0]
-                raise _WrongResult(f"element {place} is {array.flat[place]}, not {expected.flat[place]}")
-        return converted
+    def _has_usual_form(self, number: int) -> bool:
+        try:
+            self._call_reference(number)
+        except ValueError:
+            return False
+        return True
 
-    @staticmethod
-    def describe(error: Exception) -> bytes:
-        text = str(error) if isinstance(error, _WrongResult) else traceback.format_exception_only(error)[-1]
-        return text.strip().encode(errors="replace")
+    def judge_arguments(self, number: int) -> None:
+        # A trial also calls the variant on the set before.
+        changed = self.inputs.mend((number - 1, number) if self.in_trial else None, self.in_trial)
+        self.may_be_changed |= not self.in_trial
+        self.in_trial = False
+        if changed:
+            raise WrongAnswer(f"it changed argument {changed[0]}, which is read-only")
 
-
-def _takes_seed(function: Callable[..., Any]) -> bool:
-    try:
-        first = next(iter(inspect.signature(function).parameters.values()), None)
-    except ValueError:  # Functions written in C may have no signature.
-        return False
-    if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
-        return False
-    return first.default is first.empty or first.name == "seed"
-
-
-def _make_input_sets(inputs: Callable[..., Any] | Sequence[Any], count: int) -> tuple[Arguments, ...]:
-    if callable(inputs):
-        inputs = [inputs(seed) if _takes_seed(inputs) else inputs() for seed in range(count)]
-    elif not isinstance(inputs, list):
-        raise TypeError(
-            "inputs must be a function that makes the arguments, or a list of two or more sets of them"
-        )
-    if not 2 <= len(inputs) <= 64:
-        raise ValueError(f"there are {len(inputs)} sets of inputs; there must be from 2 to 64")
-    return tuple(arguments if isinstance(arguments, tuple) else (arguments,) for arguments in inputs)
+    def explain(self, error: BaseException) -> tuple[bool, bool, bytes]:
+        self.inputs.mend()
+        self.in_trial = False
+        return super().explain(error)
 
 
 def bench(
@@ -186,6 +215,7 @@ def bench(
     bytes: float = 0,
     flops: float = 0,
     threads: int = 1,
+    seed: int | None = None,
 ) -> BenchResult:
     """Checks each variant against the reference, and times those that are right, in interleaved rounds.
 
@@ -195,18 +225,20 @@ def bench(
         variants: Callables by name. Each returns a number, an array, a tensor, or a tuple or dictionary of
             them, and leaves its arguments unchanged.
         reference: Gives the right results, and is not timed. By default it is the first variant.
-        inputs: Returns a tuple of arguments, and different values each time; if it takes a seed, it gets 0, 1
-            and so on. It is called `input_sets` times. Or a list of such tuples. Calls take the sets in turn.
-        rtol: An element passes within atol + rtol * |expected|. By default integers must be equal, and for
-            floats it is 1e-2, 2e-5 or 1e-12, by the least precise type among the arguments and the
-            reference's results.
-        atol: By default, rtol times the median magnitude of the reference's result.
+        inputs: Returns a tuple of arguments, and different values each time. It is given a seed if it takes
+            one, and the global generators of Python, numpy and PyTorch are seeded while it runs. It makes the
+            `input_sets` that timed calls take in turn, and then fresh ones, which catch a variant that
+            remembers its answers. Or a list of such tuples, which cannot.
+        rtol: An element passes within atol + rtol * |expected|. With neither, integers must be equal, and
+            floats get a tolerance that is calibrated by running the reference in float64 too.
+        atol: Beside `rtol`, by default that times the median magnitude of the reference's result.
         sync: Waits for a device, as `torch.cuda.synchronize` does. It is called and timed after every call.
         name: The case's name in the results.
         baseline: The variant that speed-ups refer to. By default it is the first.
         seconds: The most to spend on timing each variant, once it has the fewest rounds allowed.
         bytes: What one call must read and write. With it or `flops`, rows get rates, and a share of the CPU's
             ceiling on `threads` threads.
+        seed: Replays the inputs of the run whose `result.seed` this is. By default one is drawn.
 
     >>> result = ridge.bench(
     ...     {"numpy": np.matmul, "ridge": ridge.matmul, "mistake": np.multiply},
@@ -227,35 +259,12 @@ def bench(
         raise ValueError(f"baseline is {baseline!r}; the variants are {', '.join(variants)}")
     if not all(tolerance is None or 0 <= tolerance < np.inf for tolerance in (rtol, atol)):
         raise ValueError(f"rtol is {rtol} and atol is {atol}; both must be finite and at least 0")
-    sets = _make_input_sets(inputs, input_sets)
-    gate = _Gate(variants[first] if reference is None else reference, sets, sync)
-    if sets[0] and all(map(np.array_equal, gate.expected[0], gate.expected[1])):
-        warnings.warn(
-            "the inputs give equal results, so a variant that caches its answer will pass", stacklevel=2
-        )
-    gate.exact_integers = rtol is None and atol is None
-    rtol = gate.default_rtol(sets[0]) if rtol is None else rtol
-    atol = rtol * gate.typical_size() if atol is None else atol
-    named = tuple((key.encode(), function) for key, function in variants.items())
-    expected = tuple(tuple(_comparable(part, part) for part in parts) for parts in gate.expected)
-    case = (
-        name,
-        named,
-        sets,
-        expected,
-        gate,
-        sync,
-        baseline or first,
-        rtol,
-        atol,
-        bytes,
-        flops,
-        threads,
-        seconds,
-    )
-    document = json.loads(_core.bench(case))
-    for row in document["results"]:
-        # To the harness, what the gate here refuses is a variant that failed.
-        if row["variant"] in gate.wrong:
-            row["status"] = "wrong"
+    seed = choose_seed(seed)
+    function = variants[first] if reference is None else reference
+    case = _Callables(function, InputSets(inputs, input_sets, seed), sync, (rtol, atol))
+    work = Work(bytes, 0, flops, is_estimate=case.is_elsewhere)
+    document = case.run(variants, baseline or first, work, Options("python", name, seed, seconds, threads))
+    for warning in {text for row in document["results"] for text in row.get("warnings", ())}:
+        if "equal results" in warning:
+            warnings.warn(warning, stacklevel=2)
     return BenchResult(document)

@@ -31,7 +31,7 @@ def _html_block(block: str) -> str:
 
 
 class BenchResult:
-    """What `ridge.bench` returns. It prints as a table, and shows as one in a notebook.
+    """What `ridge.bench` and `ridge.judge` return. It prints as a table, and shows as one in a notebook.
 
     >>> result = ridge.bench({"sum": np.sum}, inputs=lambda: np.random.rand(100), seconds=0.01)
     >>> result.ok, result["sum"]["median_s"] < 1
@@ -49,6 +49,21 @@ class BenchResult:
     @property
     def machine(self) -> dict[str, Any]:
         return dict(self._document["machine"])
+
+    @property
+    def seed(self) -> int:
+        """Giving this as `seed=` replays the run's inputs."""
+        return int(self._document["seed"])
+
+    @property
+    def weaknesses(self) -> list[dict[str, Any]]:
+        """From `ridge.judge`: what a task cannot tell apart. Each has a `task`, a `kind` and a `detail`."""
+        return list(self._document.get("weaknesses", ()))
+
+    @property
+    def fast_p(self) -> dict[int, float]:
+        """From `ridge.judge` of folders: the share of tasks that are right and more than p times as fast."""
+        return {int(p): share for p, share in self._document.get("fast_p", {}).items()}
 
     @property
     def ok(self) -> bool:

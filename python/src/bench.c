@@ -1,41 +1,55 @@
-/* One case of the harness, whose variants are Python callables. The inputs stay Python's own objects, and a
- * result is copied to the harness's outputs only when it is to be checked, outside the timer. The GIL is held
- * throughout, so that a timed call costs only the call. */
+/* One case of the harness, whose variants are Python callables. Everything but the timed call is a method of
+ * a ridge._harness.RunningCase. The inputs stay Python's own objects, and a result is copied to the harness's
+ * outputs outside the timer. The GIL is held throughout, so that a timed call costs only the call.
+ *
+ * Nothing here uses numpy's C interface, so `ridge judge` runs in any Python, whichever numpy that has. */
 #include "core.h"
 
 typedef struct {
-    PyObject *variants;   /* A tuple of (name, callable). */
-    PyObject *input_sets; /* A tuple of tuples of arguments. */
-    PyObject *expected;   /* For each set, a tuple of contiguous arrays. */
-    PyObject *gate;       /* ridge._bench._Gate */
+    PyObject *owner;       /* The Case. */
+    PyObject *variants;    /* A tuple of (name, callable). */
+    PyObject *input_sets;  /* A list of tuples of arguments, which `fill` may replace. */
+    PyObject *outputs;     /* A tuple of (the name of a type, count). */
+    PyObject *warnings;    /* A tuple of bytes. */
+    PyObject *plain_types; /* A frozenset of those whose values cannot put off any work. */
     PyObject *sync;
     ridge_method method;
     ridge_work work;
     PyObject *last_result;
-    PyObject *stop[3]; /* An exception that ends the whole run, such as KeyboardInterrupt. */
+    PyObject *stop[3]; /* The KeyboardInterrupt that ends the whole run. */
 } python_case;
 
 static python_case *case_of(const ridge_call *call) {
     return ridge_case_data(call->bench_case);
 }
 
-/* Turns the current exception into the row's reason. */
+/* Turns the current exception into a status and a reason. */
 static ridge_status failure(python_case *self) {
-    if (!PyErr_ExceptionMatches(PyExc_Exception)) {
-        PyErr_Fetch(&self->stop[0], &self->stop[1], &self->stop[2]);
-        return ridge_fail(RIDGE_CANCELLED, "interrupted");
+    if (!PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+        PyObject *type = NULL, *value = NULL, *traceback = NULL;
+        PyErr_Fetch(&type, &value, &traceback);
+        PyErr_NormalizeException(&type, &value, &traceback);
+        PyObject *explained = PyObject_CallMethod(self->owner, "explain", "O", value);
+        Py_XDECREF(traceback);
+        Py_XDECREF(value);
+        Py_XDECREF(type);
+        int is_wrong = 0, is_unavailable = 0;
+        const char *reason = "it raised an exception";
+        if (explained) {
+            PyArg_ParseTuple(explained, "ppy", &is_wrong, &is_unavailable, &reason);
+        }
+        ridge_status status = ridge_fail(is_wrong         ? RIDGE_WRONG_ANSWER
+                                         : is_unavailable ? RIDGE_UNAVAILABLE
+                                                          : RIDGE_INVALID_ARGUMENT,
+                                         "%s", reason);
+        Py_XDECREF(explained);
+        if (!PyErr_Occurred() || !PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+            PyErr_Clear();
+            return status;
+        }
     }
-    PyObject *type = NULL, *value = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &value, &traceback);
-    PyErr_NormalizeException(&type, &value, &traceback);
-    PyObject *text = PyObject_CallMethod(self->gate, "describe", "O", value);
-    ridge_fail(RIDGE_INVALID_ARGUMENT, "%s", text ? PyBytes_AsString(text) : "it raised an exception");
-    PyErr_Clear();
-    Py_XDECREF(text);
-    Py_XDECREF(traceback);
-    Py_XDECREF(value);
-    Py_XDECREF(type);
-    return RIDGE_INVALID_ARGUMENT;
+    PyErr_Fetch(&self->stop[0], &self->stop[1], &self->stop[2]);
+    return ridge_fail(RIDGE_CANCELLED, "interrupted");
 }
 
 static ridge_status discard(python_case *self, PyObject *result) {
@@ -43,71 +57,143 @@ static ridge_status discard(python_case *self, PyObject *result) {
     return result ? RIDGE_OK : failure(self);
 }
 
+/* ---- The timed call ---- */
+
+/* Whether reading the value runs none of its maker's code. What a list holds is looked at after the timer. */
+static bool is_settled(const python_case *self, PyObject *value, bool may_have_parts) {
+    if (PyList_CheckExact(value) || PySet_Contains(self->plain_types, (PyObject *)Py_TYPE(value)) == 1) {
+        return true;
+    }
+    bool settled = may_have_parts && (PyTuple_Check(value) || PyDict_CheckExact(value));
+    PyObject *part = NULL;
+    if (settled && PyTuple_Check(value)) {
+        for (Py_ssize_t i = 0; settled && i < PyTuple_Size(value); i++) {
+            settled = is_settled(self, PyTuple_GetItem(value, i), false);
+        }
+        return settled;
+    }
+    for (Py_ssize_t position = 0; settled && PyDict_Next(value, &position, NULL, &part);) {
+        settled = is_settled(self, part, false);
+    }
+    return settled;
+}
+
 static ridge_status run(const ridge_call *call) {
     python_case *self = case_of(call);
     Py_CLEAR(self->last_result);
-    self->last_result =
-        PyObject_Call(PyTuple_GetItem(call->data, 1), PyTuple_GetItem(self->input_sets, call->set), NULL);
-    if (!self->last_result || PyErr_CheckSignals() != 0) {
+    PyObject *result =
+        PyObject_Call(PyTuple_GetItem(call->data, 1), PyList_GetItem(self->input_sets, call->set), NULL);
+    if (result && !is_settled(self, result, true)) {
+        PyObject *lazy = result;
+        result = PyObject_CallMethod(self->owner, "settle", "(O)", lazy);
+        Py_DECREF(lazy);
+    }
+    self->last_result = result;
+    if (!result || PyErr_CheckSignals() != 0) {
         return failure(self);
     }
     return self->sync == Py_None ? RIDGE_OK : discard(self, PyObject_CallNoArgs(self->sync));
 }
 
-static void copy_to_outputs(PyObject *arrays, const ridge_call *call) {
-    for (Py_ssize_t i = 0; i < PyTuple_Size(arrays); i++) {
-        PyArrayObject *array = (PyArrayObject *)PyTuple_GetItem(arrays, i);
-        memcpy(call->outputs[i], PyArray_DATA(array), (size_t)PyArray_NBYTES(array));
+/* ---- The Case's other methods ---- */
+
+/* Takes over `arrays`, which has one of the right type and size for each output. */
+static ridge_status copy_to_outputs(const ridge_call *call, PyObject *arrays) {
+    if (!arrays) {
+        return failure(case_of(call));
     }
+    ridge_status status = RIDGE_OK;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(arrays) && status == RIDGE_OK; i++) {
+        Py_buffer array;
+        if (PyObject_GetBuffer(PyTuple_GetItem(arrays, i), &array, PyBUF_SIMPLE) != 0) {
+            status = failure(case_of(call));
+            break;
+        }
+        status = ridge_upload(call->context, call->outputs[i], array.buf, array.len);
+        PyBuffer_Release(&array);
+    }
+    Py_DECREF(arrays);
+    return status;
+}
+
+static PyObject *ask(const ridge_call *call, const char *method) {
+    return PyObject_CallMethod(case_of(call)->owner, method, "L", (long long)call->set);
+}
+
+static ridge_status fill(const ridge_call *call) {
+    return discard(case_of(call), ask(call, "fill"));
 }
 
 static ridge_status reference(const ridge_call *call) {
-    copy_to_outputs(PyTuple_GetItem(case_of(call)->expected, call->set), call);
-    return RIDGE_OK;
+    return copy_to_outputs(call, ask(call, "reference"));
 }
 
-static ridge_status mend_inputs(const ridge_call *call) {
-    return discard(case_of(call), PyObject_CallMethod(case_of(call)->gate, "mend", "l", call->set));
+static ridge_status precise_reference(const ridge_call *call) {
+    return copy_to_outputs(call, ask(call, "precise_reference"));
 }
 
-/* Otherwise numpy.empty could hand this right answer to a variant that writes nothing. */
-static void spoil_if_unshared(PyObject *result) {
-    PyArrayObject *array = (PyArrayObject *)result;
-    if (PyArray_Check(result) && Py_REFCNT(result) == 1 && PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA)) {
-        memset(PyArray_DATA(array), 0xff, (size_t)PyArray_NBYTES(array));
-    }
+static ridge_status begin_trial(const ridge_call *call) {
+    python_case *self = case_of(call);
+    PyObject *variant = PyTuple_GetItem(call->data, 1);
+    return discard(self,
+                   PyObject_CallMethod(self->owner, "begin_trial", "OL", variant, (long long)call->set));
+}
+
+static ridge_status prepare(const ridge_call *call) {
+    python_case *self = case_of(call);
+    return discard(self, PyObject_CallMethod(self->owner, "prepare", "(O)", PyTuple_GetItem(call->data, 1)));
 }
 
 static ridge_status fetch(const ridge_call *call) {
     python_case *self = case_of(call);
-    PyObject *arrays = PyObject_CallMethod(self->gate, "admit", "OlO", PyTuple_GetItem(call->data, 0),
-                                           call->set, self->last_result);
-    if (!arrays) {
-        return failure(self);
+    PyObject *variant = PyTuple_GetItem(call->data, 1);
+    ridge_status status = copy_to_outputs(call, PyObject_CallMethod(self->owner, "fetch", "OLO", variant,
+                                                                    (long long)call->set, self->last_result));
+    if (status == RIDGE_OK && Py_REFCNT(self->last_result) == 1) {
+        status = discard(self, PyObject_CallMethod(self->owner, "spoil", "(O)", self->last_result));
     }
-    copy_to_outputs(arrays, call);
-    Py_DECREF(arrays);
-    spoil_if_unshared(self->last_result);
-    return RIDGE_OK;
+    Py_CLEAR(self->last_result);
+    return status == RIDGE_OK ? discard(self, ask(call, "judge_arguments")) : status;
+}
+
+/* 0 for NULL. */
+static ridge_dtype dtype_named(const char *name) {
+    static const char *const names[] = {
+        [RIDGE_BOOL] = "bool",       [RIDGE_INT8] = "int8",         [RIDGE_INT16] = "int16",
+        [RIDGE_INT32] = "int32",     [RIDGE_INT64] = "int64",       [RIDGE_UINT8] = "uint8",
+        [RIDGE_UINT16] = "uint16",   [RIDGE_UINT32] = "uint32",     [RIDGE_UINT64] = "uint64",
+        [RIDGE_FLOAT16] = "float16", [RIDGE_BFLOAT16] = "bfloat16", [RIDGE_FLOAT32] = "float32",
+        [RIDGE_FLOAT64] = "float64"};
+    ridge_dtype dtype = RIDGE_FLOAT64;
+    while (dtype && !(name && strcmp(name, names[dtype]) == 0)) {
+        dtype--;
+    }
+    return dtype;
 }
 
 static ridge_status declare(ridge_case *bench_case) {
     python_case *self = ridge_case_data(bench_case);
-    PyObject *outputs = PyTuple_GetItem(self->expected, 0);
-    for (Py_ssize_t i = 0; i < PyTuple_Size(outputs); i++) {
-        PyArrayObject *output = (PyArrayObject *)PyTuple_GetItem(outputs, i);
-        ridge_case_output(bench_case, dtype_of(output), PyArray_SIZE(output));
+    for (Py_ssize_t i = 0; i < PyTuple_Size(self->outputs); i++) {
+        PyObject *output = PyTuple_GetItem(self->outputs, i);
+        ridge_case_output(bench_case, dtype_named(PyBytes_AsString(PyTuple_GetItem(output, 0))),
+                          PyLong_AsLongLong(PyTuple_GetItem(output, 1)));
     }
     ridge_case_method(bench_case, &self->method);
     ridge_case_work(bench_case, &self->work);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(self->warnings); i++) {
+        ridge_case_warn(bench_case, "%s", PyBytes_AsString(PyTuple_GetItem(self->warnings, i)));
+    }
     for (Py_ssize_t i = 0; i < PyTuple_Size(self->variants); i++) {
         PyObject *pair = PyTuple_GetItem(self->variants, i);
         ridge_case_variant(bench_case,
                            RIDGE_VARIANT(.name = PyBytes_AsString(PyTuple_GetItem(pair, 0)), .run = run,
-                                         .data = pair, .poison = mend_inputs, .fetch = fetch));
+                                         .data = pair, .prepare = prepare, .poison = begin_trial,
+                                         .fetch = fetch, .keeps_results = true));
     }
     return RIDGE_OK;
 }
+
+/* ---- The module's functions ---- */
 
 static PyObject *take_text(char *text, bool wanted) {
     PyObject *string = wanted ? PyUnicode_FromString(text) : NULL;
@@ -115,26 +201,81 @@ static PyObject *take_text(char *text, bool wanted) {
     return string;
 }
 
-/* ((name, variants, input_sets, expected, gate, sync, baseline, rtol, atol, bytes, flops, threads, seconds))
- */
+static bool read_method(PyObject *fields, ridge_method *method) {
+    const char *precision = NULL;
+    int has_inputs = 0, has_precise = 0;
+    if (!PyArg_ParseTuple(fields, "s(ddz)pp", &method->baseline, &method->relative_tolerance,
+                          &method->absolute_tolerance, &precision, &has_inputs, &has_precise)) {
+        return false;
+    }
+    method->precision = dtype_named(precision);
+    method->fill = has_inputs ? fill : NULL;
+    method->reference = reference;
+    method->precise_reference = precision && has_precise ? precise_reference : NULL;
+    return true;
+}
+
+static bool read_work(PyObject *fields, ridge_work *work) {
+    int is_estimate = 0;
+    bool read =
+        PyArg_ParseTuple(fields, "dddp", &work->bytes, &work->bytes_written, &work->flops, &is_estimate);
+    work->is_estimate = is_estimate;
+    return read;
+}
+
+/* (case, parts, method, work, options), as ridge._harness.Case.run makes them. */
 PyObject *core_bench(holder *held, PyObject *const *arguments) {
-    python_case self = {.method = RIDGE_METHOD_INIT, .work = RIDGE_WORK_INIT};
-    ridge_benchmark benchmarks[] = {RIDGE_BENCHMARK("python", NULL, NULL, declare), {0}};
+    python_case self = {arguments[0], .method = RIDGE_METHOD_INIT, .work = RIDGE_WORK_INIT};
+    ridge_benchmark benchmarks[] = {RIDGE_BENCHMARK(NULL, NULL, NULL, declare), {0}};
     ridge_bench_options options = RIDGE_BENCH_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(arguments[0], "sOOOOOsddddid", &benchmarks->name, &self.variants, &self.input_sets,
-                          &self.expected, &self.gate, &self.sync, &self.method.baseline,
-                          &self.method.relative_tolerance, &self.method.absolute_tolerance, &self.work.bytes,
-                          &self.work.flops, &options.threads, &options.seconds)) {
+    long long seed = 0;
+    if (!PyArg_ParseTuple(arguments[1], "OOOOOO", &self.variants, &self.input_sets, &self.outputs,
+                          &self.warnings, &self.plain_types, &self.sync) ||
+        !read_method(arguments[2], &self.method) || !read_work(arguments[3], &self.work) ||
+        !PyArg_ParseTuple(arguments[4], "ssLdiz", &benchmarks->suite, &benchmarks->name, &seed,
+                          &options.seconds, &options.threads, &options.device)) {
         return NULL;
     }
+    options.seed = &(int64_t){seed};
     benchmarks->data = &self;
-    self.method.input_sets = PyTuple_Size(self.input_sets);
-    self.method.reference = reference;
+    self.method.input_sets = PyList_Size(self.input_sets);
     char *results = NULL;
     ridge_status status = ridge_bench_run(benchmarks, &options, &results);
     Py_XDECREF(self.last_result);
     PyErr_Restore(self.stop[0], self.stop[1], self.stop[2]);
     return take_text(results, !self.stop[0] && succeeded(status));
+}
+
+static PyObject *check_answer(ridge_answer answer, const Py_buffer arrays[3]) {
+    answer.expected = arrays[1].buf;
+    answer.precise = arrays[2].buf;
+    ridge_status status = ridge_answer_check(&answer, arrays[0].buf);
+    if (status == RIDGE_WRONG_ANSWER) {
+        return PyUnicode_FromString(ridge_last_error());
+    }
+    return succeeded(status) ? Py_NewRef(Py_None) : NULL;
+}
+
+/* ((actual, expected, precise or None, dtype, count), (rtol, atol, precision)). Returns why `actual` is
+ * wrong, or None. */
+PyObject *core_check_answer(holder *held, PyObject *const *arguments) {
+    ridge_answer answer = RIDGE_ANSWER_INIT;
+    const char *precision = NULL, *dtype = NULL;
+    Py_buffer arrays[3];
+    long long count = 0;
+    if (!PyArg_ParseTuple(arguments[1], "ddz", &answer.relative_tolerance, &answer.absolute_tolerance,
+                          &precision) ||
+        !PyArg_ParseTuple(arguments[0], "y*y*z*sL", &arrays[0], &arrays[1], &arrays[2], &dtype, &count)) {
+        return NULL;
+    }
+    answer.dtype = dtype_named(dtype);
+    answer.precision = dtype_named(precision);
+    answer.count = count;
+    PyObject *objection = check_answer(answer, arrays);
+    for (int i = 0; i < 3; i++) {
+        PyBuffer_Release(&arrays[i]);
+    }
+    return objection;
 }
 
 /* (results, format) */

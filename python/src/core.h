@@ -111,4 +111,4 @@ core_function core_row_bytes, core_quantize, core_dequantize, core_keep_by_norm,
 core_function core_create_table, core_lookup, core_load_tables, core_save_tables;
 core_function core_matmul, core_repeat;
 core_function core_create_kernel, core_run_kernel, core_emit_kernel;
-core_function core_bench, core_format_results;
+core_function core_bench, core_check_answer, core_format_results;

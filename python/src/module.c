@@ -83,9 +83,10 @@ static const struct {
     const char *name;
     core_function *function;
     Py_ssize_t argument_count;
+    bool needs_no_numpy;
 } functions[] = {
-    {"set_threads", core_set_threads, 1},
-    {"get_threads", core_get_threads, 0},
+    {"set_threads", core_set_threads, 1, true},
+    {"get_threads", core_get_threads, 0, true},
     {"row_bytes", core_row_bytes, 2},
     {"quantize", core_quantize, 3},
     {"dequantize", core_dequantize, 3},
@@ -100,8 +101,9 @@ static const struct {
     {"create_kernel", core_create_kernel, 2},
     {"run_kernel", core_run_kernel, 8},
     {"emit_kernel", core_emit_kernel, 6},
-    {"bench", core_bench, 1},
-    {"format_results", core_format_results, 2},
+    {"bench", core_bench, 5, true},
+    {"check_answer", core_check_answer, 2, true},
+    {"format_results", core_format_results, 2, true},
 };
 
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };
@@ -112,6 +114,12 @@ static PyObject *dispatch(PyObject *self, PyObject *const *arguments, Py_ssize_t
     if (count != functions[row].argument_count) {
         return PyErr_Format(PyExc_TypeError, "%s takes %zd arguments", functions[row].name,
                             functions[row].argument_count);
+    }
+    /* Not at import: the harness must work even beside a numpy that this module was not built for. */
+    static bool has_numpy;
+    if (!has_numpy && !functions[row].needs_no_numpy) {
+        import_array();
+        has_numpy = true;
     }
     holder held; /* Clearing `objects` too would take 2% of a tiny call. */
     held.count = 0;
@@ -141,7 +149,6 @@ static int add_contents(PyObject *module) {
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ridge._core", NULL, -1};
-    import_array();
     PyObject *module = PyModule_Create(&definition);
     if (module && add_contents(module) != 0) {
         Py_CLEAR(module);

@@ -3,6 +3,9 @@ import signal
 import subprocess
 import sys
 
+# The harness waits for threads that spin after a call, by default for 0.2 s.
+os.environ.update(KMP_BLOCKTIME="1", OPENBLAS_THREAD_TIMEOUT="20")
+
 import numpy as np
 import pytest
 

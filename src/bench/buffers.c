@@ -1,11 +1,12 @@
 #include "bench/buffers.h"
 
+#include "bench/digest.h"
 #include "core/limits.h"
 #include "core/random.h"
-#include "core/tensor.h"
 #include "core/text.h"
 #include "device/cpu/host.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -61,7 +62,8 @@ ridge_status buffers_check_fit(const ridge_case *self) {
     if (self->cold && !target->flush_buffer) {
         on_device += 2 * (double)target->info.cache_bytes;
     }
-    double on_host = self->method.reference ? output_bytes(self) * (double)self->method.input_sets : 0;
+    int answers = !!self->method.reference + !!self->method.precise_reference;
+    double on_host = output_bytes(self) * (double)(answers * self->method.input_sets);
     if (!device_is_host(target)) {
         int64_t free_bytes = 0;
         TRY(target->backend->free_memory(target, &free_bytes));
@@ -94,62 +96,93 @@ static ridge_status allocate_input(ridge_case *self, int64_t bytes, void **input
     return RIDGE_OK;
 }
 
-static ridge_status protect_input(ridge_case *self, void *input, int64_t bytes) {
-    page_range *range = arena_allocate(&self->scope, 1, sizeof *range);
-    TRY(allocated(range));
+static page_range pages_of(void *input, int64_t bytes) {
     /* Rounding to a huge page where there is one keeps the last one from being split. */
     int64_t unit = (uintptr_t)input % HUGE_PAGE == 0 && bytes >= HUGE_PAGE ? HUGE_PAGE : page_size();
-    *range = (page_range){input, (size_t)round_up(bytes, unit)};
-    TRY(arena_defer(&self->scope, make_writable, range));
-    return mprotect(range->start, range->bytes, PROT_READ) == 0
+    return (page_range){input, (size_t)round_up(bytes, unit)};
+}
+
+/* Gives an input that is on the host the place where variants will find it. */
+static ridge_status place_input(ridge_case *self, input_set *set, int index) {
+    int64_t bytes = self->inputs[index].bytes;
+    if (variants_get_copies(self)) {
+        return device_allocate_in(self->context->device, &self->scope, bytes, &set->device_inputs[index]);
+    }
+    set->device_inputs[index] = set->host_inputs[index];
+    page_range *range = arena_allocate(&self->scope, 1, sizeof *range);
+    TRY(allocated(range));
+    *range = pages_of(set->host_inputs[index], bytes);
+    return arena_defer(&self->scope, make_writable, range);
+}
+
+static ridge_status publish_input(ridge_case *self, const input_set *set, int index) {
+    int64_t bytes = self->inputs[index].bytes;
+    if (variants_get_copies(self)) {
+        return ridge_upload(self->context, set->device_inputs[index], set->host_inputs[index], bytes);
+    }
+    page_range range = pages_of(set->host_inputs[index], bytes);
+    return mprotect(range.start, range.bytes, PROT_READ) == 0
                ? RIDGE_OK
                : fail(RIDGE_OUT_OF_MEMORY, "cannot protect an input: %m");
 }
 
-static ridge_status publish_input(ridge_case *self, int64_t set, int index) {
-    void *host = self->host_inputs[set][index];
-    int64_t bytes = self->inputs[index].bytes;
-    void **address = &self->device_inputs[set][index];
-    if (!variants_get_copies(self)) {
-        *address = host;
-        return protect_input(self, host, bytes);
-    }
-    TRY(device_allocate_in(self->context->device, &self->scope, bytes, address));
-    return ridge_upload(self->context, *address, host, bytes);
+static bool owns_input(const ridge_case *self, int64_t set, int index) {
+    return set == 0 || !self->inputs[index].constant;
 }
 
-static void fill_at_random(const case_input *input, uint64_t seed, void *elements) {
-    uint64_t state = mix64(seed + 1);
-    for (int64_t i = 0, count = input->bytes / dtype_size(input->random_dtype); i < count; i++) {
-        if (input->random_dtype == RIDGE_FLOAT32) {
-            ((float *)elements)[i] = random_between(&state, -1, 1);
-        } else {
-            ((double *)elements)[i] = (double)(random_next(&state) >> 11) * 0x1p-52 - 1;
-        }
-    }
-}
-
-static ridge_status create_input_set(ridge_case *self, int64_t set) {
+static ridge_status publish_set(ridge_case *self, int64_t set) {
     for (int i = 0; i < self->input_count; i++) {
-        self->host_inputs[set][i] = self->host_inputs[0][i];
-        self->device_inputs[set][i] = self->device_inputs[0][i];
-        if (set == 0 || !self->inputs[i].constant) {
-            TRY(allocate_input(self, self->inputs[i].bytes, &self->host_inputs[set][i]));
-        }
-        if (self->inputs[i].random_dtype) {
-            fill_at_random(&self->inputs[i], (uint64_t)(set * MAX_BUFFERS + i), self->host_inputs[set][i]);
-        }
-    }
-    if (self->method.fill) {
-        ridge_call call = host_call(self, set);
-        set_message("it failed without a message");
-        TRY_IN(self->method.fill(&call), "filling the inputs");
-        TRY_IN(case_mistake(self), "filling the inputs");
-    }
-    for (int i = 0; i < self->input_count; i++) {
-        TRY(set == 0 || !self->inputs[i].constant ? publish_input(self, set, i) : RIDGE_OK);
+        TRY(owns_input(self, set, i) ? publish_input(self, &self->sets[set], i) : RIDGE_OK);
     }
     return RIDGE_OK;
+}
+
+static ridge_status create_input_set(ridge_case *self, int64_t number) {
+    input_set *set = &self->sets[number];
+    for (int i = 0; i < self->input_count; i++) {
+        set->host_inputs[i] = self->sets[0].host_inputs[i];
+        set->device_inputs[i] = self->sets[0].device_inputs[i];
+        if (owns_input(self, number, i)) {
+            TRY(allocate_input(self, self->inputs[i].bytes, &set->host_inputs[i]));
+            TRY(place_input(self, set, i));
+        }
+    }
+    TRY_IN(fill_set(self, number, FILL_WITH_NEW_SEED), "filling the inputs");
+    return publish_set(self, number);
+}
+
+static uint64_t digest_set(const ridge_case *self, int64_t set) {
+    uint64_t digest = 0;
+    for (int i = 0; i < self->input_count; i++) {
+        if (owns_input(self, set, i)) {
+            digest = mix64(digest) + digest_of(self->sets[set].host_inputs[i], 0, self->inputs[i].bytes);
+        }
+    }
+    return digest;
+}
+
+ridge_status buffers_renew(ridge_case *self, int64_t set, fill_source source) {
+    assert(set > 0); /* Filling set 0 writes the constants. */
+    const uint64_t before = digest_set(self, set);
+    for (int i = 0; i < self->input_count; i++) {
+        if (owns_input(self, set, i)) {
+            page_range range = pages_of(self->sets[set].host_inputs[i], self->inputs[i].bytes);
+            if (!variants_get_copies(self)) {
+                make_writable(&range);
+            }
+            memset(range.start, 0, (size_t)self->inputs[i].bytes);
+        }
+    }
+    /* The rows are about the inputs that were timed, whatever work `fill` states now. */
+    const ridge_work timed = self->work;
+    ridge_status status = fill_set(self, set, source);
+    self->work = timed;
+    TRY(status);
+    if (self->input_count > 0 && digest_set(self, set) == before) {
+        return fail(RIDGE_UNAVAILABLE, "the inputs are the same whatever the seed");
+    }
+    self->sets[set].is_renewed = true;
+    return publish_set(self, set);
 }
 
 static ridge_status create_output(ridge_case *self, int index) {
@@ -172,7 +205,6 @@ ridge_status buffers_create(ridge_case *self) {
         TRY(create_output(self, i));
     }
     for (int64_t set = 0; set < self->method.input_sets; set++) {
-        case_beat(self, NULL);
         TRY(create_input_set(self, set));
     }
     return RIDGE_OK;
@@ -184,15 +216,15 @@ ridge_status buffers_restore(ridge_case *self, int64_t set) {
         const case_input *start = self->outputs[i].start;
         if (start && start->bytes > 0) {
             TRY(target->backend->copy(target, self->device_outputs[i],
-                                      self->device_inputs[set][start - self->inputs], start->bytes));
+                                      self->sets[set].device_inputs[start - self->inputs], start->bytes));
         }
     }
     return RIDGE_OK;
 }
 
 static ridge_status mend_input(ridge_case *self, int64_t set, int index, uint8_t *slice, int *changed) {
-    const uint8_t *original = self->host_inputs[set][index];
-    uint8_t *copy = self->device_inputs[set][index];
+    const uint8_t *original = self->sets[set].host_inputs[index];
+    uint8_t *copy = self->sets[set].device_inputs[index];
     int64_t bytes = self->inputs[index].bytes;
     int64_t compared = device_is_host(self->context->device) ? bytes : min_i64(bytes, MAX_COMPARED_BYTES);
     for (int64_t at = 0; at < compared; at += COMPARED_SLICE_BYTES) {
@@ -215,8 +247,7 @@ ridge_status buffers_mend_inputs(ridge_case *self, int *changed) {
     ridge_status status = allocated(slice);
     for (int64_t set = 0; set < self->method.input_sets; set++) {
         for (int i = 0; i < self->input_count && status == RIDGE_OK; i++) {
-            status =
-                set == 0 || !self->inputs[i].constant ? mend_input(self, set, i, slice, changed) : RIDGE_OK;
+            status = owns_input(self, set, i) ? mend_input(self, set, i, slice, changed) : RIDGE_OK;
         }
     }
     memory_release(slice);
@@ -229,7 +260,7 @@ ridge_status buffers_evict(ridge_case *self, int64_t set) {
     TRY(device_flush_cache(self->context->device));
     if (device_is_host(self->context->device)) {
         for (int i = 0; i < self->input_count; i++) {
-            host_evict(self->device_inputs[set][i], self->inputs[i].bytes);
+            host_evict(self->sets[set].device_inputs[i], self->inputs[i].bytes);
         }
         for (int i = 0; i < self->output_count; i++) {
             host_evict(self->host_outputs[i], self->outputs[i].bytes);

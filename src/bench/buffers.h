@@ -1,7 +1,7 @@
 /* A case's inputs and outputs, on the host and on its device. */
 #pragma once
 
-#include "bench/case.h"
+#include "bench/fill.h"
 
 /* Before and after each output. */
 enum { GUARD_BYTES = 4096 };
@@ -11,6 +11,10 @@ ridge_status buffers_check_fit(const ridge_case *self);
 
 /* Allocates the buffers, fills the inputs, makes them read-only and uploads them. */
 ridge_status buffers_create(ridge_case *self);
+
+/* Gives a set new contents at the same addresses. RIDGE_UNAVAILABLE if they come out as they were. After any
+ * failure the set is no longer usable. */
+ridge_status buffers_renew(ridge_case *self, int64_t set, fill_source source);
 
 /* Gives each output that is worked on in place its starting contents. On a GPU the copy is queued. */
 ridge_status buffers_restore(ridge_case *self, int64_t set);

@@ -27,6 +27,20 @@ static bool note(ridge_case *self, ridge_status status) {
     return status == RIDGE_OK;
 }
 
+void ridge_case_warn(ridge_case *bench_case, const char *format, ...) {
+    char text[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < json_array_size(bench_case->warnings); i++) {
+        if (strcmp(json_string_value(json_array_get(bench_case->warnings, i)), text) == 0) {
+            return;
+        }
+    }
+    json_push(bench_case->warnings, json_any_text(text));
+}
+
 const char *ridge_case_text(ridge_case *bench_case, const char *axis) {
     if (!json_object_get(bench_case->params, axis)) {
         note(bench_case, fail(RIDGE_INVALID_ARGUMENT, "there is no axis '%s'", axis));
@@ -119,27 +133,21 @@ void ridge_case_method(ridge_case *bench_case, const ridge_method *method) {
     }
 }
 
-static ridge_status check_amount(double amount, const char *name) {
-    return amount >= 0 && isfinite(amount)
-               ? RIDGE_OK
-               : fail(RIDGE_INVALID_ARGUMENT, "%s is %g; it must be finite, and not negative", name, amount);
-}
-
 static ridge_status check_share(double share, const char *name, double bytes) {
-    TRY(check_amount(share, name));
+    TRY(require_amount(share, name));
     return share <= bytes ? RIDGE_OK
                           : fail(RIDGE_INVALID_ARGUMENT, "%s is %g, and is a part of bytes, which is %g",
                                  name, share, bytes);
 }
 
 static ridge_status check_work(const ridge_work *work) {
-    TRY(check_amount(work->bytes, "bytes"));
+    TRY(require_amount(work->bytes, "bytes"));
     TRY(check_share(work->bytes_written, "bytes_written", work->bytes));
     TRY(check_share(work->random_bytes, "random_bytes", work->bytes));
-    TRY(check_amount(work->random_piece, "random_piece"));
-    TRY(check_amount(work->line_bytes, "line_bytes"));
-    TRY(check_amount(work->flops, "flops"));
-    TRY(check_amount(work->items, "items"));
+    TRY(require_amount(work->random_piece, "random_piece"));
+    TRY(require_amount(work->line_bytes, "line_bytes"));
+    TRY(require_amount(work->flops, "flops"));
+    TRY(require_amount(work->items, "items"));
     TRY(require_count(work->own_memory, "own_memory"));
     return require_count(work->working_set, "working_set");
 }
@@ -188,8 +196,10 @@ static ridge_status check_method(const ridge_case *self) {
         return fail(RIDGE_INVALID_ARGUMENT, "a case needs one of reference, reference_slice and check: "
                                             "nothing is timed unchecked");
     }
-    TRY(check_amount(method->absolute_tolerance, "absolute_tolerance"));
-    TRY(check_amount(method->relative_tolerance, "relative_tolerance"));
+    TRY(check_tolerances(method->absolute_tolerance, method->relative_tolerance, method->precision));
+    if ((method->precise_reference || method->precision) && !method->reference) {
+        return fail(RIDGE_INVALID_ARGUMENT, "a calibrated tolerance needs `reference`");
+    }
     if (method->input_sets < 2 || method->input_sets > MAX_INPUT_SETS) {
         return fail(RIDGE_INVALID_ARGUMENT, "input_sets is %" PRId64 "; it must be from 2 to %d",
                     method->input_sets, MAX_INPUT_SETS);
@@ -218,6 +228,8 @@ ridge_status case_declare(ridge_case *self, const ridge_benchmark *benchmark) {
     self->method = (ridge_method)RIDGE_METHOD_INIT;
     self->work = (ridge_work)RIDGE_WORK_INIT;
     self->data = benchmark->data;
+    self->warnings = arena_json(&self->scope, json_array());
+    TRY(allocated(self->warnings));
     set_message("it failed without a message");
     ridge_status status = benchmark->declare(self);
     TRY(case_mistake(self));
@@ -230,7 +242,7 @@ ridge_call host_call(ridge_case *self, int64_t set) {
                         .context = self->host,
                         .data = self->method.data,
                         .set = set,
-                        .inputs = self->host_inputs[set],
+                        .inputs = self->sets[set].host_inputs,
                         .outputs = self->host_outputs,
                         .count = self->outputs[0].count};
 }
@@ -240,7 +252,7 @@ ridge_call variant_call(ridge_case *self, const case_variant *variant, int64_t s
                         .context = variant->context,
                         .data = variant->spec.data ? variant->spec.data : self->method.data,
                         .set = set,
-                        .inputs = self->device_inputs[set],
+                        .inputs = self->sets[set].device_inputs,
                         .outputs = self->device_outputs,
                         .count = self->outputs[0].count,
                         .repeats = 1,
@@ -254,14 +266,14 @@ void retire_variant(case_variant *variant, row_status status) {
 
 bool variant_survives(case_variant *variant, ridge_status status) {
     if (status != RIDGE_OK) {
-        retire_variant(variant, ROW_ERROR);
+        retire_variant(variant, status == RIDGE_WRONG_ANSWER ? ROW_WRONG : ROW_ERROR);
         variant->cancelled = status == RIDGE_CANCELLED;
     }
     return variant->status == ROW_OK;
 }
 
 bool case_is_cancelled(const ridge_case *self) {
-    bool cancelled = false;
+    bool cancelled = self->cancelled;
     for (int i = 0; i < self->variant_count; i++) {
         cancelled |= self->variants[i].cancelled;
     }

@@ -3,6 +3,7 @@
 
 #include "bench/results.h"
 #include "bench/throttle.h"
+#include "bench/tolerance.h"
 #include "core/status.h"
 #include "device/context.h"
 
@@ -11,6 +12,9 @@
 
 enum { MAX_BUFFERS = 16, MAX_VARIANTS = 32, MAX_INPUT_SETS = 64, MAX_ROUNDS = 200 };
 
+/* Calls longer than this carry their own warm-up with them. */
+#define LONG_CALL_SECONDS 0.02
+
 typedef struct {
     ridge_variant spec;
     ridge_context *context;
@@ -18,6 +22,12 @@ typedef struct {
     row_status status;
     char reason[512];
     double max_error;
+    double failed_tolerance; /* Of the worst element, once it is wrong. */
+    /* Of its trials on the last set of inputs: the times before and after timing, and a digest of the last.
+     */
+    double first_sight_seconds, familiar_seconds;
+    uint64_t last_answer;
+    bool saw_fresh_inputs;
     double call_seconds; /* A first estimate. */
     int64_t batch;       /* Calls in one timing. */
     /* Seconds a call: MAX_ROUNDS for the whole, then as many for each chunk. */
@@ -40,6 +50,24 @@ typedef struct {
     const case_input *start; /* What it holds before a call, if the work is done in place. */
 } case_output;
 
+typedef struct {
+    int output;
+    int64_t first, count;
+} output_part;
+
+/* One set of inputs, and its right answers. */
+typedef struct {
+    /* On the host, these two are mostly the same (buffers.c). */
+    void *host_inputs[MAX_BUFFERS], *device_inputs[MAX_BUFFERS];
+    bool is_renewed;
+    void *expected[MAX_BUFFERS], *precise[MAX_BUFFERS];
+    answer *answers;     /* One for each output, which points at those two. */
+    bool awaits_precise; /* The precise reference has not run on these contents yet. */
+    uint64_t digest;     /* In place of all that, with `reference_slice`. */
+} input_set;
+
+typedef struct window window;
+
 /* Where the supervisor sees, even after a crash, what its child was doing. */
 typedef struct {
     atomic_llong beats;
@@ -57,6 +85,7 @@ struct ridge_case {
     ridge_context *host; /* With all threads, for filling and checking. */
     bool cold, in_place;
     bool supervised; /* A crash costs only a row. */
+    bool cancelled;  /* By a callback that is no variant's. */
     heartbeat *pulse;
     const throttle_watch *throttle;
     ridge_status mistake;
@@ -70,13 +99,16 @@ struct ridge_case {
     int input_count, output_count, variant_count;
     case_variant *baseline;
 
-    /* On the host, the host's and the device's are mostly the same (buffers.c). */
-    void *host_inputs[MAX_INPUT_SETS][MAX_BUFFERS];
-    void *device_inputs[MAX_INPUT_SETS][MAX_BUFFERS];
+    json_t *warnings;
+
+    uint64_t seed;    /* The run's. */
+    int64_t fills;    /* How many seeds for `fill` have come from it. */
+    uint64_t secrets; /* A generator for the gate's choices, which variants must not foresee. */
+    input_set sets[MAX_INPUT_SETS];
     void *host_outputs[MAX_BUFFERS];
     void *device_outputs[MAX_BUFFERS];
-    void *expected[MAX_INPUT_SETS][MAX_BUFFERS];
-    uint64_t expected_digests[MAX_INPUT_SETS];
+    window *windows;
+    int window_count;
 
     int64_t next_set, last_set;
     const case_variant *last_timed;
@@ -96,6 +128,21 @@ static inline void case_beat(const ridge_case *self, const case_variant *variant
     atomic_fetch_add(&self->pulse->beats, 1);
 }
 
+/* Inputs that the harness does not hold, as Python's, are still made by `fill`. */
+static inline bool case_has_inputs(const ridge_case *self) {
+    return self->input_count > 0 || self->method.fill;
+}
+
+static inline bool case_is_calibrated(const ridge_case *self) {
+    const ridge_method *method = &self->method;
+    return (method->precise_reference || method->precision) && !method->absolute_tolerance &&
+           !method->relative_tolerance;
+}
+
+static inline bool bytes_are_all(const uint8_t *bytes, int64_t count, uint8_t value) {
+    return bytes[0] == value && memcmp(bytes, bytes + 1, (size_t)count - 1) == 0;
+}
+
 ridge_call host_call(ridge_case *self, int64_t set);
 ridge_call variant_call(ridge_case *self, const case_variant *variant, int64_t set);
 
@@ -105,5 +152,5 @@ void retire_variant(case_variant *variant, row_status status);
 /* Retires the variant if `status` is a failure, and returns whether it goes on. */
 bool variant_survives(case_variant *variant, ridge_status status);
 
-/* Whether a variant has returned RIDGE_CANCELLED where that ends the run. */
+/* Whether a callback has returned RIDGE_CANCELLED where that ends the run. */
 bool case_is_cancelled(const ridge_case *self);

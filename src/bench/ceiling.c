@@ -9,6 +9,8 @@
 /* Above the first fraction of its ceiling a row has the rates measured again, and above the second it is
  * suspect. The gap is for a shared machine's drift between the row and its ceiling. */
 static const double doubtful_fraction = 1.02, suspect_fraction = 1.2;
+/* No drift, and no better instruction than the probes use, explains this one. */
+static const double impossible_fraction = 10;
 /* Reads or writes that are a smaller share of the bytes are not worth measuring a rate for. */
 static const double negligible_share = 0.05;
 
@@ -197,4 +199,8 @@ ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceili
 
 bool ceiling_is_suspect(const ceiling *found, double seconds) {
     return found->seconds > suspect_fraction * seconds;
+}
+
+bool ceiling_is_impossible(const ceiling *found, double seconds) {
+    return found->seconds > impossible_fraction * seconds;
 }

@@ -34,3 +34,5 @@ int64_t size_within_level(const ridge_memory_info *info, int64_t size);
 
 /* Whether a call was so far above its ceiling that its stated work, or its timing, is in doubt. */
 bool ceiling_is_suspect(const ceiling *found, double seconds);
+/* Whether it was so far above that one of the two must be wrong. */
+bool ceiling_is_impossible(const ceiling *found, double seconds);

@@ -1,6 +1,6 @@
 #include "bench/ceiling_rates.h"
 
-#include "bench/sampling.h"
+#include "bench/forget.h"
 #include "core/clock.h"
 #include "ops/memory/probe.h"
 

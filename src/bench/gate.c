@@ -1,223 +1,27 @@
 #include "bench/gate.h"
 
+#include "bench/answers.h"
 #include "bench/buffers.h"
-#include "bench/digest.h"
-#include "core/tensor.h"
-
-#include <math.h>
-#include <string.h>
+#include "bench/forget.h"
+#include "bench/weakness.h"
+#include "bench/windows.h"
+#include "core/clock.h"
+#include "core/random.h"
 
 /* 0xff makes every float a NaN. The second pass uses another byte, so that no right answer can equal both. */
 static const uint8_t poison_bytes[] = {[BEFORE_TIMING] = 0xff, [AFTER_TIMING] = 0x7b};
 
-enum {
-    GUARD_BYTE = 0xa5,
-    /* Fits in L2, along with what it is compared with. */
-    SLICE_BYTES = 128 << 10,
-    CHEAP_CHECK_BYTES = 4 << 20
-};
-
-/* A run of one output's elements. */
-typedef struct {
-    int output;
-    int64_t first, count;
-    const uint8_t *actual, *expected;
-} comparison;
-
-static int64_t slice_count(const ridge_case *self) {
-    return divide_up(self->outputs[0].bytes, SLICE_BYTES);
-}
-
-static ridge_status compute_slice(ridge_case *self, int64_t set, int64_t slice, void *elements,
-                                  comparison *range) {
-    int64_t per_slice = SLICE_BYTES / dtype_size(self->outputs[0].dtype);
-    ridge_call call = host_call(self, set);
-    call.context = NULL;
-    call.outputs = &elements;
-    call.first = slice * per_slice;
-    call.count = min_i64(per_slice, self->outputs[0].count - call.first);
-    *range = (comparison){.first = call.first, .count = call.count, .expected = elements};
-    return self->method.reference_slice(&call);
-}
-
-typedef struct {
-    ridge_case *bench_case;
-    int64_t set;
-    _Atomic uint64_t digest;
-    atomic_llong failed_slice;
-} digest_job;
-
-static void digest_expected_slice(void *argument, int64_t slice) {
-    digest_job *job = argument;
-    _Alignas(CACHE_LINE) uint8_t elements[SLICE_BYTES];
-    comparison range;
-    case_beat(job->bench_case, NULL);
-    if (compute_slice(job->bench_case, job->set, slice, elements, &range) != RIDGE_OK) {
-        atomic_store(&job->failed_slice, slice);
-        return;
-    }
-    int64_t bytes = range.count * dtype_size(job->bench_case->outputs[0].dtype);
-    atomic_fetch_add(&job->digest, digest_of(elements, slice * SLICE_BYTES, bytes));
-}
-
-static ridge_status digest_expected(ridge_case *self, int64_t set) {
-    digest_job job = {self, set, 0, -1};
-    TRY(parallel_for(&self->host->pool, slice_count(self), digest_expected_slice, &job));
-    self->expected_digests[set] = job.digest;
-    return job.failed_slice < 0 ? RIDGE_OK
-                                : fail(RIDGE_INVALID_ARGUMENT, "it failed on slice %lld", job.failed_slice);
-}
-
-static ridge_status compute_expected(ridge_case *self, int64_t set) {
-    for (int i = 0; i < self->output_count; i++) {
-        self->expected[set][i] = arena_allocate(&self->scope, self->outputs[i].bytes, 1);
-        TRY(allocated(self->expected[set][i]));
-        const case_input *start = self->outputs[i].start;
-        if (start) {
-            memcpy(self->expected[set][i], self->host_inputs[set][start - self->inputs],
-                   (size_t)start->bytes);
-        }
-    }
-    ridge_call call = host_call(self, set);
-    call.outputs = self->expected[set];
-    return self->method.reference(&call);
-}
+enum { GUARD_BYTE = 0xa5, SMALL_OUTPUT_BYTES = 4 << 20, TIMINGS_IN_SAMPLE = 8 };
 
 ridge_status gate_prepare(ridge_case *self) {
-    for (int64_t set = 0; set < self->method.input_sets && !self->method.check; set++) {
-        case_beat(self, NULL);
-        set_message("it failed without a message");
-        TRY_IN(self->method.reference ? compute_expected(self, set) : digest_expected(self, set),
-               "the reference");
+    for (int64_t set = 0; set < self->method.input_sets; set++) {
+        TRY(answers_compute(self, set));
     }
+    weakness_note(self);
     return RIDGE_OK;
 }
 
-static bool is_all(const uint8_t *bytes, int64_t count, uint8_t value) {
-    return bytes[0] == value && memcmp(bytes, bytes + 1, (size_t)count - 1) == 0;
-}
-
-static double element_error(ridge_dtype dtype, double actual, double expected) {
-    if (isnan(actual) || isnan(expected)) {
-        return isnan(actual) && isnan(expected) ? 0 : INFINITY;
-    }
-    /* The bytes differ, and a double may be too coarse to show that of two integers. */
-    double error = actual == expected ? 0 : fabs(actual - expected);
-    return dtype_is_float(dtype) ? error : fmax(error, 1);
-}
-
-/* Returns whether all the elements pass, and describes the first that does not. */
-static bool compare(const ridge_case *self, case_variant *variant, comparison range, uint8_t poison) {
-    ridge_dtype dtype = self->outputs[range.output].dtype;
-    int64_t size = dtype_size(dtype);
-    if (memcmp(range.actual, range.expected, (size_t)(range.count * size)) == 0) {
-        return true;
-    }
-    bool passed = true;
-    for (int64_t i = 0; i < range.count; i++) {
-        const uint8_t *element = range.actual + i * size;
-        if (memcmp(element, range.expected + i * size, (size_t)size) == 0) {
-            continue;
-        }
-        double actual = dtype_load(dtype, element);
-        double expected = dtype_load(dtype, range.expected + i * size);
-        double error = element_error(dtype, actual, expected);
-        double allowed = self->method.absolute_tolerance +
-                         (isfinite(expected) ? self->method.relative_tolerance * fabs(expected) : 0);
-        /* The bits of a sliced output are held to a digest, so even an equal value must not differ there. */
-        bool fails = error > allowed || self->method.reference_slice;
-        variant->max_error = fmax(variant->max_error, error);
-        if (passed && fails && is_all(element, size, poison)) {
-            set_message("output %d, element %" PRId64 " was never written", range.output, range.first + i);
-        } else if (passed && fails) {
-            set_message("output %d, element %" PRId64 " is %.9g, not %.9g", range.output, range.first + i,
-                        actual, expected);
-        }
-        passed &= !fails;
-    }
-    return passed;
-}
-
-static ridge_status find_wrong_slice(ridge_case *self, case_variant *variant, int64_t set, uint8_t poison) {
-    uint8_t *actual = arena_allocate(&self->scope, 2, SLICE_BYTES);
-    TRY(allocated(actual));
-    for (int64_t slice = 0; slice < slice_count(self); slice++) {
-        comparison range;
-        case_beat(self, NULL);
-        TRY(compute_slice(self, set, slice, actual + SLICE_BYTES, &range));
-        TRY(ridge_download(self->context, actual, (uint8_t *)self->device_outputs[0] + slice * SLICE_BYTES,
-                           range.count * dtype_size(self->outputs[0].dtype)));
-        range.actual = actual;
-        if (!compare(self, variant, range, poison)) {
-            return RIDGE_OK;
-        }
-    }
-    set_message("the output's digest is wrong, and the output changed while the place was being found");
-    return RIDGE_OK;
-}
-
-static ridge_status judge_by_check(ridge_case *self, case_variant *variant, int64_t set, bool *right) {
-    double error = NAN;
-    ridge_call call = host_call(self, set);
-    call.figures = &error;
-    case_beat(self, NULL);
-    TRY_IN(self->method.check(&call), "the check");
-    *right = error <= self->method.absolute_tolerance;
-    variant->max_error = fmax(variant->max_error, isnan(error) ? INFINITY : error);
-    set_message("the error is %.3g, and %.3g is allowed", error, self->method.absolute_tolerance);
-    return RIDGE_OK;
-}
-
-/* Where the outputs are not right, the message says why. */
-static ridge_status judge_outputs(ridge_case *self, case_variant *variant, int64_t set, uint8_t poison,
-                                  bool *right) {
-    if (self->method.reference_slice) {
-        uint64_t digest = 0;
-        TRY(digest_on_device(self->context, self->host, self->device_outputs[0], self->outputs[0].bytes,
-                             &digest));
-        *right = digest == self->expected_digests[set];
-        return *right ? RIDGE_OK : find_wrong_slice(self, variant, set, poison);
-    }
-    for (int i = 0; i < self->output_count && !device_is_host(self->context->device); i++) {
-        TRY(ridge_download(self->context, self->host_outputs[i], self->device_outputs[i],
-                           self->outputs[i].bytes));
-    }
-    if (self->method.check) {
-        return judge_by_check(self, variant, set, right);
-    }
-    for (int i = 0; i < self->output_count && *right; i++) {
-        comparison range = {i, 0, self->outputs[i].count, self->host_outputs[i], self->expected[set][i]};
-        *right = compare(self, variant, range, poison);
-    }
-    return RIDGE_OK;
-}
-
-static ridge_status judge_guards(ridge_case *self, bool *right) {
-    for (int i = 0; i < self->output_count && *right; i++) {
-        const uint8_t *output = self->device_outputs[i];
-        uint8_t before[GUARD_BYTES], after[GUARD_BYTES];
-        TRY(ridge_download(self->context, before, output - GUARD_BYTES, GUARD_BYTES));
-        TRY(ridge_download(self->context, after, output + self->outputs[i].bytes, GUARD_BYTES));
-        bool start_is_whole = is_all(before, GUARD_BYTES, GUARD_BYTE);
-        *right = start_is_whole && is_all(after, GUARD_BYTES, GUARD_BYTE);
-        if (!*right) {
-            set_message("it wrote %s of output %d", start_is_whole ? "past the end" : "before the start", i);
-        }
-    }
-    return RIDGE_OK;
-}
-
-static ridge_status judge(ridge_case *self, case_variant *variant, int64_t set, uint8_t poison,
-                          const char *when) {
-    bool right = true;
-    TRY(judge_guards(self, &right));
-    TRY(right ? judge_outputs(self, variant, set, poison, &right) : RIDGE_OK);
-    if (!right) {
-        prefix_message("%s, on input set %" PRId64, when, set);
-        retire_variant(variant, ROW_WRONG);
-    }
-    return RIDGE_OK;
-}
+/* ---- Outputs ---- */
 
 static ridge_status poison_outputs(ridge_case *self, uint8_t poison) {
     device *target = self->context->device;
@@ -231,25 +35,110 @@ static ridge_status poison_outputs(ridge_case *self, uint8_t poison) {
     return target->backend->synchronize(target);
 }
 
-static ridge_status run_checked(ridge_case *self, case_variant *variant, int64_t set, gate_pass pass) {
-    device *target = self->context->device;
-    const ridge_variant *spec = &variant->spec;
-    ridge_call call = variant_call(self, variant, set);
+void gate_reset(ridge_case *self) {
+    /* A device that fails here fails the next variant too, which reports it. */
+    poison_outputs(self, poison_bytes[BEFORE_TIMING]);
+}
+
+static ridge_status judge_guards(ridge_case *self) {
+    for (int i = 0; i < self->output_count; i++) {
+        const uint8_t *output = self->device_outputs[i];
+        uint8_t before[GUARD_BYTES], after[GUARD_BYTES];
+        TRY(ridge_download(self->context, before, output - GUARD_BYTES, GUARD_BYTES));
+        TRY(ridge_download(self->context, after, output + self->outputs[i].bytes, GUARD_BYTES));
+        bool start_is_whole = bytes_are_all(before, GUARD_BYTES, GUARD_BYTE);
+        if (!start_is_whole || !bytes_are_all(after, GUARD_BYTES, GUARD_BYTE)) {
+            return fail(RIDGE_WRONG_ANSWER, "it wrote %s of output %d",
+                        start_is_whole ? "past the end" : "before the start", i);
+        }
+    }
+    return RIDGE_OK;
+}
+
+/* Judges the copied windows, and the whole outputs too if `whole` or if those are wrong. */
+static ridge_status judge(ridge_case *self, case_variant *variant, int64_t set, uint8_t poison, bool whole) {
+    TRY(judge_guards(self));
+    ridge_status at_return = windows_judge(self, set);
+    TRY(at_return == RIDGE_WRONG_ANSWER ? RIDGE_OK : at_return);
+    TRY(whole || at_return != RIDGE_OK ? answers_judge(self, variant, set, poison) : RIDGE_OK);
+    return at_return == RIDGE_OK
+               ? RIDGE_OK
+               : fail(RIDGE_WRONG_ANSWER, "it returned before its outputs were complete, and finished later");
+}
+
+/* Brings the results of the last call to the outputs, and copies their windows. */
+static ridge_status collect(ridge_case *self, case_variant *variant, int64_t set) {
+    if (variant->spec.fetch) {
+        ridge_call call = variant_call(self, variant, set);
+        TRY(variant->spec.fetch(&call));
+        TRY(ridge_synchronize(variant->context));
+    }
+    TRY(windows_copy(self));
     case_beat(self, NULL);
-    TRY(poison_outputs(self, poison_bytes[pass]));
+    return RIDGE_OK;
+}
+
+/* ---- Trials ---- */
+
+static ridge_status call_once(ridge_case *self, case_variant *variant, int64_t set, double *seconds) {
+    device *target = self->context->device;
+    ridge_call call = variant_call(self, variant, set);
     TRY(buffers_restore(self, set));
     TRY(target->backend->synchronize(target));
-    case_beat(self, variant);
-    set_message("it failed without a message");
-    TRY(spec->poison ? spec->poison(&call) : RIDGE_OK);
-    TRY(spec->run(&call));
-    TRY(spec->fetch ? spec->fetch(&call) : RIDGE_OK);
+    double start = now_seconds();
+    TRY(variant->spec.run(&call));
     /* The whole device, in case the variant used a stream of its own. */
     TRY(target->backend->synchronize(target));
-    TRY(ridge_synchronize(variant->context));
+    *seconds = variant->spec.self_timed ? variant->figures[0] : now_seconds() - start;
+    return ridge_synchronize(variant->context);
+}
+
+ridge_status gate_call(ridge_case *self, case_variant *variant, trial *plan) {
+    const int64_t sets = self->method.input_sets;
     case_beat(self, NULL);
-    return judge(self, variant, set, poison_bytes[pass],
-                 pass == BEFORE_TIMING ? "before timing" : "after timing");
+    /* Trials all have the same windows, so that their digests can be compared. */
+    TRY(windows_choose(self, self->seed));
+    TRY(poison_outputs(self, poison_bytes[plan->pass]));
+    case_beat(self, variant);
+    set_message("it failed without a message");
+    ridge_call call = variant_call(self, variant, plan->set);
+    TRY(variant->spec.poison ? variant->spec.poison(&call) : RIDGE_OK);
+    TRY(plan->is_forgetful ? forget_earlier_calls(self, plan->set) : RIDGE_OK);
+    if (plan->is_led && !variant->spec.self_timed && gate_cover(self, variant) != TIMINGS_UNSEEN) {
+        TRY(call_once(self, variant, (plan->set + sets - 1) % sets, &plan->seconds));
+        case_beat(self, variant);
+    }
+    TRY(call_once(self, variant, plan->set, &plan->seconds));
+    return collect(self, variant, plan->set);
+}
+
+ridge_status gate_judge(ridge_case *self, case_variant *variant, const trial *plan) {
+    return judge(self, variant, plan->set, poison_bytes[plan->pass], true);
+}
+
+static ridge_status run_trial(ridge_case *self, case_variant *variant, trial *plan) {
+    ridge_status status = gate_call(self, variant, plan);
+    status = status == RIDGE_OK ? gate_judge(self, variant, plan) : status;
+    if (status == RIDGE_WRONG_ANSWER) {
+        prefix_message("%s timing%s, on input set %" PRId64, plan->pass == BEFORE_TIMING ? "before" : "after",
+                       plan->is_led ? ", right after another call" : "", plan->set);
+    }
+    return status;
+}
+
+static ridge_status run_pass(ridge_case *self, case_variant *variant, gate_pass pass) {
+    trial plan = {.pass = pass};
+    for (int64_t set = 0; set < self->method.input_sets; set++) {
+        plan.set = set;
+        TRY(run_trial(self, variant, &plan));
+    }
+    *(pass == BEFORE_TIMING ? &variant->first_sight_seconds : &variant->familiar_seconds) = plan.seconds;
+    variant->last_answer = windows_digest(self);
+    if (pass == AFTER_TIMING && variant->batch > 1 && !variant->spec.self_timed) {
+        plan.is_led = true;
+        TRY(run_trial(self, variant, &plan));
+    }
+    return RIDGE_OK;
 }
 
 static void judge_inputs(ridge_case *self, case_variant *variant) {
@@ -267,41 +156,57 @@ void gate_variant(ridge_case *self, case_variant *variant, gate_pass pass) {
     if (variant->status != ROW_OK) {
         return;
     }
-    for (int64_t set = 0; set < self->method.input_sets && variant->status == ROW_OK; set++) {
-        variant_survives(variant, run_checked(self, variant, set, pass));
-    }
+    variant_survives(variant, run_pass(self, variant, pass));
     if (pass == BEFORE_TIMING) {
         judge_inputs(self, variant);
     }
 }
 
-void gate_reset(ridge_case *self) {
-    /* A device that fails here fails the next variant too, which reports it. */
-    poison_outputs(self, poison_bytes[BEFORE_TIMING]);
-}
+/* ---- Timings ---- */
 
-static bool is_cheap_to_check(const ridge_case *self, const case_variant *variant) {
+static bool outputs_are_small(const ridge_case *self) {
     int64_t bytes = 0;
     for (int i = 0; i < self->output_count; i++) {
         bytes += self->outputs[i].bytes;
     }
-    return self->method.reference && !variant->spec.fetch && bytes <= CHEAP_CHECK_BYTES &&
-           device_is_host(self->context->device);
+    return bytes <= SMALL_OUTPUT_BYTES && device_is_host(self->context->device);
 }
 
-/* Without this, a variant that did nothing would pass on the answer that the one before it left. */
-ridge_status gate_before_timing(ridge_case *self, const case_variant *variant) {
-    return is_cheap_to_check(self, variant) ? poison_outputs(self, poison_bytes[BEFORE_TIMING]) : RIDGE_OK;
-}
-
-void gate_after_timing(ridge_case *self, case_variant *variant) {
-    bool right = true;
-    case_beat(self, NULL);
-    if (is_cheap_to_check(self, variant)) {
-        variant_survives(
-            variant, judge(self, variant, self->last_set, poison_bytes[BEFORE_TIMING], "while being timed"));
-    } else if (variant_survives(variant, judge_guards(self, &right)) && !right) {
-        prefix_message("while being timed");
-        retire_variant(variant, ROW_WRONG);
+timing_cover gate_cover(const ridge_case *self, const case_variant *variant) {
+    const ridge_variant *spec = &variant->spec;
+    if (spec->fetch && spec->poison && !spec->keeps_results) {
+        return TIMINGS_UNSEEN;
     }
+    return self->method.check || (spec->worker && !outputs_are_small(self)) ? TIMINGS_SAMPLED
+                                                                            : TIMINGS_JUDGED;
+}
+
+/* Without poison, a variant that did nothing would pass on the answer that the one before it left. */
+ridge_status gate_before_timing(ridge_case *self, const case_variant *variant) {
+    TRY(windows_choose(self, random_next(&self->secrets)));
+    if (variant->spec.fetch) {
+        return RIDGE_OK;
+    }
+    return (outputs_are_small(self) ? poison_outputs : windows_poison)(self, poison_bytes[BEFORE_TIMING]);
+}
+
+static ridge_status judge_timing(ridge_case *self, case_variant *variant, bool must_judge) {
+    timing_cover cover = gate_cover(self, variant);
+    bool is_chosen = must_judge || random_below(&self->secrets, TIMINGS_IN_SAMPLE) == 0;
+    if (cover == TIMINGS_UNSEEN || (cover == TIMINGS_SAMPLED && !is_chosen)) {
+        case_beat(self, NULL);
+        return judge_guards(self);
+    }
+    TRY(collect(self, variant, self->last_set));
+    /* A sliced output is judged on all threads, which would then be in the next timing's way. */
+    bool whole = self->method.check || (self->method.reference && (outputs_are_small(self) || must_judge));
+    return judge(self, variant, self->last_set, poison_bytes[BEFORE_TIMING], whole);
+}
+
+ridge_status gate_after_timing(ridge_case *self, case_variant *variant, bool must_judge) {
+    ridge_status status = judge_timing(self, variant, must_judge);
+    if (status == RIDGE_WRONG_ANSWER) {
+        prefix_message("while being timed, on input set %" PRId64, self->last_set);
+    }
+    return status;
 }

@@ -1,5 +1,8 @@
 /* The gate: no variant is timed unless its answers are right, and no time is kept unless they stay right.
- * A variant that fails here is retired, as wrong or as an error. */
+ * A variant that fails here is retired, as wrong or as an error. docs/gate.md gives the reasons.
+ *
+ * A *trial* is one call, into poisoned outputs that are then judged whole. A *timing* is a batch of calls
+ * (sampling.c), after which the gate judges what the last one left. */
 #pragma once
 
 #include "bench/case.h"
@@ -9,13 +12,33 @@ ridge_status gate_prepare(ridge_case *self);
 
 typedef enum { BEFORE_TIMING, AFTER_TIMING } gate_pass;
 
-/* For each set of inputs: poisons the outputs and their guards, runs the variant, and checks. */
+/* A trial on each set of inputs. */
 void gate_variant(ridge_case *self, case_variant *variant, gate_pass pass);
+
+typedef struct {
+    int64_t set;
+    gate_pass pass;
+    bool is_led;       /* A call on the set before comes just before it, as in a timing. */
+    bool is_forgetful; /* The hardware first forgets earlier calls (forget.h). */
+    double seconds;    /* What the call took. */
+} trial;
+
+/* The two halves of a trial. */
+ridge_status gate_call(ridge_case *self, case_variant *variant, trial *plan);
+ridge_status gate_judge(ridge_case *self, case_variant *variant, const trial *plan);
 
 /* Restores the guards, so that the next variant is not blamed for one that another broke. */
 void gate_reset(ridge_case *self);
 
-/* Around each timing. Where it is too cheap to disturb the timing, these poison the outputs and check what
- * the last call left in them. Elsewhere only the guards are checked. */
+/* How much of what a variant's timings leave is judged. */
+typedef enum {
+    TIMINGS_UNSEEN,  /* Its results can be fetched only in a trial. */
+    TIMINGS_SAMPLED, /* Judging costs enough to disturb them, so a few are chosen, in secret. */
+    TIMINGS_JUDGED
+} timing_cover;
+
+timing_cover gate_cover(const ridge_case *self, const case_variant *variant);
+
+/* Around each timing. `must_judge` chooses this one for the sample. */
 ridge_status gate_before_timing(ridge_case *self, const case_variant *variant);
-void gate_after_timing(ridge_case *self, case_variant *variant);
+ridge_status gate_after_timing(ridge_case *self, case_variant *variant, bool must_judge);

@@ -2,6 +2,17 @@
 
 #include "core/json.h"
 
+#include <sys/random.h>
+
+ridge_status draw_seed(int64_t *seed) {
+    uint32_t bits = 0;
+    if (getrandom(&bits, sizeof bits, 0) != sizeof bits) {
+        return fail(RIDGE_UNAVAILABLE, "cannot draw a seed: %m");
+    }
+    *seed = bits;
+    return RIDGE_OK;
+}
+
 static json_t *pack_list(text_list list) {
     json_t *packed = json_array();
     for (int i = 0; i < list.count; i++) {
@@ -13,12 +24,12 @@ static json_t *pack_list(text_list list) {
 json_t *options_pack(const bench_options *options) {
     json_mark mark = json_begin();
     json_t *packed = json_pack(
-        "{s:o, s:o, s:o, s:o, s:i, s:i, s:b, s:o*, s:f, s:I, s:I}", "suites", pack_list(options->suites),
+        "{s:o, s:o, s:o, s:o, s:i, s:i, s:b, s:o*, s:f, s:I, s:I, s:I}", "suites", pack_list(options->suites),
         "devices", pack_list(options->devices), "filters", pack_list(options->filters), "settings",
         pack_list(options->settings), "sizes", options->sizes, "threads", options->threads, "peers",
         options->peers, "baseline", options->baseline ? json_any_text(options->baseline) : NULL, "seconds",
-        options->seconds, "local_rank", (json_int_t)options->place.local_rank, "local_ranks",
-        (json_int_t)options->place.local_ranks);
+        options->seconds, "seed", (json_int_t)options->seed, "local_rank",
+        (json_int_t)options->place.local_rank, "local_ranks", (json_int_t)options->place.local_ranks);
     return json_if_whole(mark, packed);
 }
 
@@ -39,6 +50,7 @@ ridge_status options_unpack(const json_t *packed, arena *scope, bench_options *o
                                .peers = json_is_true(json_object_get(packed, "peers")),
                                .baseline = json_string_value(json_object_get(packed, "baseline")),
                                .seconds = json_number_at(packed, "seconds"),
+                               .seed = json_integer_at(packed, "seed"),
                                .place.local_rank = json_integer_at(packed, "local_rank"),
                                .place.local_ranks = json_integer_at(packed, "local_ranks")};
     TRY(unpack_list(packed, "suites", scope, &options->suites));

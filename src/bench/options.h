@@ -30,6 +30,7 @@ typedef struct {
     bool peers;
     const char *baseline;
     double seconds; /* Of timing, for each variant of each case. */
+    int64_t seed;   /* From which all the inputs come. */
     launch_place place;
 
     /* The rest concerns only the supervisor. */
@@ -39,6 +40,11 @@ typedef struct {
     volatile sig_atomic_t *interrupted;
     void (*show_progress)(int64_t done, int64_t total, const char *current);
 } bench_options;
+
+/* Results are written with 13 digits, and read by tools that hold numbers as doubles. */
+#define MAX_SEED INT64_C(999999999999)
+
+ridge_status draw_seed(int64_t *seed);
 
 /* For the trip to the process that has the benchmarks. What is unpacked points into `packed`. */
 json_t *options_pack(const bench_options *options);

@@ -204,11 +204,11 @@ static ridge_status add_job(planner *plan, int number, const char *device, const
     const char *cache = json_object_get(params, "cache") ? json_text_at(params, "cache") : "warm";
     TRY_IN(json_require_utf8(name, "names and values"), "%s", name);
     TRY(json_require_utf8(benchmark->suite, "a suite's name"));
-    json_t *job =
-        json_pack("{s:i, s:s, s:s, s:s, s:O, s:s, s:i, s:s, s:b, s:s*, s:f, s:{}}", "number", number, "suite",
-                  benchmark->suite, "benchmark", benchmark->name, "case", name, "params", params, "device",
-                  device, "threads", (int)threads, "cache", cache, "peers", options->peers, "baseline",
-                  options->baseline, "seconds", options->seconds, "failed");
+    json_t *job = json_pack("{s:i, s:s, s:s, s:s, s:O, s:s, s:i, s:s, s:b, s:s*, s:f, s:I, s:{}}", "number",
+                            number, "suite", benchmark->suite, "benchmark", benchmark->name, "case", name,
+                            "params", params, "device", device, "threads", (int)threads, "cache", cache,
+                            "peers", options->peers, "baseline", options->baseline, "seconds",
+                            options->seconds, "seed", (json_int_t)options->seed, "failed");
     json_push(plan->jobs, job);
     return RIDGE_OK;
 }

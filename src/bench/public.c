@@ -63,6 +63,10 @@ static ridge_status check_options(const ridge_bench_options *options) {
         return fail(RIDGE_INVALID_ARGUMENT, "threads is %d; it must be from 0 to %d", options->threads,
                     MAX_THREADS);
     }
+    if (options->seed && (*options->seed < 0 || *options->seed > MAX_SEED)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "seed is %" PRId64 "; it must be from 0 to %" PRId64,
+                    *options->seed, MAX_SEED);
+    }
     return options->seconds > 0 && isfinite(options->seconds)
                ? RIDGE_OK
                : fail(RIDGE_INVALID_ARGUMENT, "seconds is %g; it must be a positive number",
@@ -82,11 +86,13 @@ static ridge_status run_here(const ridge_benchmark *benchmarks, const ridge_benc
     json_t *results = NULL;
     TRY(adopt_benchmarks(benchmarks, scope, &list));
     TRY(results_create((launch_place){0}, scope, &results));
-    const bench_options options = {.devices = {&chosen.device, chosen.device != NULL},
-                                   .sizes = SIZES_NORMAL,
-                                   .threads = chosen.threads,
-                                   .peers = chosen.peers,
-                                   .seconds = chosen.seconds};
+    bench_options options = {.devices = {&chosen.device, chosen.device != NULL},
+                             .sizes = SIZES_NORMAL,
+                             .threads = chosen.threads,
+                             .peers = chosen.peers,
+                             .seconds = chosen.seconds};
+    options.seed = chosen.seed ? *chosen.seed : 0;
+    TRY(chosen.seed ? RIDGE_OK : draw_seed(&options.seed));
     heartbeat unwatched = {0};
     runner local = {list, USERS_THREADS, &unwatched};
     ridge_status status =

@@ -9,8 +9,9 @@ ridge_status results_create(launch_place place, arena *scope, json_t **results) 
     json_t *machine = describe_machine();
     json_put(machine, "rank", json_integer(place.rank));
     json_put(machine, "ranks", json_integer(max_i64(place.ranks, 1)));
-    *results = arena_json(scope, json_pack("{s:i, s:b, s:o, s:[]}", "format_version", RESULTS_FORMAT_VERSION,
-                                           "complete", false, "machine", machine, "results"));
+    *results =
+        arena_json(scope, json_pack("{s:i, s:b, s:n, s:o, s:[]}", "format_version", RESULTS_FORMAT_VERSION,
+                                    "complete", false, "seed", "machine", machine, "results"));
     TRY(allocated(*results));
     return json_check(mark);
 }

@@ -4,6 +4,7 @@
 #include "bench/results.h"
 #include "bench/sampling.h"
 #include "core/json.h"
+#include "core/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -136,15 +137,41 @@ static void clear_healthy_chunks(const case_variant *variant, int first, int end
     }
 }
 
+/* A calibrated tolerance differs from element to element. This is the largest that a usual one has. */
+static void add_calibrated_tolerance(json_t *row, const ridge_case *self, const case_variant *variant) {
+    double absolute = 0, relative = 0;
+    for (int i = 0; i < self->output_count; i++) {
+        const answer *right = &self->sets[0].answers[i];
+        relative = fmax(relative, answer_relative_tolerance(right, 0));
+        absolute = fmax(absolute, answer_relative_tolerance(right, 0) * right->usual_size);
+    }
+    json_put(row, "tolerance", json_figure(variant->failed_tolerance ? variant->failed_tolerance : absolute));
+    json_put(row, "relative_tolerance", json_figure(relative));
+    json_put(row, "calibrated", json_true());
+}
+
+static void add_check(json_t *row, const ridge_case *self, const case_variant *variant) {
+    json_put(row, "max_error", json_figure(variant->max_error));
+    json_put(row, "tolerance", json_figure(self->method.absolute_tolerance));
+    json_put(row, "relative_tolerance", json_figure(self->method.relative_tolerance));
+    if (case_is_calibrated(self)) {
+        add_calibrated_tolerance(row, self, variant);
+    }
+    if (variant->status == ROW_OK && case_has_inputs(self)) {
+        json_put(row, "fresh_inputs", json_boolean(variant->saw_fresh_inputs));
+    }
+    if (json_array_size(self->warnings) > 0) {
+        json_put(row, "warnings", json_incref(self->warnings));
+    }
+}
+
 json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant) {
     json_t *row = row_without_figures(job, variant->spec.name, variant->status, variant->reason);
     if (variant->spec.threads) {
         json_put(row, "threads", json_integer(variant->spec.threads));
     }
     if (variant->status == ROW_OK || variant->status == ROW_WRONG) {
-        json_put(row, "max_error", json_figure(variant->max_error));
-        json_put(row, "tolerance", json_figure(self->method.absolute_tolerance));
-        json_put(row, "relative_tolerance", json_figure(self->method.relative_tolerance));
+        add_check(row, self, variant);
     }
     if (variant->status == ROW_OK && self->throttle) {
         char reasons[128];
@@ -191,8 +218,31 @@ static void settle_rates(const ridge_case *self, rate_store *rates) {
     }
 }
 
-ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_store *rates, json_t *rows) {
+/* A variant may use more of the processor than the case's threads, so the limit is that of all of it. */
+static void refuse_if_impossible(ridge_case *self, rate_store *rates, case_variant *variant) {
+    const double seconds = estimate_time(self, variant, 0).median;
+    const ceiling_demand demand = demand_of(self);
+    ceiling own = {0}, whole = {0};
+    if (find_ceiling(self, rates, variant, &own) != RIDGE_OK || !ceiling_is_impossible(&own, seconds)) {
+        return;
+    }
+    ridge_context *context = device_is_host(variant->context->device) ? self->host : variant->context;
+    if (ceiling_find(rates, context, &demand, seconds, &whole) == RIDGE_OK &&
+        ceiling_is_impossible(&whole, seconds)) {
+        set_message(
+            "it ran at %s times its device's %s ceiling, so either the stated work or the variant is wrong",
+            format_figure(whole.seconds / seconds).text, whole.name);
+        retire_variant(variant, ROW_WRONG);
+    }
+}
+
+ridge_status append_case_rows(ridge_case *self, const json_t *job, rate_store *rates, json_t *rows) {
     settle_rates(self, rates);
+    for (int i = 0; i < self->variant_count && !self->work.is_estimate; i++) {
+        if (self->variants[i].status == ROW_OK) {
+            refuse_if_impossible(self, rates, &self->variants[i]);
+        }
+    }
     for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count;
          variant++) {
         json_t *row = variant_row(self, job, variant);

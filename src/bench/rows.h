@@ -8,4 +8,4 @@
 json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant);
 
 /* Appends a row for each variant and each of its parts, and measures the rates that their ceilings need. */
-ridge_status append_case_rows(const ridge_case *self, const json_t *job, rate_store *rates, json_t *rows);
+ridge_status append_case_rows(ridge_case *self, const json_t *job, rate_store *rates, json_t *rows);

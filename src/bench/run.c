@@ -51,6 +51,7 @@ ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
     }
     TRY(plan ? arena_defer(self->scope, release_json, plan) : RIDGE_OK);
     TRY(status);
+    json_put(results, "seed", json_integer(options->seed));
     json_put(results_machine(results), "devices", json_incref(json_object_get(plan, "devices")));
     *jobs = arena_json(self->scope, json_array());
     TRY(allocated(*jobs));

@@ -1,6 +1,8 @@
 #include "bench/runner.h"
 
 #include "bench/buffers.h"
+#include "bench/forget.h"
+#include "bench/fresh.h"
 #include "bench/gate.h"
 #include "bench/plan.h"
 #include "bench/rows.h"
@@ -74,6 +76,8 @@ static ridge_status declare_case(runner *self, const json_t *request) {
     bench_case->host = host->context;
     bench_case->params = json_object_get(job, "params");
     bench_case->cold = strcmp(json_text_at(job, "cache"), "cold") == 0;
+    bench_case->seed = (uint64_t)json_integer_at(job, "seed");
+    bench_case->secrets = ~bench_case->seed;
     bench_case->pulse = self->pulse;
     bench_case->supervised = self->supervised;
     TRY(enter_device(bench_case));
@@ -163,11 +167,12 @@ static ridge_status open_case(runner *self, const json_t *request, json_t *reply
 
 static ridge_status finish_case(ridge_case *bench_case) {
     sampling_finish(bench_case);
+    for (int i = 0; i < bench_case->variant_count && !case_is_cancelled(bench_case); i++) {
+        gate_variant(bench_case, &bench_case->variants[i], AFTER_TIMING);
+    }
+    fresh_try(bench_case);
     for (int i = 0; i < bench_case->variant_count; i++) {
         case_variant *variant = &bench_case->variants[i];
-        if (!case_is_cancelled(bench_case)) {
-            gate_variant(bench_case, variant, AFTER_TIMING);
-        }
         if (variant->prepared && variant->spec.release) {
             ridge_call call = variant_call(bench_case, variant, 0);
             case_beat(bench_case, variant);

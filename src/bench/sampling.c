@@ -1,18 +1,17 @@
 #include "bench/sampling.h"
 
 #include "bench/buffers.h"
+#include "bench/forget.h"
 #include "bench/gate.h"
 #include "core/clock.h"
+#include "core/random.h"
 
 #include <assert.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A timing this long makes the clock's own cost and step negligible, and still fits between interrupts. */
 static const double timing_seconds = 1e-3;
-/* Calls longer than this carry their own warm-up with them. */
-static const double long_call_seconds = 0.02;
 /* A core that has slept is slow for a few milliseconds: on Zen 3, at half speed at first. Only calls of many
  * times that length can ignore it. */
 static const double waking_seconds = 0.01;
@@ -30,7 +29,11 @@ enum {
     MIN_ROUNDS_IF_TIGHT = 15,
     MAX_BATCH = 1 << 24,
     /* A first call that happens to do little must not lead to a batch that takes minutes. */
-    MAX_BATCH_GROWTH = 100
+    MAX_BATCH_GROWTH = 100,
+    /* Batches differ in length by up to one call in this many, so that no variant can count to the last. */
+    BATCH_SPREAD = 8,
+    /* Each of this many first rounds has spot checks, and then one round in this many. */
+    SPOT_CHECKED_ROUNDS = 4
 };
 
 static ridge_status run_calls(ridge_case *self, const case_variant *variant, int64_t calls) {
@@ -38,7 +41,7 @@ static ridge_status run_calls(ridge_case *self, const case_variant *variant, int
     call.repeats = variant->spec.self_timed ? calls : 1;
     for (int64_t done = 0; done < calls; done += call.repeats) {
         call.set = self->next_set;
-        call.inputs = self->device_inputs[call.set];
+        call.inputs = self->sets[call.set].device_inputs;
         self->next_set = call.set + 1 < self->method.input_sets ? call.set + 1 : 0;
         TRY(variant->spec.run(&call));
     }
@@ -91,16 +94,6 @@ static ridge_status time_calls_in_place(ridge_case *self, case_variant *variant,
     return RIDGE_OK;
 }
 
-void let_other_threads_sleep(void) {
-    enum { STEP_MICROSECONDS = 2000, MAX_STEPS = 250, QUIET_STEPS = 3 };
-    for (int step = 0, quiet = 0; step < MAX_STEPS && quiet < QUIET_STEPS; step++) {
-        /* The kernel accounts for running threads only at its ticks, hence several quiet steps. */
-        double before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
-        usleep(STEP_MICROSECONDS);
-        quiet = read_clock(CLOCK_PROCESS_CPUTIME_ID) - before < 0.2e-6 * STEP_MICROSECONDS ? quiet + 1 : 0;
-    }
-}
-
 bool sampling_left_threads(const ridge_case *self) {
     const case_variant *last = self->last_timed;
     return last && (last->has_own_threads ||
@@ -116,7 +109,7 @@ static bool threads_are_in_the_way(const ridge_case *self, const case_variant *n
 /* Wakes this variant's threads and their cores, and brings back what other variants and the gate pushed out.
  */
 static ridge_status warm_again(ridge_case *self, case_variant *variant, bool slept) {
-    if (self->cold || variant->call_seconds >= (slept ? long_call_after_sleep_seconds : long_call_seconds)) {
+    if (self->cold || variant->call_seconds >= (slept ? long_call_after_sleep_seconds : LONG_CALL_SECONDS)) {
         return RIDGE_OK;
     }
     const int64_t calls = min_i64(variant->batch, self->method.input_sets);
@@ -127,7 +120,13 @@ static ridge_status warm_again(ridge_case *self, case_variant *variant, bool sle
     return RIDGE_OK;
 }
 
-static ridge_status take_timing(ridge_case *self, case_variant *variant) {
+/* A worker may take its sets in turn within a run, or stay on one. With this many calls, both end alike. */
+static int64_t round_calls(const ridge_case *self, const case_variant *variant, int64_t calls) {
+    return variant->spec.worker ? round_up(calls - 1, self->method.input_sets) + 1 : calls;
+}
+
+/* Leaves the seconds of one call in `figures`. `spot_set`, unless it is -1, is for the last call. */
+static ridge_status take_timing(ridge_case *self, case_variant *variant, int64_t calls, int64_t spot_set) {
     case_beat(self, NULL);
     const bool must_sleep = threads_are_in_the_way(self, variant);
     if (must_sleep) {
@@ -139,7 +138,12 @@ static ridge_status take_timing(ridge_case *self, case_variant *variant) {
     case_beat(self, variant);
     set_message("it failed without a message");
     TRY(warm_again(self, variant, must_sleep));
-    TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, variant->batch));
+    if (spot_set >= 0) {
+        int64_t sets = self->method.input_sets, earlier = variant->spec.self_timed ? 0 : calls - 1;
+        self->next_set = (spot_set + sets - earlier % sets) % sets;
+    }
+    TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, calls));
+    TRY(gate_after_timing(self, variant, spot_set >= 0));
     for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
         double seconds = variant->figures[series];
         /* A short batch can fall between two steps of the clock. */
@@ -148,21 +152,37 @@ static ridge_status take_timing(ridge_case *self, case_variant *variant) {
         } else if (!(seconds > 0 && isfinite(seconds))) {
             return fail(RIDGE_INVALID_ARGUMENT, "it reported a time of %g s", seconds);
         }
+        variant->figures[series] /= (double)calls;
     }
     return RIDGE_OK;
 }
 
-static bool time_and_check(ridge_case *self, case_variant *variant) {
+static bool survives_timing(ridge_case *self, case_variant *variant, int64_t calls, int64_t spot_set) {
     if (variant->status != ROW_OK || case_is_cancelled(self)) {
         return false;
     }
-    if (variant_survives(variant, take_timing(self, variant))) {
-        gate_after_timing(self, variant);
-    }
-    if (variant->status != ROW_OK) {
+    if (!variant_survives(variant, take_timing(self, variant, calls, spot_set))) {
         gate_reset(self);
     }
     return variant->status == ROW_OK;
+}
+
+static bool time_and_check(ridge_case *self, case_variant *variant) {
+    int64_t spread = variant->spec.self_timed ? 0 : variant->batch / BATCH_SPREAD;
+    return survives_timing(self, variant, variant->batch + random_below(&self->secrets, spread + 1), -1);
+}
+
+/* Only a batch's last call can be judged. A spot check is a timing that is cut short at random, judged and
+ * thrown away, so that any call of a batch may turn out to be the last. */
+static void spot_check(ridge_case *self, case_variant *variant) {
+    timing_cover cover = gate_cover(self, variant);
+    bool is_due = variant->batch > 1
+                      ? self->rounds < SPOT_CHECKED_ROUNDS || self->rounds % SPOT_CHECKED_ROUNDS == 0
+                      : cover == TIMINGS_SAMPLED && self->rounds < 2;
+    if (variant->status == ROW_OK && cover != TIMINGS_UNSEEN && is_due) {
+        int64_t calls = round_calls(self, variant, 1 + random_below(&self->secrets, variant->batch));
+        survives_timing(self, variant, calls, self->rounds % self->method.input_sets);
+    }
 }
 
 static double other_threads_seconds(void) {
@@ -181,17 +201,17 @@ static void warm_up(ridge_case *self, case_variant *variant, double seconds) {
         }
         double batch = (double)variant->batch;
         double before = variant->call_seconds;
-        variant->call_seconds = variant->figures[0] / batch;
+        variant->call_seconds = variant->figures[0];
         /* Restoring may take far longer than the call. */
         double cost = self->in_place ? (now_seconds() - timing_started) / batch : variant->call_seconds;
         if (!self->cold) {
-            variant->batch =
-                (int64_t)fmin(ceil(timing_seconds / cost), fmin(batch * MAX_BATCH_GROWTH, MAX_BATCH));
+            double calls = fmin(ceil(timing_seconds / cost), fmin(batch * MAX_BATCH_GROWTH, MAX_BATCH));
+            variant->batch = round_calls(self, variant, (int64_t)calls);
         }
         bool steady = fabs(before - variant->call_seconds) <= steady_share * variant->call_seconds;
         bool out_of_time = now_seconds() - started > seconds;
         if (count >= MIN_WARM_UPS ? steady || out_of_time
-                                  : out_of_time && variant->call_seconds > long_call_seconds) {
+                                  : out_of_time && variant->call_seconds > LONG_CALL_SECONDS) {
             break;
         }
     }
@@ -213,10 +233,12 @@ void sampling_round(ridge_case *self) {
     assert(self->rounds < MAX_ROUNDS);
     for (int step = 0; step < 2 * self->variant_count; step++) {
         case_variant *variant = &self->variants[min_i64(step, 2 * self->variant_count - 1 - step)];
+        if (step < self->variant_count) {
+            spot_check(self, variant);
+        }
         if (time_and_check(self, variant)) {
             for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
-                samples_of(variant, series)[self->rounds] +=
-                    variant->figures[series] / (double)(2 * variant->batch);
+                samples_of(variant, series)[self->rounds] += variant->figures[series] / 2;
             }
         }
     }

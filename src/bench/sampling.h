@@ -19,9 +19,6 @@ void sampling_finish(ridge_case *self);
 /* Whether the last variant to run may have left threads spinning. */
 bool sampling_left_threads(const ridge_case *self);
 
-/* A pool's workers spin for a while after a call, on cores that whatever is timed next needs. */
-void let_other_threads_sleep(void);
-
 /* Series 0 is the whole, and the chunks' follow. */
 static inline double *samples_of(const case_variant *variant, int64_t series) {
     return variant->samples + series * MAX_ROUNDS;

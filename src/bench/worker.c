@@ -42,7 +42,9 @@ static ridge_status receive_reply(worker *self, double *seconds) {
 static ridge_status prepare_set(const ridge_call *call) {
     worker *self = call->data;
     const ridge_case *bench_case = call->bench_case;
-    int input_count = self->has_set[call->set] ? 0 : bench_case->input_count;
+    const input_set *set = &bench_case->sets[call->set];
+    /* A renewed set is sent every time, so that first and later calls on it start alike. */
+    int input_count = self->has_set[call->set] && !set->is_renewed ? 0 : bench_case->input_count;
     json_mark mark = json_begin();
     json_t *inputs = json_array();
     json_t *outputs = json_array();
@@ -57,8 +59,8 @@ static ridge_status prepare_set(const ridge_call *call) {
                                 ridge_context_threads(call->context), "inputs", inputs, "outputs", outputs);
     TRY(send_request(self, json_if_whole(mark, request)));
     for (int i = 0; i < input_count; i++) {
-        TRY(explain(self, channel_write(self->running.stream, bench_case->host_inputs[call->set][i],
-                                        bench_case->inputs[i].bytes)));
+        TRY(explain(self,
+                    channel_write(self->running.stream, set->host_inputs[i], bench_case->inputs[i].bytes)));
     }
     self->has_set[call->set] = true;
     return receive_reply(self, NULL);
@@ -112,6 +114,7 @@ ridge_status worker_adapt(arena *scope, ridge_variant *spec) {
     }
     spec->data = self;
     spec->self_timed = true;
+    spec->keeps_results = true;
     spec->prepare = start;
     spec->poison = prepare_set;
     spec->run = run;

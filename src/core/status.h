@@ -4,6 +4,7 @@
 #include "core/base.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { MESSAGE_SIZE = 2048 };
 
@@ -43,6 +44,12 @@ static inline ridge_status require(const void *pointer, const char *name) {
 static inline ridge_status require_count(int64_t value, const char *name) {
     return value >= 0 ? RIDGE_OK
                       : fail(RIDGE_INVALID_ARGUMENT, "%s is %" PRId64 "; it cannot be negative", name, value);
+}
+
+static inline ridge_status require_amount(double amount, const char *name) {
+    return amount >= 0 && isfinite(amount)
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT, "%s is %g; it must be finite, and not negative", name, amount);
 }
 
 /* Copies a caller's struct, which starts with `struct_size`, over `defaults`, so that a program built

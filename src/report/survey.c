@@ -1,6 +1,7 @@
 #include "report/survey.h"
 
 #include "core/text.h"
+#include "report/judged.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@ enum {
 ridge_status survey_create(arena *scope, survey **created) {
     survey *self = *created = arena_allocate(scope, 1, sizeof *self);
     TRY(allocated(self));
-    json_t *parts = arena_json(scope, json_pack("[[][]{}[]{}{}{}]"));
+    json_t *parts = arena_json(scope, json_pack("[[][]{}[]{}{}{}{}]"));
     TRY(allocated(parts));
     *self = (survey){scope,
                      .runs = json_array_get(parts, 0),
@@ -24,7 +25,8 @@ ridge_status survey_create(arena *scope, survey **created) {
                      .findings = json_array_get(parts, 3),
                      .member_numbers = json_array_get(parts, 4),
                      .ranks_seen = json_array_get(parts, 5),
-                     .files_kept = json_array_get(parts, 6)};
+                     .files_kept = json_array_get(parts, 6),
+                     .judged = json_array_get(parts, 7)};
     return RIDGE_OK;
 }
 
@@ -194,6 +196,9 @@ ridge_status survey_add(survey *self, const json_t *results, const char *file) {
     json_array_foreach(results_rows(results), number, row) {
         TRY(row_is(row, ROW_OK) ? add_rate(self, results, row, file) : RIDGE_OK);
     }
+    json_mark judging = json_begin();
+    judged_add_rows(self->judged, results_rows(results));
+    TRY(json_check(judging));
     TRY(note_rows(self, results, file, "failed", row_has_failed, "reason"));
     TRY(note_rows(self, results, file, "throttled", is_throttled, "throttle_reason"));
     if (!json_flag_at(results, "complete")) {

@@ -19,6 +19,7 @@ typedef struct {
     /* {kind, text}, and the `file` if it is about one. */
     json_t *findings;
     double threshold;
+    json_t *judged; /* For fast_p (judged.h). */
 
     json_t *member_numbers; /* By identity. */
     json_t *ranks_seen;     /* By the size of the launch, and then by rank. */

@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "report/grouping.h"
+#include "report/judged.h"
 #include "report/modes.h"
 
 /* Consecutive rows of one benchmark on one device. */
@@ -237,6 +238,19 @@ static ridge_status write_table(page to, row_group group, const json_t *fixed) {
     }
 }
 
+/* `noted` has what was already said. */
+static void write_warnings(page to, const json_t *row, json_t *noted) {
+    size_t number = 0;
+    json_t *warning = NULL;
+    json_array_foreach(json_object_get(row, "warnings"), number, warning) {
+        const char *text = json_string_value(warning);
+        if (text && !json_object_get(noted, text)) {
+            json_put(noted, text, json_true());
+            write_line(to, TINT_WARNING, "warning: %s: %s", json_text_at(row, "case"), text);
+        }
+    }
+}
+
 /* Why rows have no figures, and which chunks are slow. A reason that repeats is given once. */
 static void write_notes(page to, row_group group) {
     const char *last_skip = "";
@@ -254,6 +268,7 @@ static void write_notes(page to, row_group group) {
             json_put(noted, note, json_true());
             write_line(to, TINT_DIM, "%s: %s", json_text_at(row, "variant"), note);
         }
+        write_warnings(to, row, noted);
         last_skip = skipped ? reason : last_skip;
         if (json_flag_at(row, "throttled") && !row_is_chunk(row)) {
             write_line(to, TINT_WARNING, "throttled: %s %s: %s", json_text_at(row, "case"),
@@ -328,6 +343,14 @@ static ridge_status write_group(page to, row_group group) {
     return RIDGE_OK;
 }
 
+/* Inputs differ from run to run, so a wrong row may need its seed to be seen again. */
+static void write_seed(page to, const json_t *results) {
+    if (any_row_has_failed(results_rows(results)) && has_number(results, "seed")) {
+        fputc('\n', to.out);
+        write_line(to, TINT_DIM, "The inputs came from seed %.0f.", json_number_at(results, "seed"));
+    }
+}
+
 ridge_status report_tables(const json_t *results, page to) {
     write_machine(to, results_machine(results));
     row_group group = {json_object_get(results, "results"), 0, 0};
@@ -341,6 +364,8 @@ ridge_status report_tables(const json_t *results, page to) {
         TRY(is_in_table_of_modes(first, to) ? RIDGE_OK : write_group(to, group));
     }
     TRY(write_table_of_modes(group.rows, to));
+    write_seed(to, results);
+    judged_write(to, results);
     if (!json_flag_at(results, "complete")) {
         fputc('\n', to.out);
         write_line(to, TINT_WARNING, "The run was interrupted, so these results are incomplete.");

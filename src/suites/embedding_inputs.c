@@ -89,7 +89,7 @@ static void draw_distinct(int32_t *drawn, int64_t count, int64_t limit, uint64_t
 }
 
 static void fill_bags(const ridge_call *call, embedding_inputs *shape) {
-    uint64_t state = mix64((uint64_t)call->set + 1);
+    uint64_t state = call->seed;
     int64_t position = 0;
     for (int64_t bag = 0; bag < shape->tables * shape->bags; bag++) {
         const int32_t *mapping = (const int32_t *)call->inputs[MAPPINGS] + bag / shape->bags * shape->rows;

@@ -36,6 +36,7 @@ typedef struct {
     int64_t array_length;
     float *expected; /* For a check of its own. */
     bool has_expected;
+    uint64_t pattern; /* The seed of the last fill. */
 } suite_case;
 
 static float classic_matrix(int64_t index, int64_t size, uint64_t seed) {
@@ -56,12 +57,14 @@ static float near_one(int64_t index, int64_t size, uint64_t seed) {
 }
 
 static ridge_status fill(const ridge_call *call) {
-    const suite_case *self = call->data;
+    suite_case *self = call->data;
+    /* The classic patterns repeat after a hundred seeds, so stepping keeps fills apart where chance might
+     * not. */
+    self->pattern = self->pattern ? self->pattern + 7 : 1 + call->seed % UINT32_MAX;
     for (int array = 0; array < self->work->array_count; array++) {
         float *elements = call->inputs[array];
         for (int64_t i = 0; i < self->array_length; i++) {
-            elements[i] =
-                self->work->element(i, self->shared.size, (uint64_t)(1 + 7 * call->set + 3 * array));
+            elements[i] = self->work->element(i, self->shared.size, self->pattern + (uint64_t)(3 * array));
         }
     }
     return RIDGE_OK;
@@ -192,7 +195,8 @@ static ridge_status declare(ridge_case *bench_case) {
     const char *baseline = NULL;
     TRY(add_kernel_modes(bench_case, kernel, &baseline));
     ridge_case_method(bench_case,
-                      RIDGE_METHOD(.data = self, .input_sets = INPUT_SETS, .baseline = baseline, .fill = fill,
+                      RIDGE_METHOD(.data = self, .input_sets = INPUT_SETS, .baseline = baseline,
+                                   .fill = work->array_count ? fill : NULL,
                                    .absolute_tolerance = work->absolute_tolerance,
                                    .relative_tolerance = work->relative_tolerance,
                                    .reference = work->check ? NULL : reference, .check = work->check));

@@ -186,7 +186,7 @@ static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], bool
     work.own_memory = with_packed ? INPUT_SETS * k * n * size : 0;
     ridge_case_work(bench_case, &work);
 
-    ridge_method method = matmul_method_for(shape);
+    ridge_method method = matmul_method_for(shape, with_packed);
     method.input_sets = INPUT_SETS;
     bool has_shaders = strcmp(ridge_context_device(ridge_case_context(bench_case)), "gles") == 0;
     TRY((has_shaders ? add_classically_timed : add_own_variants)(bench_case, *shape, &method.baseline));

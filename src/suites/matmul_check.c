@@ -14,17 +14,26 @@ static const double tolerance_factor = 8 * 0x1p-24;
 /* The reference does this many in about 20 ms. */
 static const double max_reference_products = 1 << 24;
 
-static ridge_status fill(const ridge_call *call) {
-    const ridge_matmul_problem *shape = call->data;
-    const int64_t counts[] = {[INPUT_A] = shape->m * shape->k, [INPUT_B] = shape->k * shape->n};
-    uint64_t seed = mix64((uint64_t)call->set + 1);
-    for (size_t input = 0; input < COUNT_OF(counts); input++) {
-        float *values = call->inputs[input];
-        for (int64_t i = 0; i < counts[input]; i++) {
-            values[i] = random_between(&seed, -1, 1);
-        }
+static void fill_matrix(float *values, int64_t count, uint64_t seed) {
+    for (int64_t i = 0; i < count; i++) {
+        values[i] = random_between(&seed, -1, 1);
     }
+}
+
+static ridge_status fill_from(const ridge_call *call, uint64_t seed_of_b) {
+    const ridge_matmul_problem *shape = call->data;
+    fill_matrix(call->inputs[INPUT_A], shape->m * shape->k, call->seed);
+    fill_matrix(call->inputs[INPUT_B], shape->k * shape->n, mix64(seed_of_b + 1));
     return RIDGE_OK;
+}
+
+static ridge_status fill(const ridge_call *call) {
+    return fill_from(call, call->seed);
+}
+
+/* A layer's weights are packed once, so each set keeps its own when it gets fresh inputs. */
+static ridge_status fill_layer(const ridge_call *call) {
+    return fill_from(call, (uint64_t)call->set);
 }
 
 static ridge_status reference(const ridge_call *call) {
@@ -79,10 +88,10 @@ static ridge_status check_projection(const ridge_call *call) {
     return RIDGE_OK;
 }
 
-ridge_method matmul_method_for(ridge_matmul_problem *shape) {
+ridge_method matmul_method_for(ridge_matmul_problem *shape, bool is_layer) {
     ridge_method method = RIDGE_METHOD_INIT;
     method.data = shape;
-    method.fill = fill;
+    method.fill = is_layer ? fill_layer : fill;
     method.absolute_tolerance = tolerance_factor * sqrt((double)shape->k);
     if (matmul_products(shape) <= max_reference_products) {
         method.reference = reference;

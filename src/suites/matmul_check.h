@@ -7,7 +7,7 @@
 enum { INPUT_A, INPUT_B };
 
 /* `shape` is one dense product. It must last as long as the case. */
-ridge_method matmul_method_for(ridge_matmul_problem *shape);
+ridge_method matmul_method_for(ridge_matmul_problem *shape, bool is_layer);
 
 static inline ridge_matmul_problem matmul_of_call(const ridge_matmul_problem *shape, const ridge_call *call) {
     ridge_matmul_problem problem = *shape;

@@ -45,7 +45,7 @@ static uint8_t uniform_byte(int64_t set) {
 
 static ridge_status fill_source(const ridge_call *call) {
     const repeat_case *spec = call->data;
-    uint64_t state = (uint64_t)call->set;
+    uint64_t state = call->seed;
     if (spec->uniform) {
         memset(call->inputs[0], uniform_byte(call->set), (size_t)spec->source_bytes);
         return RIDGE_OK;

@@ -15,6 +15,7 @@ static ridge_status fill(const ridge_call *call) {
     for (int64_t i = 0; i < call->count; i++) {
         ((float *)call->inputs[0])[i] = (float)(i % 1000 + 1000 * call->set);
     }
+    ((float *)call->inputs[0])[call->count / 2] = (float)(call->seed % (1 << 23));
     return RIDGE_OK;
 }
 
@@ -61,6 +62,8 @@ static ridge_status answer_wrongly(const ridge_call *call) {
         output[7] = nextafterf(output[7], INFINITY);
     } else if (is(self, "one-set") && call->set == 1) {
         output[7] = 0;
+    } else if (is(self, "middle")) {
+        output[call->count / 2] = -1;
     } else if (is(self, "short")) {
         output[call->count - 1] = last;
     } else if (is(self, "past-end")) {
@@ -215,7 +218,8 @@ static const ridge_axis wrong_axes[] = {
     {0}};
 static const ridge_axis broken_axes[] = {
     {"fault", "aborts,aborts-later,exits,writes-input,fails,unavailable,prints"}, {0}};
-static const ridge_axis worker_axes[] = {{"fault", "none,wrong,dies,babbles,unavailable,absent"}, {0}};
+static const ridge_axis worker_axes[] = {
+    {"fault", "none,wrong,remembers,keeps-sets,idles,dies,babbles,unavailable,absent"}, {0}};
 static const ridge_axis unsound_axes[] = {{"fault", "huge,reference,unavailable"}, {0}};
 static const ridge_axis known_axes[] = {{"n", "100,200", "10", "5000"}, {"work", "none"}, {0}};
 static const ridge_axis text_axes[] = {{"time", "plain"}, {0}};

@@ -1,5 +1,6 @@
 /* A worker (docs/benchmarks.md) that adds 1 to floats. Its argument says how it misbehaves. */
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@ enum { CHANNEL = 3, SETS = 2, MAX_COUNT = 4096 };
 
 static float inputs[SETS][MAX_COUNT], output[MAX_COUNT];
 static size_t bytes;
+static bool is_checked;
 static const char *fault;
 static FILE *from, *to;
 
@@ -18,6 +20,7 @@ static void prepare(const json_t *request, float *input) {
         exit(1);
     }
     memset(output, 0xff, bytes);
+    is_checked = true;
     fputs(strcmp(fault, "unavailable") == 0 ? "{\"unavailable\": \"no licence\"}\n" : "{}\n", to);
 }
 
@@ -29,11 +32,19 @@ static void run(const json_t *request, const float *input) {
     while (strcmp(fault, "hangs") == 0) {
         pause();
     }
-    for (size_t i = 0; i < bytes / sizeof *output; i++) {
-        output[i] = input[i] + (strcmp(fault, "wrong") == 0 ? 2 : 1);
+    static float seen[SETS][MAX_COUNT];
+    json_int_t set = json_integer_value(json_object_get(request, "set"));
+    bool is_known = memcmp(seen[set], input, bytes) == 0;
+    if (strcmp(fault, "keeps-sets") != 0 || runs <= SETS) {
+        memcpy(seen[set], input, bytes);
     }
+    for (size_t i = 0; i < bytes / sizeof *output && (is_checked || strcmp(fault, "idles") != 0); i++) {
+        output[i] = seen[set][i] + (strcmp(fault, "wrong") == 0 ? 2 : 1);
+    }
+    is_checked = false;
     /* A time that the test can recognise. */
     double seconds = 25e-6 * (double)json_integer_value(json_object_get(request, "repeats"));
+    seconds /= is_known && strcmp(fault, "remembers") == 0 ? 10 : 1;
     if (strcmp(fault, "babbles") == 0) {
         fputs("hello\n", to);
     } else {

@@ -60,7 +60,7 @@ class Gate(HarnessTest):
             "past-end": "wrote past the end of output 0",
             "before-start": "wrote before the start of output 0",
             "nan": "element 7 is nan",
-            "stale": "on input set 1: output 0, element 0 is 1, not 1001",
+            "stale": "the worst of 1000 of 1000 elements that failed",
             "one-set": "on input set 1",
             "later": "while being timed",
             "while-timed": "while being timed",
@@ -70,9 +70,9 @@ class Gate(HarnessTest):
             self.rows("wrong", status=1), {fault: ("wrong", words) for fault, words in expected.items()}
         )
 
-    def test_a_large_output_is_checked_again_after_timing(self):
+    def test_a_large_output_is_checked_while_it_is_timed(self):
         rows = self.rows("wrong", "--set", "count=1100000", "--set", "fault=later", status=1)
-        self.assert_faults(rows, {"later": ("wrong", "after timing")})
+        self.assert_faults(rows, {"later": ("wrong", "while being timed")})
 
     def test_a_broken_variant_costs_one_row(self):
         expected = {
@@ -96,6 +96,9 @@ class Gate(HarnessTest):
         expected = {
             "none": ("ok", ""),
             "wrong": ("wrong", "element 0 is 2, not 1"),
+            "remembers": ("wrong", "it remembers: 10 times"),
+            "keeps-sets": ("wrong", "it remembers: on fresh inputs"),
+            "idles": ("wrong", "while being timed"),
             "dies": ("error", "the worker exited with status 7"),
             "babbles": ("error", "not JSON"),
             "unavailable": ("skipped", "no licence"),
@@ -103,6 +106,18 @@ class Gate(HarnessTest):
         }
         self.assert_faults(rows, expected)
         self.assertAlmostEqual(rows[1]["median_s"], 25e-6)
+
+    def test_a_seed_is_drawn_recorded_and_replayed(self):
+        def run(*flags):
+            arguments = ("wrong", "--set", "fault=middle", *BRIEFLY, "--format", "json", *flags)
+            results = json.loads(self.ridge(*arguments, status=1).stdout)
+            return results["seed"], results["results"][1]["reason"]
+
+        first, second = run(), run()
+        self.assertNotEqual(first[0], second[0])
+        self.assertNotEqual(first[1], second[1])
+        self.assertEqual(run("--seed", first[0]), first)
+        self.refuses("known", "--seed", "-1", saying="--seed")
 
     def test_cases_that_cannot_run(self):
         huge, reference, unavailable = self.rows("unsound", status=1)

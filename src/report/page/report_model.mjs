@@ -12,6 +12,7 @@
  * @property {string} status
  * @property {number} [threads]
  * @property {string} [reason]
+ * @property {string[]} [warnings]
  * @property {number} [chunk]
  * @property {boolean} [slow]
  * @property {boolean} [suspect]
@@ -113,7 +114,7 @@ export function explain(row) {
   if (troubleOf(row) === "suspect") {
     return `at ${percent(row.ceiling_fraction ?? 0)} of its ceiling, so its stated work or its timing is in doubt`;
   }
-  return row.reason ?? row.throttle_reason ?? "";
+  return row.reason ?? row.throttle_reason ?? (Array.isArray(row.warnings) ? row.warnings.join("; ") : "");
 }
 
 /** @template T, K @param {Iterable<T>} items @param {(item: T) => K} keyOf @returns {Map<K, T[]>} */

@@ -1,0 +1,125 @@
+"""Trying the candidates on every family of inputs, before any is timed."""
+
+import zlib
+from typing import Any
+
+from .._harness import Failed, WrongAnswer, describe
+from .audit import Audit
+from .contestant import INITIAL, MOVED, Contestant
+from .families import FAMILIES, OWN, SIGNED, Family
+from .instance import Instance
+from .launcher import Launcher
+from .shelf import Shelf
+from .source import Sizes
+from .task import Answer, Task
+
+
+class Screening:
+    def __init__(self, task: Task, candidates: list[Contestant]) -> None:
+        self._task, self._candidates = task, candidates
+        self.audit = Audit(task)
+        self._last_answers: dict[str, list[int]] = {}
+
+    def _standing(self, moved: frozenset[str] | None = None) -> list[Contestant]:
+        return [each for each in self._candidates if not each.failure and moved in (None, each.match.moved)]
+
+    def _try(self, candidate: Contestant, model: str, shelf: Shelf, answer: Answer) -> None:
+        candidate.show(0, shelf)
+        try:
+            actual = candidate.results(candidate(0, model), answer.outputs)
+        finally:
+            changed = shelf.mend()
+        if changed:
+            raise WrongAnswer(f"it changed input {changed[0]}, which is read-only")
+        before, digests = self._last_answers.get(candidate.name), [zlib.crc32(flat.data) for flat in actual]
+        self._last_answers[candidate.name] = digests
+        if objection := answer.objection(actual):
+            hint = "; it gave its last answer again, as if it remembers" if digests == before else ""
+            raise WrongAnswer(objection + hint)
+
+    def _try_all(self, candidates: list[Contestant], model: str, answer: Answer, title: str) -> None:
+        shelf = Shelf(answer.inputs) if candidates else None
+        for candidate in candidates:
+            assert shelf
+            with candidate.trying(f"on {title}"):
+                self._try(candidate, model, shelf, answer)
+
+    def _answer(
+        self, model: Instance, family: Family, title: str, sizes: Sizes | None = None
+    ) -> Answer | None:
+        """None for inputs that are outside the task."""
+        try:
+            answer = self._task.answer(model, self._task.draw(family, sizes), family)
+        except Exception as error:
+            self.audit.note(
+                "dropped_family", f"{title} were left out: the reference fails ({describe(error)})"
+            )
+            return None
+        if not answer.is_finite and self._is_finite:
+            self.audit.note("dropped_family", f"{title} were left out: the reference is not finite on them")
+            return None
+        return answer
+
+    def _try_families(self, moved: frozenset[str], is_audited: bool) -> None:
+        task = self._task
+        model, which, suffix = task.reference, INITIAL, ""
+        if moved:
+            model, which, suffix = task.build(moved), MOVED, ", with moved parameters"
+            parameters = Shelf(task.parameters.moved(moved), is_watched=False)
+            for candidate in self._standing(moved):
+                with candidate.trying("while loading"):
+                    candidate.build_moved(parameters)
+            del parameters
+        for family in FAMILIES if moved else FAMILIES[1:]:
+            if not (answer := self._answer(model, family, family.title)):
+                continue
+            self._try_all(self._standing(moved), which, answer, family.title + suffix)
+            if is_audited:
+                self.audit.try_trivial_answers(answer, family._replace(title=family.title + suffix))
+            if is_audited and family is SIGNED:
+                self.audit.try_inputs(answer, family)
+                self.audit.try_parameters(answer, every_one=not self._candidates)
+        for candidate in self._standing(moved) if moved else ():
+            with candidate.trying("after its checks"):
+                candidate.drop_moved()
+
+    def _try_other_shapes(self) -> None:
+        others = self._task.sizing.other_shapes()
+        if not others:
+            self.audit.note("one_shape", "no size changes the inputs' shapes and leaves the model as it is")
+        family = SIGNED if self._task.request.inputs == "all" else OWN
+        for sizes, shapes in others:
+            title = f"inputs of another shape ({shapes})"
+            reference = self._task.reference
+            if answer := self._answer(reference, family, title, sizes) or self._answer(
+                reference, OWN, title, sizes
+            ):
+                self._try_all(self._standing(), INITIAL, answer, title)
+
+    def run(self, launcher: Launcher) -> None:
+        """Raises Failed if the task cannot judge anything."""
+        task = self._task
+        first = task.answer(task.reference, task.draw())
+        self._is_finite = first.is_finite
+        if not self._is_finite:
+            self.audit.note("not_finite", "the reference has NaN or infinite elements on the task's inputs")
+        if not self.audit.is_repeatable(first):
+            raise Failed("the task's reference is random, so no answer can be checked")
+        for candidate in self._candidates:
+            candidate.start(launcher)
+        self._try_all(self._standing(), INITIAL, first, OWN.title)
+        # Two draws, since a constant passes for any one number.
+        self.audit.try_trivial_answers(first, OWN)
+        self.audit.try_trivial_answers(task.answer(task.reference, task.draw()), OWN)
+        if task.request.inputs == "task":
+            self.audit.try_inputs(first, OWN)
+        del first
+        if task.request.inputs == "all":
+            everything = frozenset(task.parameters.initial)
+            groups: dict[frozenset[str], Any] = dict.fromkeys(
+                [everything, *(c.match.moved for c in self._standing())]
+            )
+            for moved in groups:
+                self._try_families(moved, is_audited=moved == everything)
+        if task.request.any_shape:
+            self._try_other_shapes()

@@ -1,0 +1,143 @@
+"""A model's own process. It is asked in pickles and answers in JSON, since the judge does not trust it.
+
+It never sends a result's elements. It says where they are, and the judge stops it and reads them from its
+memory, so nothing that it does after answering can count.
+"""
+
+import ctypes
+import json
+import mmap
+import os
+import pickle
+import resource
+import signal
+import sys
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .._arguments import copy_of, map_arrays, seeded
+from .._harness import Failed, WrongAnswer, describe
+from .instance import Instance
+from .shelf import Slot, map_slots
+from .source import Sizes, Source
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _dense(tensor: torch.Tensor) -> torch.Tensor:
+    """With its elements side by side, in any order."""
+    if tensor.layout != torch.strided:
+        raise WrongAnswer(f"it returned a tensor of the layout {tensor.layout}")
+    tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.is_contiguous():
+        return tensor
+    order = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)
+    return tensor if tensor.permute(order).is_contiguous() else tensor.contiguous()
+
+
+class _Shelved:
+    """This process's view of a shelf. On a GPU, its tensors are copies."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.memory = mmap.mmap(descriptor, 0)
+        os.close(descriptor)
+        self.tensors: dict[Slot, torch.Tensor] = {}
+        self.values: Any = None
+
+    def read(self, layout: Any, device: str) -> None:
+        def tensor_at(slot: Slot) -> torch.Tensor:
+            shared = slot.tensor_in(self.memory)
+            if slot not in self.tensors:
+                self.tensors[slot] = shared.to(device)
+            elif device != "cpu":
+                self.tensors[slot].copy_(shared)
+            return self.tensors[slot]
+
+        self.values = map_slots(tensor_at, layout)
+
+
+class _Server:
+    """Each public method is a request."""
+
+    def __init__(self, channel: Connection) -> None:
+        self._channel = channel
+        self._shelves: dict[str | int, _Shelved] = {}
+        self._models: dict[str, Instance] = {}
+        self._result: list[torch.Tensor] = []
+
+    def load(self, path: Path, name: str, sizes: Sizes, only_from: Any, seed: int, scratch: str) -> None:
+        # Candidates give their extensions the same few names, and one that is killed leaves a lock behind.
+        os.environ.setdefault("TORCH_EXTENSIONS_DIR", scratch)
+        sys.path.append(str(path.resolve().parent))
+        with seeded(seed):
+            module = Source(path).load(sizes, only_from)
+        if not hasattr(module, name):
+            raise Failed(f"it defines no {name}")
+        self._build = getattr(module, name)
+
+    def configure(self, device: str, threads: int, resets: bool, copies: bool) -> None:
+        self._device, self._resets, self._copies = device, resets, copies
+        self._synchronize = torch.cuda.synchronize if device == "cuda" else None
+        torch.set_num_threads(threads)
+
+    def shelve(self, key: str | int, layout: Any, is_new: bool) -> None:
+        if is_new:
+            self._shelves[key] = _Shelved(recv_handle(self._channel))
+        self._shelves[key].read(layout, self._device if isinstance(key, int) else "cpu")
+
+    def build(self, model: str, init_inputs: bytes, seed: int, dtype: torch.dtype | None) -> Any:
+        self._models[model] = Instance(self._build, pickle.loads(init_inputs), seed, self._device, dtype)
+        return self._models[model].inventory()
+
+    def move(self, model: str, names: dict[str, str]) -> None:
+        values = self._shelves.pop("parameters").values
+        self._models[model].assign({own: values[name] for name, own in names.items()})
+
+    def drop(self, model: str) -> None:
+        del self._models[model]
+
+    def call(self, model: str, key: int) -> Any:
+        self._result = []
+        inputs = self._shelves[key].values
+        if self._resets:
+            self._models[model].reset()
+        tensors = self._models[model](map_arrays(copy_of, inputs) if self._copies else inputs)
+        self._result = list(map(_dense, tensors))
+        if self._synchronize:
+            self._synchronize()  # Every stream of the device.
+        return self._places()
+
+    def download(self) -> Any:
+        """From a GPU, after the timer: the result, and the inputs for the judge to compare."""
+        for key, shelved in self._shelves.items():
+            for slot, tensor in shelved.tensors.items() if isinstance(key, int) else ():
+                slot.tensor_in(shelved.memory).copy_(tensor)
+        self._result = [tensor.cpu() for tensor in self._result]
+        return self._places()
+
+    def _places(self) -> Any:
+        return [(str(x.dtype), x.shape, x.device.type, x.stride(), x.data_ptr()) for x in self._result]
+
+
+def serve(descriptor: int, output: int) -> None:
+    os.setsid()
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    Path("/proc/self/oom_score_adj").write_text("1000")  # If memory runs out, this process goes first.
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(output, stream.fileno())
+    os.set_inheritable(descriptor, False)
+    channel = Connection(descriptor)
+    server, encode = _Server(channel), json.JSONEncoder().encode
+    while True:
+        request, *arguments = channel.recv()
+        try:
+            reply = {"value": getattr(server, request)(*arguments)}
+        except BaseException as error:
+            reply = {"wrong" if isinstance(error, WrongAnswer) else "error": describe(error)}
+        sys.__stdout__.flush()  # type: ignore[union-attr]
+        channel.send_bytes(encode(reply).encode())

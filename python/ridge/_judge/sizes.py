@@ -1,0 +1,152 @@
+"""Choosing a task's sizes: to fit in memory, and to make other shapes."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .footprint import Footprint, Unmeasured, measure
+from .request import format_bytes
+from .source import Sizes, Source, is_size
+
+# A batch says less about a kernel than other sizes do, so it is halved as if it were this much larger.
+_BATCH_WEIGHT = 32
+# Smaller numbers are kernel sizes, strides and groups more often than not.
+_LEAST_HALVED = 16
+_LEAST_GAIN = 0.98
+
+
+def available_memory() -> int:
+    found = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+    return int(found[1]) << 10 if found else os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+
+
+def _each(change: Callable[[int], int], value: Any) -> Any:
+    return change(value) if isinstance(value, int) else type(value)(map(change, value))
+
+
+def _weight(name: str | int, value: Any) -> int:
+    largest: int = value if isinstance(value, int) else max(value)
+    return largest * (_BATCH_WEIGHT if "batch" in str(name).lower() else 1)
+
+
+def _halved(name: str | int, value: Any) -> Any:
+    """An odd size stays odd, since the task may be about ragged edges."""
+    least = 4 if "batch" in str(name).lower() else _LEAST_HALVED
+    return _each(lambda size: size // 2 | size % 2 if size >= least else size, value)
+
+
+class Sizing:
+    """`sizes` are those that differ from the file's, and `footprint` is the task's with them."""
+
+    def __init__(self, source: Source, settings: Sizes, dtype: torch.dtype | None) -> None:
+        self._source, self._dtype = source, dtype
+        with torch.device("meta"):
+            self._module = source.load({})
+        for name in ("Model", "get_inputs", "get_init_inputs"):
+            if not hasattr(self._module, name):
+                raise ValueError(f"it defines no {name}, so it is not a task")
+        self._written = source.sizes(self._module)
+        self._pinned = {name: value for name, value in settings.items() if name in source.global_names()}
+        self.sizes = dict(self._pinned)
+        self.is_measured = True
+        try:
+            self.footprint = measure(source, self.sizes, dtype)
+        except Unmeasured as error:
+            self.footprint, self.is_measured = error.footprint, False
+
+    def _try(self, sizes: Sizes) -> Footprint | None:
+        """None if the task does not run with them."""
+        try:
+            return measure(self._source, sizes, self._dtype)
+        except Unmeasured as error:
+            return None if self.is_measured else error.footprint
+        except Exception:
+            return None
+
+    def _free(self, sizes: Sizes) -> Sizes:
+        return {
+            name: sizes.get(name, value) for name, value in self._written.items() if name not in self._pinned
+        }
+
+    def _changes(self, sizes: Sizes, name: str | int, change: Callable[[str | int, Any], Any]) -> list[Sizes]:
+        """One size alone, and then along with the equal ones, with which it may have to agree."""
+        free = self._free(sizes)
+        equal = {other: change(name, value) for other, value in free.items() if value == free[name]}
+        if equal[name] == free[name]:
+            return []
+        return [sizes | {name: equal[name]}, *([sizes | equal] if len(equal) > 1 else [])]
+
+    def _shrink(self, limit: int, all_copies: bool) -> bool:
+        """Halves the largest size that helps, again and again. Returns whether the task then fits."""
+        sizes, footprint = self.sizes, self.footprint
+        useless: set[str | int] = set()
+        has_moved = False
+        while footprint.need(all_copies) > limit:
+            free = {name: value for name, value in self._free(sizes).items() if name not in useless}
+            if not free and not has_moved:
+                self.least_need = footprint.need(all_copies)
+                return False
+            if not free:  # What made no difference before may now.
+                useless, has_moved = set(), False
+                continue
+            name = max(free, key=lambda name: _weight(name, free[name]))
+            useless.add(name)
+            for changed in self._changes(sizes, name, _halved):
+                smaller = self._try(changed)
+                if smaller and smaller.need(all_copies) < _LEAST_GAIN * footprint.need(all_copies):
+                    sizes, footprint, has_moved = changed, smaller, True
+                    useless.remove(name)
+                    break
+        self.sizes, self.footprint = sizes, footprint
+        return True
+
+    def fit(self, limit: int | None) -> None:
+        """Parameters that no size controls count once, or no classic network would fit in a gigabyte."""
+        if limit is not None and not (self._shrink(limit, True) or self._shrink(limit, False)):
+            raise ValueError(
+                f"it does not fit in {format_bytes(limit)}: at its smallest it needs "
+                f"{format_bytes(self.least_need)}, so raise --fit"
+            )
+        if self.footprint.need() > (available := available_memory()):
+            raise ValueError(
+                f"judging it takes about {format_bytes(self.footprint.need())} of memory, and "
+                f"{format_bytes(available)} is available; shrink its sizes with --fit, such as --fit 1GB"
+            )
+
+    def changed_variables(self, module: Any) -> dict[str, tuple[Any, Any]]:
+        """Their values as written, and in this resized module. Derived ones are among them."""
+        before, after = vars(self._module), vars(module)
+        names = [name for name in self._source.global_names() if name in before]
+        return {
+            name: (before[name], after[name])
+            for name in names
+            if name in self._pinned or (is_size(before[name]) and before[name] != after[name])
+        }
+
+    def other_shapes(self) -> list[tuple[Sizes, str]]:
+        """Sizes that change the inputs' shapes and leave the model alone, each with those shapes."""
+        found = []
+        for resize in (lambda size: size * 2 // 3 | 1, lambda size: size + 1):
+
+            def change(_: str | int, value: Any, resize: Callable[[int], int] = resize) -> Any:
+                return _each(lambda size: resize(size) if size > 1 else size, value)
+
+            sizes, shapes = self.sizes, self.footprint.input_shapes
+            for name, value in self._free(self.sizes).items():
+                for changed in self._changes(sizes, name, change) if self._free(sizes)[name] == value else ():
+                    other = self._try(changed)
+                    if other and other.input_shapes != shapes and self._has_same_model(other):
+                        sizes, shapes = changed, other.input_shapes
+                        break
+            found += [(sizes, shapes)] if sizes != self.sizes else []
+        return found
+
+    def _has_same_model(self, other: Footprint) -> bool:
+        return (other.init_inputs, other.parameters) == (
+            self.footprint.init_inputs,
+            self.footprint.parameters,
+        )
