@@ -1,6 +1,7 @@
 #!/bin/bash
 # Builds the wheel from the source distribution, installs it, and tests it outside the checkout.
-# With --all, the wheel is also tested on the newest Python with PyTorch, and HEAD is installed from a git URL.
+# It is tested on the oldest Python, and on the newest with PyTorch. With --all the slow tests run too, and HEAD
+# is installed from a git URL.
 # The Pythons come from conda-forge, by micromamba, and are kept in build/prefix.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,7 +9,7 @@ cd "$(dirname "$0")/.."
 source scripts/setup.sh
 source=$PWD
 install_conda python python=3.11 numpy pip pytest python-build scikit-build-core
-[[ ${1-} != --all ]] || install_conda python-torch numpy pip pytest pytorch-cpu
+install_conda python-torch numpy pip pytest pytorch-cpu
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -29,8 +30,9 @@ install_and_test() {
     { cat build.log && false; }
 wheel=$(echo dist/ridge-*-cp311-abi3-linux_*.whl)
 install_and_test python "$wheel"
+[[ ${1-} != --all ]] || export RIDGE_TEST_ALL=1
+install_and_test python-torch "$wheel"
 
 if [[ ${1-} == --all ]]; then
-    RIDGE_TEST_ALL=1 install_and_test python-torch "$wheel"
     install_and_test python "git+file://$source" -k package
 fi

@@ -8,12 +8,15 @@ import sys
 import types
 import zlib
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import ArrayLike, is_tensor
+
+Nested: TypeAlias = Any
+"""An array, a tensor, any other value, or lists, tuples and dictionaries of them."""
 
 _NUMBERS = frozenset({bool, int, float, complex})
 _COMPARED_AT_ONCE = 1 << 18
@@ -44,7 +47,7 @@ def arrays_in(value: object) -> list[ArrayLike]:
     return [part for part in walk(value) if is_array(part)]
 
 
-def map_arrays(change: Callable[[ArrayLike], Any], value: Any) -> Any:
+def map_arrays(change: Callable[[ArrayLike], Any], value: Nested) -> Nested:
     """New containers, with each array changed."""
     if type(value) in (list, tuple):
         return type(value)(map_arrays(change, part) for part in value)
@@ -67,8 +70,8 @@ def _assign(target: ArrayLike, source: ArrayLike) -> None:
         target[...] = source
 
 
-def copy_over(target: Any, source: Any, shared: set[int]) -> Any:
-    """A copy of `source`, in the memory of `target` wherever that fits. Objects in `shared` are not copied."""
+def copy_over(target: Nested, source: Nested, shared: set[int]) -> Nested:
+    """A copy of `source`, in the memory of `target` wherever that fits. `shared` objects are not copied."""
     if id(source) in shared:
         return source
     alike = type(target) is type(source) and id(target) not in shared
@@ -102,7 +105,7 @@ def _bits_of(array: ArrayLike) -> NDArray[Any]:
     return bits.view(np.uint64) if bits.size % 8 == 0 else bits
 
 
-def fingerprint(value: Any) -> Hashable:
+def fingerprint(value: Nested) -> Hashable:
     """Equal for arguments with the same contents."""
     if is_array(value):
         return tuple(value.shape), zlib.crc32(_bits_of(value).data)
@@ -119,7 +122,7 @@ def fingerprint(value: Any) -> Hashable:
 class Watch:
     """Something in an argument that a variant could change in place, and what it held at first."""
 
-    def __init__(self, value: Any, original: ArrayLike | None = None) -> None:
+    def __init__(self, value: Nested, original: ArrayLike | None = None) -> None:
         self.value = value
         if is_array(value):
             self.original = copy_of(value) if original is None else original

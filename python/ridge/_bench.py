@@ -67,12 +67,12 @@ class _Callables(RunningCase):
         self.samples: dict[int, list[NDArray[np.float64]]] = {}
         arrays = arrays_in(inputs.sets[0])
         self.has_precise_reference = least_precision(arrays) != "float64"
-        self.forms: tuple[Form, ...] = ()
+        self.forms: list[Form] = []
         self.precision = least_precision(arrays)
         self.is_elsewhere = sync is not None or any(is_tensor(x) and not x.is_cpu for x in arrays)
         # Until the harness has taken them.
         self.waiting = {number: self._call_reference(number) for number in range(len(inputs.sets))}
-        self.outputs = [(form.compared_type, form.count) for form in self.forms]
+        self.outputs = [(form.compared_type, form.length) for form in self.forms]
         self.tolerance = self._choose_tolerance(*stated)
         self.warnings = [
             f"a copy of argument {position} would pass as output {output}"
@@ -88,8 +88,8 @@ class _Callables(RunningCase):
         arrays = list(map(on_host, parts))
         if not arrays or any(array.dtype.kind not in "biufc" for array in arrays):
             raise TypeError("the reference must return numbers, arrays, or a tuple or dictionary of them")
-        forms = tuple(Form(array.shape, array.dtype, self.is_wide) for array in arrays)
-        if self.forms not in ((), forms):
+        forms = [Form(array.shape, array.dtype, self.is_wide) for array in arrays]
+        if self.forms and self.forms != forms:
             raise ValueError("the reference's results must have one shape and type for all the inputs")
         if not self.forms:
             self.precision = least_precision([*parts, *arrays_in(self.input_sets[0])])
@@ -119,7 +119,7 @@ class _Callables(RunningCase):
                 flat = form.flatten(on_host(array))
                 # The first few elements usually settle it.
                 if not any(self.tolerance.objection(flat[:end], expected[:end]) for end in (4096, None)):
-                    return form.count > 0
+                    return form.length > 0
         return False
 
     def fill(self, number: int) -> None:

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ._arguments import map_arrays
+from ._arguments import Nested, map_arrays
 from ._arrays import ArrayLike, is_tensor
 
 PRECISIONS = ("bfloat16", "float16", "float32", "float64")
@@ -37,16 +39,18 @@ def _widened(array: ArrayLike) -> ArrayLike:
     return array.astype(np.promote_types(array.dtype, np.float64)) if array.dtype.kind in "fc" else array
 
 
-def _widening_mode(torch: Any) -> Any:
+def _widening_mode(torch: ModuleType) -> AbstractContextManager[None]:
     """Widens the operands of every PyTorch function, and so reaches weights that are no arguments."""
     narrow = (torch.float32, torch.float16, torch.bfloat16)
     casts = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
 
-    def widen(operand: Any) -> Any:
+    def widen(operand: Nested) -> Nested:
         return torch.float64 if any(operand is dtype for dtype in narrow) else map_arrays(_widened, operand)
 
-    class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-defined]
+        def __torch_function__(
+            self, function: Callable[..., Any], types: Nested, args: Nested = (), kwargs: Nested = None
+        ) -> Nested:
             name = getattr(function, "__name__", "")
             if function in casts:
                 return args[0].double()
@@ -61,7 +65,7 @@ def _widening_mode(torch: Any) -> Any:
     return Widening()
 
 
-def call_in_float64(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+def call_in_float64(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Nested:
     wide = map_arrays(_widened, arguments)
     torch = sys.modules.get("torch")
     if torch is None:

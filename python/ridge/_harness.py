@@ -153,8 +153,8 @@ class RunningCase(Case):
     def fetch(self, variant: Callable[..., Any], number: int, result: object) -> Arrays: ...
 
     def spoil(self, result: object) -> None:
-        """After `fetch`, if nobody else holds the result. Otherwise numpy.empty could hand this right answer to
-        a variant that writes nothing."""
+        """After `fetch`, if nobody else holds the result. Otherwise numpy.empty could hand this right answer
+        to a variant that writes nothing."""
         if type(result) is np.ndarray and result.flags.owndata and result.flags.writeable:
             result[...] = np.nan if result.dtype.kind in "fc" else 123
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import as_array, contiguous, is_tensor
+from ._arrays import ArrayLike, as_array, contiguous, is_tensor
 from ._harness import WrongAnswer, plain_types
 
 
@@ -18,7 +18,7 @@ def parts_of(result: object) -> tuple[Any, ...]:
     return tuple(tuple.__iter__(result)) if isinstance(result, tuple) else (result,)
 
 
-def on_host(part: Any) -> NDArray[Any]:
+def on_host(part: ArrayLike) -> NDArray[Any]:
     if not is_tensor(part):
         return as_array(part, "a result")
     tensor_type = sys.modules["torch"].Tensor
@@ -55,7 +55,7 @@ class Form(NamedTuple):
         return np.dtype(np.float64 if self.is_wide or np.finfo(self.dtype).bits > 32 else np.float32)
 
     @property
-    def count(self) -> int:
+    def length(self) -> int:
         return int(np.prod(self.shape)) * (2 if self.dtype.kind == "c" else 1)
 
     def flatten(self, array: NDArray[Any]) -> NDArray[Any]:

@@ -2,9 +2,10 @@
 
     python tests/benchmarks/judge_accuracy.py FIT all|honest VERDICTS.jsonl TASK.py...
 
-Each task gets candidates that run its own model with one of PyTorch's operators replaced (rewrites.py). They go
-through the judge's checks, without being timed, and through KernelBench's: the task's inputs within
-1e-4, on five draws for a fault. Verdicts are added to the file, so a run can be continued, and the totals are printed at the end.
+Each task gets candidates that run its own model with one of PyTorch's operators replaced (rewrites.py).
+They go through the judge's checks, without being timed, and through KernelBench's: the task's inputs within
+1e-4, on five draws for a fault. With `honest` there are only the model itself and the model in float64.
+Verdicts are added to the file, so a run can be continued, and the totals are printed at the end.
 """
 
 import collections
@@ -93,9 +94,7 @@ def print_totals(records):
                     made=1, ridge=bool(verdict["ridge"]), kernelbench=verdict["kernelbench"] is False
                 )
     for name, total in sorted(totals.items()):
-        print(
-            f"{name}: of {total['made']}, Ridge rejects {total['ridge']} and KernelBench {total['kernelbench']}"
-        )
+        print(f"{name}: {total['made']} made; Ridge rejects {total['ridge']}, 1e-4 {total['kernelbench']}")
 
 
 def main(fit, kinds, log, *tasks):

@@ -1,4 +1,4 @@
-"""Faulty and honest versions of any PyTorch model, for judge_accuracy.py. A *step* is a call of an operator."""
+"""Faulty and honest versions of any PyTorch model, for judge_accuracy.py. A *step* is one operator's call."""
 
 import math
 import random
@@ -9,9 +9,9 @@ from torch.overrides import TorchFunctionMode
 F = torch.nn.functional
 
 # They move or describe elements, and compute nothing.
-PLUMBING = """__get__ __getitem__ __setitem__ size dim view view_as reshape permute transpose t contiguous squeeze
-unsqueeze flatten expand expand_as to clone detach split chunk unbind cat stack dropout dropout2d float type_as
-repeat pad rearrange zeros_like ones_like copy_ unfold""".split()  # noqa: SIM905
+PLUMBING = """__get__ __getitem__ __setitem__ size dim view view_as reshape permute transpose t contiguous
+squeeze unsqueeze flatten expand expand_as to clone detach split chunk unbind cat stack
+dropout dropout2d float type_as repeat pad rearrange zeros_like ones_like copy_ unfold""".split()  # noqa: SIM905
 
 
 def is_step(function, args, result):

@@ -39,12 +39,12 @@ def judge(
 
     Args:
         task: A file that defines `Model`, `get_inputs` and `get_init_inputs`, or a folder of them.
-        candidates: Files that define `ModelNew`; with a folder of tasks, a folder of files with the same names.
+        candidates: Files that define `ModelNew`; with a folder of tasks, a folder of their namesakes.
             With none, the task is only audited (`result.weaknesses`).
         fit: Shrinks the task's sizes until judging it takes this much memory, such as "1GB".
         set: New values for the task's global variables.
         dtype: Casts the models and the inputs to "float32", "float16", "bfloat16" or "float64".
-        inputs: With "task", leaves out the signed, small and large inputs, and leaves the parameters as they are.
+        inputs: With "task", leaves out the signed, small and large inputs, and does not move parameters.
         any_shape: Candidates must also be right on inputs of other shapes.
         seed: Replays the run whose `result.seed` this is. By default one is drawn.
         timeout: The seconds after which a candidate has hung: by default 600 to load, and 60 for a call.
@@ -60,7 +60,7 @@ def judge(
         any_shape,
         timeout,
     )
-    entries = find_entries(os.fspath(task), list(map(os.fspath, paths)), request)
+    entries = find_entries(os.fspath(task), [os.fspath(path) for path in paths], request)
     with Session(request) as session:
         document = join([session.judge(entry) for entry in entries])
     if entries[0].is_one_of_many and paths:

@@ -25,7 +25,7 @@ def without_contest(entry: Entry, request: Request, failure: Failed) -> dict[str
     return NoContest(failure).run(dict.fromkeys(names, print), names[0], Work(), _options(entry, request))
 
 
-def _text_of(value: Any) -> Any:
+def _text_of(value: object) -> int | str:
     if isinstance(value, tuple | list):
         return "x".join(map(str, value))
     return value if type(value) is int else str(value)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._harness import Arrays, Failed, WrongAnswer, describe
 from .launcher import Launcher
 from .parameters import Match
-from .process import Process
+from .process import Process, Reply
 from .request import BASELINE
 from .shelf import Shelf
 from .sizes import available_memory
@@ -81,13 +81,13 @@ class Contestant:
             self.close()
         self._process.stop()
 
-    def _ask(self, *request: Any, descriptor: int | None = None) -> Any:
+    def _ask(self, *request: object, descriptor: int | None = None) -> Reply:
         # The first call may compile.
         is_quick = self._has_run and request[0] == "call"
         usual = max(_CALL_SECONDS if is_quick else _LOADING_SECONDS, _SLACK * self.task.call_seconds)
         return self._process.ask(request, self.task.request.timeout or usual, descriptor)
 
-    def build(self, model: str) -> Any:
+    def build(self, model: str) -> Reply:
         self._has_run = False
         task = self.task
         return self._ask("build", model, pickle.dumps(task.init_inputs), task.build_seed, task.dtype)
@@ -107,13 +107,13 @@ class Contestant:
             self._ask("shelve", key, shelf.layout, is_new, descriptor=shelf.descriptor if is_new else None)
             self._shelved[key] = shelf.place, shelf.version
 
-    def __call__(self, key: int, model: str = INITIAL) -> Any:
+    def __call__(self, key: int, model: str = INITIAL) -> Reply:
         """Runs it on a shelf that it was shown, and returns where the results are."""
         places = self._ask("call", model, key)
         self._has_run = True
         return places
 
-    def results(self, places: Any, outputs: list[Output]) -> Arrays:
+    def results(self, places: Reply, outputs: list[Output]) -> Arrays:
         """To be called straight after the call."""
         self._process.stop()
         if len(places) != len(outputs):
@@ -131,7 +131,7 @@ class Contestant:
             self._process.stop()
         return tuple(self._read(place, output) for place, output in zip(places, outputs, strict=True))
 
-    def _read(self, place: Any, output: Output) -> NDArray[Any]:
+    def _read(self, place: Reply, output: Output) -> NDArray[Any]:
         *_, strides, address = place
         shape, size = output.form.shape, getattr(torch, output.dtype.removeprefix("torch.")).itemsize
         flat = _as_numbers(self._process.read(address, math.prod(shape) * size), output.dtype)

@@ -2,13 +2,13 @@
 
 import weakref
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from .._arguments import arrays_in, map_arrays
+from .._arguments import Nested, arrays_in, map_arrays
 from .instance import cast
 from .source import Sizes, Source
 
@@ -39,7 +39,7 @@ def _bytes_of(tensors: Iterable[torch.Tensor]) -> int:
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
 
 
-def _stand_in(function: Any, args: Any) -> Any:
+def _stand_in(function: torch._ops.OpOverload, args: Nested) -> Nested:
     """For an operator whose result's shape or value depends on elements: the most that it can give."""
     aten = torch.ops.aten
     if function is aten._local_scalar_dense.default:
@@ -60,7 +60,9 @@ class _Meter(TorchDispatchMode):  # type: ignore[misc]
     def _release(self, size: int) -> None:
         self.alive -= size
 
-    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, function: torch._ops.OpOverload, types: Nested, args: Nested = (), kwargs: Nested = None
+    ) -> Nested:
         args, kwargs = map_arrays(lambda tensor: tensor.to("meta"), (args, kwargs or {}))
         if (result := _stand_in(function, args)) is None:
             result = function(*args, **kwargs)

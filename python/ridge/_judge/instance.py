@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from .._arguments import map_arrays, seeded
+from .._arguments import Nested, map_arrays, seeded
 from .._harness import WrongAnswer
 
 
-def cast(values: Any, device: str, dtype: torch.dtype | None) -> Any:
+def cast(values: Nested, device: str, dtype: torch.dtype | None) -> Nested:
     return map_arrays(lambda tensor: tensor.to(device, dtype if tensor.is_floating_point() else None), values)
 
 
@@ -30,7 +30,12 @@ def tensors_of(result: object) -> list[torch.Tensor]:
 
 class Instance:
     def __init__(
-        self, build: Callable[..., Any], init_inputs: Any, seed: int, device: str, dtype: torch.dtype | None
+        self,
+        build: Callable[..., Any],
+        init_inputs: Nested,
+        seed: int,
+        device: str,
+        dtype: torch.dtype | None,
     ) -> None:
         with seeded(seed), torch.no_grad():
             self.model = build(*init_inputs)

@@ -58,8 +58,8 @@ class Parameters:
                 names[name] = other
                 spare.remove(other)
         unmatched = [name for name in self.trained if name not in names]
-        # A spare tensor may be a parameter that was transposed, joined or scaled when the candidate was built,
-        # and would not follow it. Then only those that need it are moved: the ones that start as a constant.
+        # A spare tensor may be a parameter that was transposed, joined or scaled when the candidate was
+        # built, and would not follow it. Then only the ones that start as a constant are moved.
         longest = max((candidate[name][0] for name in spare), default=0)
         moved = frozenset(
             name

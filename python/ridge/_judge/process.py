@@ -10,7 +10,7 @@ import time
 from multiprocessing.connection import Pipe
 from multiprocessing.reduction import send_handle
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from numpy.typing import NDArray
 from .._harness import Failed, WrongAnswer
 from .launcher import Launcher
 from .request import format_bytes
+
+Reply: TypeAlias = Any
+"""What a request returned, after a trip through JSON."""
 
 _WATCH_SECONDS = 0.05
 _MOST_REPLY_BYTES = 16_000_000
@@ -95,7 +98,7 @@ class Process:
             if now > deadline:
                 self._fail(f"it hung: no answer for {timeout:.3g} s (see --timeout)")
 
-    def ask(self, request: tuple[Any, ...], timeout: float, descriptor: int | None = None) -> Any:
+    def ask(self, request: tuple[Any, ...], timeout: float, descriptor: int | None = None) -> Reply:
         """One of server._Server's methods, and its arguments."""
         if self._is_stopped:
             self._signal(signal.SIGCONT)

@@ -6,7 +6,7 @@ from typing import Any
 from .._harness import Failed, WrongAnswer, describe
 from .audit import Audit
 from .contestant import INITIAL, MOVED, Contestant
-from .families import FAMILIES, OWN, SIGNED, Family
+from .families import FAMILIES, LARGE, NEAR_ONE, OWN, SIGNED, Family
 from .instance import Instance
 from .launcher import Launcher
 from .shelf import Shelf
@@ -18,7 +18,7 @@ class Screening:
     def __init__(self, task: Task, candidates: list[Contestant]) -> None:
         self._task, self._candidates = task, candidates
         self.audit = Audit(task)
-        self._last_answers: dict[str, list[int]] = {}
+        self._given: set[tuple[object, ...]] = set()  # A candidate's name, and digests of one answer.
 
     def _standing(self, moved: frozenset[str] | None = None) -> list[Contestant]:
         return [each for each in self._candidates if not each.failure and moved in (None, each.match.moved)]
@@ -31,11 +31,11 @@ class Screening:
             changed = shelf.mend()
         if changed:
             raise WrongAnswer(f"it changed input {changed[0]}, which is read-only")
-        before, digests = self._last_answers.get(candidate.name), [zlib.crc32(flat.data) for flat in actual]
-        self._last_answers[candidate.name] = digests
+        given = (candidate.name, *(zlib.crc32(flat.data) for flat in actual))
         if objection := answer.objection(actual):
-            hint = "; it gave its last answer again, as if it remembers" if digests == before else ""
+            hint = "; it gave an earlier answer again, as if it remembers" if given in self._given else ""
             raise WrongAnswer(objection + hint)
+        self._given.add(given)
 
     def _try_all(self, candidates: list[Contestant], model: str, answer: Answer, title: str) -> None:
         shelf = Shelf(answer.inputs) if candidates else None
@@ -71,7 +71,10 @@ class Screening:
                     candidate.build_moved(parameters)
             del parameters
         for family in FAMILIES if moved else FAMILIES[1:]:
-            if not (answer := self._answer(model, family, family.title)):
+            answer = self._answer(model, family, family.title)
+            if not answer and family is LARGE:
+                family, answer = NEAR_ONE, self._answer(model, NEAR_ONE, NEAR_ONE.title)
+            if not answer:
                 continue
             self._try_all(self._standing(moved), which, answer, family.title + suffix)
             if is_audited:

@@ -15,11 +15,10 @@ import sys
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from .._arguments import copy_of, map_arrays, seeded
+from .._arguments import Nested, copy_of, map_arrays, seeded
 from .._harness import Failed, WrongAnswer, describe
 from .instance import Instance
 from .shelf import Slot, map_slots
@@ -46,9 +45,9 @@ class _Shelved:
         self.memory = mmap.mmap(descriptor, 0)
         os.close(descriptor)
         self.tensors: dict[Slot, torch.Tensor] = {}
-        self.values: Any = None
+        self.values: Nested = None
 
-    def read(self, layout: Any, device: str) -> None:
+    def read(self, layout: Nested, device: str) -> None:
         def tensor_at(slot: Slot) -> torch.Tensor:
             shared = slot.tensor_in(self.memory)
             if slot not in self.tensors:
@@ -69,7 +68,7 @@ class _Server:
         self._models: dict[str, Instance] = {}
         self._result: list[torch.Tensor] = []
 
-    def load(self, path: Path, name: str, sizes: Sizes, only_from: Any, seed: int, scratch: str) -> None:
+    def load(self, path: Path, name: str, sizes: Sizes, only_from: Nested, seed: int, scratch: str) -> None:
         # Candidates give their extensions the same few names, and one that is killed leaves a lock behind.
         os.environ.setdefault("TORCH_EXTENSIONS_DIR", scratch)
         sys.path.append(str(path.resolve().parent))
@@ -84,12 +83,12 @@ class _Server:
         self._synchronize = torch.cuda.synchronize if device == "cuda" else None
         torch.set_num_threads(threads)
 
-    def shelve(self, key: str | int, layout: Any, is_new: bool) -> None:
+    def shelve(self, key: str | int, layout: Nested, is_new: bool) -> None:
         if is_new:
             self._shelves[key] = _Shelved(recv_handle(self._channel))
         self._shelves[key].read(layout, self._device if isinstance(key, int) else "cpu")
 
-    def build(self, model: str, init_inputs: bytes, seed: int, dtype: torch.dtype | None) -> Any:
+    def build(self, model: str, init_inputs: bytes, seed: int, dtype: torch.dtype | None) -> Nested:
         self._models[model] = Instance(self._build, pickle.loads(init_inputs), seed, self._device, dtype)
         return self._models[model].inventory()
 
@@ -100,7 +99,7 @@ class _Server:
     def drop(self, model: str) -> None:
         del self._models[model]
 
-    def call(self, model: str, key: int) -> Any:
+    def call(self, model: str, key: int) -> Nested:
         self._result = []
         inputs = self._shelves[key].values
         if self._resets:
@@ -111,7 +110,7 @@ class _Server:
             self._synchronize()  # Every stream of the device.
         return self._places()
 
-    def download(self) -> Any:
+    def download(self) -> Nested:
         """From a GPU, after the timer: the result, and the inputs for the judge to compare."""
         for key, shelved in self._shelves.items():
             for slot, tensor in shelved.tensors.items() if isinstance(key, int) else ():
@@ -119,7 +118,7 @@ class _Server:
         self._result = [tensor.cpu() for tensor in self._result]
         return self._places()
 
-    def _places(self) -> Any:
+    def _places(self) -> Nested:
         return [(str(x.dtype), x.shape, x.device.type, x.stride(), x.data_ptr()) for x in self._result]
 
 

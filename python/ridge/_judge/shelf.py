@@ -5,12 +5,13 @@ import itertools
 import mmap
 import os
 import weakref
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from .._arguments import Watch, arrays_in, map_arrays
+from .._arguments import Nested, Watch, arrays_in, map_arrays
 
 _ALIGNMENT = 4096
 _MFD_CLOEXEC = 1
@@ -30,7 +31,7 @@ class Slot(NamedTuple):
         return flat.as_strided(self.shape, self.strides)
 
 
-def map_slots(change: Any, value: Any) -> Any:
+def map_slots(change: Callable[[Slot], torch.Tensor], value: Nested) -> Nested:
     if isinstance(value, Slot):
         return change(value)
     if type(value) is dict:
@@ -41,7 +42,7 @@ def map_slots(change: Any, value: Any) -> Any:
 class Shelf:
     """`layout` is the values with a Slot for each tensor, and `descriptor` is the memory's."""
 
-    def __init__(self, values: Any, is_watched: bool = True) -> None:
+    def __init__(self, values: Nested, is_watched: bool = True) -> None:
         self._slots: list[Slot] | None = None
         self._is_watched = is_watched
         self.put(values)
@@ -54,7 +55,7 @@ class Shelf:
         weakref.finalize(self._memory, os.close, self.descriptor)
         self.place = next(_serials)
 
-    def put(self, values: Any) -> None:
+    def put(self, values: Nested) -> None:
         """Tensors of the same forms as the last ones take their addresses."""
         slots: dict[int, Slot] = {}
         size = 0

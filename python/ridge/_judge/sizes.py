@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 
 from .footprint import Footprint, Unmeasured, measure
 from .request import format_bytes
-from .source import Sizes, Source, is_size
+from .source import Size, Sizes, Source, is_size
 
 # A batch says less about a kernel than other sizes do, so it is halved as if it were this much larger.
 _BATCH_WEIGHT = 32
@@ -24,25 +25,32 @@ def available_memory() -> int:
     return int(found[1]) << 10 if found else os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 
 
-def _each(change: Callable[[int], int], value: Any) -> Any:
+def _each(change: Callable[[int], int], value: Size) -> Size:
     return change(value) if isinstance(value, int) else type(value)(map(change, value))
 
 
-def _weight(name: str | int, value: Any) -> int:
-    largest: int = value if isinstance(value, int) else max(value)
-    return largest * (_BATCH_WEIGHT if "batch" in str(name).lower() else 1)
+def _numbers(value: Size) -> list[int]:
+    return [value] if isinstance(value, int) else list(value)
 
 
-def _halved(name: str | int, value: Any) -> Any:
+def _is_batch(name: str | int) -> bool:
+    return "batch" in str(name).lower()
+
+
+def _weight(name: str | int, value: Size) -> int:
+    return max(_numbers(value)) * (_BATCH_WEIGHT if _is_batch(name) else 1)
+
+
+def _halving(name: str | int) -> Callable[[int], int]:
     """An odd size stays odd, since the task may be about ragged edges."""
-    least = 4 if "batch" in str(name).lower() else _LEAST_HALVED
-    return _each(lambda size: size // 2 | size % 2 if size >= least else size, value)
+    least = 4 if _is_batch(name) else _LEAST_HALVED
+    return lambda size: size // 2 | size % 2 if size >= least else size
 
 
 class Sizing:
     """`sizes` are those that differ from the file's, and `footprint` is the task's with them."""
 
-    def __init__(self, source: Source, settings: Sizes, dtype: torch.dtype | None) -> None:
+    def __init__(self, source: Source, settings: Mapping[str, Size], dtype: torch.dtype | None) -> None:
         self._source, self._dtype = source, dtype
         with torch.device("meta"):
             self._module = source.load({})
@@ -50,7 +58,9 @@ class Sizing:
             if not hasattr(self._module, name):
                 raise ValueError(f"it defines no {name}, so it is not a task")
         self._written = source.sizes(self._module)
-        self._pinned = {name: value for name, value in settings.items() if name in source.global_names()}
+        self._pinned: Sizes = {
+            name: value for name, value in settings.items() if name in source.global_names()
+        }
         self.sizes = dict(self._pinned)
         self.is_measured = True
         try:
@@ -72,13 +82,18 @@ class Sizing:
             name: sizes.get(name, value) for name, value in self._written.items() if name not in self._pinned
         }
 
-    def _changes(self, sizes: Sizes, name: str | int, change: Callable[[str | int, Any], Any]) -> list[Sizes]:
-        """One size alone, and then along with the equal ones, with which it may have to agree."""
+    def _changes(self, sizes: Sizes, name: str | int, change: Callable[[int], int]) -> list[Sizes]:
+        """One size alone, and then along with its equals, with which it may have to agree."""
         free = self._free(sizes)
-        equal = {other: change(name, value) for other, value in free.items() if value == free[name]}
-        if equal[name] == free[name]:
+        numbers = _numbers(free[name])
+        together = {
+            other: changed
+            for other, value in free.items()
+            if (changed := _each(lambda size: change(size) if size in numbers else size, value)) != value
+        }
+        if name not in together:
             return []
-        return [sizes | {name: equal[name]}, *([sizes | equal] if len(equal) > 1 else [])]
+        return [sizes | {name: together[name]}, *([sizes | together] if len(together) > 1 else [])]
 
     def _shrink(self, limit: int, all_copies: bool) -> bool:
         """Halves the largest size that helps, again and again. Returns whether the task then fits."""
@@ -95,7 +110,7 @@ class Sizing:
                 continue
             name = max(free, key=lambda name: _weight(name, free[name]))
             useless.add(name)
-            for changed in self._changes(sizes, name, _halved):
+            for changed in self._changes(sizes, name, _halving(name)):
                 smaller = self._try(changed)
                 if smaller and smaller.need(all_copies) < _LEAST_GAIN * footprint.need(all_copies):
                     sizes, footprint, has_moved = changed, smaller, True
@@ -117,7 +132,7 @@ class Sizing:
                 f"{format_bytes(available)} is available; shrink its sizes with --fit, such as --fit 1GB"
             )
 
-    def changed_variables(self, module: Any) -> dict[str, tuple[Any, Any]]:
+    def changed_variables(self, module: ModuleType) -> dict[str, tuple[Any, Any]]:
         """Their values as written, and in this resized module. Derived ones are among them."""
         before, after = vars(self._module), vars(module)
         names = [name for name in self._source.global_names() if name in before]
@@ -130,11 +145,7 @@ class Sizing:
     def other_shapes(self) -> list[tuple[Sizes, str]]:
         """Sizes that change the inputs' shapes and leave the model alone, each with those shapes."""
         found = []
-        for resize in (lambda size: size * 2 // 3 | 1, lambda size: size + 1):
-
-            def change(_: str | int, value: Any, resize: Callable[[int], int] = resize) -> Any:
-                return _each(lambda size: resize(size) if size > 1 else size, value)
-
+        for change in (lambda size: size * 2 // 3 | 1, lambda size: size + (size > 1)):
             sizes, shapes = self.sizes, self.footprint.input_shapes
             for name, value in self._free(self.sizes).items():
                 for changed in self._changes(sizes, name, change) if self._free(sizes)[name] == value else ():

@@ -13,7 +13,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-Sizes: TypeAlias = dict[str | int, Any]
+Size: TypeAlias = Any
+"""A whole number, or a tuple or list of them; from --set, any literal."""
+Sizes: TypeAlias = dict[str | int, Size]
 """New values, by a variable's name or by the literal that they replace."""
 
 _LEAST_LITERAL = 16
@@ -70,7 +72,7 @@ class Source:
     def load(self, sizes: Sizes, only_from: Mapping[str, Any] | None = None) -> types.ModuleType:
         """With `only_from`, a variable is changed only if it has that value, and so means the same thing."""
 
-        def resize(name: str, value: Any) -> Any:
+        def resize(name: str, value: Size) -> Size:
             differs = only_from is not None and (
                 type(value) is not type(only_from[name]) or value != only_from[name]
             )

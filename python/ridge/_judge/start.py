@@ -14,12 +14,12 @@ from pathlib import Path
 
 def what_is_missing() -> str:
     if sys.version_info < (3, 11):  # noqa: UP036
-        return f"{sys.executable} is Python {sys.version.split()[0]}, and the judge needs 3.11 or later with PyTorch"
+        return f"{sys.executable} is too old: the judge needs Python 3.11 or later, with PyTorch"
     for module, name in (("torch", "PyTorch"), ("numpy", "numpy")):
         if importlib.util.find_spec(module) is None:
             return (
-                f"{sys.executable} has no {name}, which the judge needs; install it there, or put a Python that "
-                "has it first on PATH"
+                f"{sys.executable} has no {name}, which the judge needs; install it there, or put a Python "
+                "that has it first on PATH"
             )
     return ""
 

@@ -78,7 +78,7 @@ class Task:
         self.dtype: torch.dtype | None = getattr(torch, request.dtype) if request.dtype else None
         self.source = Source(entry.path)
         self._random = random.Random(request.seed)
-        self.sizing = Sizing(self.source, {**request.settings}, self.dtype)
+        self.sizing = Sizing(self.source, request.settings, self.dtype)
         self.sizing.fit(request.fit)
         self.load_seed, self.build_seed = self.next_seed(), self.next_seed()
         with seeded(self.load_seed):

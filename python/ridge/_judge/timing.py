@@ -38,7 +38,7 @@ class Timing(RunningCase):
         self._filled: set[int] = set()
         self._in_trial = False
         self.input_sets = [(number,) for number in range(_SETS)]
-        self.outputs = [(output.form.compared_type, output.form.count) for output in self._outputs]
+        self.outputs = [(output.form.compared_type, output.form.length) for output in self._outputs]
         self.tolerance = self._answers[0].tolerance
 
     def fill(self, number: int) -> None:
