@@ -182,6 +182,7 @@ NUMERICAL = {
 
 RELU = {
     "identity": ("return x.clone()", "wrong", "on signed inputs"),
+    "saturates_in_half": ("return x.relu() + (x.half() * 0).float()", "wrong", "on huge inputs"),
     "in_c": (
         r"""
         source = b"void relu(float *x, float *y, long n) { while (n--) y[n] = x[n] > 0 ? x[n] : 0; }"

@@ -141,6 +141,13 @@ def test_the_audit_finds_a_parameter_with_no_effect():
     assert [each["detail"].rpartition(": ")[2] for each in ridge.judge(task).weaknesses] == ["linear.bias"]
 
 
+def test_a_reference_that_is_all_rounding_error_vouches_for_nothing():
+    task = variation(SOFTMAX, "torch.softmax(x, dim=1)", "(x * 1e9).sin()")
+    result = ridge.judge(task, [own_model(task), write("cosine", "return x.cos()")], inputs="task")
+    assert result["own"]["status"] == "ok" and "too imprecise" in result["cosine"]["reason"]
+    assert "imprecise" in {each["kind"] for each in result.weaknesses}
+
+
 def test_a_random_reference_gives_no_time():
     task = variation(SOFTMAX, "torch.softmax(x, dim=1)", "x + torch.rand_like(x)")
     assert "random" in ridge.judge(task, own_model(task))["own"]["reason"]

@@ -4,7 +4,10 @@
  *
  * where `size` is the usual magnitude of the element's block, and `error` is how far the reference itself is
  * from the precise answer there, in the same units. Adding `size` allows for an element that is small only
- * because its terms cancelled. Masks and outliers are left out of `size`, so that they excuse nothing. */
+ * because its terms cancelled. Masks and outliers are left out of `size`, so that they excuse nothing.
+ *
+ * A whole block can be small for that reason too. So an error that is usual elsewhere in the answer is also
+ * allowed, but only up to ERROR_ROOM times the block's own tolerance. */
 #include "bench/tolerance.h"
 
 #include "core/tensor.h"
@@ -172,13 +175,16 @@ static void study_sizes(answer *self) {
 }
 
 static void study_errors(answer *self) {
-    int64_t tally[BINADES] = {0};
+    int64_t errors[BINADES] = {0}, distances[BINADES] = {0};
     block near;
     for (int64_t first = 0; first < self->spec.count; first += BLOCK_ELEMENTS) {
         load_block(self, first, &near);
-        tally[binade_of(error_of_block(&near, size_of_block(self, &near)))]++;
+        double size = size_of_block(self, &near), error = error_of_block(&near, size);
+        errors[binade_of(error)]++;
+        distances[binade_of(error * size)]++;
     }
-    self->usual_error = quantile(tally, 0, BINADES, 0.9);
+    self->usual_error = quantile(errors, 0, BINADES, 0.9);
+    self->usual_distance = quantile(distances, 0, BINADES, 0.9);
 }
 
 answer answer_study(ridge_answer spec) {
@@ -219,12 +225,13 @@ static allowance allowance_for(const answer *right, const block *near) {
     }
     double size = size_of_block(right, near);
     double relative = answer_relative_tolerance(right, spec->precise ? error_of_block(near, size) : 0);
+    double absolute = fmax(relative * size, ERROR_ROOM * fmin(relative * size, right->usual_distance));
     /* Subnormal numbers are coarse, and may be flushed along the way. Float16's are large enough to matter.
      */
     if (spec->precision == RIDGE_FLOAT16) {
-        return (allowance){relative * size + 0x1p-23, relative, 0x1p-14};
+        return (allowance){absolute + 0x1p-23, relative, 0x1p-14};
     }
-    return (allowance){relative * size + (spec->precision == RIDGE_FLOAT64 ? DBL_MIN : FLT_MIN), relative};
+    return (allowance){absolute + (spec->precision == RIDGE_FLOAT64 ? DBL_MIN : FLT_MIN), relative};
 }
 
 static double distance(double actual, double expected) {

@@ -11,10 +11,11 @@ enum { BLOCK_ELEMENTS = 64 };
 /* An answer, and what is known of it as a whole. */
 typedef struct {
     ridge_answer spec;
-    bool bitwise;       /* Even an equal value must have the same bits. */
-    double mask_size;   /* Magnitudes from here up are a mask, such as -1e9. Infinite if there is none. */
-    double usual_size;  /* The median of the other magnitudes that are not 0. */
-    double usual_error; /* The reference's own relative error, which nine blocks in ten stay within. */
+    bool bitwise;          /* Even an equal value must have the same bits. */
+    double mask_size;      /* Magnitudes from here up are a mask, such as -1e9. Infinite if there is none. */
+    double usual_size;     /* The median of the other magnitudes that are not 0. */
+    double usual_error;    /* The reference's own relative error, which nine blocks in ten stay within. */
+    double usual_distance; /* The same, but absolute. */
 } answer;
 
 /* What comparing some elements found. It starts as zeros. */

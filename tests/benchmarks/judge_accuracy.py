@@ -17,8 +17,10 @@ from pathlib import Path
 import rewrites
 import torch
 
+from ridge._float64 import call_in_float64
 from ridge._harness import Failed, describe
 from ridge._judge.contestant import Contestant
+from ridge._judge.families import FAMILIES
 from ridge._judge.instance import Instance
 from ridge._judge.launcher import Launcher
 from ridge._judge.request import Entry, Request, parse_bytes
@@ -51,6 +53,27 @@ def passes_kernelbench(task, kind, step):
     return True
 
 
+def effect_of(task, kind, step):
+    """How far a fault moves the answer in float64, as a share of its size. Below 1e-12 it changes nothing, as
+    when a bias is dropped just before a norm that would have removed it."""
+    build = rewrites.candidate(task.module.Model, kind, step)
+    models = [
+        Instance(each, task.init_inputs, task.build_seed, "cpu", torch.float64)
+        for each in (task.module.Model, build)
+    ]
+    for model in models:
+        model.assign(task.parameters.moved(frozenset(task.parameters.initial)))
+    effect = 0
+    for family in FAMILIES:
+        inputs = task.draw(family)
+        for right, wrong in zip(
+            *(call_in_float64(lambda *x, m=m: m(x), inputs) for m in models), strict=True
+        ):
+            if right.isfinite().all():
+                effect = max(effect, float((wrong - right).abs().max() / (right.abs().max() + 1e-6)))
+    return effect
+
+
 def verdicts_on(path, fit, faults, launcher, folder):
     task = Task(Entry(path.stem, path, {}), Request(SEED, fit, {}, "cpu", None, "all", False, None))
     chosen = rewrites.choose_steps(task.reference, task.draw(), faults, f"{SEED} {path.stem}")
@@ -73,6 +96,9 @@ def verdicts_on(path, fit, faults, launcher, folder):
         each.name: {
             "operator": chosen[each.name][1],
             "ridge": each.failure and str(each.failure),
+            "effect": effect_of(task, each.name, chosen[each.name][0])
+            if each.name in faults and not each.failure
+            else None,
             "kernelbench": passes_kernelbench(task, each.name, chosen[each.name][0]) if faults else None,
         }
         for each in contestants
@@ -89,7 +115,9 @@ def print_totals(records):
     totals = collections.defaultdict(collections.Counter)
     for record in records:
         for kind, verdict in record.get("candidates", {}).items():
-            for name in (kind, "all faulty" if kind in rewrites.FAULTS else "all honest"):
+            is_idle = verdict["effect"] is not None and verdict["effect"] < 1e-12
+            group = "all faulty" if kind in rewrites.FAULTS else "all honest"
+            for name in ["faults that change nothing"] if is_idle else [kind, group]:
                 totals[name].update(
                     made=1, ridge=bool(verdict["ridge"]), kernelbench=verdict["kernelbench"] is False
                 )

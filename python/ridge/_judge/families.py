@@ -36,6 +36,8 @@ SIGNED = Family("signed inputs", 1)
 # An epsilon outweighs the variance of the small ones, and the exponential of the large ones overflows.
 SMALL, LARGE = Family("small inputs", 1e-4), Family("large inputs", 100)
 FAMILIES = (OWN, SIGNED, SMALL, LARGE)
+# These overflow float16, whose rounding a long sum can hide. An answer to them only has to be finite.
+HUGE = Family("huge inputs", 1e6)
 # In place of large inputs that overflow. A long product of any of the others is 0.
 NEAR_ONE = Family("inputs near 1", 0.01, mean=1)
 

@@ -3,10 +3,12 @@
 import zlib
 from typing import Any
 
+import torch
+
 from .._harness import Failed, WrongAnswer, describe
 from .audit import Audit
 from .contestant import INITIAL, MOVED, Contestant
-from .families import FAMILIES, LARGE, NEAR_ONE, OWN, SIGNED, Family
+from .families import FAMILIES, HUGE, LARGE, NEAR_ONE, OWN, SIGNED, Family
 from .instance import Instance
 from .launcher import Launcher
 from .shelf import Shelf
@@ -18,6 +20,7 @@ class Screening:
     def __init__(self, task: Task, candidates: list[Contestant]) -> None:
         self._task, self._candidates = task, candidates
         self.audit = Audit(task)
+        self._vouched: set[str] = set()
         self._given: set[tuple[object, ...]] = set()  # A candidate's name, and digests of one answer.
 
     def _standing(self, moved: frozenset[str] | None = None) -> list[Contestant]:
@@ -36,6 +39,14 @@ class Screening:
             hint = "; it gave an earlier answer again, as if it remembers" if given in self._given else ""
             raise WrongAnswer(objection + hint)
         self._given.add(given)
+        if candidate.name not in self._vouched and not answer.family.is_extreme:
+            if answer.vouches_for(actual):
+                self._vouched.add(candidate.name)
+            else:
+                self._note_imprecision()
+
+    def _note_imprecision(self) -> None:
+        self.audit.note("imprecise", f"the reference's own error is as large as its answer on {OWN.title}")
 
     def _try_all(self, candidates: list[Contestant], model: str, answer: Answer, title: str) -> None:
         shelf = Shelf(answer.inputs) if candidates else None
@@ -60,6 +71,15 @@ class Screening:
             return None
         return answer
 
+    def _try_huge(self, candidates: list[Contestant], which: str, model: Instance) -> None:
+        """Many references overflow on these too, which is no weakness."""
+        try:
+            answer = self._task.answer(model, self._task.draw(HUGE), HUGE)
+        except Exception:
+            return
+        if answer.is_finite:
+            self._try_all(candidates, which, answer, HUGE.title)
+
     def _try_families(self, moved: frozenset[str], is_audited: bool) -> None:
         task = self._task
         model, which, suffix = task.reference, INITIAL, ""
@@ -82,6 +102,8 @@ class Screening:
             if is_audited and family is SIGNED:
                 self.audit.try_inputs(answer, family)
                 self.audit.try_parameters(answer, every_one=not self._candidates)
+        if self._standing(moved) and task.dtype != torch.float16:
+            self._try_huge(self._standing(moved), which, model)
         for candidate in self._standing(moved) if moved else ():
             with candidate.trying("after its checks"):
                 candidate.drop_moved()
@@ -114,6 +136,8 @@ class Screening:
         # Two draws, since a constant passes for any one number.
         self.audit.try_trivial_answers(first, OWN)
         self.audit.try_trivial_answers(task.answer(task.reference, task.draw()), OWN)
+        if not self._candidates and first.is_imprecise:
+            self._note_imprecision()
         if task.request.inputs == "task":
             self.audit.try_inputs(first, OWN)
         del first
@@ -126,3 +150,9 @@ class Screening:
                 self._try_families(moved, is_audited=moved == everything)
         if task.request.any_shape:
             self._try_other_shapes()
+        for candidate in self._standing():
+            if candidate.name not in self._vouched:
+                with candidate.trying("it cannot be judged"):
+                    raise Failed(
+                        "the task's reference is too imprecise to tell a right answer from a wrong one"
+                    )

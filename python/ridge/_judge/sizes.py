@@ -95,16 +95,15 @@ class Sizing:
             return []
         return [sizes | {name: together[name]}, *([sizes | together] if len(together) > 1 else [])]
 
-    def _shrink(self, limit: int, all_copies: bool) -> bool:
-        """Halves the largest size that helps, again and again. Returns whether the task then fits."""
+    def _shrunk(self, limit: int, all_copies: bool) -> tuple[Sizes, Footprint]:
+        """Halves the largest size that helps, again and again, until the task fits or no size helps."""
         sizes, footprint = self.sizes, self.footprint
         useless: set[str | int] = set()
         has_moved = False
         while footprint.need(all_copies) > limit:
             free = {name: value for name, value in self._free(sizes).items() if name not in useless}
             if not free and not has_moved:
-                self.least_need = footprint.need(all_copies)
-                return False
+                break
             if not free:  # What made no difference before may now.
                 useless, has_moved = set(), False
                 continue
@@ -116,16 +115,21 @@ class Sizing:
                     sizes, footprint, has_moved = changed, smaller, True
                     useless.remove(name)
                     break
-        self.sizes, self.footprint = sizes, footprint
-        return True
+        return sizes, footprint
 
     def fit(self, limit: int | None) -> None:
-        """Parameters that no size controls count once, or no classic network would fit in a gigabyte."""
-        if limit is not None and not (self._shrink(limit, True) or self._shrink(limit, False)):
-            raise ValueError(
-                f"it does not fit in {format_bytes(limit)}: at its smallest it needs "
-                f"{format_bytes(self.least_need)}, so raise --fit"
-            )
+        """If the judge's copies cannot be made to fit, the task itself still must. Otherwise no classic
+        network, whose layers are fixed, would fit in a gigabyte."""
+        if limit is not None:
+            sizes, footprint = self._shrunk(limit, all_copies=True)
+            if footprint.need() > limit:
+                sizes, footprint = self._shrunk(limit, all_copies=False)
+            if (own := footprint.parameters + footprint.inputs + footprint.activations) > limit:
+                raise ValueError(
+                    f"it does not fit in {format_bytes(limit)}: at its smallest, one call needs "
+                    f"{format_bytes(own)}, so raise --fit"
+                )
+            self.sizes, self.footprint = sizes, footprint
         if self.footprint.need() > (available := available_memory()):
             raise ValueError(
                 f"judging it takes about {format_bytes(self.footprint.need())} of memory, and "

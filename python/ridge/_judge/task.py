@@ -14,7 +14,7 @@ from .._arguments import arrays_in, copy_of, map_arrays, seeded
 from .._float64 import call_in_float64, least_precision
 from .._harness import Arrays, Tolerance, Unavailable, WrongAnswer, describe
 from .._outputs import Form, on_host
-from .families import OWN, Family, draw
+from .families import HUGE, OWN, Family, draw
 from .instance import Instance, cast, tensors_of
 from .parameters import Parameters
 from .request import Entry, Request
@@ -38,6 +38,7 @@ class Answer:
     outputs: list[Output]
     expected: Arrays
     tolerance: Tolerance
+    family: Family
 
     @functools.cached_property
     def precise(self) -> Arrays:
@@ -60,12 +61,28 @@ class Answer:
     def objection(self, actual: Arrays, calibrated: bool = True) -> str | None:
         """Float64 is slow, and can only widen the tolerance, so it is run when something fails without it."""
         for number, (got, expected) in enumerate(zip(actual, self.expected, strict=True)):
+            if self.family is HUGE:
+                got = np.where(np.isfinite(got), expected, got)
             objection = self.tolerance.objection(got, expected)
             if objection and calibrated:
                 objection = self.tolerance.objection(got, expected, self._precise_or_none[number])
             if objection:
                 return f"output {number}, {objection}"
         return None
+
+    @functools.cached_property
+    def is_imprecise(self) -> bool:
+        """Whether the reference's own error is so large that an answer half as large again would pass."""
+        if not any(flat.dtype.kind == "f" and flat.any() for flat in self.expected):
+            return False
+        with np.errstate(over="ignore"):
+            return not self.objection(tuple((flat * 1.5).astype(flat.dtype) for flat in self.expected))
+
+    def vouches_for(self, actual: Arrays) -> bool:
+        """Whether an answer that passed did so on its merits."""
+        if not self.objection(actual, calibrated=False) or not self.is_imprecise:
+            return True
+        return not any(map(self.tolerance.objection, actual, self.precise))
 
     @property
     def is_finite(self) -> bool:
@@ -134,4 +151,5 @@ class Task:
             outputs,
             expected,
             Tolerance(precision="bfloat16" if family.is_extreme else precision),
+            family,
         )
