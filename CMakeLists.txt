@@ -13,6 +13,11 @@ set(RIDGE_SIMDE "" CACHE PATH "A prefix with SIMDe: builds the AVX-512 kernels o
 include(cmake/flags.cmake)
 include(cmake/sources.cmake)
 
+# Installing a package that an optional part needs is then enough for the next build to have that part.
+if(EXISTS /var/lib/dpkg/status)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS /var/lib/dpkg/status)
+endif()
+
 find_package(Threads REQUIRED)
 foreach(name cpuinfo hwloc jansson png)
     find_library(${name}_LIBRARY ${name} REQUIRED)

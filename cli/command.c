@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/inputs.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "report/grid.h"
@@ -12,9 +13,13 @@
 volatile sig_atomic_t interrupted;
 static ridge_context *_Atomic running_context;
 
-static void interrupt(int signal_number) {
+static void stop(void) {
     interrupted = 1;
     ridge_cancel(running_context);
+}
+
+static void interrupt(int signal_number) {
+    stop();
 }
 
 ridge_status check_interrupted(void) {
@@ -28,6 +33,7 @@ static void handle_signals(void) {
     sigaction(SIGTERM, &action, NULL);
     /* A file that grows past its limit is then an ordinary error, after which the command cleans up. */
     signal(SIGXFSZ, SIG_IGN);
+    inputs_watch(stop);
 }
 
 /* Messages quote users' text, which must not reach the terminal as control codes. */
@@ -44,6 +50,9 @@ static void print_error(const char *program) {
 int run_command(const command *chosen, invocation *call) {
     handle_signals();
     ridge_status status = chosen->run(call);
+    if (status != RIDGE_OK && inputs_check() != RIDGE_OK) {
+        status = RIDGE_IO_ERROR; /* Whatever else went wrong followed from that. */
+    }
     if (status == RIDGE_OK && (fflush(stdout) != 0 || ferror(stdout))) {
         status = fail(RIDGE_IO_ERROR, "cannot write to standard output: %m");
     }

@@ -59,6 +59,7 @@ static ridge_status write_target(const kernel_request *kernel, const char *targe
         fwrite(code, 1, (size_t)size, stdout);
         return RIDGE_OK;
     }
+    TRY(output_check_name(path, "the target's own extension, .txt, .js or .mjs"));
     TRY(output_open(path, scope, file));
     return output_write(*file, code, size);
 }

@@ -7,7 +7,6 @@
 #include "io/png.h"
 
 #include <math.h>
-#include <ridge/repeat.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -149,14 +148,11 @@ static ridge_status make_plain(const tensor *array, arena *scope, const void **e
     int64_t size = array->element_size;
     uint8_t *copy = arena_allocate(scope, tensor_count(array), size);
     TRY(allocated(copy));
-    ridge_repeat_problem once = RIDGE_REPEAT_PROBLEM_INIT;
-    once.source = array->data;
-    once.element_size = size;
-    once.rank = array->rank;
-    once.shape = array->shape;
-    once.strides = array->strides;
-    once.output = copy;
-    TRY(ridge_repeat(NULL, &once));
+    tensor plain = *array;
+    int64_t bytes = 0;
+    TRY(tensor_lay_out(&plain, false, &bytes));
+    plain.data = copy;
+    tensor_copy(&plain, array);
     for (int64_t i = 0, count = array->big_endian ? tensor_count(array) : 0; i < count; i++) {
         uint64_t bits = 0;
         memcpy(&bits, copy + i * size, (size_t)size);
@@ -173,12 +169,13 @@ static ridge_status adopt_array(const tensor *array, arena *scope, ridge_kernel_
                     "it holds %s of shape %s; kernels read numbers in up to %d dimensions", array->type_name,
                     format_shape(array).text, MAX_ARRAY_RANK);
     }
-    bool is_half = array->dtype == RIDGE_FLOAT16 || array->dtype == RIDGE_BFLOAT16;
-    value->dtype = is_half ? RIDGE_FLOAT32 : array->dtype;
+    bool is_narrow = dtype_is_float(array->dtype) && array->element_size < 4;
+    value->dtype = is_narrow ? RIDGE_FLOAT32 : array->dtype;
     value->rank = array->rank;
     memcpy(value->shape, array->shape, (size_t)array->rank * sizeof(int64_t));
-    TRY(is_half || tensor_is_plain(array, array->dtype) ? tensor_as(array, value->dtype, scope, &value->data)
-                                                        : make_plain(array, scope, &value->data));
+    TRY(is_narrow || tensor_is_plain(array, array->dtype)
+            ? tensor_as(array, value->dtype, scope, &value->data)
+            : make_plain(array, scope, &value->data));
     value->number = array->rank == 0 ? dtype_load(value->dtype, value->data) : 0;
     return RIDGE_OK;
 }
@@ -215,9 +212,9 @@ static ridge_status read_value(const char *text, uint64_t seed, arena *scope, ri
 
 static ridge_status read_source(const char *path, arena *scope, const char **source) {
     mapped_file file;
-    TRY(file_map(path, scope, &file));
     /* One byte past the limit is enough for the kernel to be refused. */
-    int length = (int)min_i64(file.size, MAX_SOURCE_BYTES + 1);
+    TRY(file_read(path, MAX_SOURCE_BYTES + 1, scope, &file));
+    int length = (int)file.size;
     if (length > 0 && memchr(file.data, 0, (size_t)length)) {
         return fail(RIDGE_BAD_FILE, "%s is not UTF-8 text; a kernel is JavaScript source", path);
     }

@@ -2,8 +2,10 @@
 
 #include "cli/result_file.h"
 #include "core/text.h"
+#include "device/context.h"
 #include "io/arrays.h"
 
+#include <math.h>
 #include <ridge/table_file.h>
 #include <string.h>
 
@@ -122,16 +124,18 @@ static ridge_status choose_only_table(request *given, const ridge_table_file *fi
     return RIDGE_OK;
 }
 
-static ridge_status open_tables(request *given, ridge_context *context, ridge_embedding_table **tables,
-                                int64_t *width) {
-    ridge_table_file *file = NULL;
-    TRY(ridge_table_file_open(given->file, &file));
-    TRY(arena_defer(given->scope, close_file, file));
-    TRY(given->table_count == 0 ? choose_only_table(given, file) : RIDGE_OK);
+static ridge_status open_tables(request *given, ridge_context *context, const ridge_table_file *file,
+                                int64_t index_count, ridge_embedding_table **tables, int64_t *width) {
+    /* Reading ahead pays once about one page in this many is needed. */
+    enum { BYTES_PER_INDEX = 16 * 4096 };
     for (int i = 0; i < given->table_count; i++) {
         ridge_embedding_layout layout = RIDGE_EMBEDDING_LAYOUT_INIT;
         TRY(ridge_table_file_layout(file, given->tables[i], &layout));
         layout.padding_index = given->padding_index >= 0 ? given->padding_index : layout.padding_index;
+        int64_t bytes = layout.row_count * ridge_embedding_row_bytes(layout.bits, layout.dim);
+        if (device_is_host(context->device) && index_count / given->table_count < bytes / BYTES_PER_INDEX) {
+            file_expect_few_reads(layout.rows, bytes);
+        }
         TRY_IN(ridge_embedding_table_create(context, &layout, &tables[i]), "%s: table '%s'", given->file,
                given->tables[i]);
         TRY(arena_defer(given->scope, destroy_table, tables[i]));
@@ -202,6 +206,14 @@ static ridge_status read_weights(const request *given, ridge_embedding_problem *
     problem->positional_weight_count = given->positional ? count : 0;
     TRY_IN(tensor_as(&weights, RIDGE_FLOAT32, given->scope, (const void **)&problem->weights), "%s",
            given->weights);
+    for (int64_t i = 0; i < count && weights.dtype == RIDGE_FLOAT64; i++) {
+        double weight = 0;
+        if (isinf(problem->weights[i]) &&
+            tensor_convert(&weights, i, 1, RIDGE_FLOAT64, &weight) == RIDGE_OK && isfinite(weight)) {
+            return fail(RIDGE_INVALID_ARGUMENT, "%s: weight %" PRId64 " is %g, which does not fit float32",
+                        given->weights, i, weight);
+        }
+    }
     return RIDGE_OK;
 }
 
@@ -232,15 +244,19 @@ static ridge_status lookup(invocation *call) {
     ridge_embedding_table **tables = arena_allocate(&call->scope, given.table_count + 1, sizeof(void *));
     TRY(allocated(tables));
     tensor result = {.rank = 2};
-    TRY(open_tables(&given, context, tables, &result.shape[1]));
+    ridge_table_file *table_file = NULL;
+    TRY(ridge_table_file_map(given.file, &table_file));
+    TRY(arena_defer(given.scope, close_file, table_file));
+    TRY(given.table_count == 0 ? choose_only_table(&given, table_file) : RIDGE_OK);
     ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
     TRY(read_problem(&given, &problem));
+    TRY(open_tables(&given, context, table_file, problem.index_count, tables, &result.shape[1]));
 
     result.shape[0] = problem.batch_size;
     tensor_set_dtype(&result, RIDGE_FLOAT32);
     TRY_IN(allocate_array(&result, &call->scope, (void **)&problem.output), "the result");
     output_file *file = NULL;
-    TRY(output_open(given.common.output, &call->scope, &file));
+    TRY(open_for_array(given.common.output, &result, &call->scope, &file));
     const char *bags = given.offsets ? given.offsets : given.lengths;
     TRY_IN(ridge_embedding_lookup(context, tables, given.table_count, &problem), "%s%s%s", given.indices,
            bags ? " with " : "", bags ? bags : "");

@@ -1,7 +1,7 @@
 /* Where the commands that show results put them. */
 #pragma once
 
-#include "io/file.h"
+#include "io/output.h"
 #include "report/report.h"
 
 /* Standard output, with colour and its own width if it is a terminal. */

@@ -5,6 +5,7 @@
 #include "device/context.h"
 #include "io/arrays.h"
 #include "io/quantize_file.h"
+#include "io/table_file.h"
 #include "report/grid.h"
 
 #include <fnmatch.h>
@@ -32,7 +33,7 @@ typedef struct {
     const char *masks, *output;
 } request;
 
-/* The tensors that could be tables. */
+/* The 2-D tensors, of any type. */
 typedef struct {
     table_recipe *tables;
     int64_t count;
@@ -153,7 +154,7 @@ static ridge_status read_inputs(const request *given, candidate_list *all) {
     TRY(allocated(all->tables));
     for (int i = 0; i < given->input_count; i++) {
         for (const named_tensor *named = sets[i].tensors; named < sets[i].tensors + sets[i].count; named++) {
-            if (can_be_table(&named->array)) {
+            if (named->array.rank == 2) {
                 all->tables[all->count++] =
                     (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune,
                                    .source = given->inputs[i]};
@@ -179,7 +180,8 @@ static bool apply_rules(const request *given, table_recipe *table) {
     bool taken = given->rule_count == 0;
     for (table_rule *rule = given->rules; rule < given->rules + given->rule_count; rule++) {
         if (strcmp(rule->pattern, table->name) == 0 || fnmatch(rule->pattern, table->name, 0) == 0) {
-            taken = rule->used = true;
+            taken = true;
+            rule->used |= can_be_table(table->weights);
             table->bits = rule->bits ? rule->bits : table->bits;
             table->prune_fraction = rule->prune >= 0 ? rule->prune : table->prune_fraction;
         }
@@ -201,6 +203,27 @@ static ridge_status check_selection(const request *given, int64_t count) {
                     "there are %" PRId64
                     " 2-D tensors; choose with --table NAME, or take all with --table '*'",
                     count);
+    }
+    return RIDGE_OK;
+}
+
+/* The floats may be only the scales of a table that cannot be read. Integers that are fewer than the floats
+ * are taken for something else, such as a model's position ids. */
+static ridge_status check_none_is_passed_over(const request *given, const candidate_list *all,
+                                              const table_recipe *chosen, int64_t count) {
+    int64_t largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        largest = max_i64(largest, tensor_count(chosen[i].weights));
+    }
+    for (int64_t i = 0; i < all->count; i++) {
+        table_recipe other = all->tables[i];
+        if (!can_be_table(other.weights) && apply_rules(given, &other) &&
+            (other.weights->dtype == DTYPE_OPAQUE || tensor_count(other.weights) >= largest)) {
+            return fail(RIDGE_INVALID_ARGUMENT,
+                        "%s: '%s' holds %s, which cannot be quantized; to go on without it, name the others "
+                        "with --table",
+                        other.source, other.name, other.weights->type_name);
+        }
     }
     return RIDGE_OK;
 }
@@ -228,9 +251,10 @@ static ridge_status select_tables(const request *given, const candidate_list *al
                                   int64_t *count) {
     for (int64_t i = 0; i < all->count; i++) {
         tables[*count] = all->tables[i];
-        *count += apply_rules(given, &tables[*count]);
+        *count += apply_rules(given, &tables[*count]) && can_be_table(all->tables[i].weights);
     }
     ridge_status status = check_selection(given, *count);
+    status = status == RIDGE_OK ? check_none_is_passed_over(given, all, tables, *count) : status;
     if (status != RIDGE_OK) {
         list_candidates(all);
         return status;
@@ -296,6 +320,19 @@ static ridge_status print_summary(const table_recipe *tables, int64_t count) {
     return grid_write(&summary, wants_colour(STDOUT_FILENO) ? STYLE_COLOUR : STYLE_PLAIN, stdout);
 }
 
+/* With the output's name forgotten, the first of the weights takes its place. */
+static ridge_status check_replaces_only_tables(const char *output) {
+    struct stat existing;
+    bool may_be_replaced =
+        stat(output, &existing) != 0 || !S_ISREG(existing.st_mode) || existing.st_size == 0;
+    TRY(may_be_replaced ? RIDGE_OK : table_file_recognise(output, &may_be_replaced));
+    return may_be_replaced ? RIDGE_OK
+                           : fail(RIDGE_INVALID_ARGUMENT,
+                                  "-o %s is not a table file, so it is not replaced; name another output, or "
+                                  "remove it first",
+                                  output);
+}
+
 static ridge_status quantize(invocation *call) {
     const struct argp_child children[] = {{&context_parser}, {0}};
     const struct argp parser = {flags, parse_flag, "WEIGHTS... --bits B -o TABLES.safetensors", doc,
@@ -316,7 +353,8 @@ static ridge_status quantize(invocation *call) {
     TRY(select_tables(&given, &all, tables, &count));
     TRY(given.masks ? attach_masks(&given, tables, count) : RIDGE_OK);
     output_file *file = NULL;
-    TRY(open_beside_printing(given.output, &call->scope, &file));
+    TRY(check_replaces_only_tables(given.output));
+    TRY(open_beside_printing(given.output, ".safetensors", &call->scope, &file));
     TRY(quantize_to_file(context, tables, count, file));
     TRY(commit_result(file));
     return print_summary(tables, count);

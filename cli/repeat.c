@@ -22,7 +22,7 @@ enum { OPTION_INNER = 0x100, OPTION_OUTER };
 static const struct argp_option options[] = {
     {"inner", OPTION_INNER, "N,N...", 0, "Repeat each element this often along each axis (numpy.repeat)"},
     {"outer", OPTION_OUTER, "N,N...", 0, "Repeat each whole axis this often (numpy.tile)"},
-    {NULL, 'o', "Y.npy", 0, "Where to write the result"},
+    {NULL, 'o', "Y.npy", 0, "Where to write the result, as .npy or .safetensors"},
     {"variant", OPTION_VARIANT, "NAME", 0, "auto (the default), source, output, broadcast, avx2..."},
     {0}};
 
@@ -89,7 +89,7 @@ static ridge_status run(invocation *call) {
     TRY(ridge_repeat_shape(&problem, &result.rank, result.shape, NULL));
     TRY_IN(allocate_array(&result, &call->scope, &problem.output), "the result");
     TRY(open_context(call, &arguments.context, &context));
-    TRY(output_open(arguments.common.output, &call->scope, &file));
+    TRY(open_for_array(arguments.common.output, &result, &call->scope, &file));
     TRY(ridge_repeat(context, &problem));
     TRY(write_array(file, &result));
     return commit_result(file);

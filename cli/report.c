@@ -77,14 +77,6 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
 }
 
 /* `ridge report -o *.json` would otherwise write the page over the first of them. */
-static ridge_status check_output(const char *path) {
-    const char *extension = strrchr(path, '.');
-    return extension && strcmp(extension, ".json") == 0
-               ? fail(RIDGE_INVALID_ARGUMENT, "-o %s: the report is an HTML page, and would replace results",
-                      path)
-               : RIDGE_OK;
-}
-
 static ridge_status show_reading(int64_t done, int64_t total, const char *path) {
     progress_show(done, total, path);
     return check_interrupted();
@@ -126,8 +118,11 @@ static ridge_status report(invocation *call) {
     }
     output_file *file = NULL;
     if (request.output) {
-        TRY(check_output(request.output));
-        TRY(open_beside_printing(request.output, &call->scope, &file));
+        TRY(has_extension(request.output, ".json")
+                ? fail(RIDGE_INVALID_ARGUMENT, "-o %s: the report is an HTML page, and would replace results",
+                       request.output)
+                : RIDGE_OK);
+        TRY(open_beside_printing(request.output, ".html or .htm", &call->scope, &file));
     }
     survey *all = NULL;
     TRY(survey_create(&call->scope, &all));

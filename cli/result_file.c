@@ -1,8 +1,10 @@
 #include "cli/result_file.h"
 
 #include "cli/command.h"
+#include "cli/inputs.h"
 #include "core/limits.h"
 #include "core/text.h"
+#include "io/arrays.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,7 +35,14 @@ ridge_status check_spares(const char *output, const char *input) {
                    : RIDGE_OK;
 }
 
-ridge_status open_beside_printing(const char *path, arena *scope, output_file **file) {
+ridge_status open_for_array(const char *path, const tensor *array, arena *scope, output_file **file) {
+    TRY(check_array_output(path, array));
+    return output_open(path, scope, file);
+}
+
+ridge_status open_beside_printing(const char *path, const char *extensions, arena *scope,
+                                  output_file **file) {
+    TRY(output_check_name(path, extensions));
     TRY(output_open(path, scope, file));
     if (output_is_stdout(*file)) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -43,5 +52,6 @@ ridge_status open_beside_printing(const char *path, arena *scope, output_file **
 
 ridge_status commit_result(output_file *file) {
     TRY(check_interrupted());
+    TRY(inputs_check());
     return output_commit(file);
 }

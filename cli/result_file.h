@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "io/file.h"
+#include "io/output.h"
 
 /* Gives an array that has its type and shape a row-major layout. Refuses one that memory cannot hold, since
  * the system would promise more than it has, and end the process once that is touched. */
@@ -15,8 +15,11 @@ ridge_status allocate_array(tensor *array, arena *scope, void **elements);
  * be NULL. */
 ridge_status check_spares(const char *output, const char *input);
 
-/* For a command that also prints. If the file is standard output, what it prints goes to standard error. */
-ridge_status open_beside_printing(const char *path, arena *scope, output_file **file);
+/* For write_array. */
+ridge_status open_for_array(const char *path, const tensor *array, arena *scope, output_file **file);
 
-/* Replaces the old file, unless Ctrl-C came first. */
+/* For a command that also prints. If the file is standard output, what it prints goes to standard error. */
+ridge_status open_beside_printing(const char *path, const char *extensions, arena *scope, output_file **file);
+
+/* Replaces the old file, unless Ctrl-C came first or an input has changed. */
 ridge_status commit_result(output_file *file);

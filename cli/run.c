@@ -56,15 +56,14 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
 }
 
 static bool writes(const request *given, const char *extension) {
-    const char *dot = strrchr(given->common.output, '.');
-    return dot && strcasecmp(dot, extension) == 0;
+    return has_extension(given->common.output, extension);
 }
 
 static ridge_status describe_results(request *given) {
     TRY(ridge_kernel_results(given->kernel.kernel, &given->kernel.call, given->results,
                              &given->result_count));
     for (int64_t i = 0; i < given->result_count; i++) {
-        given->arrays[i].name = given->results[i].name ? given->results[i].name : "output";
+        given->arrays[i].name = given->results[i].name ? given->results[i].name : LONE_RESULT_NAME;
         TRY_IN(value_as_tensor(&given->results[i], &given->arrays[i].array, &given->bytes[i]), "the result");
     }
     return RIDGE_OK;

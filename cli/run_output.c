@@ -65,7 +65,7 @@ ridge_status run_output_open(invocation *call, run_output *self, launch_place pl
     self->place = place;
     TRY(ranks_output_path(self->pattern, place, json_text_at(results_machine(results), "host"), &call->scope,
                           &self->path));
-    return self->path ? open_beside_printing(self->path, &call->scope, &self->file) : RIDGE_OK;
+    return self->path ? open_beside_printing(self->path, ".json", &call->scope, &self->file) : RIDGE_OK;
 }
 
 ridge_status run_output_deliver(invocation *call, const run_output *self, const json_t *results,

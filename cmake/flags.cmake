@@ -15,7 +15,7 @@ include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 # A multiply and an add that the compiler fused by itself would give different bits on different processors.
 add_compile_options(-ffp-contract=off -fno-math-errno)
-add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wpointer-arith -Wno-unused-parameter -Wno-missing-field-initializers
                     $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-format-truncation>)
 add_link_options(LINKER:--as-needed)
 

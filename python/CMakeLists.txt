@@ -14,7 +14,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/ridge)
 file(GLOB sources CONFIGURE_DEPENDS src/*.c)
 add_library(ridge_python MODULE ${sources})
 # NumPy comes first, since Debian has a link to its own, older numpy among Python's headers.
-target_link_libraries(ridge_python PRIVATE ridge::static Python::NumPy Python::Module)
+target_link_libraries(ridge_python PRIVATE ridge_static Python::NumPy Python::Module)
 # The process may hold another Ridge, so this one exports nothing but its entry point.
 target_link_options(ridge_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(ridge_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so

@@ -1,21 +1,21 @@
 #!/bin/bash
 # Runs tests of the hand-written GPU kernels on Oclgrind, which finds the races and stray accesses that PoCL hides.
-# It reports them only in its log, so the log must stay empty. It is slow, so these are a few tests that between them
-# launch every kernel; with RIDGE_TEST_ALL, they are all the tests of the operators.
+# It reports them only in its log, so the log must stay empty. It is slow, so a test file may have a comment
+# "Oclgrind: PATTERN..." for a few tests that between them launch every kernel. RIDGE_TEST_ALL runs the others too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# shellcheck source=scripts/operators.sh
+source scripts/operators.sh
 
-# Each is a test program and a pattern for its tests, the slowest first.
-if [[ -v RIDGE_TEST_ALL ]]; then
-    checks=(embedding matmul embedding_errors repeat memory devices)
-    checks=("${checks[@]/%/:*}")
-    unset RIDGE_TEST_ALL # The tests would take it as a wish for gigabytes.
-else
-    checks=('matmul:every_gpu_tiling*' repeat:small_random_problems 'embedding:every_width*' 'matmul:nan_and*'
-        'memory:every_test*' 'embedding:common_shapes*' 'embedding_errors:each_table*'
-        'repeat:device_pointers*' 'embedding:no_bags*' 'matmul:device_pointers*' 'memory:a_chase*'
-        'memory:multiply_adds*' 'devices:memory_holds*')
-fi
+# Each is a test program and a pattern for its tests.
+checks=()
+for name in $(operator_device_tests) devices; do
+    chosen=$(sed -n 's|^/\* Oclgrind: \(.*\) \*/$|\1|p' "tests/test_$name.c")
+    [[ -n $chosen && ! -v RIDGE_TEST_ALL ]] || chosen='*'
+    read -ra patterns <<<"$chosen"
+    checks+=("${patterns[@]/#/$name:}")
+done
+unset RIDGE_TEST_ALL # The tests would take it as a wish for gigabytes.
 
 check() {
     local report=build/oclgrind/${1//[:*]/-}

@@ -28,7 +28,6 @@ install_debian() {
     say "installing Debian packages: ${missing[*]}"
     as_root apt-get update -qq >&2
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
-    rm -f build/build.ninja # So that the build looks again for its optional parts.
 }
 
 # Makes build/prefix/NAME from the conda-forge packages that follow. Fails if there is no micromamba.

@@ -181,7 +181,7 @@ static ridge_status declare_boastful(ridge_case *bench) {
     static const double chunk_bytes[PARTS] = {1e15, 1e15, 1e15, 1e15, 2e15};
     ridge_case_output(bench, RIDGE_INT64, 1);
     ridge_case_method(bench, RIDGE_METHOD(.reference = expect_zero));
-    ridge_case_work(bench, RIDGE_WORK(.bytes = 6e15, .working_set = 16 << 10));
+    ridge_case_work(bench, RIDGE_WORK(.bytes = 6e15, .working_set = 16 << 10, .is_estimate = true));
     ridge_case_variant(bench,
                        RIDGE_VARIANT(.name = "boastful", .run = claim_times,
                                      .data = ridge_case_allocate(bench, sizeof(int)), .self_timed = true,

@@ -158,6 +158,7 @@ static void a_missing_device_is_named(void **state) {
     assert_null(context);
 }
 
+/* Oclgrind: memory_holds* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_holds_what_is_put_there),

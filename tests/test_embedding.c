@@ -290,6 +290,7 @@ static void tables_past_4_gib(void **state) {
     }
 }
 
+/* Oclgrind: every_width* common_shapes* no_bags* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_example),

@@ -250,6 +250,7 @@ static void bad_arguments(void **state) {
     arena_release(&trial.scope);
 }
 
+/* Oclgrind: each_table* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_indices),

@@ -5,7 +5,6 @@
 
 #include "core/random.h"
 #include "ops/matmul/plan.h"
-#include "ops/matmul/problem.h"
 #include "suites/matmul_check.h"
 
 #include <math.h>
@@ -15,10 +14,16 @@ static const char *matmul_device(int index) {
     return test_device_among(DEVICE_HOST | DEVICE_GPU | DEVICE_GLES, index);
 }
 
+/* Float32 for an even number, and float64 for an odd one. */
+static ridge_matmul_problem typed(ridge_matmul_problem problem, int64_t number) {
+    problem.dtype = number % 2 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
+    return problem;
+}
+
 static void random_problems_are_exact(void **state) {
     for (int index = 0; matmul_device(index); index++) {
         ridge_context *context = test_context(matmul_device(index), 2);
-        int count = (context_kind(context) == DEVICE_CPU ? 600 : 60) * (testing_all() ? 10 : 1);
+        int count = (context_kind(context) == DEVICE_CPU ? 1000 : 100) * (testing_all() ? 10 : 1);
         int64_t limit = context_kind(context) == DEVICE_CPU || testing_all() ? 200 : 70;
         uint64_t seed = 1;
         for (int i = 0; i < count; i++) {
@@ -34,8 +39,8 @@ static void every_size_of_tile_is_exact(void **state) {
     uint64_t seed = 2;
     for (int64_t m = 1; m <= 17; m++) {
         for (int64_t n = 1; n <= 68; n++) {
-            for (int transposes = 0; transposes <= (n % 3 ? 0 : 2); transposes += 2) {
-                trial self = start_trial(dense_problem(m, n, 9, transposes), true, &seed);
+            for (int form = 0; form < (n % 3 ? 2 : 4); form++) {
+                trial self = start_trial(typed(dense_problem(m, n, 9, form & 2), form), true, &seed);
                 try_every_variant(NULL, &self);
                 end_trial(&self);
             }
@@ -48,26 +53,29 @@ static void every_size_of_tile_is_exact(void **state) {
 static void any_blocks_and_tasks_are_exact(void **state) {
     ridge_context *context = test_context("cpu", 2);
     uint64_t seed = 3;
-    for (int i = 0; i < (testing_all() ? 6000 : 600); i++) {
+    for (int i = 0; i < (testing_all() ? 6000 : 1000); i++) {
         trial self = start_trial(random_problem(&seed, 200), true, &seed);
         const matmul_variant *variant = NULL;
         bool has_work = self.a.count > 0 && self.c.count > 0 && self.problem.alpha != 0;
-        for (int v = 0; has_work && (variant = variant_at(&matmul_variants, DEVICE_CPU, v))->kernels; v++) {
+        for (int v = 0; has_work && (variant = variant_at(&matmul_variants, DEVICE_CPU, v))->kernels[0];
+             v++) {
             matmul_plan plan;
-            int64_t width = variant->kernels->panel_width;
+            const matmul_product product = product_of(&self.problem, self.problem.dtype);
+            const matmul_kernels *kernels = kernels_of(variant, product.dtype);
+            int64_t width = kernels->panel_width;
             self.problem.variant = variant->header.name;
-            matmul_plan_for(&context->pool, variant->kernels, &self.problem, &plan);
-            plan.block_depth = 1 + random_below(&seed, plan.problem.k);
+            matmul_plan_for(&context->pool, kernels, &product, &plan);
+            plan.block_depth = 1 + random_below(&seed, plan.product.k);
             plan.block_columns = width * (1 + random_below(&seed, 3));
             plan.transposed_tiles =
-                random_below(&seed, 2) && plan.problem.transpose_a && plan.method == BY_TILES;
-            plan.copy_a = random_below(&seed, 2) && !plan.problem.transpose_a;
+                random_below(&seed, 2) && plan.product.transpose_a && plan.method == BY_TILES;
+            plan.copy_a = random_below(&seed, 2) && !plan.product.transpose_a;
             plan.copy_b = random_below(&seed, 2) && !plan.transposed_tiles;
-            plan.prefetch_b = random_below(&seed, 2) && !plan.problem.transpose_b;
+            plan.prefetch_b = random_below(&seed, 2) && !plan.product.transpose_b;
             plan.prefetch_a_and_c = random_below(&seed, 2);
-            plan.row_parts = 1 + random_below(&seed, divide_up(plan.problem.m, TILE_ROWS));
-            plan.column_parts = 1 + random_below(&seed, divide_up(plan.problem.n, width));
-            plan.batch_parts = 1 + random_below(&seed, plan.problem.batch_count);
+            plan.row_parts = 1 + random_below(&seed, divide_up(plan.product.m, TILE_ROWS));
+            plan.column_parts = 1 + random_below(&seed, divide_up(plan.product.n, width));
+            plan.batch_parts = 1 + random_below(&seed, plan.product.batch_count);
             plan.threads = 1 + (int32_t)random_below(&seed, 3);
             assert_ok(matmul_run_plan(context, &plan));
             expect_result(&self, "cpu", ", with random cuts");
@@ -80,9 +88,16 @@ static void any_blocks_and_tasks_are_exact(void **state) {
 static const int64_t large_shapes[][3] = {{140, 270, 300}, {1, 7001, 130}, {2100, 1, 500}, {17, 1030, 530},
                                           {2101, 13, 330}, {3, 5, 70001},  {50, 2100, 90}, {14, 1024, 400}};
 
-/* Each shape has four layouts. A quick run takes every third. */
+/* Each shape has four layouts in each of two types. A quick run takes every third. */
 static size_t layout_step(void) {
     return testing_all() ? 1 : 3;
+}
+
+enum { LARGE_PROBLEMS = 2 * 4 * COUNT_OF(large_shapes) };
+
+static ridge_matmul_problem large_problem(size_t number) {
+    const int64_t *sides = large_shapes[number / 8];
+    return typed(dense_problem(sides[0], sides[1], sides[2], (int)(number % 4)), (int64_t)number / 4);
 }
 
 static void large_problems_are_exact(void **state) {
@@ -91,9 +106,8 @@ static void large_problems_are_exact(void **state) {
         uint64_t seed = 4;
         bool wanted =
             context_kind(context) == DEVICE_CPU || (testing_all() && !device_is_host(context->device));
-        for (size_t i = 0; i < 4 * COUNT_OF(large_shapes) && wanted; i += layout_step()) {
-            const int64_t *sides = large_shapes[i / 4];
-            ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
+        for (size_t i = 0; i < LARGE_PROBLEMS && wanted; i += layout_step()) {
+            ridge_matmul_problem problem = large_problem(i);
             problem.beta = (float)(i % 3);
             trial self = start_trial(problem, true, &seed);
             try_every_variant(context, &self);
@@ -120,16 +134,15 @@ static void a_problem_with_three_long_sides_is_exact(void **state) {
 static void threads_do_not_change_a_bit(void **state) {
     ridge_context *contexts[] = {test_context("cpu", 2), test_context("cpu", 6)};
     uint64_t seed = 5;
-    for (size_t i = 0; i < 4 * COUNT_OF(large_shapes); i += layout_step()) {
-        const int64_t *sides = large_shapes[i / 4];
-        ridge_matmul_problem problem = dense_problem(sides[0], sides[1], sides[2], (int)(i % 4));
+    for (size_t i = 0; i < LARGE_PROBLEMS; i += layout_step()) {
+        ridge_matmul_problem problem = large_problem(i);
         problem.alpha = 0.3F;
         problem.beta = 0.7F;
         trial self = start_trial(problem, false, &seed);
         for (int v = 0; ridge_matmul_variant_name(NULL, v + 1); v++) {
             self.problem.variant = ridge_matmul_variant_name(NULL, v);
             assert_ok(ridge_matmul(NULL, &self.problem));
-            memcpy(self.expected, self.c.data, (size_t)self.c.count * sizeof(float));
+            memcpy(self.expected.data, self.c.data, (size_t)self.c.bytes);
             reset_result(&self);
             for (size_t j = 0; j < COUNT_OF(contexts); j++) {
                 assert_ok(ridge_matmul(contexts[j], &self.problem));
@@ -148,10 +161,11 @@ static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
         uint64_t seed = 6;
         for (int i = 0; i < (device_is_host(context->device) ? 40 : 8); i++) {
             int64_t m = 1 + random_below(&seed, i % 2 ? 3 : 70), n = 1 + random_below(&seed, 70);
-            trial self = start_trial(dense_problem(m, n, 1 + random_below(&seed, 99), i / 2), true, &seed);
-            self.a.data[random_below(&seed, self.a.count)] = i % 3 ? INFINITY : NAN;
-            self.b.data[random_below(&seed, self.b.count)] = -INFINITY;
-            multiply_plainly(&self.problem, self.expected);
+            trial self = start_trial(typed(dense_problem(m, n, 1 + random_below(&seed, 99), i / 2), i / 3),
+                                     true, &seed);
+            set_element(&self.a, random_below(&seed, self.a.count), i % 3 ? INFINITY : NAN);
+            set_element(&self.b, random_below(&seed, self.b.count), -INFINITY);
+            multiply_plainly(&self);
             try_every_variant(context, &self);
             end_trial(&self);
         }
@@ -229,9 +243,9 @@ static void device_pointers_need_no_alignment(void **state) {
         self.problem.variant = ridge_matmul_variant_name(context, 0);
         for (int pass = 0; pass < 2; pass++) {
             problem.packed_b = pass ? packed : NULL;
-            assert_ok(ridge_upload(context, problem.c, self.before, bytes_of(stored_c(&problem))));
+            assert_ok(ridge_upload(context, problem.c, self.before.data, self.c.bytes));
             assert_ok(ridge_matmul(context, &problem));
-            assert_ok(ridge_download(context, self.c.data, problem.c, bytes_of(stored_c(&problem))));
+            assert_ok(ridge_download(context, self.c.data, problem.c, self.c.bytes));
             expect_result(&self, options.device, ", with device pointers");
         }
         if (!device_is_host(context->device)) {
@@ -341,12 +355,15 @@ static void bad_problems_are_refused(void **state) {
     assert_refused(ldb, INT64_MAX / 4, RIDGE_INVALID_ARGUMENT, "b is too large");
     assert_refused(a, NULL, RIDGE_INVALID_ARGUMENT, "a is NULL");
     assert_refused(c, b, RIDGE_INVALID_ARGUMENT, "same array as b");
+    assert_refused(dtype, RIDGE_INT32, RIDGE_INVALID_ARGUMENT, "dtype is int32");
+    assert_refused(dtype, RIDGE_FLOAT64, RIDGE_INVALID_ARGUMENT, "b is NULL");
     assert_refused(variant, "fast", RIDGE_UNAVAILABLE, "no variant 'fast'");
 
     ridge_matmul_packed *packed = NULL;
     assert_ok(ridge_matmul_pack(NULL, &problem, &packed));
     problem.packed_b = packed;
     assert_refused(k, 2, RIDGE_INVALID_ARGUMENT, "packed_b is 4 x 3, but k is 2");
+    assert_refused(dtype, RIDGE_FLOAT64, RIDGE_INVALID_ARGUMENT, "packed_b holds float32");
     assert_refused(variant, "reference", RIDGE_INVALID_ARGUMENT, "not 'reference'");
     ridge_matmul_packed_destroy(packed);
     problem.b = NULL;
@@ -372,8 +389,8 @@ static void a_cancel_stops_one_call(void **state) {
 
 static void the_suites_projection_finds_one_wrong_element(void **state) {
     uint64_t seed = 8;
-    for (int transposes = 0; transposes < 4; transposes++) {
-        trial self = start_trial(dense_problem(70, 130, 2000, transposes), false, &seed);
+    for (int form = 0; form < 8; form++) {
+        trial self = start_trial(typed(dense_problem(70, 130, 2000, form / 2), form), false, &seed);
         ridge_method method = matmul_method_for(&self.problem, false);
         double error = 0;
         const ridge_call call = {.data = method.data,
@@ -383,17 +400,18 @@ static void the_suites_projection_finds_one_wrong_element(void **state) {
         assert_ok(ridge_matmul(NULL, &self.problem));
         assert_ok(method.check(&call));
         assert_true(error > 0 && error < method.absolute_tolerance / 4);
-        float *element = &self.c.data[random_below(&seed, self.c.count)];
-        *element += 0.02F;
+        int64_t element = random_below(&seed, self.c.count);
+        set_element(&self.c, element, element_at(&self.c, element) + (form % 2 ? 1e-10 : 0.002));
         assert_ok(method.check(&call));
         assert_true(error > method.absolute_tolerance);
-        *element = NAN;
+        set_element(&self.c, element, NAN);
         assert_ok(method.check(&call));
         assert_true(isnan(error));
         end_trial(&self);
     }
 }
 
+/* Oclgrind: every_gpu_tiling* nan_and* device_pointers* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_problems_are_exact),

@@ -340,6 +340,7 @@ static void a_cancelled_run_is_not_mistaken_for_a_fault(void **unused) {
     }
 }
 
+/* Oclgrind: every_test* a_chase* multiply_adds* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_test_mode_and_element_moves_the_right_bytes),

@@ -465,6 +465,7 @@ static void a_cancel_stops_one_call(void **unused) {
     }
 }
 
+/* Oclgrind: small_random_problems device_pointers* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_random_problems),

@@ -27,9 +27,8 @@ static void assert_same_table(const ridge_embedding_layout *a, const ridge_embed
     assert_memory_equal(a->mapping, b->mapping, (size_t)a->mapping_count * sizeof(int32_t));
 }
 
-static void tables_come_back_as_saved(void **state) {
+static void check_round_trip(ridge_status (*open_file)(const char *, ridge_table_file **)) {
     const char *const names[] = {"t10", "t2", "a.b", "a", "größe.rows"};
-    const int sorted[] = {3, 2, 4, 1, 0};
     const ridge_embedding_layout *layouts[COUNT_OF(names)];
     bag_trial trial = trial_start(1);
     for (int i = 0; i < 5; i++) {
@@ -38,12 +37,13 @@ static void tables_come_back_as_saved(void **state) {
     trial.layouts[1].padding_index = 32;
     assert_ok(ridge_table_file_save(path, names, layouts, 5));
     ridge_table_file *file = NULL;
-    assert_ok(ridge_table_file_open(path, &file));
-    /* What is open stays readable when its file is replaced. */
+    assert_ok(open_file(path, &file));
+    /* What is open stays readable when its file is replaced, and what was read even when it is cut short. */
+    assert_int_equal(open_file == ridge_table_file_open ? truncate(path, 0) : 0, 0);
     assert_ok(ridge_table_file_save(path, names, layouts, 0));
     ridge_embedding_layout layout = RIDGE_EMBEDDING_LAYOUT_INIT;
     for (int i = 0; i < 5; i++) {
-        assert_string_equal(ridge_table_file_name(file, i), names[sorted[i]]);
+        assert_string_equal(ridge_table_file_name(file, i), names[i]);
         assert_ok(ridge_table_file_layout(file, names[i], &layout));
         assert_same_table(&layout, layouts[i]);
     }
@@ -52,6 +52,11 @@ static void tables_come_back_as_saved(void **state) {
                  "no table 'b'; it has a, a.b");
     ridge_table_file_close(file);
     arena_release(&trial.scope);
+}
+
+static void tables_come_back_as_saved(void **state) {
+    check_round_trip(ridge_table_file_open);
+    check_round_trip(ridge_table_file_map);
 }
 
 static void a_refused_save_changes_nothing(void **state) {

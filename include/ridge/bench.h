@@ -98,10 +98,11 @@ typedef struct ridge_work {
     /* An honest variant may do far less, or do it on another device. Without this, a row that is ten times
      * past its ceiling is wrong. */
     bool is_estimate;
+    ridge_dtype dtype; /* Of the flops. RIDGE_FLOAT64 halves their ceiling, and 0 stands for float32. */
 } ridge_work;
 
 #define RIDGE_WORK_INIT                                                                                      \
-    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0, 0, false }
+    { sizeof(ridge_work), 0, 0, 0, 0, 0, 0, 0, NULL, 0, 0, false, (ridge_dtype)0 }
 
 typedef struct ridge_variant {
     size_t struct_size;

@@ -4,13 +4,19 @@
 
 #include <ridge/embedding.h>
 
-/* Mapped, not copied. Threads may share it. */
+/* Threads may share it. */
 typedef struct ridge_table_file ridge_table_file;
 
+/* Reads the file into memory, so that nothing which happens to it afterwards matters. A file that would take
+ * more than three quarters of the available memory is mapped instead. */
 RIDGE_API ridge_status ridge_table_file_open(const char *path, ridge_table_file **file);
+/* Maps the file: it opens at once, and processes share its memory. While it is open it may be replaced by a
+ * rename, but writing into it changes the tables, and shortening it ends the process with SIGBUS. */
+RIDGE_API ridge_status ridge_table_file_map(const char *path, ridge_table_file **file);
 RIDGE_API void ridge_table_file_close(ridge_table_file *file);
 
-/* The tables' names, sorted; NULL past the last. */
+/* The tables' names, in the order in which they were saved, or sorted if the file does not say. NULL past the
+ * last. */
 RIDGE_API const char *ridge_table_file_name(const ridge_table_file *file, int64_t index);
 
 /* Fills in a layout that started as RIDGE_EMBEDDING_LAYOUT_INIT. Its pointers last until the file closes. */

@@ -21,11 +21,16 @@ static const char *create(int32_t threads, void *stream, void **state) {
 
 /* cuBLAS is column-major, so it is asked for the transpose: B' A'. */
 static const char *multiply(void *state, const ridge_matmul_problem *problem) {
-    return failure_of(cublasSgemm(state, problem->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                                  problem->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, (int)problem->n,
-                                  (int)problem->m, (int)problem->k, &problem->alpha, problem->b,
-                                  (int)problem->ldb, problem->a, (int)problem->lda, &problem->beta,
-                                  problem->c, (int)problem->ldc));
+    const cublasOperation_t of_a = problem->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const cublasOperation_t of_b = problem->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const int m = (int)problem->m, n = (int)problem->n, k = (int)problem->k;
+    const int lda = (int)problem->lda, ldb = (int)problem->ldb, ldc = (int)problem->ldc;
+    if (problem->dtype == RIDGE_FLOAT64) {
+        return failure_of(cublasDgemm(state, of_b, of_a, n, m, k, &problem->f64.alpha, problem->f64.b, ldb,
+                                      problem->f64.a, lda, &problem->f64.beta, problem->f64.c, ldc));
+    }
+    return failure_of(cublasSgemm(state, of_b, of_a, n, m, k, &problem->alpha, problem->b, ldb, problem->a,
+                                  lda, &problem->beta, problem->c, ldc));
 }
 
 static void destroy(void *state) {

@@ -2,7 +2,7 @@
 
 >>> import ridge
 >>> ridge.matmul([[1, 2]], [[3], [4]])
-array([[11.]], dtype=float32)
+array([[11]])
 """
 
 from ._bench import bench

@@ -1,13 +1,16 @@
-"""Arguments of benchmarked functions: arrays and tensors, to any depth in lists, tuples and dictionaries."""
+"""Arguments of benchmarked functions: arrays and tensors, to any depth in containers and records."""
 
+import collections
 import contextlib
+import copy
 import dataclasses
+import itertools
 import operator
 import random
 import sys
 import types
 import zlib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,12 +24,41 @@ Nested: TypeAlias = Any
 _NUMBERS = frozenset({bool, int, float, complex})
 _COMPARED_AT_ONCE = 1 << 18
 _SAMPLED = 1 << 10
+_VALUES = (int, float, complex, str, bytes, np.generic, range, frozenset, type(None))
+_unknowns = itertools.count()
 
 
 def is_array(value: object) -> bool:
     if is_tensor(value):
         return bool(value.layout == sys.modules["torch"].strided)  # type: ignore[attr-defined]
     return isinstance(value, np.ndarray) and not value.dtype.hasobject
+
+
+def is_float(array: ArrayLike) -> bool:
+    return bool(
+        array.is_floating_point() or array.is_complex() if is_tensor(array) else array.dtype.kind in "fc"
+    )
+
+
+def _is_record(value: object) -> bool:
+    return isinstance(value, types.SimpleNamespace) or dataclasses.is_dataclass(type(value))
+
+
+def _parts_of(value: Nested) -> list[Any]:
+    """Of an object that is no container or record, only the arrays that are its public attributes."""
+    if isinstance(value, dict):
+        return list(value.values())
+    if isinstance(value, list | tuple | collections.deque):
+        return list(value)
+    if _is_record(value):
+        if hasattr(value, "__dict__"):
+            return [vars(value)]
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    if is_array(value) or callable(value) or isinstance(value, types.ModuleType):
+        return []
+    return [
+        part for name, part in getattr(value, "__dict__", {}).items() if name[0] != "_" and is_array(part)
+    ]
 
 
 def walk(value: object, seen: set[int] | None = None) -> Iterator[Any]:
@@ -36,11 +68,8 @@ def walk(value: object, seen: set[int] | None = None) -> Iterator[Any]:
         return
     seen.add(id(value))
     yield value
-    if isinstance(value, types.SimpleNamespace) or dataclasses.is_dataclass(type(value)):
-        yield from walk(getattr(value, "__dict__", None), seen)
-    elif isinstance(value, list | tuple | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from walk(part, seen)
+    for part in _parts_of(value):
+        yield from walk(part, seen)
 
 
 def arrays_in(value: object) -> list[ArrayLike]:
@@ -53,6 +82,13 @@ def map_arrays(change: Callable[[ArrayLike], Any], value: Nested) -> Nested:
         return type(value)(map_arrays(change, part) for part in value)
     if type(value) is dict:
         return {key: map_arrays(change, part) for key, part in value.items()}
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map_arrays(change, part) for part in value)
+    if _is_record(value):
+        value = copy.copy(value)
+        for name in list(vars(value)) if hasattr(value, "__dict__") else value.__dataclass_fields__:
+            object.__setattr__(value, name, map_arrays(change, getattr(value, name)))
+        return value
     return change(value) if is_array(value) else value
 
 
@@ -105,18 +141,17 @@ def _bits_of(array: ArrayLike) -> NDArray[Any]:
     return bits.view(np.uint64) if bits.size % 8 == 0 else bits
 
 
-def fingerprint(value: Nested) -> Hashable:
-    """Equal for arguments with the same contents."""
+def fingerprint(value: Nested, lasting: Container[int] = ()) -> Hashable:
+    """Equal for arguments with the same contents. An object whose contents are not known is taken to be new,
+    unless its id is among the `lasting` ones. Other ids say nothing, since they are used again."""
     if is_array(value):
         return tuple(value.shape), zlib.crc32(_bits_of(value).data)
-    if isinstance(value, dict):
-        return hash(tuple(value)), fingerprint(list(value.values()))
-    if isinstance(value, list | tuple):
-        return hash(tuple(map(fingerprint, value)))
-    try:
-        return hash(value), type(value)
-    except TypeError:
-        return object()  # Nothing says that it is not new.
+    if isinstance(value, _VALUES):
+        return hash(value)
+    if isinstance(value, dict | list | tuple | collections.deque) or _is_record(value):
+        keys = tuple(value) if isinstance(value, dict) else ()
+        return hash((keys, *(fingerprint(part, lasting) for part in _parts_of(value))))
+    return ("object", id(value)) if id(value) in lasting else ("unknown", next(_unknowns))
 
 
 class Watch:

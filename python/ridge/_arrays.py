@@ -11,10 +11,42 @@ ArrayLike: TypeAlias = Any
 
 Floats: TypeAlias = NDArray[np.float32]
 
+_PLAIN = frozenset({bool, int, float, complex, str, bytes, np.ndarray, *np.sctypeDict.values()})
+
 
 def is_tensor(value: object) -> bool:
     # There can be no tensor unless the caller has imported PyTorch.
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _overrides(kind: type, base: type, *names: str) -> bool:
+    return any(name in vars(parent) for parent in kind.__mro__[: kind.__mro__.index(base)] for name in names)
+
+
+def exchange_capsule(kind: type, attribute: str) -> object:
+    """DLPack's C interface, for the types of tensor that mean no more than their elements; or None."""
+    torch = sys.modules.get("torch")
+    return getattr(kind, attribute, None) if torch and kind in (torch.Tensor, torch.nn.Parameter) else None
+
+
+def _refuse_hidden_meaning(value: ArrayLike, name: str) -> None:
+    """A mask, a unit or a subclass's own arithmetic would be lost with the wrapper."""
+    kind = type(value)
+    if isinstance(value, list | tuple):
+        if not set(map(type, value)) <= _PLAIN:
+            for part in value:
+                _refuse_hidden_meaning(part, name)
+    elif "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray):
+        if np.ma.flatten_mask(value.mask).any() if value.dtype.names else np.any(value.mask):
+            raise TypeError(f"{name} has masked elements, and Ridge has no masks; pass its filled(value)")
+    elif (
+        (isinstance(value, np.ndarray) and _overrides(kind, np.ndarray, "__array_ufunc__"))
+        or (is_tensor(value) and _overrides(kind, sys.modules["torch"].Tensor, "__torch_dispatch__"))
+        or any(hasattr(kind, unit) or unit in getattr(value, "__dict__", ()) for unit in ("unit", "units"))
+    ):
+        raise TypeError(
+            f"{name} is a {kind.__name__}, which means more than its elements; pass a plain array"
+        )
 
 
 def _from_tensor(tensor: ArrayLike, name: str) -> NDArray[Any]:
@@ -26,7 +58,7 @@ def _from_tensor(tensor: ArrayLike, name: str) -> NDArray[Any]:
     return np.asarray(tensor.numpy(force=True))
 
 
-def as_array(value: ArrayLike, name: str) -> NDArray[Any]:
+def elements_of(value: ArrayLike, name: str) -> NDArray[Any]:
     if is_tensor(value):
         return _from_tensor(value, name)
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
@@ -34,32 +66,67 @@ def as_array(value: ArrayLike, name: str) -> NDArray[Any]:
     return np.asarray(value)
 
 
+def as_array(value: ArrayLike, name: str) -> NDArray[Any]:
+    if type(value) not in _PLAIN:
+        _refuse_hidden_meaning(value, name)
+    return elements_of(value, name)
+
+
 def as_output(value: ArrayLike, name: str) -> NDArray[Any]:
     """The value's own memory, never a copy."""
-    if is_tensor(value):
-        return np.asarray(value.numpy())
-    if not isinstance(value, np.ndarray):
+    if not is_tensor(value) and not isinstance(value, np.ndarray):
         raise TypeError(f"{name} is a {type(value).__name__}; it must be a numpy array or a tensor")
-    return value
+    _refuse_hidden_meaning(value, name)
+    if is_tensor(value) and value.requires_grad:
+        raise TypeError(f"{name} requires a gradient, and PyTorch would not know that it was written")
+    return np.asarray(value.numpy() if is_tensor(value) else value)
 
 
 def contiguous(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return np.require(array, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
 
 
+def lasting(array: NDArray[Any]) -> NDArray[Any]:
+    """The array, or a copy if its memory is not numpy's own. PyTorch moves a tensor's storage in
+    share_memory_ and resize_, and a mapped file can shrink."""
+    owner: object = array
+    while isinstance(owner, np.ndarray) and not owner.flags.owndata:
+        owner = owner.base
+    return array.view() if isinstance(owner, np.ndarray | bytes) else array.copy()
+
+
+def as_reals(value: ArrayLike, name: str) -> NDArray[Any]:
+    """In a type that the library has, and that loses nothing."""
+    array = as_array(value, name)
+    if array.dtype.kind in "biu" or array.dtype.char in "efd":
+        return array
+    if np.can_cast(array.dtype, np.float32):  # Such as the bfloat16 of ml_dtypes.
+        return array.astype(np.float32)
+    if array.dtype.char == "g":
+        raise TypeError(f"{name} holds {array.dtype}, which is wider than Ridge's types; convert it first")
+    raise TypeError(f"{name} holds {array.dtype}, where real numbers are needed")
+
+
 def as_floats(value: ArrayLike, name: str) -> Floats:
+    """Rounded, for an operator that works in float32."""
     array = as_array(value, name)
     if not np.can_cast(array.dtype, np.float32, "same_kind"):
         raise TypeError(f"{name} holds {array.dtype}, where real numbers are needed")
-    return contiguous(array, np.float32)
+    try:
+        with np.errstate(over="raise"):
+            return contiguous(array, np.float32)
+    except FloatingPointError:
+        largest = abs(array[np.isfinite(array)]).max()
+        raise ValueError(f"{name} has a value of size {largest:g}, which is infinite in float32") from None
 
 
 def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
     """In its own type, where kernels can read that."""
     array = as_array(value, name)
-    if array.dtype.kind in "biu" or array.dtype.char == "d":
-        return contiguous(array, array.dtype.newbyteorder("="))
-    return as_floats(array, name)
+    if array.dtype.char == "g" and np.array_equal(array, array.astype(np.float64), equal_nan=True):
+        return contiguous(array, np.float64)
+    array = as_reals(array, name)
+    return contiguous(array, np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("="))
 
 
 def as_integers(value: ArrayLike, name: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Checking and timing Python callables with the C harness."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -21,7 +22,7 @@ from ._harness import (
     choose_seed,
     describe,
 )
-from ._input_sets import InputSets
+from ._input_sets import InputSets, takes_seed
 from ._outputs import Form, on_host, parts_of
 from ._results import BenchResult
 
@@ -63,6 +64,7 @@ class _Callables(RunningCase):
         self.has_inputs = any(inputs.sets)
         self.is_wide = stated[0] is not None and stated[0] < _FINE_TOLERANCE
         self.filled: set[int] = set()
+        self.rehearsed: set[int] = set()
         self.in_trial = self.may_be_changed = self.reference_writes = self.awaits_reference = False
         self.samples: dict[int, list[NDArray[np.float64]]] = {}
         arrays = arrays_in(inputs.sets[0])
@@ -80,6 +82,14 @@ class _Callables(RunningCase):
             for position in range(len(inputs.sets[0]))
             if all(self._argument_passes(number, position, output) for number in self.waiting)
         ]
+
+    @property
+    def checks_nothing(self) -> bool:
+        """Whether the reference's results are empty, all NaN or infinite, or the same for all the sets."""
+        first, *others = samples = [np.concatenate(parts) for parts in self.samples.values()]
+        return not all(np.isfinite(each).any() for each in samples) or all(
+            np.array_equal(first, other) for other in others
+        )
 
     def _call_reference(self, number: int) -> Arrays:
         parts = parts_of(self.function(*self.inputs.given[number]))
@@ -126,6 +136,7 @@ class _Callables(RunningCase):
         if number in self.filled:
             self.inputs.renew(self.reference_writes)
             self.awaits_reference = True
+            self.rehearsed.clear()
         self.filled.add(number)
 
     def reference(self, number: int) -> Arrays:
@@ -135,7 +146,7 @@ class _Callables(RunningCase):
     def precise_reference(self, number: int) -> Arrays:
         try:
             with warnings.catch_warnings(action="ignore"):
-                parts = parts_of(call_in_float64(self.function, self.inputs.given[number]))
+                parts = parts_of(call_in_float64(self.function, self.inputs.given[number], self.precision))
             flat = tuple(form.admit(part) for form, part in zip(self.forms, parts, strict=True))
         except Exception as error:
             raise Unavailable(f"the reference does not run in float64 ({describe(error)})") from None
@@ -163,6 +174,15 @@ class _Callables(RunningCase):
         if self.may_be_changed:
             self.inputs.mend()
         self.in_trial, self.may_be_changed = True, False
+        if self.inputs.has_new_shapes and id(variant) not in self.rehearsed:
+            self.rehearsed.add(id(variant))
+            self._rehearse(variant)
+
+    def _rehearse(self, variant: Callable[..., Any]) -> None:
+        """A variant may plan or compile once for each shape, and that is not remembering an answer."""
+        if arguments := self.inputs.lookalike():
+            with contextlib.suppress(Exception):  # The other floats need not be valid inputs.
+                variant(*arguments)
 
     def settle(self, result: object) -> object:
         return tuple(part if type(part) is list else on_host(part) for part in parts_of(result))
@@ -198,6 +218,17 @@ class _Callables(RunningCase):
         self.inputs.mend()
         self.in_trial = False
         return super().explain(error)
+
+
+def _choose_case(make: Callable[[int | None], _Callables], seed: int) -> _Callables:
+    """A function may use its seed as an index or an offset, and be of no use with a large one."""
+    try:
+        drawn = make(seed)
+    except Exception:
+        return make(None)
+    if drawn.checks_nothing and not (numbered := make(None)).checks_nothing:
+        return numbered
+    return drawn
 
 
 def bench(
@@ -261,7 +292,11 @@ def bench(
         raise ValueError(f"rtol is {rtol} and atol is {atol}; both must be finite and at least 0")
     seed = choose_seed(seed)
     function = variants[first] if reference is None else reference
-    case = _Callables(function, InputSets(inputs, input_sets, seed), sync, (rtol, atol))
+
+    def make_case(first_seed: int | None) -> _Callables:
+        return _Callables(function, InputSets(inputs, input_sets, first_seed), sync, (rtol, atol))
+
+    case = _choose_case(make_case, seed) if callable(inputs) and takes_seed(inputs) else make_case(seed)
     work = Work(bytes, 0, flops, is_estimate=case.is_elsewhere)
     document = case.run(variants, baseline or first, work, Options("python", name, seed, seconds, threads))
     for warning in {text for row in document["results"] for text in row.get("warnings", ())}:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import ArrayLike, Floats, as_array, as_floats, as_integers, contiguous
+from ._arrays import ArrayLike, Floats, as_array, as_floats, as_integers, contiguous, lasting
 
 Mode: TypeAlias = Literal["sum", "mean"]
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -111,11 +111,16 @@ class EmbeddingTable:
         mapping: ArrayLike = None,
         *,
         padding_index: int | None = None,
+        borrow: bool = False,
     ) -> "EmbeddingTable":
-        """Borrows rows that are already packed, as by PyTorch's `embedding_bag_4bit_prepack`, without a copy.
+        """Takes rows that are already packed, as by PyTorch's `embedding_bag_4bit_prepack`.
 
         `rows` is uint8 or, at 16 and 32 bits, may be the floats themselves. `mapping` gives each index's
-        row, or -1 if it is pruned; as in PyTorch, `[0]` means that none is. Do not change it afterwards.
+        row, or -1 if it is pruned; as in PyTorch, `[0]` means that none is.
+
+        Rows in numpy's own memory are shared. Those of a tensor or a mapped file are copied, since their
+        memory can move. With `borrow` nothing is copied, and you must keep both arrays in place and the
+        mapping unchanged.
 
         >>> rows = np.frombuffer(bytes.fromhex("e4 003c 00bc"), np.uint8).reshape(1, 5)
         >>> ridge.EmbeddingTable.from_packed(rows, bits=2, dim=4).dequantize()
@@ -134,27 +139,36 @@ class EmbeddingTable:
             mapping = as_integers(mapping, "mapping", np.int32)
             if mapping.ndim != 1:
                 raise ValueError(f"mapping has the shape {mapping.shape}; it must be 1-D")
-            mapping = None if len(mapping) == 1 and mapping[0] == 0 and len(rows) else mapping.view()
-        # Views, whose shapes the caller cannot change.
-        return cls(
-            _Layout(int(bits), int(dim), contiguous(rows, np.uint8).view(), mapping, _padding(padding_index))
-        )
+            mapping = None if len(mapping) == 1 and mapping[0] == 0 and len(rows) else mapping
+        # Even borrowed ones are views, whose shapes the caller cannot change.
+        rows = contiguous(rows, np.uint8).view() if borrow else lasting(contiguous(rows, np.uint8))
+        if mapping is not None:
+            mapping = mapping.view() if borrow else mapping.copy()
+        return cls(_Layout(int(bits), int(dim), rows, mapping, _padding(padding_index)))
 
     @classmethod
     def from_torch(
-        cls, module: TorchModule, bits: int | None = None, keep: ArrayLike = None, *, prune: float = 0
+        cls,
+        module: TorchModule,
+        bits: int | None = None,
+        keep: ArrayLike = None,
+        *,
+        prune: float = 0,
+        borrow: bool = False,
     ) -> "EmbeddingTable":
         """The table of a `torch.nn.EmbeddingBag` or a `torch.ao.nn.quantized.EmbeddingBag`.
 
-        With no `bits`, the rows stay as they are: float16 and float32 weights are borrowed, and a quantized
-        module keeps its codes and scales. See `ridge.torch` for a module that takes its place.
+        With no `bits`, the rows stay as they are: float16 and float32 weights are copied, and a quantized
+        module keeps its codes and scales. `borrow` shares the weights instead, which must then stay where
+        they are: no `share_memory`, `resize_` or `torch.multiprocessing`. See `ridge.torch` for a module that
+        takes its place.
 
         >>> ridge.EmbeddingTable.from_torch(torch.nn.EmbeddingBag(10, 8), bits=4)  # doctest: +SKIP
         EmbeddingTable(10 x 8, 4 bits, 80 bytes)
         """
         from .torch import _table_of
 
-        return _table_of(module, bits, keep, prune)
+        return _table_of(module, bits, keep, prune, borrow)
 
     def lookup(
         self,
@@ -311,14 +325,18 @@ class EmbeddingTables(Mapping[str, EmbeddingTable]):
         return type(self), (self._tables,)
 
 
-def load_tables(path: FilePath, device: str = "cpu") -> EmbeddingTables:
-    """Maps a table file, as `ridge quantize` or `save_tables` wrote it. The tables come sorted by name.
+def load_tables(path: FilePath, device: str = "cpu", *, mmap: bool = False) -> EmbeddingTables:
+    """Reads a table file, as `ridge quantize` or `save_tables` wrote it. The tables keep their order.
+
+    `mmap` maps the file instead, so that processes share its memory. It must then not be written or shortened
+    while the tables live; replacing it, as `save_tables` does, is safe. A file that would take more than
+    three quarters of the available memory is always mapped.
 
     >>> ridge.save_tables(path, {"user": ridge.EmbeddingTable.quantize(np.ones((1000, 64)))})
     >>> ridge.load_tables(path)["user"]
     EmbeddingTable(1000 x 64, 4 bits, 36000 bytes)
     """
-    layouts = _core.load_tables(os.fsencode(path))
+    layouts = _core.load_tables(os.fsencode(path), bool(mmap))
     tables = {}
     for name, layout in layouts.items():
         try:

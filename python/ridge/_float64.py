@@ -1,8 +1,8 @@
 """Running a reference in float64, to learn how large its own error is."""
 
+import contextlib
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -39,7 +39,20 @@ def _widened(array: ArrayLike) -> ArrayLike:
     return array.astype(np.promote_types(array.dtype, np.float64)) if array.dtype.kind in "fc" else array
 
 
-def _widening_mode(torch: ModuleType) -> AbstractContextManager[None]:
+@contextlib.contextmanager
+def _limits_of(library: ModuleType, precision: str) -> Iterator[None]:
+    """A constant such as `finfo(x.dtype).eps` is part of the function, and not of its rounding."""
+    finfo, narrow = library.finfo, getattr(library, precision, library.float32)
+    vars(library)["finfo"] = lambda dtype=library.float64: finfo(
+        narrow if dtype == library.float64 else dtype
+    )
+    try:
+        yield
+    finally:
+        vars(library)["finfo"] = finfo
+
+
+def _widening_mode(torch: ModuleType) -> contextlib.AbstractContextManager[None]:
     """Widens the operands of every PyTorch function, and so reaches weights that are no arguments."""
     narrow = (torch.float32, torch.float16, torch.bfloat16)
     casts = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
@@ -60,20 +73,21 @@ def _widening_mode(torch: ModuleType) -> AbstractContextManager[None]:
             writes = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
             operands = (*args[:writes], *map(widen, args[writes:]))
             named = {key: value if key == "out" else widen(value) for key, value in (kwargs or {}).items()}
+            if name == "rms_norm" and len(operands) < 4 and named.get("eps") is None:
+                named["eps"] = torch.finfo(torch.float32).eps  # Its default follows the type too.
             return function(*operands, **named)
 
     return Widening()
 
 
-def call_in_float64(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Nested:
+def call_in_float64(function: Callable[..., Any], arguments: tuple[Any, ...], precision: str) -> Nested:
+    """`precision` is the one that the function usually has."""
     wide = map_arrays(_widened, arguments)
-    torch = sys.modules.get("torch")
-    if torch is None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_limits_of(np, precision))
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+            torch.set_default_dtype(torch.float64)
+            stack.enter_context(_limits_of(torch, precision))
+            stack.enter_context(_widening_mode(torch))
         return function(*wide)
-    default = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float64)
-    try:
-        with _widening_mode(torch):
-            return function(*wide)
-    finally:
-        torch.set_default_dtype(default)

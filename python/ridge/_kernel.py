@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import ArrayLike, as_numbers
+from ._arrays import ArrayLike, as_numbers, lasting
 
 Size: TypeAlias = int | Sequence[int]
 Result: TypeAlias = Any
@@ -95,9 +95,9 @@ def kernel(
         raise ValueError(f"a string is a kernel's text; for the file, pass pathlib.Path({source!r})")
     if precision not in ("f32", "f64"):
         raise ValueError(f"precision is {precision!r}; it must be 'f32' or 'f64'")
-    options = (name, np.empty(0, dtype), precision == "f64", max_iterations, fast_math, checked)
+    options = (name, np.dtype(dtype).name, precision == "f64", max_iterations, fast_math, checked)
     values = {
-        key: value if isinstance(value, int | float) else as_numbers(value, f"the constant {key}")
+        key: value if isinstance(value, int | float) else lasting(as_numbers(value, f"the constant {key}"))
         for key, value in (constants or {}).items()
     }
     return Kernel(source, options, values, output, device, variant)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import ArrayLike, as_array, contiguous, is_tensor
+from ._arrays import ArrayLike, contiguous, elements_of, is_tensor
 from ._harness import WrongAnswer, plain_types
 
 
@@ -19,11 +19,14 @@ def parts_of(result: object) -> tuple[Any, ...]:
 
 
 def on_host(part: ArrayLike) -> NDArray[Any]:
+    if "numpy.ma" in sys.modules and isinstance(part, np.ma.MaskedArray):
+        # What a mask hides is no part of the answer, but its places are.
+        part = part.filled(np.nan if part.dtype.kind in "fc" else np.ma.default_fill_value(part))
     if not is_tensor(part):
-        return as_array(part, "a result")
+        return elements_of(part, "a result")
     tensor_type = sys.modules["torch"].Tensor
     # A detached tensor has none of the attributes that could hide its methods.
-    return as_array((tensor_type.detach(part) if type(part) is tensor_type else part).cpu(), "a result")
+    return elements_of((tensor_type.detach(part) if type(part) is tensor_type else part).cpu(), "a result")
 
 
 def refuse_lazy(part: object) -> None:

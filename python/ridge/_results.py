@@ -4,9 +4,7 @@ import html
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal
 
 from . import _core
@@ -83,11 +81,7 @@ class BenchResult:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a results file, for `ridge report` and `ridge compare`. A failure spares an old one."""
-        target = Path(path).resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            written = Path(folder, "results.json")
-            written.write_text(self.format("json"), encoding="utf-8")
-            written.replace(target)
+        _core.save_results(os.fsencode(path), self.format("json"))
 
     def __repr__(self) -> str:
         return self.format().rstrip()

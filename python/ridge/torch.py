@@ -32,25 +32,34 @@ def _table_of_quantized(module: quantized.EmbeddingBag) -> EmbeddingTable:
     return EmbeddingTable.from_packed(np.hstack([codes, trailers]), bits, dim)
 
 
-def _table_of(module: torch.nn.Module, bits: int | None, keep: ArrayLike, prune: float) -> EmbeddingTable:
+def _table_of(
+    module: torch.nn.Module, bits: int | None, keep: ArrayLike, prune: float, borrow: bool
+) -> EmbeddingTable:
     if isinstance(module, quantized.EmbeddingBag):
         table = _table_of_quantized(module)
-    elif isinstance(module, torch.nn.EmbeddingBag):
-        if module.max_norm is not None:
-            raise ValueError("max_norm rescales rows during lookups, which Ridge does not; apply it first")
-        weight = as_array(module.weight, "the module's weight")
-        weight = weight if weight.dtype == np.float16 else weight.astype(np.float32, copy=False)
-        table = EmbeddingTable.from_packed(
-            weight, 8 * weight.itemsize, weight.shape[1], padding_index=module.padding_idx
+        if bits in (None, table.bits) and keep is None and not prune:
+            return table
+        return EmbeddingTable.quantize(
+            table.dequantize(), table.bits if bits is None else bits, keep, prune=prune
         )
-    else:
+    if not isinstance(module, torch.nn.EmbeddingBag):
         kind = f"{type(module).__module__}.{type(module).__name__}"
         raise TypeError(f"the module is a {kind}; it must be one of PyTorch's EmbeddingBags")
-    if bits in (None, table.bits) and keep is None and not prune:
-        return table
-    values = table.rows.view(np.float32) if table.bits == 32 else table.dequantize()
-    bits = table.bits if bits is None else bits
-    return EmbeddingTable.quantize(values, bits, keep, prune=prune, padding_index=table.padding_index)
+    if module.max_norm is not None:
+        raise ValueError("max_norm rescales rows during lookups, which Ridge does not; apply it first")
+    weight, padding = as_array(module.weight, "the module's weight"), module.padding_idx
+    own_bits = 8 * weight.itemsize
+    if bits is None and own_bits > 32:
+        raise TypeError(
+            f"the module's weight is {weight.dtype}, which no table holds; ask for bits=32 or fewer"
+        )
+    if bits in (None, own_bits) and keep is None and not prune:
+        return EmbeddingTable.from_packed(
+            weight, own_bits, weight.shape[1], padding_index=padding, borrow=borrow
+        )
+    return EmbeddingTable.quantize(
+        weight, own_bits if bits is None else bits, keep, prune=prune, padding_index=padding
+    )
 
 
 class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
@@ -71,10 +80,16 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
     @classmethod
     def from_torch(
-        cls, module: torch.nn.Module, bits: int | None = None, keep: ArrayLike = None, *, prune: float = 0
+        cls,
+        module: torch.nn.Module,
+        bits: int | None = None,
+        keep: ArrayLike = None,
+        *,
+        prune: float = 0,
+        borrow: bool = False,
     ) -> "EmbeddingBag":
         """As `EmbeddingTable.from_torch`, with the module's mode and form of offsets too."""
-        table = _table_of(module, bits, keep, prune)
+        table = _table_of(module, bits, keep, prune, borrow)
         # PyTorch's quantized module sums, whatever its mode says.
         mode: Mode = "sum" if isinstance(module, quantized.EmbeddingBag) else module.mode
         return cls(table, mode, module.include_last_offset)

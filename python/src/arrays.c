@@ -1,126 +1,192 @@
-#include "core.h"
+/* The one place where Python's arrays and tensors become views, and where results become arrays. What cannot
+ * be used as it lies goes through ridge._arrays. */
+#include "arrays.h"
 
-static const struct {
-    int numpy_type;
-    ridge_dtype dtype;
-} types[] = {
-    {NPY_FLOAT32, RIDGE_FLOAT32}, {NPY_INT64, RIDGE_INT64},      {NPY_INT32, RIDGE_INT32},
-    {NPY_FLOAT64, RIDGE_FLOAT64}, {NPY_FLOAT16, RIDGE_FLOAT16},  {NPY_BOOL, RIDGE_BOOL},
-    {NPY_INT8, RIDGE_INT8},       {NPY_INT16, RIDGE_INT16},      {NPY_UINT8, RIDGE_UINT8},
-    {NPY_UINT16, RIDGE_UINT16},   {NPY_UINT32, RIDGE_UINT32},    {NPY_UINT64, RIDGE_UINT64},
-    {NPY_LONGLONG, RIDGE_INT64},  {NPY_ULONGLONG, RIDGE_UINT64},
-};
+#define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
+#include <numpy/arrayobject.h>
 
-ridge_dtype dtype_of(PyArrayObject *array) {
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        if (types[i].numpy_type == PyArray_TYPE(array)) {
-            return types[i].dtype;
-        }
+bool import_numpy(void) {
+    import_array1(false);
+    return true;
+}
+
+/* ---- Types ---- */
+
+static const int numpy_types[DTYPE_COUNT] = {
+    [RIDGE_BOOL] = NPY_BOOL,       [RIDGE_INT8] = NPY_INT8,       [RIDGE_INT16] = NPY_INT16,
+    [RIDGE_INT32] = NPY_INT32,     [RIDGE_INT64] = NPY_INT64,     [RIDGE_UINT8] = NPY_UINT8,
+    [RIDGE_UINT16] = NPY_UINT16,   [RIDGE_UINT32] = NPY_UINT32,   [RIDGE_UINT64] = NPY_UINT64,
+    [RIDGE_FLOAT16] = NPY_FLOAT16, [RIDGE_FLOAT32] = NPY_FLOAT32, [RIDGE_FLOAT64] = NPY_FLOAT64};
+
+static ridge_dtype dtype_of(PyArrayObject *array) {
+    const int type = PyArray_TYPE(array);
+    if (type == NPY_FLOAT32 || type == NPY_INT64) {
+        return type == NPY_FLOAT32 ? RIDGE_FLOAT32 : RIDGE_INT64; /* The usual ones, without a search. */
     }
-    return 0;
+    const dtype_kind kind = PyTypeNum_ISBOOL(type)       ? KIND_BOOL
+                            : PyTypeNum_ISSIGNED(type)   ? KIND_SIGNED
+                            : PyTypeNum_ISUNSIGNED(type) ? KIND_UNSIGNED
+                            : PyTypeNum_ISFLOAT(type)    ? KIND_FLOAT
+                                                         : KIND_OPAQUE;
+    return kind == KIND_OPAQUE ? DTYPE_OPAQUE : dtype_of_kind(kind, PyArray_ITEMSIZE(array));
 }
 
-int numpy_type_for(ridge_dtype dtype) {
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        if (types[i].dtype == dtype) {
-            return types[i].numpy_type;
-        }
+/* Held. */
+static PyArray_Descr *numpy_type_of(holder *held, const operand *like) {
+    return like->array ? PyArray_DESCR((PyArrayObject *)like->array)
+                       : hold(held, PyArray_DescrFromType(numpy_types[like->view.dtype]));
+}
+
+PyObject *shape_of(holder *held, const tensor *view) {
+    return hold(held, PyArray_IntTupleFromIntp(view->rank, view->shape));
+}
+
+int read_counts(PyObject *object, int64_t *counts, int most) {
+    return PyArray_IntpFromSequence(object, counts, most);
+}
+
+/* ---- Arguments ---- */
+
+static bool view_array(PyArrayObject *array, const char *name, operand *read) {
+    tensor *view = &read->view;
+    read->array = (PyObject *)array;
+    view->rank = PyArray_NDIM(array);
+    if (view->rank > MAX_RANK) {
+        return refuse("%s has %d dimensions; the limit is %d", name, view->rank, MAX_RANK);
     }
-    return NPY_NOTYPE;
+    tensor_set_dtype(view, dtype_of(array));
+    view->data = PyArray_DATA(array);
+    view->element_size = PyArray_ITEMSIZE(array);
+    view->big_endian = !PyArray_ISNOTSWAPPED(array);
+    view->place = PLACE_HOST;
+    for (int axis = 0; axis < view->rank; axis++) {
+        view->shape[axis] = PyArray_DIM(array, axis);
+        view->strides[axis] = PyArray_STRIDE(array, axis);
+    }
+    return true;
 }
 
-PyObject *shape_of(holder *held, PyArrayObject *array) {
-    return hold(held, PyArray_IntTupleFromIntp(PyArray_NDIM(array), PyArray_DIMS(array)));
+static bool view_as_it_lies(PyObject *object, const char *name, bool is_written, operand *read) {
+    if (PyArray_CheckExact(object)) {
+        return PyArray_NDIM((PyArrayObject *)object) <= MAX_RANK &&
+               view_array((PyArrayObject *)object, name, read);
+    }
+    read->array = NULL;
+    return view_through_dlpack(object, is_written, &read->view);
 }
 
-/* Calls a function of ridge._arrays, which has the slow ways. */
-static PyArrayObject *convert_in_python(holder *held, const char *function, PyObject *object,
-                                        const char *name) {
-    PyObject *module = PyImport_ImportModule("ridge._arrays");
-    PyObject *array = module ? PyObject_CallMethod(module, function, "Os", object, name) : NULL;
-    Py_XDECREF(module);
-    return hold(held, array);
+static bool convert_in_python(holder *held, const char *function, PyObject *object, const char *name,
+                              operand *read) {
+    PyArrayObject *array = hold(held, call_arrays_module(function, object, name));
+    return array && view_array(array, name, read);
 }
 
-static PyArrayObject *shared_view(holder *held, PyObject *object) {
-    return PyArray_Check(object) ? (PyArrayObject *)object : hold(held, view_through_dlpack(object));
+static bool is_in_form(const tensor *view, operand_form form) {
+    switch (form) {
+    case ANY_ELEMENTS:
+        return true;
+    case ANY_REALS:
+        return view->dtype != DTYPE_OPAQUE;
+    case PLAIN_FLOATS:
+        return tensor_is_plain(view, RIDGE_FLOAT32);
+    case PLAIN_INTEGERS:
+        return tensor_is_plain(view, view->dtype == RIDGE_INT32 ? RIDGE_INT32 : RIDGE_INT64);
+    case PLAIN_NUMBERS:
+        return view->dtype != DTYPE_OPAQUE && view->dtype != RIDGE_FLOAT16 &&
+               tensor_is_plain(view, view->dtype);
+    }
+    return false;
 }
 
-PyArrayObject *any_array(holder *held, PyObject *object, const char *name) {
-    PyArrayObject *array = shared_view(held, object);
-    return array ? array : convert_in_python(held, "as_array", object, name);
+bool read_operand(holder *held, PyObject *object, const char *name, operand_form form, operand *read) {
+    static const char *const converters[] = {[ANY_ELEMENTS] = "as_array",
+                                             [ANY_REALS] = "as_reals",
+                                             [PLAIN_FLOATS] = "as_floats",
+                                             [PLAIN_INTEGERS] = "as_integers",
+                                             [PLAIN_NUMBERS] = "as_numbers"};
+    if (!(view_as_it_lies(object, name, false, read) && is_in_form(&read->view, form)) &&
+        !convert_in_python(held, converters[form], object, name, read)) {
+        return false;
+    }
+    if (read->view.dtype == DTYPE_OPAQUE && PyDataType_REFCHK(numpy_type_of(held, read))) {
+        PyErr_Format(PyExc_TypeError, "%s holds %S, whose elements cannot be copied as bytes", name,
+                     numpy_type_of(held, read));
+        return false;
+    }
+    return true;
 }
 
-static bool is_usable(PyArrayObject *array, int flags) {
-    return PyArray_CHKFLAGS(array, flags | NPY_ARRAY_ALIGNED) && PyArray_ISNOTSWAPPED(array);
+/* ---- Results ---- */
+
+static bool make_array(holder *held, const operand *like, operand *made) {
+    PyArray_Descr *type = numpy_type_of(held, like);
+    Py_XINCREF((PyObject *)type);
+    PyArrayObject *array = type ? hold(held, PyArray_NewFromDescr(&PyArray_Type, type, like->view.rank,
+                                                                  like->view.shape, NULL, NULL, 0, NULL))
+                                : NULL;
+    return array && view_array(array, "the result", made);
 }
 
-PyArrayObject *float_array(holder *held, PyObject *object, const char *name, int flags) {
-    PyArrayObject *array = shared_view(held, object);
-    return array && PyArray_TYPE(array) == NPY_FLOAT32 && is_usable(array, flags)
-               ? array
-               : convert_in_python(held, "as_floats", object, name);
-}
-
-PyArrayObject *integer_array(holder *held, PyObject *object, const char *name) {
-    PyArrayObject *array = shared_view(held, object);
-    return array && (dtype_of(array) == RIDGE_INT64 || dtype_of(array) == RIDGE_INT32) &&
-                   is_usable(array, NPY_ARRAY_C_CONTIGUOUS)
-               ? array
-               : convert_in_python(held, "as_integers", object, name);
-}
-
-PyArrayObject *number_array(holder *held, PyObject *object, const char *name) {
-    PyArrayObject *array = shared_view(held, object);
-    return array && dtype_of(array) && dtype_of(array) != RIDGE_FLOAT16 &&
-                   is_usable(array, NPY_ARRAY_C_CONTIGUOUS)
-               ? array
-               : convert_in_python(held, "as_numbers", object, name);
-}
-
-PyArrayObject *output_array(holder *held, PyObject *out, PyArray_Descr *type, int rank,
-                            const npy_intp *shape) {
+bool read_out(holder *held, PyObject *out, result *self) {
+    self->out = out;
+    self->is_aside = false;
     if (out == Py_None) {
-        Py_INCREF((PyObject *)type);
-        return hold(held, PyArray_NewFromDescr(&PyArray_Type, type, rank, shape, NULL, NULL, 0, NULL));
+        return true;
     }
-    PyArrayObject *array = shared_view(held, out);
-    array = array ? array : convert_in_python(held, "as_output", out, "out");
-    if (!array || PyArray_FailUnlessWriteable(array, "out") != 0) {
-        return NULL;
+    if (!view_as_it_lies(out, "out", true, &self->target) &&
+        !convert_in_python(held, "as_output", out, "out", &self->target)) {
+        return false;
     }
-    if (!PyArray_EquivTypes(PyArray_DESCR(array), type)) {
-        PyErr_Format(PyExc_TypeError, "out holds %S, and the result is %S", PyArray_DESCR(array), type);
-        return NULL;
+    if (self->target.array && PyArray_FailUnlessWriteable((PyArrayObject *)self->target.array, "out") != 0) {
+        return false;
     }
-    if (PyArray_NDIM(array) != rank || !PyArray_CompareLists(PyArray_DIMS(array), shape, rank)) {
-        PyErr_Format(PyExc_ValueError, "out has the shape %R, and the result has %R", shape_of(held, array),
-                     hold(held, PyArray_IntTupleFromIntp(rank, shape)));
-        return NULL;
+    return !tensor_overlaps_itself(&self->target.view) ||
+           refuse("out overlaps itself: some of its elements share memory");
+}
+
+bool shape_result(holder *held, result *self, const operand *like) {
+    if (self->out == Py_None) {
+        return make_array(held, like, &self->target);
+    }
+    const tensor *given = &self->target.view, *wanted = &like->view;
+    if (given->dtype != wanted->dtype || given->big_endian != wanted->big_endian ||
+        (given->dtype == DTYPE_OPAQUE &&
+         !PyArray_EquivTypes(numpy_type_of(held, &self->target), numpy_type_of(held, like)))) {
+        PyErr_Format(PyExc_TypeError, "out holds %S, and the result is %S",
+                     numpy_type_of(held, &self->target), numpy_type_of(held, like));
+        return false;
+    }
+    return tensors_have_one_shape(given, wanted) || refuse("out has the shape %R, and the result has %R",
+                                                           shape_of(held, given), shape_of(held, wanted));
+}
+
+const tensor *place_result(holder *held, result *self, bool can_write_in_place) {
+    self->is_aside = self->out != Py_None && !can_write_in_place;
+    if (!self->is_aside) {
+        return &self->target.view;
+    }
+    return make_array(held, &self->target, &self->aside) ? &self->aside.view : NULL;
+}
+
+PyObject *finish_result(const result *self) {
+    if (self->is_aside) {
+        tensor_copy(&self->target.view, &self->aside.view);
+    }
+    return Py_NewRef(self->out == Py_None ? self->target.array : self->out);
+}
+
+PyObject *borrow_array(PyObject *owner, const tensor *view) {
+    PyObject *array = PyArray_New(&PyArray_Type, view->rank, view->shape, numpy_types[view->dtype], NULL,
+                                  (void *)view->data, 0, 0, NULL);
+    if (array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(owner)) != 0) {
+        Py_CLEAR(array);
     }
     return array;
 }
 
-PyArrayObject *float_output(holder *held, PyObject *out, int rank, const npy_intp *shape) {
-    PyArray_Descr *type = hold(held, PyArray_DescrFromType(NPY_FLOAT32));
-    return type ? output_array(held, out, type, rank, shape) : NULL;
-}
-
-typedef struct {
-    uintptr_t start, end;
-} address_range;
-
-static address_range span_of(PyArrayObject *array) {
-    address_range span = {(uintptr_t)PyArray_DATA(array),
-                          (uintptr_t)PyArray_DATA(array) + PyArray_ITEMSIZE(array)};
-    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
-        npy_intp reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
-        *(reach < 0 ? &span.start : &span.end) += reach;
-    }
-    return span;
-}
-
-PyArrayObject *apart_from(holder *held, PyArrayObject *array, PyArrayObject *output) {
-    address_range a = span_of(array), b = span_of(output);
-    return a.start < b.end && b.start < a.end ? hold(held, PyArray_NewCopy(array, NPY_CORDER)) : array;
+PyObject *call_arrays_module(const char *function, PyObject *object, const char *name) {
+    PyObject *module = PyImport_ImportModule("ridge._arrays");
+    PyObject *answer = module ? PyObject_CallMethod(module, function, "Os", object, name) : NULL;
+    Py_XDECREF(module);
+    return answer;
 }

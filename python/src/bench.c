@@ -5,6 +5,8 @@
  * Nothing here uses numpy's C interface, so `ridge judge` runs in any Python, whichever numpy that has. */
 #include "core.h"
 
+#include "core/dtype.h"
+
 typedef struct {
     PyObject *owner;       /* The Case. */
     PyObject *variants;    /* A tuple of (name, callable). */
@@ -154,21 +156,6 @@ static ridge_status fetch(const ridge_call *call) {
     }
     Py_CLEAR(self->last_result);
     return status == RIDGE_OK ? discard(self, ask(call, "judge_arguments")) : status;
-}
-
-/* 0 for NULL. */
-static ridge_dtype dtype_named(const char *name) {
-    static const char *const names[] = {
-        [RIDGE_BOOL] = "bool",       [RIDGE_INT8] = "int8",         [RIDGE_INT16] = "int16",
-        [RIDGE_INT32] = "int32",     [RIDGE_INT64] = "int64",       [RIDGE_UINT8] = "uint8",
-        [RIDGE_UINT16] = "uint16",   [RIDGE_UINT32] = "uint32",     [RIDGE_UINT64] = "uint64",
-        [RIDGE_FLOAT16] = "float16", [RIDGE_BFLOAT16] = "bfloat16", [RIDGE_FLOAT32] = "float32",
-        [RIDGE_FLOAT64] = "float64"};
-    ridge_dtype dtype = RIDGE_FLOAT64;
-    while (dtype && !(name && strcmp(name, names[dtype]) == 0)) {
-        dtype--;
-    }
-    return dtype;
 }
 
 static ridge_status declare(ridge_case *bench_case) {

@@ -1,18 +1,12 @@
-/* ridge._core: the public C API for numpy arrays. Its functions take every argument by position; defaults,
+/* ridge._core: the library, for arrays and tensors. Its functions take every argument by position; defaults,
  * docstrings and whatever is not on a hot path are in the Python modules above it. */
 #pragma once
 
 #define Py_LIMITED_API 0x030b0000
-#define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
-#define PY_ARRAY_UNIQUE_SYMBOL ridge_numpy_api
-#ifndef OWNS_NUMPY_API
-#define NO_IMPORT_ARRAY
-#endif
 
 #include <Python.h>
 
 #include <errno.h>
-#include <numpy/arrayobject.h>
 #include <ridge/ridge.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,46 +63,9 @@ typedef enum {
 bool native_begin(native_call *call, PyObject *device, call_length length);
 bool native_end(native_call *call, ridge_status status);
 
-/* ---- arrays.c. These return held references, or NULL with an exception that names the argument. ---- */
-
-/* Any array, tensor or nested list, without a copy where it has memory to share. */
-PyArrayObject *any_array(holder *held, PyObject *object, const char *name);
-/* Aligned float32. `flags` may add NPY_ARRAY_C_CONTIGUOUS. */
-PyArrayObject *float_array(holder *held, PyObject *object, const char *name, int flags);
-/* Contiguous int32 or int64. */
-PyArrayObject *integer_array(holder *held, PyObject *object, const char *name);
-
-/* Contiguous, and of a type that kernels read. */
-PyArrayObject *number_array(holder *held, PyObject *object, const char *name);
-
-/* A new array if `out` is None. Otherwise `out` itself, which must be writable, with this type and shape. */
-PyArrayObject *output_array(holder *held, PyObject *out, PyArray_Descr *type, int rank,
-                            const npy_intp *shape);
-PyArrayObject *float_output(holder *held, PyObject *out, int rank, const npy_intp *shape);
-
-/* A new reference to what the function that wrote `output` should return. */
-static inline PyObject *result_of(PyArrayObject *output, PyObject *out) {
-    return Py_NewRef(out == Py_None ? (PyObject *)output : out);
-}
-
-/* `array`, or a copy of it if it may share memory with `output`. */
-PyArrayObject *apart_from(holder *held, PyArrayObject *array, PyArrayObject *output);
-
-/* For %R in a message. */
-PyObject *shape_of(holder *held, PyArrayObject *array);
-
-/* 0 for a type that Ridge does not have, and NPY_NOTYPE for one that numpy does not. */
-ridge_dtype dtype_of(PyArrayObject *array);
-int numpy_type_for(ridge_dtype dtype);
-
-/* ---- dlpack.c ---- */
-
-/* A view of a tensor whose type has DLPack's C interface. NULL, with no exception, if there is none. */
-PyObject *view_through_dlpack(PyObject *object);
-
 core_function core_set_threads, core_get_threads;
 core_function core_row_bytes, core_quantize, core_dequantize, core_keep_by_norm, core_prune;
 core_function core_create_table, core_lookup, core_load_tables, core_save_tables;
 core_function core_matmul, core_repeat;
 core_function core_create_kernel, core_run_kernel, core_emit_kernel;
-core_function core_bench, core_check_answer, core_format_results;
+core_function core_bench, core_check_answer, core_format_results, core_save_results;

@@ -1,73 +1,96 @@
-/* DLPack 1.3's C exchange interface, which PyTorch has from 2.10. It describes a tensor without running any
+/* DLPack's C exchange interface, which PyTorch has from 2.10. It describes a tensor without running any
  * Python, which would take longer than a small product does. Tensors that it cannot serve go the slow way. */
-#include "core.h"
+#include "arrays.h"
 
-enum { DLPACK_MAJOR_VERSION = 1, DLPACK_CPU = 1, DLPACK_INTEGER = 0, DLPACK_FLOAT = 2, MAX_RANK = 8 };
-
+#if __has_include(<dlpack/dlpack.h>)
+#include <dlpack/dlpack.h>
+#else
+/* Debian has the header in libdlpack-dev, but pip cannot ask for it. */
+enum { kDLCPU = 1, kDLInt = 0, kDLFloat = 2 };
 typedef struct {
-    char *data;
-    int32_t device_type, device_id;
-    int32_t rank;
-    uint8_t type_code, bits;
-    uint16_t lanes;
-    const int64_t *shape, *strides; /* In elements. */
+    void *data;
+    struct {
+        int32_t device_type, device_id;
+    } device;
+    int32_t ndim;
+    struct {
+        uint8_t code, bits;
+        uint16_t lanes;
+    } dtype;
+    int64_t *shape, *strides;
     uint64_t byte_offset;
-} dlpack_tensor;
+} DLTensor;
+#endif
 
+/* The start of DLPack 1.3's DLPackExchangeAPI, which is newer than the packaged headers. */
 typedef struct {
     uint32_t major_version, minor_version;
     void *older_interface, *allocate, *export_owned, *import_owned;
-    int (*describe)(void *object, dlpack_tensor *tensor);
-} dlpack_interface;
+    int (*describe)(void *object, DLTensor *tensor);
+} exchange_interface;
 
-static const dlpack_interface *interface_of(PyObject *object) {
-    static PyObject *attribute;
-    attribute = attribute ? attribute : PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-    PyObject *capsule = attribute ? PyObject_GetAttr((PyObject *)Py_TYPE(object), attribute) : NULL;
-    const dlpack_interface *interface = capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
-    Py_XDECREF(capsule);
-    return interface && interface->major_version == DLPACK_MAJOR_VERSION && interface->describe ? interface : NULL;
+enum { KNOWN_MAJOR_VERSION = 1 };
+
+/* For each type that has been seen, its interface in a capsule, or None. */
+static const exchange_interface *interface_of(PyObject *type) {
+    static PyObject *known;
+    known = known ? known : PyDict_New();
+    PyObject *capsule = known ? PyDict_GetItemWithError(known, type) : NULL;
+    if (known && !capsule && !PyErr_Occurred()) {
+        PyObject *found = call_arrays_module("exchange_capsule", type, "__dlpack_c_exchange_api__");
+        capsule = found && PyDict_SetItem(known, type, found) == 0 ? found : NULL;
+        Py_XDECREF(found);
+    }
+    const exchange_interface *interface =
+        capsule && capsule != Py_None ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    return interface && interface->major_version == KNOWN_MAJOR_VERSION && interface->describe ? interface : NULL;
 }
 
-static int numpy_type_of(const dlpack_tensor *tensor) {
-    if (tensor->lanes != 1 || (tensor->bits != 32 && tensor->bits != 64)) {
-        return NPY_NOTYPE;
-    }
-    if (tensor->type_code == DLPACK_FLOAT) {
-        return tensor->bits == 32 ? NPY_FLOAT32 : NPY_FLOAT64;
-    }
-    return tensor->type_code != DLPACK_INTEGER ? NPY_NOTYPE : tensor->bits == 32 ? NPY_INT32 : NPY_INT64;
+static bool is_false(PyObject *answer) {
+    Py_XDECREF(answer);
+    return answer == Py_False;
 }
 
-static PyObject *make_view(PyObject *object) {
-    const dlpack_interface *interface = interface_of(object);
-    dlpack_tensor tensor;
-    if (!interface || interface->describe(object, &tensor) != 0 || tensor.device_type != DLPACK_CPU ||
-        !tensor.data || !tensor.strides || tensor.rank > MAX_RANK || numpy_type_of(&tensor) == NPY_NOTYPE) {
-        return NULL;
-    }
-    npy_intp strides[MAX_RANK];
-    bool has_unit_stride = false;
-    for (int axis = 0; axis < tensor.rank; axis++) {
-        strides[axis] = tensor.strides[axis] * (tensor.bits / 8);
-        has_unit_stride |= tensor.strides[axis] == 1;
-    }
-    /* PyTorch negates z.conj().imag lazily, which DLPack cannot say. Such a view has no unit stride. */
-    if (!has_unit_stride) {
-        return NULL;
-    }
-    PyObject *view = PyArray_New(&PyArray_Type, tensor.rank, tensor.shape, numpy_type_of(&tensor), strides,
-                                 tensor.data + tensor.byte_offset, 0, NPY_ARRAY_WRITEABLE, NULL);
-    if (view && PyArray_SetBaseObject((PyArrayObject *)view, Py_NewRef(object)) != 0) {
-        Py_CLEAR(view);
-    }
-    return view;
+/* DLPack cannot say that PyTorch negates a tensor lazily, as it does z.conj().imag, or records its history.
+ */
+static bool is_only_its_elements(PyObject *object, bool is_written) {
+    static PyObject *is_neg, *requires_grad;
+    is_neg = is_neg ? is_neg : PyUnicode_InternFromString("is_neg");
+    requires_grad = requires_grad ? requires_grad : PyUnicode_InternFromString("requires_grad");
+    return is_neg && requires_grad && is_false(PyObject_CallMethodObjArgs(object, is_neg, NULL)) &&
+           (!is_written || is_false(PyObject_GetAttr(object, requires_grad)));
 }
 
-PyObject *view_through_dlpack(PyObject *object) {
-    PyObject *view = make_view(object);
-    if (!view) {
+static ridge_dtype dtype_of(const DLTensor *described) {
+    if (described->dtype.lanes != 1 || (described->dtype.bits != 32 && described->dtype.bits != 64)) {
+        return DTYPE_OPAQUE;
+    }
+    if (described->dtype.code == kDLFloat) {
+        return described->dtype.bits == 32 ? RIDGE_FLOAT32 : RIDGE_FLOAT64;
+    }
+    return described->dtype.code != kDLInt ? DTYPE_OPAQUE
+           : described->dtype.bits == 32   ? RIDGE_INT32
+                                           : RIDGE_INT64;
+}
+
+bool view_through_dlpack(PyObject *object, bool is_written, tensor *view) {
+    const exchange_interface *interface = interface_of((PyObject *)Py_TYPE(object));
+    DLTensor described;
+    if (!interface || interface->describe(object, &described) != 0 ||
+        described.device.device_type != kDLCPU || !described.data || !described.strides ||
+        described.ndim > MAX_RANK || dtype_of(&described) == DTYPE_OPAQUE ||
+        !is_only_its_elements(object, is_written)) {
         PyErr_Clear();
+        return false;
     }
-    return view;
+    tensor_set_dtype(view, dtype_of(&described));
+    view->data = (const uint8_t *)described.data + described.byte_offset;
+    view->big_endian = false;
+    view->place = PLACE_HOST;
+    view->rank = described.ndim;
+    for (int axis = 0; axis < view->rank; axis++) {
+        view->shape[axis] = described.shape[axis];
+        view->strides[axis] = described.strides[axis] * view->element_size;
+    }
+    return true;
 }

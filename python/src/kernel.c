@@ -1,4 +1,4 @@
-#include "core.h"
+#include "arrays.h"
 
 #include <math.h>
 
@@ -11,18 +11,18 @@ static void destroy_kernel(PyObject *capsule) {
     ridge_kernel_destroy(PyCapsule_GetPointer(capsule, KERNEL_CAPSULE));
 }
 
-/* (source, (name, an array of the dtype, double precision, max_iterations, fast_math, checked)) */
+/* (source, (name, dtype, double precision, max_iterations, fast_math, checked)) */
 PyObject *core_create_kernel(holder *held, PyObject *const *arguments) {
     ridge_kernel_options options = RIDGE_KERNEL_OPTIONS_INIT;
     const char *source = NULL;
-    PyArrayObject *example = NULL;
+    const char *dtype = NULL;
     int doubles = 0, fast_math = 0, checked = 0;
     if (!read_text(arguments[0], "source", &source) ||
-        !PyArg_ParseTuple(arguments[1], "sO!plpp", &options.name, &PyArray_Type, &example, &doubles,
-                          &options.max_iterations, &fast_math, &checked)) {
+        !PyArg_ParseTuple(arguments[1], "ssplpp", &options.name, &dtype, &doubles, &options.max_iterations,
+                          &fast_math, &checked)) {
         return NULL;
     }
-    options.dtype = dtype_of(example);
+    options.dtype = dtype_named(dtype);
     options.precision = doubles ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
     options.fast_math = fast_math;
     options.checked = checked;
@@ -51,17 +51,17 @@ static bool read_value(holder *held, PyObject *object, const char *name, ridge_k
     if (PyFloat_CheckExact(object)) {
         return read_number(object, RIDGE_FLOAT64, value);
     }
-    PyArrayObject *array = number_array(held, object, name);
-    if (!array || PyArray_NDIM(array) == 0) {
-        return array && read_number((PyObject *)array, dtype_of(array), value);
+    operand read;
+    if (!read_operand(held, object, name, PLAIN_NUMBERS, &read)) {
+        return false;
     }
-    value->dtype = dtype_of(array);
-    value->rank = PyArray_NDIM(array);
-    value->data = PyArray_DATA(array);
+    value->dtype = read.view.dtype;
+    value->rank = read.view.rank;
+    value->data = value->rank ? read.view.data : NULL;
+    value->number = value->rank ? 0 : dtype_load(value->dtype, read.view.data);
     /* The library refuses a rank that is too high. */
-    for (int axis = 0; axis < value->rank && axis < RIDGE_KERNEL_MAX_RANK; axis++) {
-        value->shape[axis] = PyArray_DIM(array, axis);
-    }
+    memcpy(value->shape, read.view.shape,
+           (size_t)min_i64(value->rank, RIDGE_KERNEL_MAX_RANK) * sizeof *value->shape);
     return true;
 }
 
@@ -69,7 +69,7 @@ static bool read_output_size(PyObject *output, ridge_kernel_call *call) {
     if (output == Py_None) {
         return refuse("output is missing; give it to ridge.kernel or to the call");
     }
-    int rank = PyArray_IntpFromSequence(output, call->output, 3);
+    int rank = read_counts(output, call->output, 3);
     bool valid = rank >= 1 && rank <= 3;
     for (int axis = 0; valid && axis < rank; axis++) {
         valid = call->output[axis] >= 0;
@@ -104,29 +104,78 @@ static ridge_kernel *read_call(holder *held, PyObject *const *arguments, ridge_k
     return PyCapsule_GetPointer(arguments[KERNEL], KERNEL_CAPSULE);
 }
 
-/* Points `*data` at the memory for one result, and returns the object that stands for it, held. */
-static PyObject *prepare_result(holder *held, const ridge_kernel_value *result, PyObject *out, void **data) {
-    PyArray_Descr *type = hold(held, PyArray_DescrFromType(numpy_type_for(result->dtype)));
-    PyArrayObject *array = type && out ? output_array(held, out, type, result->rank, result->shape) : NULL;
-    if (!array || !(PyArray_ISCARRAY(array) || refuse("out must be contiguous and aligned"))) {
-        return NULL;
+typedef struct {
+    int64_t count;
+    ridge_kernel_value forms[RIDGE_KERNEL_MAX_RESULTS];
+    result arrays[RIDGE_KERNEL_MAX_RESULTS];
+    void *data[RIDGE_KERNEL_MAX_RESULTS];
+} result_set;
+
+static bool overlaps_an_input(const ridge_kernel_call *call, const tensor *output) {
+    bool overlaps = false;
+    /* The constants follow the arguments (read_call). */
+    for (int64_t i = 0; i < call->argument_count + call->constant_count && !overlaps; i++) {
+        const ridge_kernel_value *input = &call->arguments[i];
+        int64_t bytes = input->rank ? dtype_size(input->dtype) : 0;
+        for (int axis = 0; axis < input->rank; axis++) {
+            bytes *= input->shape[axis];
+        }
+        const tensor read = tensor_of_bytes(input->data, bytes);
+        overlaps = spans_overlap(output, &read);
     }
-    *data = PyArray_DATA(array);
-    return hold(held, result_of(array, out));
+    return overlaps;
 }
 
-static PyObject *prepare_named_results(holder *held, const ridge_kernel_value *results, int64_t count,
-                                       PyObject *out, void **data) {
-    if (out != Py_None && !PyDict_Check(out)) {
-        return PyErr_Format(PyExc_TypeError, "the kernel's results have names, so out must be a dictionary");
+static bool prepare_result(holder *held, const ridge_kernel_call *call, PyObject *out, result_set *all,
+                           int64_t number) {
+    const ridge_kernel_value *form = &all->forms[number];
+    result *self = &all->arrays[number];
+    const tensor *given = &self->target.view;
+    operand like;
+    set_like(&like, form->dtype);
+    like.view.rank = form->rank;
+    memcpy(like.view.shape, form->shape, sizeof form->shape);
+    if (!out || !read_out(held, out, self) || !shape_result(held, self, &like)) {
+        return false;
+    }
+    for (int64_t other = 0; other < number && out != Py_None; other++) {
+        if (tensors_overlap(given, &all->arrays[other].target.view)) {
+            return refuse("out['%s'] and out['%s'] overlap", all->forms[other].name, form->name);
+        }
+    }
+    const tensor *target = place_result(
+        held, self,
+        out == Py_None || (tensor_is_plain(given, form->dtype) && !overlaps_an_input(call, given)));
+    all->data[number] = target ? (void *)target->data : NULL;
+    return target;
+}
+
+static bool prepare_results(holder *held, const ridge_kernel_call *call, PyObject *out, result_set *all) {
+    const bool has_names = all->forms[0].name;
+    if (has_names && out != Py_None && !PyDict_Check(out)) {
+        PyErr_Format(PyExc_TypeError, "the kernel's results have names, so out must be a dictionary");
+        return false;
+    }
+    for (int64_t i = 0; i < all->count; i++) {
+        PyObject *given =
+            has_names && out != Py_None ? hold(held, PyMapping_GetItemString(out, all->forms[i].name)) : out;
+        if (!prepare_result(held, call, given, all, i)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static PyObject *finish_results(holder *held, const result_set *all) {
+    if (!all->forms[0].name) {
+        return finish_result(all->arrays);
     }
     PyObject *named = hold(held, PyDict_New());
-    for (int64_t i = 0; named && i < count; i++) {
-        PyObject *given = out == Py_None ? out : hold(held, PyMapping_GetItemString(out, results[i].name));
-        PyObject *result = prepare_result(held, &results[i], given, &data[i]);
-        named = result && PyDict_SetItemString(named, results[i].name, result) == 0 ? named : NULL;
+    for (int64_t i = 0; named && i < all->count; i++) {
+        PyObject *array = hold(held, finish_result(&all->arrays[i]));
+        named = array && PyDict_SetItemString(named, all->forms[i].name, array) == 0 ? named : NULL;
     }
-    return named;
+    return Py_XNewRef(named);
 }
 
 PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
@@ -138,23 +187,19 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
                       (call.seed >= 0 || refuse("seed is %R; it cannot be negative", arguments[SEED]))))) {
         return NULL;
     }
-    ridge_kernel_value results[RIDGE_KERNEL_MAX_RESULTS];
-    void *data[RIDGE_KERNEL_MAX_RESULTS];
-    int64_t count = 0;
-    if (!succeeded(ridge_kernel_results(kernel, &call, results, &count))) {
+    result_set all;
+    if (!succeeded(ridge_kernel_results(kernel, &call, all.forms, &all.count)) ||
+        !prepare_results(held, &call, arguments[OUT], &all)) {
         return NULL;
     }
-    PyObject *result = count == 1 && !results[0].name
-                           ? prepare_result(held, results, arguments[OUT], data)
-                           : prepare_named_results(held, results, count, arguments[OUT], data);
     /* A few cells cannot take long, since loops are bounded. */
     enum { FEW_CELLS = 64 };
     bool may_be_long =
         fabs((double)call.output[0] * (double)call.output[1] * (double)call.output[2]) > FEW_CELLS;
     native_call native;
-    return result && native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) &&
-                   native_end(&native, ridge_kernel_run(native.context, kernel, &call, data, count))
-               ? Py_NewRef(result)
+    return native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) &&
+                   native_end(&native, ridge_kernel_run(native.context, kernel, &call, all.data, all.count))
+               ? finish_results(held, &all)
                : NULL;
 }
 

@@ -1,5 +1,4 @@
-#define OWNS_NUMPY_API
-#include "core.h"
+#include "arrays.h"
 
 void *hold(holder *held, void *object) {
     if (!object || held->count < HELD_INLINE) {
@@ -94,9 +93,9 @@ static const struct {
     {"prune", core_prune, 2},
     {"create_table", core_create_table, 2},
     {"lookup", core_lookup, 10},
-    {"load_tables", core_load_tables, 1},
+    {"load_tables", core_load_tables, 2},
     {"save_tables", core_save_tables, 3},
-    {"matmul", core_matmul, 5},
+    {"matmul", core_matmul, 6},
     {"repeat", core_repeat, 6},
     {"create_kernel", core_create_kernel, 2},
     {"run_kernel", core_run_kernel, 8},
@@ -104,6 +103,7 @@ static const struct {
     {"bench", core_bench, 5, true},
     {"check_answer", core_check_answer, 2, true},
     {"format_results", core_format_results, 2, true},
+    {"save_results", core_save_results, 2, true},
 };
 
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };
@@ -118,18 +118,20 @@ static PyObject *dispatch(PyObject *self, PyObject *const *arguments, Py_ssize_t
     /* Not at import: the harness must work even beside a numpy that this module was not built for. */
     static bool has_numpy;
     if (!has_numpy && !functions[row].needs_no_numpy) {
-        import_array();
-        has_numpy = true;
+        has_numpy = import_numpy();
+        if (!has_numpy) {
+            return NULL;
+        }
     }
     holder held; /* Clearing `objects` too would take 2% of a tiny call. */
     held.count = 0;
     held.overflow = NULL;
-    PyObject *result = functions[row].function(&held, arguments);
+    PyObject *answer = functions[row].function(&held, arguments);
     while (held.count > 0) {
         Py_DECREF(held.objects[--held.count]);
     }
     Py_XDECREF(held.overflow);
-    return result;
+    return answer;
 }
 
 static int add_contents(PyObject *module) {

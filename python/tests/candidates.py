@@ -164,6 +164,7 @@ ENDING = {
 }
 
 MALFORMED = {
+    "in_a_tuple": ("return (x.softmax(1),)", "wrong", "where the task returns a tensor"),
     "partial": ("y = x.softmax(1)\ny[-1, -1] = 0\nreturn y", "wrong", "the worst of 1 of"),
     "changes_its_input": ("y = x.softmax(1)\nx[3, 3] = 0\nreturn y", "wrong", "it changed input 0"),
     "other_shape": ("return x.softmax(1)[None]", "wrong", "has the shape (1, 64, 4096)"),
@@ -217,6 +218,16 @@ PARAMETERS = {
     ),
     "has_no_scale": (
         "self.linear = torch.nn.Linear(*sizes)\n---\nreturn self.linear(F.layer_norm(x, x.shape[1:]))",
+        "wrong",
+        "with moved parameters",
+    ),
+    "transposed_with_no_scale": (
+        """
+        linear = torch.nn.Linear(*sizes)
+        self.turned, self.bias = linear.weight.data.T.contiguous(), linear.bias
+        self.scratch = torch.full((99, 99), 3.0)
+        ---
+        return F.layer_norm(x, x.shape[1:]) @ self.turned + self.bias""",
         "wrong",
         "with moved parameters",
     ),

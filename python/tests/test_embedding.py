@@ -135,8 +135,6 @@ def test_out_may_be_a_slice(table, indices):
         ({"mode": 0}, ValueError, "mode is 0"),
         ({"out": np.zeros((2, DIM))}, TypeError, "out holds float64"),
         ({"out": np.zeros((3, DIM), "f4")}, ValueError, r"the result has \(2, 19\)"),
-        ({"out": np.zeros((2, DIM), "f4", order="F")}, ValueError, "must be contiguous"),
-        ({"out": np.zeros((2, DIM), "f4")[::-1]}, ValueError, "must be contiguous"),
         ({"out": np.broadcast_to(np.float32(0), (2, DIM))}, ValueError, "out is read-only"),
         ({"out": [[0.0] * DIM] * 2}, TypeError, "out is a list"),
     ],
@@ -217,14 +215,14 @@ def test_a_variant_is_chosen_by_name(table, indices):
         ridge.EmbeddingTables({"user": table}).lookup(indices, LENGTHS, variant="mmx")
 
 
-def test_files_are_mapped_and_outlive_their_readers(table, weights, indices):
+def test_mapped_files_outlive_their_readers(table, weights, indices):
     ridge.save_tables(Path("t"), {"b": table, "a": EmbeddingTable.quantize(weights, 16, padding_index=3)})
-    tables = ridge.load_tables("t")
-    assert list(tables) == ["a", "b"] and (tables["a"].bits, tables["a"].padding_index) == (16, 3)
+    tables = ridge.load_tables("t", mmap=True)
+    assert list(tables) == ["b", "a"] and (tables["a"].bits, tables["a"].padding_index) == (16, 3)
     assert os.path.realpath("t") in Path("/proc/self/maps").read_text()
     ridge.save_tables("t", tables)
     assert_array_equal(tables["b"].lookup(indices, OFFSETS), table.lookup(indices, OFFSETS))
-    rows = ridge.load_tables("t")["b"].rows
+    rows = ridge.load_tables("t", mmap=True)["b"].rows
     del tables
     gc.collect()
     assert_array_equal(rows, table.rows)

@@ -1,5 +1,6 @@
 """Variants that fool simpler harnesses, and honest ones that those reject."""
 
+import collections
 import dataclasses
 import functools
 import subprocess
@@ -60,6 +61,35 @@ def test_a_reference_that_remembers_does_not_excuse_itself():
     cached = functools.cache(lambda values: np.sort(np.array(values)))
     result = ridge.bench({"cached": cached}, inputs=lambda: (Keyed(np.random.rand(5000).tolist()),))
     assert_wrong(result["cached"], "it remembers")
+
+
+@pytest.mark.parametrize("seconds", [0.002, 0.03])
+def test_answers_that_are_remembered_for_a_moment_are_wrong(seconds):
+    answers = {}
+
+    def variant(x):
+        if time.perf_counter() - answers.get(x[0, 0], (0,))[0] > seconds:
+            answers[x[0, 0]] = time.perf_counter(), softmax(x)
+        return answers[x[0, 0]][1]
+
+    assert_wrong(row_of(variant), "it remembers")
+
+
+def test_a_suspect_that_fresh_inputs_run_out_on_is_not_cleared():
+    row = row_of(remembering(softmax, lambda x: x[0, 0]), inputs=lambda seed: matrix(seed % 8))
+    assert row["fresh_inputs"] is False and "same values again" in row["warnings"][0]
+
+
+def test_planning_for_each_shape_is_not_remembering():
+    def smallest(x):
+        return np.sort(x)[:10]
+
+    def inputs():
+        return np.random.rand(np.random.randint(10000, 20000))
+
+    plan = functools.cache(lambda shape: time.sleep(0.005))
+    assert_ok(row_of(lambda x: plan(x.shape) or smallest(x), smallest, inputs))
+    assert_wrong(row_of(remembering(smallest, lambda x: x[0]), smallest, inputs), "it remembers")
 
 
 class Keyed(tuple):
@@ -132,8 +162,34 @@ class Holder:
         return self.values[index]
 
 
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    value: np.ndarray
+
+    def __getitem__(self, index):
+        return self.value
+
+
+class Plain:
+    def __init__(self, value):
+        self.value = value
+
+    __getitem__ = Slotted.__getitem__
+
+
+WRAPS = [lambda x: [x], lambda x: {0: x}, lambda x: ((x,),), lambda x: Holder([x])]
+WRAPS += [Slotted, Plain, lambda x: collections.deque([x])]
+
+
+@pytest.mark.parametrize("wrap", WRAPS)
+def test_remembering_a_nested_argument_is_wrong(wrap):
+    cached = remembering(softmax, lambda x: x[0, 0])
+    row = row_of(lambda p: cached(p[0]), lambda p: softmax(p[0]), lambda seed: wrap(matrix(seed)))
+    assert_wrong(row, "it remembers")
+
+
 @pytest.mark.parametrize("calm_calls", [0, 5])
-@pytest.mark.parametrize("wrap", [lambda x: [x], lambda x: {0: x}, lambda x: ((x,),), lambda x: Holder([x])])
+@pytest.mark.parametrize("wrap", WRAPS)
 def test_only_the_variant_that_changes_a_nested_argument_is_wrong(wrap, calm_calls):
     calls = []
 
@@ -178,6 +234,31 @@ def test_other_orders_of_summation_are_right_and_half_precision_is_not():
 def test_an_answer_more_accurate_than_the_reference_is_right(reference):
     assert_ok(row_of(lambda x: reference(x.astype(float)), reference))
     assert_wrong(row_of(lambda x: reference(x.astype(float)) * 2, reference), "tolerance")
+
+
+def test_a_running_sum_may_be_less_exact_than_the_reference():
+    def exact(x):
+        return x.astype(np.float64).cumsum(-1).astype(x.dtype)
+
+    def inputs(seed):
+        return np.random.default_rng(seed).standard_normal((16, 16384), dtype=np.float32)
+
+    assert_ok(row_of(lambda x: x.cumsum(-1), exact, inputs, seed=1))
+    assert_wrong(row_of(lambda x: exact(x).astype(np.float16), exact, inputs), "failed")
+
+
+def dropout(x):
+    return x * (np.random.default_rng(0).random(x.shape, dtype=x.dtype) > 0.1)
+
+
+@pytest.mark.parametrize("factor", [-1, 0, 3])
+def test_a_reference_that_is_far_from_its_precise_self_excuses_no_gross_error(factor):
+    row = row_of(lambda x: factor * dropout(x), dropout)
+    assert_wrong(row, "failed")
+
+
+def test_an_epsilon_that_follows_the_type_is_not_rounding():
+    assert_wrong(row_of(lambda x: x / abs(x), lambda x: x / (abs(x) + np.finfo(x.dtype).eps * 1e4)), "failed")
 
 
 def test_subnormal_numbers_may_be_flushed():
@@ -238,6 +319,14 @@ def test_fixed_inputs_work_and_the_row_says_that_they_were_fixed(form):
     assert row["status"] == "ok" and row["fresh_inputs"] is False
     assert row["warnings"][0].startswith("fresh inputs were not tried")
     assert all(np.array_equal(x, matrix(seed)) for seed, x in enumerate(sets))
+
+
+@pytest.mark.parametrize(
+    "inputs", [lambda seed: matrix(0)[seed * 64 : seed * 64 + 64], lambda seed: matrix(0) + seed]
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_seed_that_is_used_as_an_index_or_an_offset_still_checks(inputs):
+    assert_wrong(row_of(lambda x: np.exp(2 * x), np.exp, inputs), "failed")
 
 
 def test_fresh_inputs_leave_the_users_arrays_alone():

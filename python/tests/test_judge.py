@@ -141,11 +141,23 @@ def test_the_audit_finds_a_parameter_with_no_effect():
     assert [each["detail"].rpartition(": ")[2] for each in ridge.judge(task).weaknesses] == ["linear.bias"]
 
 
-def test_a_reference_that_is_all_rounding_error_vouches_for_nothing():
+def test_a_reference_that_rounding_decides_lets_no_other_answer_in():
     task = variation(SOFTMAX, "torch.softmax(x, dim=1)", "(x * 1e9).sin()")
     result = ridge.judge(task, [own_model(task), write("cosine", "return x.cos()")], inputs="task")
-    assert result["own"]["status"] == "ok" and "too imprecise" in result["cosine"]["reason"]
+    assert (result["own"]["status"], result["cosine"]["status"]) == ("ok", "wrong")
+
+
+def test_a_reference_that_is_all_rounding_error_vouches_for_nothing():
+    task = variation(SOFTMAX, "torch.softmax(x, dim=1)", "(x + 100) - 100 - x")
+    result = ridge.judge(task, [own_model(task), write("noise", "return (x - 0.5) * 1e-5")], inputs="task")
+    assert result["own"]["status"] == "ok" and "too imprecise" in result["noise"]["reason"]
     assert "imprecise" in {each["kind"] for each in result.weaknesses}
+
+
+def test_an_epsilon_that_follows_the_type_cannot_be_dropped():
+    task = variation(SOFTMAX, "torch.softmax(x, dim=1)", "torch.nn.functional.rms_norm(x, x.shape[1:])")
+    result = ridge.judge(task, write("bare", "return x * x.square().mean(1, True).rsqrt()"))
+    assert "on small inputs" in result["bare"]["reason"]
 
 
 def test_a_random_reference_gives_no_time():
@@ -196,6 +208,15 @@ def test_folders_are_matched_by_name_and_a_bad_task_costs_one_row(folders):
         results["fast_p"]["0"] == 0.2 and "fast_0 = 0.2" in done.stdout and "[2/5] 1_right: ok" in done.stderr
     )
     assert "1_right" in command("compare", "all.json", "all.json", status=1).stdout
+
+
+def test_a_candidate_that_could_be_for_several_tasks_is_refused(folders):
+    for folder in ("tasks/a", "tasks/b"):
+        Path(folder).mkdir()
+        shutil.copy(RELU, f"{folder}/twin.py")
+    own_model(RELU, "attempts/twin.py")
+    with pytest.raises(ValueError, match="not clear which task and candidate go together"):
+        ridge.judge(*folders)
 
 
 def test_ranks_share_out_a_folder(folders):

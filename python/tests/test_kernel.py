@@ -105,7 +105,6 @@ def test_a_file_is_named_in_errors():
         ({"precision": "f16"}, {}, ValueError, "precision is 'f16'"),
         ({"constants": {"c": "text"}}, {}, TypeError, "the constant c holds"),
         ({}, {"seed": -1}, ValueError, "seed is -1"),
-        ({}, {"out": np.zeros(4, "f4")[::2]}, ValueError, "contiguous"),
     ],
 )
 def test_bad_calls(options, call, error, message):
@@ -115,7 +114,7 @@ def test_bad_calls(options, call, error, message):
 
 def test_bad_arguments():
     copy, x = ridge.kernel(COPY, 2), np.ones(2, "f4")
-    for arguments, options in [([], {}), ([np.ones((1,) * 9)], {}), ([x], {"out": x})]:
+    for arguments, options in [([], {}), ([np.ones((1,) * 9)], {}), ([x], {"out": x[:1]})]:
         with pytest.raises(ValueError):
             copy(*arguments, **options)
 

@@ -44,7 +44,7 @@ def test_matmul_is_numpys(random, left, right):
     a, b = whole_numbers(random, left), whole_numbers(random, right)
     for a_view in views_of(a):
         for b_view in views_of(b):
-            assert_array_equal(ridge.matmul(a_view, b_view), a @ b, strict=True)
+            assert_array_equal(ridge.matmul(a_view, b_view), a_view @ b_view, strict=True)
     out = np.full_like(a @ b, np.nan)
     assert ridge.matmul(a, b, out=out) is out
     assert_array_equal(out, a @ b)
@@ -82,7 +82,6 @@ def test_matmul_into_a_slice_or_an_operand(random):
         ({"b": 2}, ValueError, "cannot be multiplied"),
         ({"a": np.ones((2, 3), complex)}, TypeError, "a holds complex128"),
         ({"b": "text"}, TypeError, "b holds <U4"),
-        ({"out": np.ones((4, 2), "f4").T}, ValueError, "must be contiguous"),
         ({"out": np.ones((2, 4), ">f4")}, TypeError, "out holds >f4"),
         ({"device": "cuda:999"}, RuntimeError, "cuda"),
         ({"device": 0}, TypeError, "device is 0"),
@@ -133,7 +132,6 @@ def test_repeat_of_a_scalar_and_into_its_source():
         ({"inner": 2**50}, MemoryError, "allocate"),
         ({"x": np.zeros((1,) * 9)}, ValueError, "9"),
         ({"x": [None]}, TypeError, "x holds object"),
-        ({"out": np.zeros(4, int)[::2]}, ValueError, "out must be contiguous"),
         ({"out": np.zeros(2)}, TypeError, "out holds float64"),
     ],
 )

@@ -17,7 +17,9 @@ torch = pytest.importorskip("torch")
 
 import ridge.torch  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:.*MaskedTensor"
+)
 quantized = torch.ops.quantized
 
 
@@ -34,11 +36,47 @@ def test_tensors_in_any_form():
     for form in forms:
         result = ridge.matmul(form, form.T)
         assert type(result) is np.ndarray
-        assert torch.equal(torch.from_dlpack(result), x @ x.T)
+        assert torch.equal(torch.from_dlpack(result).float(), x @ x.T)
         assert_array_equal(ridge.repeat(form, 2), x.repeat_interleave(2, 1))
     assert ridge.matmul(x[:0], x.T).shape == (0, 3)
     with pytest.raises(TypeError, match="a is on meta"):
         ridge.matmul(x.to("meta"), x.T)
+
+
+def test_what_a_tensor_holds_outside_its_memory_is_kept_or_refused():
+    one = torch.complex(torch.ones(1), torch.ones(1)).conj().imag
+    assert (
+        ridge.repeat(one, 2).tolist() == ridge.repeat(torch._neg_view(torch.ones(1)), 2).tolist() == [-1, -1]
+    )
+    assert ridge.repeat(torch.tensor([1j]).conj()).tolist() == [-1j]
+    masked = torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False]))
+    for x in [
+        masked,
+        torch.ones(2).to_sparse(),
+        torch.quantize_per_tensor(torch.ones(2), 0.5, 0, torch.qint8),
+    ]:
+        with pytest.raises(TypeError):
+            ridge.repeat(x, 2)
+    for out in [one, torch.ones(1, requires_grad=True)]:
+        with pytest.raises((TypeError, RuntimeError), match=r"negative bit|requires a gradient"):
+            ridge.repeat(torch.ones(1), out=out)
+    assert ridge.matmul(*torch.ones(2, 3).double(), dtype=torch.float32).dtype == np.float32
+
+
+def test_tables_and_kernels_outlive_the_storage_that_they_came_from(bags):
+    module = torch.nn.EmbeddingBag(50, 4096)
+    packed, constant = quantized.embedding_bag_byte_prepack(module.weight.detach()), torch.ones(1 << 18)
+    replacement = ridge.torch.EmbeddingBag.from_torch(module)
+    table = ridge.EmbeddingTable.from_packed(packed.numpy(), 8, 4096)
+    kernel = ridge.kernel("function () { return this.constants.c[9] }", 1, {"c": constant}, "reference")
+    before = [replacement(*bags), table.lookup(*bags), kernel()]
+    for tensor in (module.weight, packed, constant):
+        tensor.share_memory_().detach().zero_()
+    _reuse = [torch.full((size,), 7.0) for size in (50 * 4096, 50 * 1026, 1 << 18)]
+    for expected, actual in zip(before, [replacement(*bags), table.lookup(*bags), kernel()], strict=True):
+        assert_array_equal(actual, expected)
+    with pytest.raises(TypeError, match="ask for bits=32"):
+        ridge.EmbeddingTable.from_torch(module.double())
 
 
 def test_tensors_are_shared():
@@ -58,7 +96,7 @@ def test_its_bytes_and_its_bits(bags, bits, name):
     expected = getattr(quantized, f"embedding_bag_{name}_rowwise_offsets")(
         packed, *bags, per_sample_weights=scales
     )
-    table = ridge.EmbeddingTable.from_packed(packed, bits, 64)
+    table = ridge.EmbeddingTable.from_packed(packed, bits, 64, borrow=True)
     assert table.rows.ctypes.data == packed.data_ptr()
     del packed
     assert_array_equal(table.lookup(*bags, scales), expected)
@@ -70,7 +108,7 @@ def test_its_bytes_and_its_bits(bags, bits, name):
 )
 def test_a_float_module(bags, options):
     module = torch.nn.EmbeddingBag(50, 24, **options)
-    replacement = ridge.torch.EmbeddingBag.from_torch(module)
+    replacement = ridge.torch.EmbeddingBag.from_torch(module, borrow=True)
     assert replacement.table.rows.ctypes.data == module.weight.data_ptr()
     calls = [bags, (bags[0].int(), bags[1].int()), (bags[0].reshape(17, 3),)]
     for arguments in calls + [(*bags, torch.randn(51))] * (module.mode == "sum"):

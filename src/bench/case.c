@@ -108,7 +108,7 @@ void ridge_case_random_input(ridge_case *bench_case, ridge_dtype dtype, int64_t 
 
 void ridge_case_output(ridge_case *bench_case, ridge_dtype dtype, int64_t count) {
     int64_t bytes = 0;
-    if (dtype_size(dtype) == 0 || count < 0 || !checked_multiply(count, dtype_size(dtype), &bytes)) {
+    if (!dtype_is_public(dtype) || count < 0 || !checked_multiply(count, dtype_size(dtype), &bytes)) {
         note(bench_case, fail(RIDGE_INVALID_ARGUMENT, "an output cannot be %" PRId64 " elements of %s", count,
                               dtype_name(dtype)));
     } else if (note(bench_case, check_room(bench_case->output_count, MAX_BUFFERS, "outputs"))) {

@@ -164,6 +164,8 @@ static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ce
         found->seconds = found->memory_seconds = fmax(streaming, gathering);
     }
     TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, demand->work.flops, &found->flops_per_second));
+    /* A vector holds half as many doubles. Most GPUs do worse than that, so theirs is only a bound. */
+    found->flops_per_second /= demand->work.dtype == RIDGE_FLOAT64 ? 2 : 1;
     if (demand->work.flops / found->flops_per_second > found->seconds) {
         found->name = "arithmetic";
         found->seconds = demand->work.flops / found->flops_per_second;

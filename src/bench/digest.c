@@ -79,7 +79,7 @@ ridge_status digest_on_device(ridge_context *context, ridge_context *host, const
                               uint64_t *digest) {
     if (!device_is_host(context->device)) {
         arena scope = {0};
-        ridge_status status = (context_kind(context) & DEVICE_GPU ? digest_on_gpu : digest_downloaded)(
+        ridge_status status = (device_can(context->device, CAN_LAUNCH) ? digest_on_gpu : digest_downloaded)(
             context, address, bytes, &scope, digest);
         arena_release(&scope);
         return status;

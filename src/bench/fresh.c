@@ -10,8 +10,10 @@
 
 #include "bench/answers.h"
 #include "bench/buffers.h"
+#include "bench/expiry.h"
 #include "bench/gate.h"
 #include "bench/windows.h"
+#include "core/clock.h"
 
 #include <math.h>
 
@@ -27,6 +29,7 @@ typedef struct {
     bool is_suspect;
     int gaps, misses;
     double smallest_gap;
+    double longest_trial; /* The seconds from a first call to a second. */
 } record;
 
 typedef struct {
@@ -69,7 +72,7 @@ static ridge_status judge_first_sight(hearing *self, case_variant *variant, cons
         self->is_stuck = true; /* Such inputs need not be valid. */
         return RIDGE_OK;
     } else {
-        prefix_message("it is right only on inputs that it has seen, as if it remembers them; on fresh ones");
+        prefix_message("on fresh inputs, for which it can remember no answer");
     }
     return status;
 }
@@ -102,6 +105,7 @@ static ridge_status weigh(record *kept, double first, double later) {
 static ridge_status try_variant(hearing *self, case_variant *variant, record *kept) {
     trial first = {self->set, AFTER_TIMING, .is_led = variant->call_seconds < LONG_CALL_SECONDS,
                    .is_forgetful = kept->is_suspect};
+    const double started = now_seconds();
     TRY_IN(gate_call(self->bench_case, variant, &first), "on fresh inputs");
     ridge_status status = await_answers(self);
     TRY(status == RIDGE_CANCELLED ? status : RIDGE_OK);
@@ -112,6 +116,7 @@ static ridge_status try_variant(hearing *self, case_variant *variant, record *ke
     variant->saw_fresh_inputs |= self->source == FILL_WITH_NEW_SEED;
     double later = INFINITY;
     TRY(try_again(self, variant, first, self->set, &later));
+    kept->longest_trial = fmax(kept->longest_trial, now_seconds() - started);
     /* A memory that is full takes nothing new, but still has set 0. That set may just be less work, though.
      */
     if (was_slow_at_first(variant)) {
@@ -150,10 +155,13 @@ static ridge_status hear(hearing *self) {
     return self->is_stuck ? RIDGE_UNAVAILABLE : RIDGE_OK;
 }
 
-static bool any_saw_fresh_inputs(const ridge_case *self) {
+/* When fresh inputs run out, a suspect has not been tried to the end. Returns whether any variant has not. */
+static bool note_untried(hearing *self) {
     bool any = false;
-    for (int i = 0; i < self->variant_count; i++) {
-        any |= self->variants[i].saw_fresh_inputs;
+    for (int i = 0; i < self->bench_case->variant_count; i++) {
+        case_variant *variant = &self->bench_case->variants[i];
+        variant->saw_fresh_inputs &= !self->records[i].is_suspect || variant->status != ROW_OK;
+        any |= variant->status == ROW_OK && !variant->saw_fresh_inputs;
     }
     return any;
 }
@@ -165,13 +173,17 @@ void fresh_try(ridge_case *self) {
     hearing with_seeds = {self, self->method.input_sets - 1, FILL_WITH_NEW_SEED};
     ridge_status status = hear(&with_seeds);
     self->cancelled |= status == RIDGE_CANCELLED;
-    if (status == RIDGE_OK || status == RIDGE_CANCELLED || any_saw_fresh_inputs(self)) {
-        return;
+    if (status != RIDGE_OK && status != RIDGE_CANCELLED && note_untried(&with_seeds)) {
+        ridge_case_warn(self,
+                        "fresh inputs were not tried, so a variant that remembers its answers could pass: %s",
+                        ridge_last_error());
+        if (status == RIDGE_UNAVAILABLE && !with_seeds.is_stuck && self->input_count > 0 &&
+            self->method.fill) {
+            hear(&(hearing){self, with_seeds.set, FILL_BEYOND_SETS});
+        }
     }
-    ridge_case_warn(self,
-                    "fresh inputs were not tried, so a variant that remembers its answers could pass: %s",
-                    ridge_last_error());
-    if (status == RIDGE_UNAVAILABLE && !with_seeds.is_stuck && self->input_count > 0 && self->method.fill) {
-        hear(&(hearing){self, with_seeds.set, FILL_BEYOND_SETS});
+    /* After a renewal that failed, the last set may hold anything. */
+    for (int i = 0; i < self->variant_count && status == RIDGE_OK; i++) {
+        expiry_try(self, &self->variants[i], with_seeds.records[i].longest_trial);
     }
 }

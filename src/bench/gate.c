@@ -93,8 +93,25 @@ static ridge_status call_once(ridge_case *self, case_variant *variant, int64_t s
     return ridge_synchronize(variant->context);
 }
 
+bool gate_can_lead(const ridge_case *self, const case_variant *variant) {
+    return !variant->spec.self_timed && gate_cover(self, variant) != TIMINGS_UNSEEN;
+}
+
+static ridge_status lead(ridge_case *self, case_variant *variant, trial *plan) {
+    const int64_t sets = self->method.input_sets, before = (plan->set + sets - 1) % sets;
+    if (plan->is_primed) {
+        TRY(call_once(self, variant, before, &plan->seconds));
+        TRY(call_once(self, variant, plan->set, &plan->seconds));
+    }
+    const double until = now_seconds() + plan->pause;
+    do {
+        TRY(call_once(self, variant, before, &plan->seconds));
+        case_beat(self, variant);
+    } while (now_seconds() < until);
+    return RIDGE_OK;
+}
+
 ridge_status gate_call(ridge_case *self, case_variant *variant, trial *plan) {
-    const int64_t sets = self->method.input_sets;
     case_beat(self, NULL);
     /* Trials all have the same windows, so that their digests can be compared. */
     TRY(windows_choose(self, self->seed));
@@ -104,10 +121,7 @@ ridge_status gate_call(ridge_case *self, case_variant *variant, trial *plan) {
     ridge_call call = variant_call(self, variant, plan->set);
     TRY(variant->spec.poison ? variant->spec.poison(&call) : RIDGE_OK);
     TRY(plan->is_forgetful ? forget_earlier_calls(self, plan->set) : RIDGE_OK);
-    if (plan->is_led && !variant->spec.self_timed && gate_cover(self, variant) != TIMINGS_UNSEEN) {
-        TRY(call_once(self, variant, (plan->set + sets - 1) % sets, &plan->seconds));
-        case_beat(self, variant);
-    }
+    TRY(plan->is_led && gate_can_lead(self, variant) ? lead(self, variant, plan) : RIDGE_OK);
     TRY(call_once(self, variant, plan->set, &plan->seconds));
     return collect(self, variant, plan->set);
 }

@@ -20,8 +20,13 @@ typedef struct {
     gate_pass pass;
     bool is_led;       /* A call on the set before comes just before it, as in a timing. */
     bool is_forgetful; /* The hardware first forgets earlier calls (forget.h). */
+    bool is_primed;    /* A call on its own set comes before the leading one, */
+    double pause;      /* which is then repeated for this many seconds. */
     double seconds;    /* What the call took. */
 } trial;
+
+/* Whether a trial of the variant can have calls before its own. */
+bool gate_can_lead(const ridge_case *self, const case_variant *variant);
 
 /* The two halves of a trial. */
 ridge_status gate_call(ridge_case *self, case_variant *variant, trial *plan);

@@ -3,6 +3,7 @@
 
 #include "bench/results.h"
 #include "bench/runner.h"
+#include "core/text.h"
 
 static ridge_status check_benchmark(const ridge_benchmark *benchmark, json_t *earlier_names, arena *scope) {
     TRY(require(benchmark->suite, "suite"));
@@ -108,7 +109,9 @@ ridge_status ridge_bench_run(const ridge_benchmark *benchmarks, const ridge_benc
     TRY(require(results, "results"));
     *results = NULL;
     arena scope = {0};
+    const locale_t host_locale = use_plain_locale();
     ridge_status status = run_here(benchmarks, options, &scope, results);
+    uselocale(host_locale);
     arena_release(&scope);
     return status;
 }

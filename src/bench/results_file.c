@@ -141,7 +141,7 @@ ridge_status results_parse(const char *text, size_t size, arena *scope, json_t *
 
 ridge_status results_read(const char *path, arena *scope, json_t **results) {
     mapped_file file;
-    TRY(file_map(path, scope, &file));
+    TRY(file_read(path, INT64_MAX, scope, &file));
     TRY_IN(results_parse((const char *)file.data, (size_t)file.size, scope, results), "%s", path);
     return RIDGE_OK;
 }

@@ -28,8 +28,9 @@ enum {
     /* Stopping at the first tight interval of a few rounds would favour lucky ones. */
     MIN_ROUNDS_IF_TIGHT = 15,
     MAX_BATCH = 1 << 24,
-    /* A first call that happens to do little must not lead to a batch that takes minutes. */
-    MAX_BATCH_GROWTH = 100,
+    /* A first call that happens to do little must not lead to a batch that takes minutes. And each batch
+     * is judged, so the gate sees a variant's early calls too. */
+    MAX_BATCH_GROWTH = 16,
     /* Batches differ in length by up to one call in this many, so that no variant can count to the last. */
     BATCH_SPREAD = 8,
     /* Each of this many first rounds has spot checks, and then one round in this many. */
@@ -176,9 +177,10 @@ static bool time_and_check(ridge_case *self, case_variant *variant) {
  * thrown away, so that any call of a batch may turn out to be the last. */
 static void spot_check(ridge_case *self, case_variant *variant) {
     timing_cover cover = gate_cover(self, variant);
-    bool is_due = variant->batch > 1
-                      ? self->rounds < SPOT_CHECKED_ROUNDS || self->rounds % SPOT_CHECKED_ROUNDS == 0
-                      : cover == TIMINGS_SAMPLED && self->rounds < 2;
+    bool is_due =
+        variant->batch > 1
+            ? self->rounds < SPOT_CHECKED_ROUNDS || self->rounds % SPOT_CHECKED_ROUNDS == 0
+            : self->rounds < 2 && (cover == TIMINGS_SAMPLED || variant->call_seconds < LONG_CALL_SECONDS);
     if (variant->status == ROW_OK && cover != TIMINGS_UNSEEN && is_due) {
         int64_t calls = round_calls(self, variant, 1 + random_below(&self->secrets, variant->batch));
         survives_timing(self, variant, calls, self->rounds % self->method.input_sets);
@@ -205,10 +207,14 @@ static void warm_up(ridge_case *self, case_variant *variant, double seconds) {
         /* Restoring may take far longer than the call. */
         double cost = self->in_place ? (now_seconds() - timing_started) / batch : variant->call_seconds;
         if (!self->cold) {
-            double calls = fmin(ceil(timing_seconds / cost), fmin(batch * MAX_BATCH_GROWTH, MAX_BATCH));
+            /* A variant that times itself may report far less than it takes. */
+            bool is_slow = variant->spec.self_timed && now_seconds() - timing_started > LONG_CALL_SECONDS;
+            double most = is_slow && batch > 1 ? batch : fmin(batch * MAX_BATCH_GROWTH, MAX_BATCH);
+            double calls = fmin(ceil(timing_seconds / cost), most);
             variant->batch = round_calls(self, variant, (int64_t)calls);
         }
-        bool steady = fabs(before - variant->call_seconds) <= steady_share * variant->call_seconds;
+        bool steady = (double)variant->batch < batch * MAX_BATCH_GROWTH &&
+                      fabs(before - variant->call_seconds) <= steady_share * variant->call_seconds;
         bool out_of_time = now_seconds() - started > seconds;
         if (count >= MIN_WARM_UPS ? steady || out_of_time
                                   : out_of_time && variant->call_seconds > LONG_CALL_SECONDS) {

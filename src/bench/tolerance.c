@@ -1,13 +1,13 @@
 /* A stated tolerance is absolute + relative * |expected|. A calibrated one is
  *
- *     max(least_tolerance, ERROR_ROOM * error) * (|expected| + size)
+ *     clamp(ERROR_ROOM * error, least_tolerance, widest_tolerance) * (|expected| + size)
  *
  * where `size` is the usual magnitude of the element's block, and `error` is how far the reference itself is
  * from the precise answer there, in the same units. Adding `size` allows for an element that is small only
  * because its terms cancelled. Masks and outliers are left out of `size`, so that they excuse nothing.
  *
- * A whole block can be small for that reason too. So an error that is usual elsewhere in the answer is also
- * allowed, but only up to ERROR_ROOM times the block's own tolerance. */
+ * A whole block can be small for that reason too, as where a running sum crosses 0. So an error that is
+ * allowed or usual elsewhere in the answer is also allowed there, while it is small beside the block. */
 #include "bench/tolerance.h"
 
 #include "core/tensor.h"
@@ -31,6 +31,11 @@ enum {
     MASK_BINADES = 2,
     BINADES_BELOW_MASK = 7
 };
+
+/* Past this, zeros or the wrong sign would begin to pass. */
+static const double widest_tolerance = 0.25;
+/* Of a block's size, the most that it gets of the tolerance of larger blocks. */
+static const double borrowed_share = 4e-3;
 
 typedef struct {
     int count;
@@ -56,7 +61,7 @@ static double least_tolerance(ridge_dtype precision) {
 ridge_status check_tolerances(double absolute, double relative, ridge_dtype precision) {
     TRY(require_amount(absolute, "absolute_tolerance"));
     TRY(require_amount(relative, "relative_tolerance"));
-    return !precision || dtype_is_float(precision)
+    return !precision || (dtype_is_float(precision) && dtype_is_public(precision))
                ? RIDGE_OK
                : fail(RIDGE_INVALID_ARGUMENT, "precision is %s; it must be a floating-point type",
                       dtype_name(precision));
@@ -174,15 +179,31 @@ static void study_sizes(answer *self) {
     self->usual_size = quantile(tally, 1, end, 0.5);
 }
 
+static void study_blocks(answer *self) {
+    enum { SAMPLED_BLOCKS = 1024 };
+    const int64_t step = (self->spec.count / BLOCK_ELEMENTS / SAMPLED_BLOCKS | 1) * BLOCK_ELEMENTS;
+    int64_t sizes[BINADES] = {0};
+    block near;
+    for (int64_t first = 0; first < self->spec.count; first += step) {
+        load_block(self, first, &near);
+        sizes[binade_of(size_of_block(self, &near))]++;
+    }
+    self->large_size = fmin(quantile(sizes, 0, BINADES, 0.99), OUTLIER_RATIO * self->usual_size);
+}
+
 static void study_errors(answer *self) {
-    int64_t errors[BINADES] = {0}, distances[BINADES] = {0};
+    int64_t errors[BINADES] = {0}, distances[BINADES] = {0}, signals = 0;
     block near;
     for (int64_t first = 0; first < self->spec.count; first += BLOCK_ELEMENTS) {
         load_block(self, first, &near);
         double size = size_of_block(self, &near), error = error_of_block(&near, size);
         errors[binade_of(error)]++;
         distances[binade_of(error * size)]++;
+        for (int i = 0; i < near.count; i++) {
+            signals += fabs(near.precise[i]) > self->usual_size / ERROR_ROOM;
+        }
     }
+    self->is_noise = signals == 0;
     self->usual_error = quantile(errors, 0, BINADES, 0.9);
     self->usual_distance = quantile(distances, 0, BINADES, 0.9);
 }
@@ -196,6 +217,7 @@ answer answer_study(ridge_answer spec) {
     self.spec.precision = spec.precision ? spec.precision : spec.dtype;
     if (dtype_is_float(spec.dtype)) {
         study_sizes(&self);
+        study_blocks(&self);
     }
     if (dtype_is_float(spec.dtype) && spec.precise) {
         study_errors(&self);
@@ -205,11 +227,22 @@ answer answer_study(ridge_answer spec) {
 
 /* ---- Comparing ---- */
 
+static double wanted_tolerance(const answer *right, double error) {
+    return (answer_is_short(&right->spec) ? SHORT_ERROR_ROOM : ERROR_ROOM) * fmax(error, right->usual_error);
+}
+
+static double limited(const answer *right, double tolerance, double size) {
+    return right->is_noise ? tolerance : fmin(tolerance, widest_tolerance * size);
+}
+
 double answer_relative_tolerance(const answer *right, double error) {
-    int room = answer_is_short(&right->spec) ? SHORT_ERROR_ROOM : ERROR_ROOM;
-    return dtype_is_float(right->spec.dtype)
-               ? fmax(least_tolerance(right->spec.precision), room * fmax(error, right->usual_error))
-               : 0;
+    return dtype_is_float(right->spec.dtype) ? fmax(least_tolerance(right->spec.precision),
+                                                    limited(right, wanted_tolerance(right, error), 1))
+                                             : 0;
+}
+
+bool answer_is_imprecise(const answer *right) {
+    return right->usual_error > widest_tolerance / 2;
 }
 
 /* A block's tolerance. */
@@ -225,7 +258,10 @@ static allowance allowance_for(const answer *right, const block *near) {
     }
     double size = size_of_block(right, near);
     double relative = answer_relative_tolerance(right, spec->precise ? error_of_block(near, size) : 0);
-    double absolute = fmax(relative * size, ERROR_ROOM * fmin(relative * size, right->usual_distance));
+    double usual =
+        limited(right, ERROR_ROOM * fmin(relative * size, right->usual_distance), right->usual_size);
+    double borrowed = fmin(least_tolerance(spec->precision) * right->large_size, borrowed_share * size);
+    double absolute = fmax(relative * size, fmax(usual, borrowed));
     /* Subnormal numbers are coarse, and may be flushed along the way. Float16's are large enough to matter.
      */
     if (spec->precision == RIDGE_FLOAT16) {
@@ -363,7 +399,7 @@ ridge_status ridge_answer_check(const ridge_answer *given, const void *actual) {
     TRY(spec.count ? require(spec.expected, "expected") : RIDGE_OK);
     TRY(spec.count ? require(actual, "actual") : RIDGE_OK);
     TRY(check_tolerances(spec.absolute_tolerance, spec.relative_tolerance, spec.precision));
-    if (dtype_size(spec.dtype) == 0) {
+    if (!dtype_is_public(spec.dtype)) {
         return fail(RIDGE_INVALID_ARGUMENT, "dtype is %d, which is no ridge_dtype", spec.dtype);
     }
     answer right = answer_study(spec);

@@ -14,6 +14,8 @@ typedef struct {
     bool bitwise;          /* Even an equal value must have the same bits. */
     double mask_size;      /* Magnitudes from here up are a mask, such as -1e9. Infinite if there is none. */
     double usual_size;     /* The median of the other magnitudes that are not 0. */
+    double large_size;     /* What the size of 99 blocks in 100 stays within. */
+    bool is_noise;         /* The precise answer is next to 0, so the reference's is all rounding error. */
     double usual_error;    /* The reference's own relative error, which nine blocks in ten stay within. */
     double usual_distance; /* The same, but absolute. */
 } answer;
@@ -44,6 +46,9 @@ answer answer_study(ridge_answer spec);
 
 /* Of a calibrated answer, in a block where the reference has this error. */
 double answer_relative_tolerance(const answer *right, double error);
+
+/* Whether the reference's own error asks for more than the widest tolerance. */
+bool answer_is_imprecise(const answer *right);
 
 /* Compares `actual` with `count` of the answer's elements, from `first`, which starts a block. */
 void answer_compare(const answer *right, const void *actual, int64_t first, int64_t count, mismatch *found);

@@ -64,6 +64,14 @@ static bool note_output(ridge_case *self, int output) {
             return true;
         }
     }
+    for (int64_t set = 0; set < self->method.input_sets; set++) {
+        if (answer_is_imprecise(&self->sets[set].answers[output])) {
+            ridge_case_warn(self,
+                            "the reference's output %d is far from its precise one, so only gross "
+                            "errors are caught",
+                            output);
+        }
+    }
     if (!case_has_inputs(self)) {
         return false;
     }

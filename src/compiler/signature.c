@@ -16,7 +16,7 @@ static bool is_half(ridge_dtype dtype) {
 }
 
 static const char *name_of(ridge_dtype dtype) {
-    return dtype_size(dtype) ? dtype_name(dtype) : "no ridge_dtype";
+    return dtype_is_public(dtype) ? dtype_name(dtype) : "no ridge_dtype";
 }
 
 ridge_status check_kernel_options(const ridge_kernel_options *options) {
@@ -67,7 +67,7 @@ static ridge_status add_input(checked_call *call, const ridge_kernel_value *give
                               const char *constant_name) {
     int index = call->signature.input_count++;
     ir_input *input = &call->inputs[index];
-    if (!dtype_size(given->dtype) || is_half(given->dtype)) {
+    if (!dtype_is_public(given->dtype) || is_half(given->dtype)) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "its dtype is %s; kernels read booleans, integers, float32 and float64",
                     name_of(given->dtype));

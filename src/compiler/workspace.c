@@ -1,5 +1,7 @@
 #include "compiler/workspace.h"
 
+#include "core/text.h"
+
 #include "core/sanitizer.h"
 
 #include <stdalign.h>
@@ -15,6 +17,7 @@ enum {
 };
 
 ridge_status workspace_try(workspace *space, void (*stage)(workspace *space, void *job), void *job) {
+    const locale_t host_locale = use_plain_locale();
     jmp_buf escape;
     space->escape = &escape;
     space->status = RIDGE_OK;
@@ -22,6 +25,7 @@ ridge_status workspace_try(workspace *space, void (*stage)(workspace *space, voi
         stage(space, job);
     }
     space->escape = NULL;
+    uselocale(host_locale);
     return space->status;
 }
 

@@ -26,3 +26,8 @@ static inline character character_at(const char *text) {
     is_sound = is_sound && code >= least[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
     return is_sound ? (character){code, length} : (character){NOT_UTF8, 1};
 }
+
+/* Whether a terminal might act on it. A byte that is no UTF-8 counts too. */
+static inline bool is_control(character given) {
+    return given.code < ' ' || (given.code >= 0x7f && given.code < 0xa0);
+}

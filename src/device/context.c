@@ -172,10 +172,9 @@ ridge_status ridge_download(ridge_context *context, void *host, const void *addr
 }
 
 static ridge_status require_opencl(const device *owner) {
-    return owner->backend->kind == DEVICE_OPENCL
-               ? RIDGE_OK
-               : fail(RIDGE_INVALID_ARGUMENT, "the context is on %s, which is no OpenCL device",
-                      owner->info.name);
+    return owner->backend->locate ? RIDGE_OK
+                                  : fail(RIDGE_INVALID_ARGUMENT,
+                                         "the context is on %s, which is no OpenCL device", owner->info.name);
 }
 
 ridge_status ridge_opencl_address(ridge_context *context, void *buffer, void **address) {

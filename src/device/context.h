@@ -1,7 +1,7 @@
 /* The inside of a context, for operators. */
 #pragma once
 
-#include "core/memory.h"
+#include "core/tensor.h"
 #include "core/threads.h"
 #include "device/device.h"
 
@@ -33,6 +33,19 @@ void context_finish_local(ridge_context *context, ridge_context *local);
 
 static inline device_kind context_kind(const ridge_context *context) {
     return context ? context->device->backend->kind : DEVICE_CPU;
+}
+
+/* What to ask `variant_for` on this context, which may be NULL. */
+static inline variant_need context_need(const ridge_context *context, ridge_dtype dtype, const char *name) {
+    return (variant_need){context_kind(context), context ? context->device->info.abilities : CAN_USE_DOUBLES,
+                          dtype, name};
+}
+
+/* Where the arrays of its calls are. */
+static inline memory_place context_place(const ridge_context *context) {
+    bool is_remote =
+        context && !device_is_host(context->device) && context->pointers == RIDGE_POINTERS_DEVICE;
+    return is_remote ? PLACE_DEVICE : PLACE_HOST;
 }
 
 /* Device memory that stays with the context. Its contents last until the next request. */

@@ -21,8 +21,8 @@ typedef struct {
     int32_t processors;  /* Cores, multiprocessors or compute units. */
     int32_t max_block_threads;
     int32_t max_texture_side;
-    bool flat_addresses; /* A kernel can reach one buffer by an offset from another. */
-    bool is_processor;   /* A GPU interface in front of a CPU, as PoCL is. */
+    device_ability abilities;
+    bool is_processor; /* A GPU interface in front of a CPU, as PoCL is. */
 } device_info;
 
 typedef struct device {
@@ -111,8 +111,12 @@ ridge_status device_open(const char *name, void *stream, device **opened);
 device *device_retain(device *self);
 void device_drop(device *self);
 
+static inline bool device_can(const device *self, device_ability ability) {
+    return self->info.abilities & ability;
+}
+
 static inline bool device_is_host(const device *self) {
-    return self->backend->kind & DEVICE_HOST;
+    return device_can(self, CAN_SHARE_HOST_MEMORY);
 }
 
 /* The kernel `name` of `source`, built after prelude.cl with `defines`, and kept as long as the device.

@@ -33,11 +33,40 @@ ridge_status stage_output(staging *stage, void **pointer, int64_t bytes, bool ke
     return RIDGE_OK;
 }
 
+ridge_status stage_view(staging *stage, const tensor *output, bool keep_contents, void **pointer) {
+    int64_t bytes = output->element_size;
+    for (int axis = 0; axis < output->rank; axis++) {
+        bytes += (output->shape[axis] - 1) * output->strides[axis];
+    }
+    *pointer = (void *)output->data;
+    TRY(stage_output(stage, pointer, bytes, keep_contents));
+    if (needs_copies(stage) && bytes > tensor_count(output) * output->element_size) {
+        tensor *kept = arena_allocate(&stage->scope, 1, sizeof *kept);
+        TRY(allocated(kept));
+        *kept = *output;
+        stage->outputs[stage->output_count - 1].gapped = kept;
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status bring_back_between_gaps(staging *stage, const tensor *output, const void *address,
+                                            int64_t bytes) {
+    tensor copy = *output;
+    copy.data = arena_allocate(&stage->scope, bytes, 1);
+    TRY(allocated(copy.data));
+    TRY(ridge_download(stage->context, (void *)copy.data, address, bytes));
+    tensor_copy(output, &copy);
+    return RIDGE_OK;
+}
+
 static ridge_status bring_back(staging *stage) {
     TRY(ridge_synchronize(stage->context));
     for (int i = 0; i < stage->output_count; i++) {
-        TRY(ridge_download(stage->context, stage->outputs[i].host, stage->outputs[i].address,
-                           stage->outputs[i].bytes));
+        const tensor *gapped = stage->outputs[i].gapped;
+        const void *address = stage->outputs[i].address;
+        TRY(gapped
+                ? bring_back_between_gaps(stage, gapped, address, stage->outputs[i].bytes)
+                : ridge_download(stage->context, stage->outputs[i].host, address, stage->outputs[i].bytes));
     }
     return RIDGE_OK;
 }

@@ -16,14 +16,17 @@ typedef struct {
     struct {
         void *host, *address;
         int64_t bytes;
+        const tensor *gapped; /* If not NULL, only these of the bytes are brought back. */
     } outputs[MAX_STAGED_OUTPUTS];
     int output_count;
 } staging;
 
 /* A NULL pointer stays NULL. */
 ridge_status stage_input(staging *stage, const void **pointer, int64_t bytes);
-/* `keep_contents` is for an output that the kernel reads, or that has gaps which it does not write. */
+/* `keep_contents` is for an output that the kernel reads. */
 ridge_status stage_output(staging *stage, void **pointer, int64_t bytes, bool keep_contents);
+/* The same for an output with positive strides. Its gaps, which others may be writing, are left alone. */
+ridge_status stage_view(staging *stage, const tensor *output, bool keep_contents, void **pointer);
 
 /* With host pointers and no failure so far: waits, and brings back the outputs. Always releases the copies.
  */

@@ -35,18 +35,18 @@ static ridge_status parse_npy_as_set(mapped_file file, arena *scope, tensor_set 
     return npy_parse(file, &set->tensors->array);
 }
 
+ridge_status parse_tensor_set(mapped_file file, arena *scope, tensor_set *set) {
+    if (npy_has_magic(file)) {
+        return parse_npy_as_set(file, scope, set);
+    }
+    return safetensors_has_magic(file) ? safetensors_parse(file, scope, set) : explain_other_format(file);
+}
+
 ridge_status read_tensor_set(const char *path, arena *scope, tensor_set *set, bool *is_npy) {
     mapped_file file;
     TRY(file_map(path, scope, &file));
-    if (is_npy) {
-        *is_npy = npy_has_magic(file);
-    }
-    if (npy_has_magic(file)) {
-        TRY_IN(parse_npy_as_set(file, scope, set), "%s", path);
-    } else {
-        TRY_IN(safetensors_has_magic(file) ? safetensors_parse(file, scope, set) : explain_other_format(file),
-               "%s", path);
-    }
+    *is_npy = npy_has_magic(file);
+    TRY_IN(parse_tensor_set(file, scope, set), "%s", path);
     return RIDGE_OK;
 }
 
@@ -65,10 +65,27 @@ ridge_status read_array(const char *path, arena *scope, tensor *array) {
     return RIDGE_OK;
 }
 
-ridge_status write_array(output_file *file, const tensor *array) {
-    if (array->dtype == RIDGE_BFLOAT16) {
-        return fail(RIDGE_INVALID_ARGUMENT, ".npy files cannot hold bfloat16");
+ridge_status check_array_output(const char *path, const tensor *array) {
+    TRY(output_check_name(path, ".npy or .safetensors"));
+    const bool is_opaque = array->dtype == DTYPE_OPAQUE;
+    if (has_extension(path, ".safetensors") &&
+        (is_opaque || (array->big_endian && array->element_size > 1))) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "cannot write %s: safetensors files cannot hold %s%s; name a .npy file", path,
+                    is_opaque ? "" : "big-endian ", array->type_name);
     }
-    TRY(npy_write_header(file, array));
+    if (!has_extension(path, ".safetensors") && !is_opaque && !traits_of(array->dtype)->npy_code) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "cannot write %s: .npy files cannot hold %s; name a .safetensors file", path,
+                    array->type_name);
+    }
+    return RIDGE_OK;
+}
+
+ridge_status write_array(output_file *file, const tensor *array) {
+    TRY(check_array_output(output_path(file), array));
+    TRY(has_extension(output_path(file), ".safetensors")
+            ? safetensors_write_header(file, &(named_tensor){LONE_RESULT_NAME, *array}, 1, NULL)
+            : npy_write_header(file, array));
     return output_write(file, array->data, tensor_count(array) * array->element_size);
 }

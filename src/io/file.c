@@ -4,201 +4,109 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+ridge_status (*file_mapping_observer)(const char *path, const struct stat *status, mapped_file file);
+
+typedef struct {
+    const char *path;
+    int descriptor;
+    struct stat status;
+} open_file;
+
+static ridge_status check_is_usable(open_file *self) {
+    if (self->descriptor < 0 || fstat(self->descriptor, &self->status) != 0) {
+        return fail(RIDGE_IO_ERROR, "%s: %m", self->path);
+    }
+    if (!S_ISREG(self->status.st_mode)) {
+        return fail(RIDGE_IO_ERROR, "%s is %s", self->path,
+                    S_ISDIR(self->status.st_mode) ? "a directory"
+                                                  : "a pipe or a device; save its data to a file first");
+    }
+    return self->status.st_size ? RIDGE_OK : fail(RIDGE_BAD_FILE, "%s is empty", self->path);
+}
+
+static ridge_status open_for_reading(const char *path, open_file *self) {
+    /* O_NONBLOCK, so that a pipe with no writer is refused rather than waited for. */
+    *self = (open_file){path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    ridge_status status = check_is_usable(self);
+    if (status != RIDGE_OK && self->descriptor >= 0) {
+        close(self->descriptor);
+    }
+    return status;
+}
 
 static void unmap(void *resource) {
     const mapped_file *file = resource;
     munmap((void *)file->data, (size_t)file->size);
 }
 
-static ridge_status map_descriptor(int descriptor, const char *path, arena *scope, mapped_file *file) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
-        return fail(RIDGE_IO_ERROR, "%s: %m", path);
-    }
-    if (!S_ISREG(status.st_mode)) {
-        return fail(RIDGE_IO_ERROR, "%s is %s", path,
-                    S_ISDIR(status.st_mode) ? "a directory"
-                                            : "a pipe or a device; save its data to a file first");
-    }
-    if (status.st_size == 0) {
-        return fail(RIDGE_BAD_FILE, "%s is empty", path);
-    }
+static ridge_status map_contents(const open_file *self, arena *scope, mapped_file *file) {
     mapped_file *kept = arena_allocate(scope, 1, sizeof *kept);
     TRY(allocated(kept));
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+    void *data = mmap(NULL, (size_t)self->status.st_size, PROT_READ, MAP_SHARED, self->descriptor, 0);
     if (data == MAP_FAILED) {
-        return fail(errno == ENOMEM ? RIDGE_OUT_OF_MEMORY : RIDGE_IO_ERROR, "%s: cannot map it: %m", path);
+        return fail(errno == ENOMEM ? RIDGE_OUT_OF_MEMORY : RIDGE_IO_ERROR, "%s: cannot map it: %m",
+                    self->path);
     }
-    *kept = *file = (mapped_file){data, status.st_size};
-    return arena_defer(scope, unmap, kept);
+    *kept = *file = (mapped_file){data, self->status.st_size};
+    TRY(arena_defer(scope, unmap, kept));
+    return file_mapping_observer ? file_mapping_observer(self->path, &self->status, *file) : RIDGE_OK;
 }
 
 ridge_status file_map(const char *path, arena *scope, mapped_file *file) {
-    /* O_NONBLOCK, so that a pipe with no writer is refused rather than waited for. */
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) {
-        return fail(RIDGE_IO_ERROR, "%s: %m", path);
-    }
-    ridge_status status = map_descriptor(descriptor, path, scope, file);
-    close(descriptor);
+    open_file opened;
+    TRY(open_for_reading(path, &opened));
+    ridge_status status = map_contents(&opened, scope, file);
+    close(opened.descriptor);
     return status;
 }
 
-void file_forget(const void *start, int64_t bytes) {
-    size_t into_page = (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)start - into_page, (size_t)bytes + into_page, MADV_DONTNEED);
-}
-
-struct output_file {
-    int descriptor;
-    const char *path;
-    bool is_stdout;
-    char target[PATH_MAX];    /* `path` with its symbolic links followed; empty when writing directly. */
-    char temporary[PATH_MAX]; /* Empty while the new file has no name, and after the commit. */
-};
-
-static void abandon(void *resource) {
-    const output_file *file = resource;
-    if (file->descriptor >= 0) {
-        close(file->descriptor);
-    }
-    if (file->temporary[0]) {
-        unlink(file->temporary);
-    }
-}
-
-static ridge_status write_failed(const output_file *file) {
-    return fail(RIDGE_IO_ERROR, "cannot write %s: %m", file->path);
-}
-
-static const char own_descriptors[] = "/proc/self/fd";
-
-/* Not mkstemp, whose files ignore the umask. */
-static bool create_named(output_file *file) {
-    file->descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return file->descriptor >= 0;
-}
-
-static bool link_unnamed(output_file *file) {
-    char unnamed[sizeof own_descriptors + 16];
-    snprintf(unnamed, sizeof unnamed, "%s/%d", own_descriptors, file->descriptor);
-    return linkat(AT_FDCWD, unnamed, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) == 0;
-}
-
-/* Has `make` try names beside the target until one is free. */
-static ridge_status take_temporary_name(output_file *file, bool (*make)(output_file *file)) {
-    /* The longest names leave no room for a suffix. */
-    enum { LONGEST_STEM = NAME_MAX - 32 };
-    const char *slash = strrchr(file->target, '/');
-    int stem_length = (int)(slash ? slash + 1 - file->target : 0) + LONGEST_STEM;
-    int attempt = 0;
-    do {
-        snprintf(file->temporary, sizeof file->temporary, "%.*s.%d-%d.tmp", stem_length, file->target,
-                 (int)getpid(), attempt++);
-        if (make(file)) {
-            return RIDGE_OK;
-        }
-    } while (errno == EEXIST && strlen(file->temporary) + 1 < sizeof file->temporary);
-    file->temporary[0] = '\0';
-    return write_failed(file);
-}
-
-/* A file with no name vanishes with its process, however that ends. NFS and some others have none. */
-static ridge_status create_aside(output_file *file) {
-    char copy[PATH_MAX];
-    const char *folder = dirname(memcpy(copy, file->target, sizeof copy));
-    if (access(own_descriptors, X_OK) == 0) {
-        file->descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-    }
-    return file->descriptor >= 0 ? RIDGE_OK : take_temporary_name(file, create_named);
-}
-
-/* Standard output or error, if the file is one of them; otherwise -1. */
-static int standard_stream_of(const struct stat *file) {
-    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
-        struct stat stream;
-        if (fstat(descriptor, &stream) == 0 && stream.st_dev == file->st_dev &&
-            stream.st_ino == file->st_ino) {
-            return descriptor;
-        }
-    }
-    return -1;
-}
-
-static ridge_status open_descriptor(output_file *file) {
-    struct stat existing;
-    bool exists = stat(file->path, &existing) == 0;
-    /* A name that cannot be used is refused now, and not after all the work. */
-    if (!exists && (errno != ENOENT || !file->path[0] || strchr(file->path, '\0')[-1] == '/')) {
-        return write_failed(file);
-    }
-    if (!exists && lstat(file->path, &existing) == 0) {
-        return fail(RIDGE_IO_ERROR, "cannot write %s: it is a symbolic link to a file that does not exist",
-                    file->path);
-    }
-    /* /dev/stdout may lead to a log that the shell is appending to, which must not be replaced, or to a
-     * socket, which cannot be opened again. */
-    int stream = exists ? standard_stream_of(&existing) : -1;
-    file->is_stdout = stream == STDOUT_FILENO;
-    if (stream >= 0 || (exists && !S_ISREG(existing.st_mode))) {
-        file->descriptor =
-            stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(file->path, O_WRONLY | O_CLOEXEC);
-        return file->descriptor >= 0 ? RIDGE_OK : write_failed(file);
-    }
-    if (!realpath(file->path, file->target)) {
-        snprintf(file->target, sizeof file->target, "%s", file->path);
-    }
-    TRY(create_aside(file));
-    if (exists) {
-        fchmod(file->descriptor, existing.st_mode & 0777);
-    }
-    return RIDGE_OK;
-}
-
-ridge_status output_open(const char *path, arena *scope, output_file **file) {
-    *file = arena_allocate(scope, 1, sizeof **file);
-    TRY(allocated(*file));
-    **file = (output_file){.descriptor = -1, .path = path};
-    TRY(open_descriptor(*file));
-    return arena_defer(scope, abandon, *file);
-}
-
-bool output_is_stdout(const output_file *file) {
-    return file->is_stdout;
-}
-
-ridge_status output_write(output_file *file, const void *data, int64_t bytes) {
-    for (int64_t done = 0; done < bytes;) {
-        ssize_t written = write(file->descriptor, (const char *)data + done, (size_t)(bytes - done));
-        if (written < 0 && errno != EINTR) {
-            return write_failed(file);
-        }
-        done += max_i64(written, 0);
-    }
-    return RIDGE_OK;
-}
-
-ridge_status output_commit(output_file *file) {
-    if (!file->target[0]) {
+ridge_status file_check_unchanged(const char *path, const struct stat *before, const struct stat *now) {
+    if (now->st_size == before->st_size && now->st_mtim.tv_sec == before->st_mtim.tv_sec &&
+        now->st_mtim.tv_nsec == before->st_mtim.tv_nsec) {
         return RIDGE_OK;
     }
-    /* Some file systems report a full disk only at the fsync. */
-    if (fsync(file->descriptor) != 0) {
-        return write_failed(file);
+    return fail(RIDGE_IO_ERROR, "%s %s while it was read", path,
+                now->st_size < before->st_size ? "was truncated" : "changed");
+}
+
+static ridge_status read_contents(const open_file *self, int64_t size, arena *scope, mapped_file *file) {
+    uint8_t *data = arena_allocate(scope, size, 1);
+    TRY_IN(allocated(data), "%s", self->path);
+    for (*file = (mapped_file){data}; file->size < size;) {
+        ssize_t got = read(self->descriptor, data + file->size, (size_t)(size - file->size));
+        if (got == 0) {
+            break;
+        }
+        if (got < 0 && errno != EINTR) {
+            return fail(RIDGE_IO_ERROR, "%s: %m", self->path);
+        }
+        file->size += max_i64(got, 0);
     }
-    /* Only rename can replace a file, and it needs a name. */
-    TRY(file->temporary[0] ? RIDGE_OK : take_temporary_name(file, link_unnamed));
-    if (rename(file->temporary, file->target) != 0) {
-        return write_failed(file);
-    }
-    file->temporary[0] = '\0';
-    return RIDGE_OK;
+    struct stat now;
+    return fstat(self->descriptor, &now) == 0 ? file_check_unchanged(self->path, &self->status, &now)
+                                              : fail(RIDGE_IO_ERROR, "%s: %m", self->path);
+}
+
+ridge_status file_read(const char *path, int64_t limit, arena *scope, mapped_file *file) {
+    open_file opened;
+    TRY(open_for_reading(path, &opened));
+    ridge_status status = read_contents(&opened, min_i64(limit, opened.status.st_size), scope, file);
+    close(opened.descriptor);
+    return status;
+}
+
+static void advise(const void *start, int64_t bytes, int advice) {
+    size_t into_page = (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)start - into_page, (size_t)bytes + into_page, advice);
+}
+
+void file_forget(const void *start, int64_t bytes) {
+    advise(start, bytes, MADV_DONTNEED);
+}
+
+void file_expect_few_reads(const void *start, int64_t bytes) {
+    advise(start, bytes, MADV_RANDOM);
 }

@@ -1,15 +1,25 @@
-/* Files are read by mapping, and written aside, to replace the real one at the end. */
+/* The contents of a file, mapped or read. Either lasts as long as `scope`. Messages name the file. */
 #pragma once
 
 #include "core/memory.h"
+
+#include <sys/stat.h>
 
 typedef struct {
     const uint8_t *data;
     int64_t size;
 } mapped_file;
 
-/* The mapping lasts as long as `scope`. */
+/* Costs nothing until it is used, but follows the file: reading past a new, shorter end raises SIGBUS. */
 ridge_status file_map(const char *path, arena *scope, mapped_file *file);
+
+/* A copy of the first `limit` bytes at most, which nothing that happens to the file can change. */
+ridge_status file_read(const char *path, int64_t limit, arena *scope, mapped_file *file);
+
+/* Unless it is NULL, this is told of each mapping. Only a program may set it, before it starts threads. */
+extern ridge_status (*file_mapping_observer)(const char *path, const struct stat *status, mapped_file file);
+
+ridge_status file_check_unchanged(const char *path, const struct stat *before, const struct stat *now);
 
 /* For a check that is shared with arguments, when what it checked came from a file. */
 static inline ridge_status blame_file(ridge_status status) {
@@ -19,12 +29,5 @@ static inline ridge_status blame_file(ridge_status status) {
 /* Gives back the memory behind a part of a mapping that will not be needed soon. It stays readable. */
 void file_forget(const void *start, int64_t bytes);
 
-typedef struct output_file output_file;
-
-/* Unless output_commit succeeds first, releasing `scope` leaves `path` as it was.
- * So does the death of the process. A path that is a pipe, a device or standard output is written directly.
- */
-ridge_status output_open(const char *path, arena *scope, output_file **file);
-bool output_is_stdout(const output_file *file);
-ridge_status output_write(output_file *file, const void *data, int64_t bytes);
-ridge_status output_commit(output_file *file);
+/* Stops the system from reading ahead in a part of a mapping of which little will be needed. */
+void file_expect_few_reads(const void *start, int64_t bytes);

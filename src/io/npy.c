@@ -10,15 +10,6 @@
 
 static const char magic[6] = "\x93NUMPY";
 
-static const struct {
-    const char *code;
-    ridge_dtype dtype;
-} type_codes[] = {
-    {"b1", RIDGE_BOOL},   {"i1", RIDGE_INT8},    {"i2", RIDGE_INT16},   {"i4", RIDGE_INT32},
-    {"i8", RIDGE_INT64},  {"u1", RIDGE_UINT8},   {"u2", RIDGE_UINT16},  {"u4", RIDGE_UINT32},
-    {"u8", RIDGE_UINT64}, {"f2", RIDGE_FLOAT16}, {"f4", RIDGE_FLOAT32}, {"f8", RIDGE_FLOAT64},
-};
-
 typedef struct {
     const uint8_t *file_start, *at, *end;
 } cursor;
@@ -67,9 +58,9 @@ static ridge_status parse_type(cursor *text, tensor *array) {
                     "it holds pickled Python objects, which Ridge never loads; convert it with "
                     "np.save(new_path, np.array(np.load(path, allow_pickle=True).tolist()))");
     }
-    for (size_t i = 0; i < COUNT_OF(type_codes); i++) {
-        if (strcmp(code, type_codes[i].code) == 0) {
-            tensor_set_dtype(array, type_codes[i].dtype);
+    for (int dtype = RIDGE_BOOL; dtype < DTYPE_COUNT; dtype++) {
+        if (dtype_table[dtype].npy_code && strcmp(code, dtype_table[dtype].npy_code) == 0) {
+            tensor_set_dtype(array, (ridge_dtype)dtype);
             array->big_endian = descr[0] == '>' && array->element_size > 1;
             return RIDGE_OK;
         }
@@ -180,11 +171,9 @@ ridge_status npy_write_header(output_file *file, const tensor *array) {
     enum { PREAMBLE = 10, ALIGNMENT = 64 };
     char descr[sizeof array->type_name];
     memcpy(descr, array->type_name, sizeof descr);
-    for (size_t i = 0; i < COUNT_OF(type_codes); i++) {
-        if (type_codes[i].dtype == array->dtype) {
-            const char *order = array->element_size == 1 ? "|" : array->big_endian ? ">" : "<";
-            snprintf(descr, sizeof descr, "%s%s", order, type_codes[i].code);
-        }
+    if (array->dtype != DTYPE_OPAQUE) {
+        const char *order = array->element_size == 1 ? "|" : array->big_endian ? ">" : "<";
+        snprintf(descr, sizeof descr, "%s%s", order, traits_of(array->dtype)->npy_code);
     }
     char header[6 * ALIGNMENT];
     int length = PREAMBLE + snprintf(header + PREAMBLE, sizeof header - PREAMBLE,

@@ -3,6 +3,7 @@
 
 #include "core/tensor.h"
 #include "io/file.h"
+#include "io/output.h"
 
 bool png_has_magic(mapped_file file);
 

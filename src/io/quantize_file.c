@@ -1,6 +1,7 @@
 #include "io/quantize_file.h"
 
 #include "core/status.h"
+#include "io/file.h"
 #include "io/table_file.h"
 #include "ops/embedding/quantize.h"
 

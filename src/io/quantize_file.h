@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "io/file.h"
+#include "io/output.h"
 #include "ops/embedding/restore.h"
 
 #include <ridge/context.h>

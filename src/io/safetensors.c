@@ -12,13 +12,6 @@ enum { LENGTH_BYTES = 8, HEADER_LIMIT = 100000000 /* The format's own. */ };
 
 static const char metadata_key[] = "__metadata__";
 
-static const char *const type_names[] = {
-    [RIDGE_BOOL] = "BOOL",   [RIDGE_INT8] = "I8",     [RIDGE_INT16] = "I16",     [RIDGE_INT32] = "I32",
-    [RIDGE_INT64] = "I64",   [RIDGE_UINT8] = "U8",    [RIDGE_UINT16] = "U16",    [RIDGE_UINT32] = "U32",
-    [RIDGE_UINT64] = "U64",  [RIDGE_FLOAT16] = "F16", [RIDGE_BFLOAT16] = "BF16", [RIDGE_FLOAT32] = "F32",
-    [RIDGE_FLOAT64] = "F64",
-};
-
 bool safetensors_has_magic(mapped_file file) {
     /* No header is 4 GB long, so the length's upper half is zero. */
     return file.size > LENGTH_BYTES && load_u32(file.data + 4) == 0 && file.data[LENGTH_BYTES] == '{';
@@ -26,8 +19,8 @@ bool safetensors_has_magic(mapped_file file) {
 
 /* A checkpoint may hold types and ranks that Ridge has no use for; they must not stop it from opening. */
 static void set_type(tensor *array, const char *name, size_t rank) {
-    for (size_t dtype = RIDGE_BOOL; dtype < COUNT_OF(type_names) && rank <= MAX_RANK; dtype++) {
-        if (strcmp(name, type_names[dtype]) == 0) {
+    for (size_t dtype = RIDGE_BOOL; dtype < DTYPE_COUNT && rank <= MAX_RANK; dtype++) {
+        if (strcmp(name, dtype_table[dtype].safetensors_name) == 0) {
             tensor_set_dtype(array, (ridge_dtype)dtype);
             return;
         }
@@ -88,7 +81,7 @@ static int compare_names(const void *a, const void *b) {
     return strverscmp(((const named_tensor *)a)->name, ((const named_tensor *)b)->name);
 }
 
-ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set) {
+static ridge_status parse_header(mapped_file file, arena *scope, json_t **header) {
     int64_t header_bytes = load_u32(file.data);
     if (header_bytes > HEADER_LIMIT) {
         return fail(RIDGE_BAD_FILE, "its header claims %" PRId64 " bytes; the limit is %d", header_bytes,
@@ -99,15 +92,34 @@ ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set) 
                     file.size, LENGTH_BYTES + header_bytes);
     }
     json_error_t error;
-    json_t *header = NULL;
     ridge_status status =
-        json_parse(file.data + LENGTH_BYTES, (size_t)header_bytes, JSON_REJECT_DUPLICATES, &header, &error);
+        json_parse(file.data + LENGTH_BYTES, (size_t)header_bytes, JSON_REJECT_DUPLICATES, header, &error);
     if (status == RIDGE_BAD_FILE) {
         return fail(RIDGE_BAD_FILE, "its header is damaged at byte %d: %s", LENGTH_BYTES + error.position,
                     error.text);
     }
     TRY(status);
-    TRY(arena_defer(scope, release_json, header));
+    return arena_defer(scope, release_json, *header);
+}
+
+ridge_status safetensors_peek(const char *path, arena *scope, const json_t **metadata) {
+    mapped_file start;
+    json_t *header = NULL;
+    *metadata = NULL;
+    TRY(file_read(path, LENGTH_BYTES + 1, scope, &start));
+    if (safetensors_has_magic(start) && load_u32(start.data) <= HEADER_LIMIT) {
+        TRY(file_read(path, LENGTH_BYTES + 1 + (int64_t)load_u32(start.data), scope, &start));
+        ridge_status status = safetensors_has_magic(start) ? parse_header(start, scope, &header) : RIDGE_OK;
+        TRY(status == RIDGE_BAD_FILE ? RIDGE_OK : status);
+        *metadata = status == RIDGE_OK ? json_object_get(header, metadata_key) : NULL;
+    }
+    return RIDGE_OK;
+}
+
+ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set) {
+    json_t *header = NULL;
+    TRY(parse_header(file, scope, &header));
+    const int64_t header_bytes = load_u32(file.data);
     *set = (tensor_set){.metadata = json_object_get(header, metadata_key)};
     set->tensors = arena_allocate(scope, (int64_t)json_object_size(header), sizeof *set->tensors);
     TRY(allocated(set->tensors));
@@ -147,8 +159,8 @@ static ridge_status describe_tensor(json_t *header, const named_tensor *named, i
     json_int_t begin = *offset;
     *offset += tensor_count(array) * array->element_size;
     json_put(header, named->name,
-             json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[array->dtype], "shape", shape,
-                       "data_offsets", begin, (json_int_t)*offset));
+             json_pack("{s:s, s:o, s:[II]}", "dtype", traits_of(array->dtype)->safetensors_name, "shape",
+                       shape, "data_offsets", begin, (json_int_t)*offset));
     return json_check(mark);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/tensor.h"
 #include "io/file.h"
+#include "io/output.h"
 
 #include <jansson.h>
 
@@ -21,6 +22,9 @@ bool safetensors_has_magic(mapped_file file);
 
 /* The arrays point into the file; names and metadata live in `scope`. */
 ridge_status safetensors_parse(mapped_file file, arena *scope, tensor_set *set);
+
+/* Reads only a file's header. `*metadata` is NULL unless it is safetensors, and has some. */
+ridge_status safetensors_peek(const char *path, arena *scope, const json_t **metadata);
 
 /* NULL if there is none. */
 const tensor *tensor_set_find(const tensor_set *set, const char *name);

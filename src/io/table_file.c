@@ -1,6 +1,7 @@
 #include "io/table_file.h"
 
 #include "core/json.h"
+#include "core/limits.h"
 #include "core/text.h"
 #include "io/arrays.h"
 #include "ops/embedding/table.h"
@@ -14,7 +15,8 @@ static const char rows_suffix[] = ".rows";
 struct ridge_table_file {
     arena scope;
     const char *path;
-    table_entry *tables;
+    table_entry *tables; /* Sorted by name. */
+    const table_entry **in_order;
     int64_t count;
 };
 
@@ -26,6 +28,13 @@ static ridge_status read_setting(ridge_table_file *file, const tensor_set *set, 
         return fail(RIDGE_BAD_FILE, "the metadata lacks '%s'", key);
     }
     return blame_file(parse_integer(json_text_at(set->metadata, key), key, low, INT64_MAX, value));
+}
+
+static ridge_status read_setting_if_there(ridge_table_file *file, const tensor_set *set, const char *table,
+                                          const char *setting, int64_t *value) {
+    const char *key = arena_format(&file->scope, "%s.%s", table, setting);
+    TRY(allocated(key));
+    return json_object_get(set->metadata, key) ? read_setting(file, set, table, setting, 0, value) : RIDGE_OK;
 }
 
 static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, table_entry *table) {
@@ -63,16 +72,32 @@ static ridge_status read_table(ridge_table_file *file, const tensor_set *set, co
     }
     layout->rows = rows->data;
     layout->row_count = rows->shape[0];
-    const char *padding_key = arena_format(&file->scope, "%s.padding_index", table->name);
-    TRY(allocated(padding_key));
-    if (json_object_get(set->metadata, padding_key)) {
-        TRY(read_setting(file, set, table->name, "padding_index", 0, &layout->padding_index));
-    }
+    table->position = INT64_MAX;
+    TRY(read_setting_if_there(file, set, table->name, "padding_index", &layout->padding_index));
+    TRY(read_setting_if_there(file, set, table->name, "position", &table->position));
     return read_mapping(file, set, table);
 }
 
 static int compare_tables(const void *a, const void *b) {
     return strverscmp(((const table_entry *)a)->name, ((const table_entry *)b)->name);
+}
+
+static int compare_positions(const void *a, const void *b) {
+    const table_entry *first = *(const table_entry *const *)a, *second = *(const table_entry *const *)b;
+    return first->position == second->position  ? compare_tables(first, second)
+           : first->position < second->position ? -1
+                                                : 1;
+}
+
+static ridge_status sort_tables(ridge_table_file *file) {
+    qsort(file->tables, (size_t)file->count, sizeof *file->tables, compare_tables);
+    file->in_order = arena_allocate(&file->scope, file->count, sizeof(void *));
+    TRY(allocated(file->in_order));
+    for (int64_t i = 0; i < file->count; i++) {
+        file->in_order[i] = &file->tables[i];
+    }
+    qsort(file->in_order, (size_t)file->count, sizeof(void *), compare_positions);
+    return RIDGE_OK;
 }
 
 static ridge_status read_tables(ridge_table_file *file, const tensor_set *set) {
@@ -98,30 +123,68 @@ static ridge_status read_tables(ridge_table_file *file, const tensor_set *set) {
             TRY_IN(read_table(file, set, &set->tensors[i].array, table), "table '%s'", table->name);
         }
     }
-    qsort(file->tables, (size_t)file->count, sizeof *file->tables, compare_tables);
-    return RIDGE_OK;
+    return sort_tables(file);
 }
 
-static ridge_status open_into(ridge_table_file *file, const char *path) {
+ridge_status table_file_recognise(const char *path, bool *is_table_file) {
+    arena scope = {0};
+    const json_t *metadata = NULL;
+    ridge_status status = safetensors_peek(path, &scope, &metadata);
+    /* Other programs' files may have a format_version too. */
+    bool has_tables = json_object_size(metadata) == 1;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)metadata, key, value) {
+        has_tables |= has_extension(key, ".bits");
+    }
+    *is_table_file = has_tables && json_object_get(metadata, version_key);
+    arena_release(&scope);
+    return status;
+}
+
+/* A file that is going to be refused is not worth reading either. */
+static ridge_status read_unless_large(const char *path, arena *scope, mapped_file *contents) {
+    bool is_table_file = false;
+    struct stat status;
+    TRY(table_file_recognise(path, &is_table_file));
+    bool fits = stat(path, &status) == 0 && status.st_size <= available_memory() / 4 * 3;
+    ridge_status outcome =
+        is_table_file && fits ? file_read(path, INT64_MAX, scope, contents) : RIDGE_OUT_OF_MEMORY;
+    return outcome == RIDGE_OUT_OF_MEMORY ? file_map(path, scope, contents) : outcome;
+}
+
+typedef ridge_status file_loader(const char *path, arena *scope, mapped_file *contents);
+
+static ridge_status open_into(ridge_table_file *file, const char *path, file_loader *load) {
+    mapped_file contents;
     tensor_set set;
     file->path = arena_format(&file->scope, "%s", path);
     TRY(allocated(file->path));
-    TRY(read_tensor_set(path, &file->scope, &set, NULL));
+    TRY(load(path, &file->scope, &contents));
+    TRY_IN(parse_tensor_set(contents, &file->scope, &set), "%s", path);
     TRY_IN(read_tables(file, &set), "%s", path);
     return RIDGE_OK;
 }
 
-ridge_status ridge_table_file_open(const char *path, ridge_table_file **file) {
+static ridge_status open_with(file_loader *load, const char *path, ridge_table_file **file) {
     TRY(require(path, "path"));
     TRY(require(file, "file"));
     *file = memory_allocate(sizeof **file);
     TRY(allocated(*file));
-    ridge_status status = open_into(*file, path);
+    ridge_status status = open_into(*file, path, load);
     if (status != RIDGE_OK) {
         ridge_table_file_close(*file);
         *file = NULL;
     }
     return status;
+}
+
+ridge_status ridge_table_file_open(const char *path, ridge_table_file **file) {
+    return open_with(read_unless_large, path, file);
+}
+
+ridge_status ridge_table_file_map(const char *path, ridge_table_file **file) {
+    return open_with(file_map, path, file);
 }
 
 void ridge_table_file_close(ridge_table_file *file) {
@@ -132,7 +195,7 @@ void ridge_table_file_close(ridge_table_file *file) {
 }
 
 const char *ridge_table_file_name(const ridge_table_file *file, int64_t index) {
-    return file && index >= 0 && index < file->count ? file->tables[index].name : NULL;
+    return file && index >= 0 && index < file->count ? file->in_order[index]->name : NULL;
 }
 
 static ridge_status no_such_table(const ridge_table_file *file, const char *name) {
@@ -196,6 +259,7 @@ static ridge_status write_header(output_file *file, const table_entry *tables, i
         TRY(name_tensor(next++, scope, table->name, rows_suffix, RIDGE_UINT8));
         TRY(write_setting(metadata, scope, table->name, "bits", layout->bits));
         TRY(write_setting(metadata, scope, table->name, "dim", layout->dim));
+        TRY(write_setting(metadata, scope, table->name, "position", table - tables));
         if (layout->padding_index >= 0) {
             TRY(write_setting(metadata, scope, table->name, "padding_index", layout->padding_index));
         }
@@ -221,6 +285,7 @@ static ridge_status save(const char *path, const char *const *names,
         tables[i].pruned = tables[i].layout.mapping != NULL;
     }
     output_file *file = NULL;
+    TRY(output_check_name(path, ".safetensors"));
     TRY(output_open(path, scope, &file));
     TRY(table_file_write_header(file, tables, count));
     for (int64_t i = 0; i < count; i++) {

@@ -1,7 +1,7 @@
 /* Writing a table file piece by piece, for tables that do not fit in memory. */
 #pragma once
 
-#include "io/file.h"
+#include "io/output.h"
 
 #include <ridge/table_file.h>
 
@@ -9,7 +9,11 @@ typedef struct {
     const char *name;
     ridge_embedding_layout layout; /* Its pointers are not read. */
     bool pruned;
+    int64_t position; /* As read from a file. */
 } table_entry;
+
+/* By its header alone. */
+ridge_status table_file_recognise(const char *path, bool *is_table_file);
 
 /* The caller then writes the mappings of the pruned tables, and after them the rows of all tables, both in
  * the order of `tables`. Mappings go first so that they are aligned. */

@@ -1,15 +1,21 @@
 /* The forms that programs read. */
 #include "report/report.h"
 
+#include "core/utf8.h"
+
 static void write_csv_text(FILE *out, const char *text) {
     bool quoted = strpbrk(text, ",;\"\r\n\t") != NULL;
     fputs(quoted ? "\"" : "", out);
     /* A spreadsheet would run text that starts like this as a formula. */
     char first = text[strspn(text, " ")];
     fputs(first && strchr("=+-@\t\r\n", first) ? "'" : "", out);
-    for (; *text; text++) {
-        fputs(*text == '"' ? "\"" : "", out);
-        fputc(*text, out);
+    for (character next; *text; text += next.length) {
+        next = character_at(text);
+        if (is_control(next) && !strchr("\t\r\n", *text)) {
+            fprintf(out, "\\x%02x", (uint8_t)text[next.length - 1]);
+        } else {
+            fprintf(out, "%s%.*s", *text == '"' ? "\"" : "", next.length, text);
+        }
     }
     fputs(quoted ? "\"" : "", out);
 }

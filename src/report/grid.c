@@ -22,7 +22,7 @@ static int escape(FILE *out, text_style style, const char *text) {
     for (const char *at = text; *at;) {
         char piece[8] = "\\";
         character next = character_at(at);
-        if (next.code < ' ' || (next.code >= 0x7f && next.code < 0xa0)) {
+        if (is_control(next)) {
             width += snprintf(piece, sizeof piece, "\\x%02x", (uint8_t)at[next.length - 1]);
         } else {
             bool is_escaped = style == STYLE_MARKDOWN && is_markup(text, at);

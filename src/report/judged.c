@@ -62,7 +62,7 @@ void judged_write(page to, const json_t *results) {
         write_line(to, TINT_WARNING, "weakness: %s: %s", json_text_at(weakness, "task"),
                    json_text_at(weakness, "detail"));
     }
-    if (json_is_array(weaknesses) && number == 0) {
+    if (json_is_array(weaknesses) && number == 0 && json_flag_at(results, "complete")) {
         write_line(to, TINT_DIM, "The audit found nothing weak.");
     }
     if (json_is_object(json_object_get(results, "fast_p"))) {

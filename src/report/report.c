@@ -55,8 +55,10 @@ ridge_status ridge_results_format(const char *results, const char *format, char 
     TRY(parse_choice(format, "format", REPORT_FORMATS, &chosen));
     arena scope = {0};
     json_t *document = NULL;
+    const locale_t host_locale = use_plain_locale();
     ridge_status status = results_parse(results, strlen(results), &scope, &document);
     status = status == RIDGE_OK ? report_to_text(document, chosen, text) : status;
+    uselocale(host_locale);
     arena_release(&scope);
     return status;
 }

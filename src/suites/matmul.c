@@ -5,6 +5,7 @@
 #include "suites/matmul_peer.h"
 #include "suites/suites.h"
 
+#include "core/dtype.h"
 #include "core/memory.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -21,12 +22,13 @@ static const double max_slow_products = 1 << 24;
 typedef struct {
     const char *name; /* Of the variant and of its plugin. */
     const char *device;
+    bool has_float64;
     const char *held_by; /* A variable that keeps the library from choosing its best kernels. */
 } peer_library;
 
 static const peer_library peers[] = {
-    {"openblas", "cpu", "OPENBLAS_CORETYPE"},
-    {"cublas", "cuda"},
+    {"openblas", "cpu", true, "OPENBLAS_CORETYPE"},
+    {"cublas", "cuda", true},
     {"clblast", "opencl"},
 };
 
@@ -124,7 +126,10 @@ static ridge_status add_own_variants(ridge_case *bench_case, ridge_matmul_proble
                                      const char **baseline) {
     const ridge_context *context = ridge_case_context(bench_case);
     for (int64_t i = 0; (shape.variant = ridge_matmul_variant_name(context, i)); i++) {
-        bool on_request = i > 0 && is_slow(shape.variant) && matmul_products(&shape) > max_slow_products;
+        if (!ridge_matmul_supports(context, shape.variant, shape.dtype)) {
+            continue;
+        }
+        bool on_request = *baseline && is_slow(shape.variant) && matmul_products(&shape) > max_slow_products;
         *baseline = on_request ? *baseline : shape.variant;
         TRY(add_variant(bench_case,
                         (ridge_variant){.name = shape.variant, .run = run, .on_request = on_request},
@@ -154,19 +159,25 @@ static ridge_status add_peers(ridge_case *bench_case, ridge_matmul_problem shape
                  peer->held_by && getenv(peer->held_by) ? "-held" : "");
         ridge_variant variant = {
             .name = name, .prepare = prepare_peer, .run = run_peer, .release = release_peer, .peer = true};
-        if (strncmp(device, peer->device, strlen(peer->device)) == 0) {
+        if (strncmp(device, peer->device, strlen(peer->device)) == 0 &&
+            (shape.dtype == RIDGE_FLOAT32 || peer->has_float64)) {
             TRY(add_variant(bench_case, variant, (contender){shape, .library = peer}));
         }
     }
     return RIDGE_OK;
 }
 
-static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], bool with_packed) {
+static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], ridge_dtype dtype,
+                            bool with_packed) {
+    if (dtype == RIDGE_FLOAT64 && !ridge_matmul_supports(ridge_case_context(bench_case), NULL, dtype)) {
+        return RIDGE_UNAVAILABLE;
+    }
     ridge_matmul_problem *shape = ridge_case_allocate(bench_case, sizeof *shape);
     TRY(allocated(shape));
-    const int64_t m = sides[0], n = sides[1], k = sides[2], size = sizeof(float);
+    const int64_t m = sides[0], n = sides[1], k = sides[2], size = dtype_size(dtype);
     int layout = ridge_case_choice(bench_case, "layout", "nn,nt,tn,tt");
     *shape = (ridge_matmul_problem)RIDGE_MATMUL_PROBLEM_INIT;
+    shape->dtype = dtype;
     shape->m = m;
     shape->n = n;
     shape->k = k;
@@ -177,10 +188,11 @@ static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], bool
     shape->ldc = n;
     ridge_case_input(bench_case, m * k * size);
     ridge_case_input(bench_case, k * n * size);
-    ridge_case_output(bench_case, RIDGE_FLOAT32, m * n);
+    ridge_case_output(bench_case, dtype, m * n);
 
     ridge_work work = RIDGE_WORK_INIT;
     work.flops = 2 * matmul_products(shape);
+    work.dtype = dtype;
     work.bytes = (double)((m * k + k * n + m * n) * size);
     work.bytes_written = (double)(m * n * size);
     work.own_memory = with_packed ? INPUT_SETS * k * n * size : 0;
@@ -216,19 +228,25 @@ static ridge_status parse_shape(const char *shape, int64_t sides[3]) {
 
 static ridge_status declare_square(ridge_case *bench_case) {
     int64_t side = ridge_case_integer(bench_case, "size", 1, MAX_SIDE);
-    return declare(bench_case, (const int64_t[]){side, side, side}, false);
+    return declare(bench_case, (const int64_t[]){side, side, side}, RIDGE_FLOAT32, false);
+}
+
+static ridge_status declare_named_shape(ridge_case *bench_case, ridge_dtype dtype, bool with_packed) {
+    int64_t sides[3];
+    TRY(parse_shape(ridge_case_text(bench_case, "shape"), sides));
+    return declare(bench_case, sides, dtype, with_packed);
 }
 
 static ridge_status declare_shape(ridge_case *bench_case) {
-    int64_t sides[3];
-    TRY(parse_shape(ridge_case_text(bench_case, "shape"), sides));
-    return declare(bench_case, sides, false);
+    return declare_named_shape(bench_case, RIDGE_FLOAT32, false);
+}
+
+static ridge_status declare_float64(ridge_case *bench_case) {
+    return declare_named_shape(bench_case, RIDGE_FLOAT64, false);
 }
 
 static ridge_status declare_layer(ridge_case *bench_case) {
-    int64_t sides[3];
-    TRY(parse_shape(ridge_case_text(bench_case, "shape"), sides));
-    return declare(bench_case, sides, true);
+    return declare_named_shape(bench_case, RIDGE_FLOAT32, true);
 }
 
 #define CLASSIC_SIZES "1,64,128,192,256,320,384,448,512,576,640,704,768,832,896,960,1024"
@@ -240,9 +258,17 @@ static const ridge_axis classic_axes[] = {
     {0},
 };
 
+#define PEER_SHAPES "16,64,128,256,512,1024,2048,1x4096x4096,16x4096x4096,4096x16x4096,257x513x129"
+
 static const ridge_axis peer_axes[] = {
-    {"shape", "16,64,128,256,512,1024,2048,1x4096x4096,16x4096x4096,4096x16x4096,257x513x129",
-     "16x4096x4096,257x513x129"},
+    {"shape", PEER_SHAPES, "16x4096x4096,257x513x129"},
+    {"layout", "nn", NULL, "nn,nt,tn,tt"},
+    {"threads", "1,all", "all"},
+    {0},
+};
+
+static const ridge_axis float64_axes[] = {
+    {"shape", PEER_SHAPES, "257x513x129"},
     {"layout", "nn", NULL, "nn,nt,tn,tt"},
     {"threads", "1,all", "all"},
     {0},
@@ -276,6 +302,7 @@ static const ridge_axis model_axes[] = {
 const ridge_benchmark matmul_suite[] = {
     RIDGE_BENCHMARK("matmul", "classic", classic_axes, declare_square),
     RIDGE_BENCHMARK("matmul", "peer", peer_axes, declare_shape),
+    RIDGE_BENCHMARK("matmul", "float64", float64_axes, declare_float64),
     RIDGE_BENCHMARK("matmul", "small", small_axes, declare_square),
     RIDGE_BENCHMARK("matmul", "odd", odd_axes, declare_shape),
     RIDGE_BENCHMARK("matmul", "models", model_axes, declare_layer),

@@ -1,8 +1,10 @@
 /* Both tolerances come from one model. A float32 sum of k terms with random signs rounds k times, each time
  * by at most 2^-24 of a partial sum, and so is off by about 0.3 * 2^-24 * sqrt(k) times the terms' Euclidean
- * norm. The worst case is larger by a factor of k, and would let a missing term pass. */
+ * norm. The worst case is larger by a factor of k, and would let a missing term pass. Float64 has 2^-53 in
+ * place of 2^-24, and there the check's own sums round as much as the product's. */
 #include "suites/matmul_check.h"
 
+#include "core/dtype.h"
 #include "core/memory.h"
 #include "core/random.h"
 #include "core/status.h"
@@ -10,20 +12,24 @@
 #include <math.h>
 
 /* Over 25 times the typical error, for the unluckiest of many elements. TF32 is still far outside it. */
-static const double tolerance_factor = 8 * 0x1p-24;
+static const double tolerance_in_roundings = 8;
 /* The reference does this many in about 20 ms. */
 static const double max_reference_products = 1 << 24;
 
-static void fill_matrix(float *values, int64_t count, uint64_t seed) {
+static void fill_matrix(ridge_dtype dtype, void *values, int64_t count, uint64_t seed) {
     for (int64_t i = 0; i < count; i++) {
-        values[i] = random_between(&seed, -1, 1);
+        if (dtype == RIDGE_FLOAT32) {
+            ((float *)values)[i] = random_between(&seed, -1, 1);
+        } else {
+            ((double *)values)[i] = (double)(random_next(&seed) >> 11) * 0x1p-52 - 1;
+        }
     }
 }
 
 static ridge_status fill_from(const ridge_call *call, uint64_t seed_of_b) {
     const ridge_matmul_problem *shape = call->data;
-    fill_matrix(call->inputs[INPUT_A], shape->m * shape->k, call->seed);
-    fill_matrix(call->inputs[INPUT_B], shape->k * shape->n, mix64(seed_of_b + 1));
+    fill_matrix(shape->dtype, call->inputs[INPUT_A], shape->m * shape->k, call->seed);
+    fill_matrix(shape->dtype, call->inputs[INPUT_B], shape->k * shape->n, mix64(seed_of_b + 1));
     return RIDGE_OK;
 }
 
@@ -48,11 +54,12 @@ typedef struct {
 } weighed;
 
 /* out += op(matrix) in, where op(matrix) is dense and has `rows` and `columns`. */
-static void project(const float *matrix, bool transposed, int64_t rows, int64_t columns, const weighed *in,
-                    weighed *out) {
-    for (int64_t i = 0; i < (transposed ? columns : rows); i++) {
+static void project(ridge_dtype dtype, const void *matrix, bool transposed, int64_t rows, int64_t columns,
+                    const weighed *in, weighed *out) {
+    for (int64_t i = 0, at = 0; i < (transposed ? columns : rows); i++) {
         for (int64_t j = 0; j < (transposed ? rows : columns); j++) {
-            double element = *matrix++;
+            double element =
+                dtype == RIDGE_FLOAT32 ? ((const float *)matrix)[at++] : ((const double *)matrix)[at++];
             weighed factor = in[transposed ? i : j];
             weighed *total = &out[transposed ? j : i];
             total->sum += element * factor.sum;
@@ -74,9 +81,9 @@ static ridge_status check_projection(const ridge_call *call) {
         double weight = random_between(&seed, 0.5F, 1);
         x[i] = (weighed){random_below(&seed, 2) ? weight : -weight, weight * weight};
     }
-    project(problem.b, problem.transpose_b, k, n, x, b_x);
-    project(problem.a, problem.transpose_a, m, k, b_x, expected);
-    project(problem.c, false, m, n, x, actual);
+    project(problem.dtype, call->inputs[INPUT_B], problem.transpose_b, k, n, x, b_x);
+    project(problem.dtype, call->inputs[INPUT_A], problem.transpose_a, m, k, b_x, expected);
+    project(problem.dtype, call->outputs[0], false, m, n, x, actual);
     double worst = 0;
     for (int64_t i = 0; i < m && !isnan(worst); i++) {
         double difference = fabs(actual[i].sum - expected[i].sum);
@@ -92,12 +99,15 @@ ridge_method matmul_method_for(ridge_matmul_problem *shape, bool is_layer) {
     ridge_method method = RIDGE_METHOD_INIT;
     method.data = shape;
     method.fill = is_layer ? fill_layer : fill;
-    method.absolute_tolerance = tolerance_factor * sqrt((double)shape->k);
+    method.absolute_tolerance =
+        ldexp(tolerance_in_roundings, -traits_of(shape->dtype)->digits) * sqrt((double)shape->k);
     if (matmul_products(shape) <= max_reference_products) {
         method.reference = reference;
         method.absolute_tolerance *= sqrt((double)shape->k) / 3; /* The norm of k products of inputs. */
     } else {
         method.check = check_projection;
+        method.absolute_tolerance *=
+            shape->dtype == RIDGE_FLOAT64 ? 2 * sqrt(1 + (double)shape->n / (double)shape->k) : 1;
     }
     return method;
 }

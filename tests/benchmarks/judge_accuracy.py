@@ -67,7 +67,7 @@ def effect_of(task, kind, step):
     for family in FAMILIES:
         inputs = task.draw(family)
         for right, wrong in zip(
-            *(call_in_float64(lambda *x, m=m: m(x), inputs) for m in models), strict=True
+            *(call_in_float64(lambda *x, m=m: m(x), inputs, "float32") for m in models), strict=True
         ):
             if right.isfinite().all():
                 effect = max(effect, float((wrong - right).abs().max() / (right.abs().max() + 1e-6)))

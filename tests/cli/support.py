@@ -14,6 +14,11 @@ BUILD = Path(os.environ.get("RIDGE_BUILD", SOURCE / "build"))
 PEERS = os.environ.get("RIDGE_PEERS", "")
 ALL = "RIDGE_TEST_ALL" in os.environ
 
+# What an output holds before a test replaces it. It is a table file, since `ridge quantize` replaces no
+# other.
+_OLD_HEADER = b'{"__metadata__":{"format_version":"1"}}'
+OLD = len(_OLD_HEADER).to_bytes(8, "little") + _OLD_HEADER
+
 
 def wait_for_output(child):
     """Until the process has opened the file that will replace its output in this folder."""

@@ -220,7 +220,10 @@ class Formats(HarnessTest):
 
     def test_text_is_no_formula_in_csv(self):
         rows = list(csv.DictReader(io.StringIO(self.hostile("csv"))))
-        self.assertEqual([row["variant"] for row in rows[::2]], ["'=1+1", "'@SUM(A1)", *HOSTILE[2:]])
+        self.assertEqual(
+            [row["variant"] for row in rows[::2]],
+            ["'=1+1", "'@SUM(A1)", *(name.replace("\x1b", "\\x1b") for name in HOSTILE[2:])],
+        )
         self.assertFalse([cell for row in rows for cell in row.values() if cell[:1] in tuple("=+-@")])
 
     def test_text_is_no_markup_in_markdown(self):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import tables
 from numpy.testing import assert_array_equal
-from support import CommandTest
+from support import OLD, CommandTest
 
 # Exact in every float type.
 WEIGHTS = (np.random.default_rng(1).integers(-100, 100, (37, 21)) / 16).astype(np.float32)
@@ -157,7 +157,7 @@ class Writing(CommandTest):
         self.assertEqual(os.stat("t.safetensors").st_mode & 0o777, 0o600)
 
     def test_a_link_stays_a_link(self):
-        Path("target").write_text("old")
+        Path("target").write_bytes(OLD)
         os.symlink("target", "link")
         self.ridge(*quantizing("w.npy", "link"))
         self.assertTrue(os.path.islink("link"))

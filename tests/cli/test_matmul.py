@@ -30,8 +30,8 @@ class Matmul(CommandTest):
         self.ridge("matmul", "a.npy", "b.npy", *flags, "-o", "c.npy")
         return np.load("c.npy")
 
-    def assert_same(self, actual, expected):
-        np.testing.assert_array_equal(actual, np.asarray(expected, np.float32), strict=True)
+    def assert_same(self, actual, expected, dtype=np.float32):
+        np.testing.assert_array_equal(actual, np.asarray(expected, dtype), strict=True)
 
     def test_shapes_follow_numpy(self):
         for left, right in [
@@ -55,7 +55,7 @@ class Matmul(CommandTest):
 
     def test_files_as_users_save_them(self):
         a, b = whole_numbers(20, 30), whole_numbers(30, 10)
-        for convert in [np.asfortranarray, np.float64, np.float16, np.int64, lambda x: x.astype(">f4")]:
+        for convert in [np.asfortranarray, np.float16, lambda x: x.astype(">f4")]:
             self.assert_same(self.multiply(convert(a), convert(b)), a @ b)
         stack = whole_numbers(3, 20, 30)
         self.assert_same(self.multiply(np.asfortranarray(stack), b), stack @ b)
@@ -67,11 +67,26 @@ class Matmul(CommandTest):
         self.assert_same(self.multiply(a, np.asfortranarray(b), *flags), a.T @ b.T / 2 + d)
         self.assert_same(self.multiply(a, b, *flags, "--beta=-2"), a.T @ b.T / 2 - 2 * d)
 
+    def test_data_keeps_its_type(self):
+        self.assert_same(self.multiply([[1e39]], [[1e-10]]), [[1e39 * 1e-10]], np.float64)
+        self.assert_same(self.multiply([[2**24 + 1]], [[1]]), [[2**24 + 1]], np.int64)
+        self.assert_same(self.multiply([[2**24 + 1]], np.ones((1, 1), np.float32)), [[2**24 + 1]], np.float64)
+        self.assert_same(self.multiply([[2**24 + 1]], [[1]], "--alpha", 0.5), [[2**23 + 0.5]], np.float64)
+        self.assert_same(self.multiply([[2**24 + 1]], [[1]], "--dtype", "float32"), [[2**24]])
+        a, b, addend = whole_numbers(5, 6), whole_numbers(6, 7), np.full((5, 7), 2.0**-40)
+        np.save("d.npy", addend)
+        self.assert_same(self.multiply(a, b, "--add", "d.npy"), a @ b + addend, np.float64)
+        self.assert_same(self.multiply(a, b, "--dtype", "float64"), a @ b, np.float64)
+        np.save("huge.npy", [[2**53 + 1]])
+        self.refuses("matmul", "huge.npy", "huge.npy", "-o", "c.npy", saying="exact only below 2^53")
+        self.refuses("matmul", "a.npy", "b.npy", "--dtype", "int8", "-o", "c.npy", saying="float32,float64")
+        self.refuses("matmul", "a.npy", "b.npy", "--alpha", "1e39", "-o", "c.npy", saying="must fit float32")
+
     def test_threads_do_not_change_a_bit(self):
         a, b = random.normal(size=(200, 700)), random.normal(size=(700, 300))
         one = self.multiply(a, b, "--threads", 1)
-        np.testing.assert_allclose(one, a @ b, atol=1e-3)
-        self.assert_same(self.multiply(a, b, "--threads", 3), one)
+        np.testing.assert_allclose(one, a @ b, atol=1e-11)
+        self.assert_same(self.multiply(a, b, "--threads", 3), one, np.float64)
 
     def test_the_output_may_replace_an_input(self):
         a = whole_numbers(8, 8)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tables
 from numpy.testing import assert_allclose, assert_array_equal
-from support import CommandTest, wait_for_output
+from support import OLD, CommandTest, wait_for_output
 
 OUT = ["-o", "t.safetensors"]
 
@@ -140,9 +140,9 @@ class Quantize(CommandTest):
         command = ["quantize", "model.safetensors", *OUT]
         listing = self.ridge(*command, "--bits", 4, status=2).stderr
         self.assertRegex(listing, r"sparse.city.weight +\(20, 9\) +bfloat16")
-        self.assertIn("there are 4 2-D tensors; choose with --table", listing)
+        self.assertIn("there are 5 2-D tensors; choose with --table", listing)
         self.refuses(*command, "--bits", 4, "--table", "users", saying="--table users matches no")
-        self.refuses(*command, "--table", "dense.*", saying="--bits is missing for table 'dense.weight'")
+        self.refuses(*command, "--table", "dense.*", saying="--bits is missing for table 'dense.small'")
         self.refuses(*command, "--table", "*:bits=3", saying="bits is '3'")
         self.refuses(*command, "--table", "*:bit=2", saying="'bit'; it must be one of bits,prune")
         self.refuses(*command, "--table", "*:prune=70", saying="prune is '70'")
@@ -202,13 +202,70 @@ class Quantize(CommandTest):
         own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         self.assertLessEqual(usage.ru_maxrss, max(own_peak, 100_000))
 
+    def test_float8_is_read(self):
+        codes = np.arange(256, dtype=np.uint8).reshape(32, 8)
+        codes[(codes & 0x7F) >= 0x7C] = 0  # Not finite in one type or the other.
+        sign, rest = 1 - 2.0 * (codes >> 7), (codes & 0x7F).astype(int)
+        e4m3 = sign * np.where(rest < 8, rest * 2.0**-9, (8 + rest % 8) * 2.0 ** (rest // 8 - 10))
+        e5m2 = (codes.astype(np.uint16) << 8).view(np.float16)
+        for kind, values in [("F8_E4M3", e4m3), ("F8_E5M2", e5m2)]:
+            tables.save_tensors("model.safetensors", {"emb": (kind, codes), "scale": normal(32)})
+            self.ridge("quantize", "model.safetensors", "--bits", 8, *OUT)
+            self.assert_table("emb", values.astype(np.float32), 8)
+
+    def test_scales_are_not_taken_for_the_table(self):
+        command = ["quantize", "model.safetensors", "--bits", 8, *OUT]
+        for kind, words in [
+            ("F8_E4M3", "there are 2 2-D"),
+            ("F8_E8M0", "'emb' holds"),
+            ("I8", "'emb' holds"),
+        ]:
+            codes = (kind, np.ones((32, 8), np.uint8))
+            tables.save_tensors("model.safetensors", {"emb": codes, "scale": normal(32, 1)})
+            self.refuses(*command, saying=words)
+        self.refuses(*command, "--table", "*", saying="'emb' holds int8")
+        self.ridge(*command, "--table", "scale")
+
+    def test_only_a_table_file_is_replaced(self):
+        for name, metadata in [
+            ("1.safetensors", None),
+            ("2.safetensors", {"format_version": "1", "by": "x"}),
+        ]:
+            tables.save_tensors(name, {"w": normal(5, 8)}, metadata)
+        np.save("3.npy", normal(5, 8))
+        for output, weights in [
+            ("1.safetensors", "3.npy"),
+            ("2.safetensors", "3.npy"),
+            ("3.npy", "1.safetensors"),
+        ]:
+            before = Path(output).read_bytes()
+            self.refuses(
+                "quantize", "-b", 4, "-o", output, weights, saying=f"-o {output} is not a table file"
+            )
+            self.assertEqual(Path(output).read_bytes(), before)
+
+    def test_an_input_that_changes_meanwhile_is_named(self):
+        for change, words in [
+            (lambda: os.truncate("w.npy", 4096), "was truncated"),
+            (lambda: os.utime("w.npy", (1, 1)), "changed"),
+        ]:
+            save_hollow("w.npy", 1 << 17, 1024)
+            Path("t.safetensors").write_bytes(OLD)
+            command = [self.program, "quantize", "w.npy", "--bits", "2", "--prune", "0.5", *OUT]
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
+                wait_for_output(child)
+                change()
+                self.assertIn(f"w.npy {words} while it was read", child.stderr.read())
+            self.assertEqual(child.returncode, 2)
+            self.assert_old_file_is_whole()
+
     def assert_old_file_is_whole(self):
         self.assertEqual(sorted(os.listdir()), ["t.safetensors", "w.npy"])
-        self.assertEqual(Path("t.safetensors").read_text(), "old")
+        self.assertEqual(Path("t.safetensors").read_bytes(), OLD)
 
     def test_a_full_disk_leaves_the_old_file(self):
         np.save("w.npy", normal(1000, 64))
-        Path("t.safetensors").write_text("old")
+        Path("t.safetensors").write_bytes(OLD)
 
         def limit_file_size():
             resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
@@ -220,7 +277,7 @@ class Quantize(CommandTest):
 
     def test_an_interrupt_leaves_the_old_file(self):
         save_hollow("w.npy", 1 << 23, 1024)
-        Path("t.safetensors").write_text("old")
+        Path("t.safetensors").write_bytes(OLD)
         for number, pruning in [(signal.SIGINT, []), (signal.SIGTERM, ["--prune", "0.5"])]:
             with subprocess.Popen(
                 [self.program, "quantize", "w.npy", "--bits", "2", *pruning, *OUT]

@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import tables
 from results import row, save
-from support import BUILD, CommandTest
+from support import BUILD, OLD, CommandTest
 
 RUN = "ridge run k.js --output 8,8 --device reference"
 COMMANDS = [
@@ -48,9 +49,9 @@ class Trouble(CommandTest):
         self.inputs = set(os.listdir())
 
     def attempt(self, command, trouble, **variables):
-        """How it ended, and the files that it left, with their content. Its output was "old" before."""
+        """How it ended, and the files that it left, with their content. Its output was OLD before."""
         program, *arguments = command.split()
-        Path(arguments[-1]).write_text("old")
+        Path(arguments[-1]).write_bytes(OLD)
         variables |= {"LD_PRELOAD": str(BUILD / "troubled_disk.so"), "DISK_TROUBLE": str(trouble)}
         done = subprocess.run(
             [BUILD / program, *arguments],
@@ -67,9 +68,7 @@ class Trouble(CommandTest):
     def test_killed_outright(self):
         for command in COMMANDS if has_unnamed_files() else self.skipTest("every file here has a name"):
             done, left = self.attempt(command, signal.SIGKILL.value)
-            self.assertEqual(
-                (done.returncode, left), (-signal.SIGKILL, {command.split()[-1]: b"old"}), command
-            )
+            self.assertEqual((done.returncode, left), (-signal.SIGKILL, {command.split()[-1]: OLD}), command)
 
     def test_asked_to_stop_it_keeps_the_old_file_or_finishes_the_new(self):
         for command in COMMANDS:
@@ -80,13 +79,13 @@ class Trouble(CommandTest):
                 if name == "out.json":
                     self.assertEqual((list(left), json.loads(left[name])["complete"]), ([name], True))
                 else:
-                    self.assertIn(left, [whole] if done.returncode == 0 else [{name: b"old"}], command)
+                    self.assertIn(left, [whole] if done.returncode == 0 else [{name: OLD}], command)
 
     def test_a_full_disk(self):
         for command in COMMANDS:
             for trouble, variables in [("full", {}), ("full at sync", {"DISK_LIKE_NFS": "1"})]:
                 done, left = self.attempt(command, trouble, **variables)
-                self.assertEqual((done.returncode, left), (2, {command.split()[-1]: b"old"}), command)
+                self.assertEqual((done.returncode, left), (2, {command.split()[-1]: OLD}), command)
                 self.assertRegex(done.stderr, "cannot write out.*: No space left on device")
 
     def test_standard_output_is_added_to(self):
@@ -113,6 +112,40 @@ class Trouble(CommandTest):
             else:
                 self.assertEqual(written, Path(name).read_bytes(), command)
 
+    def test_a_read_only_output_is_refused(self):
+        for command in COMMANDS:
+            program, *arguments = command.split()
+            output = Path(arguments[-1])
+            output.write_bytes(OLD)
+            output.chmod(0o444)
+            self.program = BUILD / program
+            self.refuses(*arguments, saying="read-only")
+            self.assertEqual(output.read_bytes(), OLD)
+            output.unlink()
+
+    def test_a_replaced_file_keeps_its_owner(self):
+        Path("out.npy").write_bytes(OLD)
+        owner = (4321, 8765) if os.geteuid() == 0 else (os.geteuid(), [os.getegid(), *os.getgroups()][-1])
+        os.chown("out.npy", *owner)
+        self.ridge("repeat", "w.npy", "-o", "out.npy")
+        self.assertEqual((os.stat("out.npy").st_uid, os.stat("out.npy").st_gid), owner)
+
+    def test_the_format_is_the_one_that_the_name_says(self):
+        for command in COMMANDS:
+            program, *arguments, _ = command.split()
+            self.program = BUILD / program
+            for name in ("out.npz", "out.CSV"):
+                self.refuses(*arguments, name, saying="must end in")
+        self.program = BUILD / "ridge"
+        for command in COMMANDS[1:4]:
+            _, *arguments, _ = command.split()
+            for name in ("out.npy", "out.safetensors"):
+                self.ridge(*arguments, name)
+            written = tables.load_tensors("out.safetensors")[0]["output"]
+            np.testing.assert_array_equal(written, np.load("out.npy"), strict=True)
+        np.save("z.npy", np.ones(3, complex))
+        self.refuses("repeat", "z.npy", "-o", "z.safetensors", saying="name a .npy file")
+
     def test_a_link_to_nothing_stays(self):
         Path("link").symlink_to("absent")
         self.refuses(
@@ -122,7 +155,7 @@ class Trouble(CommandTest):
 
     def test_killed_outright_where_files_must_have_names(self):
         _, left = self.attempt(COMMANDS[0], signal.SIGKILL.value, DISK_LIKE_NFS="1")
-        self.assertEqual(left.pop("out.safetensors"), b"old")
+        self.assertEqual(left.pop("out.safetensors"), OLD)
         self.assertRegex(" ".join(left), r"^out\.safetensors\.\d+-0\.tmp$")
 
 

@@ -52,13 +52,13 @@ static void on_both_gpus(void (*launch_all)(const workbench *), int least_builds
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         workbench bench = {test_context(names[i], 0)};
         bench.context->pointers = RIDGE_POINTERS_DEVICE;
-        assert_ok(ridge_allocate(bench.context, BUFFER_BYTES, (void **)&bench.in));
-        assert_ok(ridge_allocate(bench.context, BUFFER_BYTES, (void **)&bench.out));
+        /* The output comes first, since one table claims far more rows than there is room for. */
+        assert_ok(ridge_allocate(bench.context, 2 * (int64_t)BUFFER_BYTES, (void **)&bench.out));
+        bench.in = bench.out + BUFFER_BYTES;
         builds = 0;
         launch_all(&bench);
         assert_in_range(builds, least_builds, 1000);
         assert_ok(ridge_synchronize(bench.context));
-        ridge_release(bench.context, bench.in);
         ridge_release(bench.context, bench.out);
         ridge_context_destroy(bench.context);
         assert_int_equal(stand_in_live_objects(), 0);
@@ -106,6 +106,11 @@ static void launch_products(const workbench *bench) {
             }
         }
     }
+    assert_true(ridge_matmul_supports(bench->context, NULL, RIDGE_FLOAT64));
+    problem.dtype = RIDGE_FLOAT64;
+    problem.f64.a = problem.f64.b = (const double *)bench->in;
+    problem.f64.c = (double *)bench->out;
+    assert_ok(ridge_matmul(bench->context, &problem));
 }
 
 static void matmul_kernels(void **state) {

@@ -44,7 +44,7 @@ static void save_and_open_tables(void *unused) {
     STEP(ridge_table_file_save(path, names, (const ridge_embedding_layout *[]){&layout, &layout}, 2));
     ridge_table_file *file = NULL;
     ridge_embedding_layout found = open_table(names[1], &file);
-    assert_string_equal(ridge_table_file_name(file, 1), names[0]);
+    assert_string_equal(ridge_table_file_name(file, 1), names[1]);
     assert_true(found.bits == 32 && found.dim == 4 && found.row_count == 3 && found.padding_index == 2);
     assert_memory_equal(found.rows, weights, sizeof weights);
     assert_memory_equal(found.mapping, mapping, sizeof mapping);

@@ -22,7 +22,7 @@ ALLOWED = {
     "suites": {"core"},
     "peers": {"core", "suites"},
     "cli": LIBRARY | {"suites"},
-    "python": set(),
+    "python": {"core", "ops", "io"},
     "examples": set(),
 }
 

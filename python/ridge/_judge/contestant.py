@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from .._harness import Arrays, Failed, WrongAnswer, describe
+from .instance import Summary
 from .launcher import Launcher
 from .parameters import Match
 from .process import Process, Reply
@@ -59,12 +60,11 @@ class Contestant:
         written = {name: before for name, (before, _) in task.variables.items()}
         what = ("Model", task.sizing.sizes, None) if self.name == BASELINE else ("ModelNew", sizes, written)
         with self.trying("while loading"):
-            self._ask(
-                "configure", task.request.device, torch.get_num_threads(), task.has_state, task.writes_inputs
-            )
+            habits = task.has_state, task.writes_inputs, task.reference.returns_one_tensor
+            self._ask("configure", task.request.device, torch.get_num_threads(), *habits)
             self._ask("load", self.path, *what, task.load_seed, scratch)
             inventory = self.build(INITIAL)
-            self.match = task.parameters.match({name: tuple(value) for name, value in inventory.items()})
+            self.match = task.parameters.match({name: Summary(*value) for name, value in inventory.items()})
 
     def close(self) -> None:
         self._resources.close()

@@ -1,5 +1,6 @@
 """A task's memory and work, found on PyTorch's meta device, where tensors have shapes and no elements."""
 
+import re
 import weakref
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from .source import Sizes, Source
 # The judge keeps several sets of inputs and answers, a process for each model, and a reference in float64.
 _COPIES_OF_DATA = 8
 _COPIES_OF_PARAMETERS = 5
+# PyTorch counts only products and convolutions. These operators do at least one flop for each input.
+_ONE_FLOP_AN_INPUT = re.compile("sum|mean|prod|max|min|var|std|norm|pool|loss")
 
 
 class Footprint(NamedTuple):
@@ -73,6 +76,8 @@ class _Meter(TorchDispatchMode):  # type: ignore[misc]
             self.flops += formula(*args, **kwargs, out_val=result)
         elif torch.Tag.pointwise in function.tags:
             self.flops += sum(tensor.numel() for tensor in tensors)
+        elif _ONE_FLOP_AN_INPUT.search(function.overloadpacket.__name__):
+            self.flops += max((tensor.numel() for tensor in arrays_in(args)), default=0)
         for tensor in () if function._schema.is_mutable else tensors:
             storage = tensor.untyped_storage()
             self.alive += storage.nbytes()

@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from .._arguments import Nested, map_arrays, seeded
@@ -28,6 +29,22 @@ def tensors_of(result: object) -> list[torch.Tensor]:
     raise WrongAnswer(f"it returned {kind}, where a plain torch.Tensor is needed")
 
 
+class Summary(NamedTuple):
+    """A tensor, as far as matching it needs. A wider type leaves it the same."""
+
+    length: int
+    digest: int
+    unordered_digest: int
+    constant: float | None
+    """The value of every element, if they have one."""
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor) -> "Summary":
+        flat = tensor.detach().reshape(-1).cpu().float().contiguous().numpy()
+        constant = float(flat[0]) if flat.min() == flat.max() else None
+        return cls(len(flat), zlib.crc32(flat), int(flat.view(np.uint32).sum(dtype=np.uint64)), constant)
+
+
 class Instance:
     def __init__(
         self,
@@ -40,6 +57,7 @@ class Instance:
         with seeded(seed), torch.no_grad():
             self.model = build(*init_inputs)
         self.model = self.model.to(device, dtype)
+        self.returns_one_tensor = False
         self._note_state()
 
     def _held(self) -> Iterator[tuple[str, Any, str, torch.Tensor]]:
@@ -57,10 +75,8 @@ class Instance:
                 unique.setdefault(id(tensor), (name, tensor))
         return dict(unique.values())
 
-    def inventory(self) -> dict[str, tuple[int, int]]:
-        """Each tensor's length and a digest of its elements, which a wider type leaves the same."""
-        flat = {name: tensor.detach().reshape(-1) for name, tensor in self.tensors().items()}
-        return {name: (len(x), zlib.crc32(x.cpu().float().contiguous().numpy())) for name, x in flat.items()}
+    def inventory(self) -> dict[str, Summary]:
+        return {name: Summary.of(tensor) for name, tensor in self.tensors().items()}
 
     def assign(self, values: Mapping[str, torch.Tensor]) -> None:
         tensors = self.tensors()
@@ -84,4 +100,6 @@ class Instance:
 
     def __call__(self, inputs: list[Any]) -> list[torch.Tensor]:
         with torch.no_grad():
-            return tensors_of(self.model(*inputs))
+            result = self.model(*inputs)
+        self.returns_one_tensor = isinstance(result, torch.Tensor)
+        return tensors_of(result)

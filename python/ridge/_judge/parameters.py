@@ -1,20 +1,16 @@
 """Moving parameters off their initial values, so that a bias of 0 or a scale of 1 cannot be left out."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple, TypeAlias
 
 import torch
 
-from .instance import Instance
+from .instance import Instance, Summary
 
-Inventory: TypeAlias = Mapping[str, tuple[int, int]]
+Inventory: TypeAlias = Mapping[str, Summary]
 
 _STEP = 0.25
 _STATISTICS = ("running_mean", "running_var")
-
-
-def _is_constant(tensor: torch.Tensor) -> bool:
-    return bool(tensor.min() == tensor.max())
 
 
 class Match(NamedTuple):
@@ -58,12 +54,21 @@ class Parameters:
                 names[name] = other
                 spare.remove(other)
         unmatched = [name for name in self.trained if name not in names]
-        # A spare tensor may be a parameter that was transposed, joined or scaled when the candidate was
-        # built, and would not follow it. Then only the ones that start as a constant are moved.
-        longest = max((candidate[name][0] for name in spare), default=0)
-        moved = frozenset(
-            name
-            for name, tensor in self.initial.items()
-            if tensor.numel() > longest or (name in names and _is_constant(tensor))
-        )
+        hidden = {name for other in spare for name in self._could_be_in(candidate[other], names)}
+        moved = frozenset(self.initial.keys() - hidden)
         return Match(moved, {name: names[name] for name in moved if name in names}, unmatched)
+
+    def _could_be_in(self, spare: Summary, matched: Container[str]) -> list[str]:
+        """A tensor that matches nothing may have been made from parameters, and would not follow them."""
+        own = {name: self._inventory[name] for name in self.initial}
+        # A matched constant is taken to be used, or a scale of 1 could be declared and then left out.
+        own = {name: each for name, each in own.items() if each.constant is None or name not in matched}
+        if spare.constant is not None:
+            return [
+                name
+                for name, each in own.items()
+                if each.constant is not None
+                and (each.constant == spare.constant or each.length == spare.length)
+            ]
+        reordered = [name for name, each in own.items() if each.unordered_digest == spare.unordered_digest]
+        return reordered or [name for name, each in own.items() if each.length <= spare.length]

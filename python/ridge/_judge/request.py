@@ -94,8 +94,14 @@ def _match_folders(tasks: Path, folder: Path | None) -> list[Entry]:
     entries = []
     for name in names:
         found = [name] if name in offered else [path for path in offered if path.name == name.name]
-        if found != [name] and (len(found) > 1 or sum(other.name == name.name for other in names) > 1):
-            found = []  # Only the same subfolder says which is meant.
+        namesakes = [path for path in names if path.name == name.name]
+        found = [path for path in found if path == name or path not in namesakes]
+        if folder and found not in ([], [name]) and len(found) + len(namesakes) > 2:
+            rivals = [*(tasks / path for path in namesakes), *(folder / path for path in found)]
+            raise ValueError(
+                f"it is not clear which task and candidate go together among {', '.join(map(str, rivals))}; "
+                "give a candidate the same subfolder as its task"
+            )
         candidates = _by_name([folder / path for path in found if folder])
         title = _printable(str(name.with_suffix("")))
         entries.append(Entry(title, tasks / name, candidates, True, bool(folder) and not found))

@@ -78,8 +78,8 @@ class _Server:
             raise Failed(f"it defines no {name}")
         self._build = getattr(module, name)
 
-    def configure(self, device: str, threads: int, resets: bool, copies: bool) -> None:
-        self._device, self._resets, self._copies = device, resets, copies
+    def configure(self, device: str, threads: int, resets: bool, copies: bool, is_bare: bool) -> None:
+        self._device, self._resets, self._copies, self._is_bare = device, resets, copies, is_bare
         self._synchronize = torch.cuda.synchronize if device == "cuda" else None
         torch.set_num_threads(threads)
 
@@ -105,6 +105,8 @@ class _Server:
         if self._resets:
             self._models[model].reset()
         tensors = self._models[model](map_arrays(copy_of, inputs) if self._copies else inputs)
+        if self._is_bare and len(tensors) == 1 and not self._models[model].returns_one_tensor:
+            raise WrongAnswer("it returned a container or a number, where the task returns a tensor")
         self._result = list(map(_dense, tensors))
         if self._synchronize:
             self._synchronize()  # Every stream of the device.

@@ -21,6 +21,9 @@ from .request import Entry, Request
 from .sizes import Sizing
 from .source import Sizes, Source
 
+# An honest rewrite errs by a few times as much as the reference, and no tolerance is wider than a quarter.
+_UNSTABLE = 1 / 16
+
 
 class Output(NamedTuple):
     """One of the reference's results, without its values."""
@@ -37,8 +40,12 @@ class Answer:
     inputs: list[Any]
     outputs: list[Output]
     expected: Arrays
-    tolerance: Tolerance
+    precision: str
     family: Family
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(precision="bfloat16" if self.family.is_extreme else self.precision)
 
     @functools.cached_property
     def precise(self) -> Arrays:
@@ -46,7 +53,8 @@ class Answer:
         try:
             with torch.no_grad():
                 wide = copy.deepcopy(self.model.model).double()
-                tensors = tensors_of(call_in_float64(wide, tuple(map_arrays(copy_of, self.inputs))))
+                inputs = tuple(map_arrays(copy_of, self.inputs))
+                tensors = tensors_of(call_in_float64(wide, inputs, self.precision))
             return tuple(output.form.admit(x) for output, x in zip(self.outputs, tensors, strict=True))
         except Exception as error:
             raise Unavailable(f"the reference does not run in float64 ({describe(error)})") from None
@@ -58,13 +66,22 @@ class Answer:
         except Unavailable:
             return (None,) * len(self.expected)
 
+    def _is_unstable(self, number: int) -> bool:
+        """On inputs that are not the task's, rounding may decide the answer. Then any finite one passes."""
+        expected = self.expected[number]
+        if self.family is OWN or expected.dtype.kind != "f" or self._precise_or_none[number] is None:
+            return False
+        with np.errstate(all="ignore"):
+            size = abs(expected)
+            return bool((abs(self.precise[number] - expected) > _UNSTABLE * (size + size.mean())).any())
+
     def objection(self, actual: Arrays, calibrated: bool = True) -> str | None:
         """Float64 is slow, and can only widen the tolerance, so it is run when something fails without it."""
         for number, (got, expected) in enumerate(zip(actual, self.expected, strict=True)):
-            if self.family is HUGE:
-                got = np.where(np.isfinite(got), expected, got)
             objection = self.tolerance.objection(got, expected)
-            if objection and calibrated:
+            if objection and (self.family is HUGE or (calibrated and self._is_unstable(number))):
+                objection = self.tolerance.objection(np.where(np.isfinite(got), expected, got), expected)
+            elif objection and calibrated:
                 objection = self.tolerance.objection(got, expected, self._precise_or_none[number])
             if objection:
                 return f"output {number}, {objection}"
@@ -145,11 +162,4 @@ class Task:
         precision = least_precision(
             [*tensors, *arrays_in(inputs), *list(self.parameters.initial.values())[:1]]
         )
-        return Answer(
-            model,
-            inputs,
-            outputs,
-            expected,
-            Tolerance(precision="bfloat16" if family.is_extreme else precision),
-            family,
-        )
+        return Answer(model, inputs, outputs, expected, precision, family)

@@ -2,7 +2,6 @@
 
 #include "core/utf8.h"
 
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,11 +161,8 @@ static bool parse_digits(const char *text, int radix, double *number) {
 }
 
 static bool parse_decimal(const char *text, double *number) {
-    /* The host program may have chosen a locale with a decimal comma. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end = NULL;
-    *number = strtod_l(text, &end, plain);
-    freelocale(plain);
+    *number = strtod(text, &end);
     return !*end;
 }
 

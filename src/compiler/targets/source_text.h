@@ -20,10 +20,6 @@ static inline const char *integer_literal(workspace *space, int32_t number) {
 static inline const char *decimal_literal(workspace *space, double number, bool is_single,
                                           const char *suffix) {
     char *digits = workspace_format(space, "%.*g", is_single ? 9 : 17, number);
-    char *comma = strchr(digits, ','); /* From the host program's locale. */
-    if (comma) {
-        *comma = '.';
-    }
     return workspace_format(space, digits[0] == '-' ? "(%s%s%s)" : "%s%s%s", digits,
                             strpbrk(digits, ".e") ? "" : ".0", suffix);
 }

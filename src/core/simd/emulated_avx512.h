@@ -31,6 +31,10 @@ static inline void copy_lanes(void *to, const void *from, uint64_t mask, int lan
 #undef _mm256_maskz_loadu_epi16
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
+#undef _mm512_maskz_loadu_pd
+#undef _mm512_mask_storeu_pd
+#define _mm512_maskz_loadu_pd(mask, from) EMULATE_MASKED_LOAD(__m512d, 8, mask, from)
+#define _mm512_mask_storeu_pd(to, mask, value) EMULATE_MASKED_STORE(8, to, mask, value)
 #define _mm256_maskz_loadu_epi16(mask, from) EMULATE_MASKED_LOAD(__m256i, 2, mask, from)
 #define _mm512_maskz_loadu_ps(mask, from) EMULATE_MASKED_LOAD(__m512, 4, mask, from)
 #define _mm512_mask_storeu_ps(to, mask, value) EMULATE_MASKED_STORE(4, to, mask, value)
@@ -51,14 +55,18 @@ typedef uint64_t emulated_longs __attribute__((vector_size(64)));
 #define _mm512_mask_moveldup_ps(kept, mask, pairs) _mm512_mask_mov_ps(kept, mask, _mm512_moveldup_ps(pairs))
 #define _mm512_mask_movehdup_ps(kept, mask, pairs) _mm512_mask_mov_ps(kept, mask, _mm512_movehdup_ps(pairs))
 #define _mm512_stream_ps(to, value) _mm512_store_ps(to, value)
-#define _mm512_reduce_add_ps(value) emulate_sum(value)
+#define _mm512_movedup_pd(pairs) _mm512_unpacklo_pd(pairs, pairs)
+#define _mm512_reduce_add_ps(value) EMULATE_SUM(__m512, value)
+#define _mm512_reduce_add_pd(value) EMULATE_SUM(__m512d, value)
 
-/* By halves, as the real one adds. */
-static inline float emulate_sum(__m512 value) {
-    for (int half = 8; half > 0; half /= 2) {
-        for (int lane = 0; lane < half; lane++) {
-            value[lane] += value[lane + half];
-        }
-    }
-    return value[0];
-}
+/* By halves, as the real ones add. */
+#define EMULATE_SUM(type, value)                                                                             \
+    __extension__({                                                                                          \
+        type lanes_ = (value);                                                                               \
+        for (size_t half_ = sizeof lanes_ / sizeof lanes_[0] / 2; half_ > 0; half_ /= 2) {                   \
+            for (size_t lane_ = 0; lane_ < half_; lane_++) {                                                 \
+                lanes_[lane_] += lanes_[lane_ + half_];                                                      \
+            }                                                                                                \
+        }                                                                                                    \
+        lanes_[0];                                                                                           \
+    })

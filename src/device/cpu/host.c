@@ -18,6 +18,8 @@ static ridge_status count_one(int *count) {
     return RIDGE_OK;
 }
 
+#define HOST_ABILITIES (CAN_SHARE_HOST_MEMORY | CAN_USE_DOUBLES | CAN_REACH_ACROSS_BUFFERS)
+
 static void describe_host(device_info *info, const char *driver) {
     const cpu_description *cpu = cpu_describe();
     snprintf(info->model, sizeof info->model, "%s", cpu->model);
@@ -26,7 +28,7 @@ static void describe_host(device_info *info, const char *driver) {
     info->largest_allocation = info->memory_bytes;
     info->cache_bytes = cpu->l3_total_bytes;
     info->processors = cpu->cores;
-    info->flat_addresses = true;
+    info->abilities = HOST_ABILITIES;
     info->is_processor = true;
 }
 
@@ -96,7 +98,8 @@ const device_backend cpu_backend = {.name = "cpu", .kind = DEVICE_CPU, .open = o
 const device_backend reference_backend = {
     .name = "reference", .kind = DEVICE_REFERENCE, .open = open_reference, HOST_FUNCTIONS};
 
-static device shared_cpu = {.backend = &cpu_backend, .info.name = "cpu", .references = 1};
+static device shared_cpu = {
+    .backend = &cpu_backend, .info = {.name = "cpu", .abilities = HOST_ABILITIES}, .references = 1};
 
 static void describe_shared_cpu(void) {
     describe_host(&shared_cpu.info, best_instruction_set());

@@ -71,7 +71,7 @@ static ridge_status describe(cuda_device *self, CUdevice gpu) {
     device_set_uuid(info, (const uint8_t *)uuid.bytes);
     info->memory_bytes = info->largest_allocation = (int64_t)memory_bytes;
     info->cache_bytes = cache_bytes;
-    info->flat_addresses = true;
+    info->abilities = CAN_LAUNCH | CAN_USE_WARPS | CAN_USE_DOUBLES | CAN_REACH_ACROSS_BUFFERS;
     return RIDGE_OK;
 }
 

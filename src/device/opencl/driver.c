@@ -73,11 +73,25 @@ static void list_devices(const cl_platform_id *platforms, cl_uint platform_count
 
 #define FIND_OPENCL_FUNCTION(name) &&(cl.name = dlsym(library, "cl" #name))
 
+static bool is_lost;
+
+static void lose_driver(void) {
+    is_lost = true;
+}
+
+bool opencl_is_lost(void) {
+    return is_lost;
+}
+
 static ridge_status start_driver(void) {
-    static const char cure[] = "install your GPU's OpenCL driver, or pocl-opencl-icd to use the CPU";
+    static const char cure[] =
+        "install your GPU's OpenCL driver, or pocl-opencl-icd to use the CPU, along with ocl-icd-libopencl1";
     void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!(library OPENCL_FUNCTIONS(FIND_OPENCL_FUNCTION))) {
         return fail(RIDGE_UNAVAILABLE, "there is no libOpenCL.so.1 for OpenCL 1.2; %s", cure);
+    }
+    if (pthread_atfork(NULL, NULL, lose_driver) != 0) {
+        return out_of_memory();
     }
     cl_platform_id platforms[MAX_OPENCL_DEVICES];
     cl_uint count = 0;
@@ -91,5 +105,8 @@ static ridge_status start_driver(void) {
 
 ridge_status opencl_load(void) {
     static once_state state = ONCE_STATE_INIT;
-    return set_up_once(&state, start_driver);
+    return is_lost
+               ? fail(RIDGE_UNAVAILABLE, "OpenCL was started before this process was forked, and its driver "
+                                         "does not survive that")
+               : set_up_once(&state, start_driver);
 }

@@ -54,8 +54,12 @@ typedef struct {
 /* Filled in by opencl_load. */
 extern opencl_driver cl;
 
-/* Loads the driver and lists the devices, the first time. RIDGE_UNAVAILABLE says what is missing. */
+/* Loads the driver and lists the devices, the first time. RIDGE_UNAVAILABLE says what is missing. It
+ * also refuses a process that has lost the driver, so whatever could wait for the driver calls it first. */
 ridge_status opencl_load(void);
+
+/* Whether this process is a fork of the one that loaded the driver, whose threads it then lacks. */
+bool opencl_is_lost(void);
 
 /* RIDGE_OK for success, or else a failure that says what was being done and what the driver answered. */
 ridge_status opencl_check(cl_int result, const char *doing);

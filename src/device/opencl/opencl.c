@@ -87,11 +87,15 @@ static ridge_status describe(opencl_device *self) {
      */
     info->cache_bytes = max_i64(info->cache_bytes, info->is_processor ? 1 << 20 : 64 << 20);
     self->divides_exactly = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    cl_device_fp_config doubles = 0; /* Drivers without them may refuse the question. */
+    ASK(self->id, CL_DEVICE_DOUBLE_FP_CONFIG, doubles);
+    info->abilities = CAN_LAUNCH | (doubles ? CAN_USE_DOUBLES : 0);
     describe_identity(self->id, info);
     return RIDGE_OK;
 }
 
 static ridge_status make_queue(const opencl_device *self, void **queue) {
+    TRY(opencl_load());
     cl_int result = CL_SUCCESS;
     *queue = cl.CreateCommandQueue(self->context, self->id, CL_QUEUE_PROFILING_ENABLE, &result);
     return opencl_check(result, "making a queue");
@@ -134,6 +138,7 @@ static ridge_status adopt_queue(opencl_device *self, cl_command_queue queue) {
 }
 
 static ridge_status open_device(int ordinal, void *stream, device **opened) {
+    TRY(opencl_load());
     opencl_device *self = memory_allocate(sizeof *self);
     TRY(allocated(self));
     self->id = cl.devices[ordinal];
@@ -151,8 +156,10 @@ static ridge_status open_device(int ordinal, void *stream, device **opened) {
 }
 
 static void close_device(device *self) {
-    cl.Finish(self->stream);
-    cl.ReleaseCommandQueue(self->stream);
+    if (!opencl_is_lost()) {
+        cl.Finish(self->stream);
+        cl.ReleaseCommandQueue(self->stream);
+    }
     memory_release(self);
 }
 
@@ -173,6 +180,7 @@ static ridge_status keep_buffer(buffer_record record, void **address) {
 }
 
 static ridge_status create_buffer(device *self, cl_mem_flags flags, int64_t bytes, buffer_record *record) {
+    TRY(opencl_load());
     if (bytes > self->info.largest_allocation) {
         return fail(RIDGE_OUT_OF_MEMORY, "cannot allocate %s on %s, whose largest buffer is %s",
                     format_bytes((double)bytes).text, self->info.name,
@@ -192,7 +200,7 @@ static ridge_status allocate(device *self, int64_t bytes, void **address) {
 
 static void release(device *self, void *address) {
     cl_mem buffer = address_forget(address);
-    if (buffer) {
+    if (buffer && !opencl_is_lost()) {
         cl.ReleaseMemObject(buffer);
     }
 }
@@ -238,7 +246,7 @@ static ridge_status allocate_pinned(device *self, int64_t bytes, void **host) {
 
 static void release_pinned(device *self, void *host) {
     cl_mem buffer = host ? address_forget_mapped(host) : NULL;
-    if (buffer) {
+    if (buffer && !opencl_is_lost()) {
         cl.EnqueueUnmapMemObject(self->stream, buffer, host, 0, NULL, NULL);
         cl.Finish(self->stream);
         cl.ReleaseMemObject(buffer);
@@ -246,6 +254,7 @@ static void release_pinned(device *self, void *host) {
 }
 
 static ridge_status wait_for_stream(device *self, void *stream) {
+    TRY(opencl_load());
     return opencl_check(cl.Finish(queue_of(self, stream)), "waiting for the device");
 }
 
@@ -257,6 +266,7 @@ static ridge_status synchronize(device *self) {
 }
 
 static ridge_status upload(device *self, void *address, const void *host, int64_t bytes) {
+    TRY(opencl_load());
     void *buffer = NULL;
     size_t offset = 0;
     TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
@@ -268,6 +278,7 @@ static ridge_status upload(device *self, void *address, const void *host, int64_
 }
 
 static ridge_status download(device *self, void *host, const void *address, int64_t bytes) {
+    TRY(opencl_load());
     void *buffer = NULL;
     size_t offset = 0;
     TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
@@ -277,6 +288,7 @@ static ridge_status download(device *self, void *host, const void *address, int6
 }
 
 static ridge_status copy(device *self, void *to, const void *from, int64_t bytes) {
+    TRY(opencl_load());
     void *source = NULL, *target = NULL;
     size_t source_offset = 0, target_offset = 0;
     TRY(address_resolve(inside(self)->context, from, bytes, &source, &source_offset));
@@ -287,6 +299,7 @@ static ridge_status copy(device *self, void *to, const void *from, int64_t bytes
 }
 
 static ridge_status fill(device *self, void *address, uint8_t value, int64_t bytes) {
+    TRY(opencl_load());
     void *buffer = NULL;
     size_t offset = 0;
     TRY(address_resolve(inside(self)->context, address, bytes, &buffer, &offset));
@@ -320,6 +333,7 @@ static ridge_status compile(const opencl_device *self, cl_program program, const
 }
 
 static ridge_status build(device *self, const char *source, const char *defines, void **program) {
+    TRY(opencl_load());
     const char *parts[] = {prelude_cl, "\n#line 1\n", source};
     cl_int result = CL_SUCCESS;
     cl_program made =
@@ -337,7 +351,9 @@ static ridge_status build(device *self, const char *source, const char *defines,
 }
 
 static void release_program(device *self, void *program) {
-    cl.ReleaseProgram(program);
+    if (!opencl_is_lost()) {
+        cl.ReleaseProgram(program);
+    }
 }
 
 static ridge_status find_kernel(device *self, void *program, const char *name, void **kernel) {
@@ -347,7 +363,9 @@ static ridge_status find_kernel(device *self, void *program, const char *name, v
 }
 
 static void release_kernel(device *self, void *kernel) {
-    cl.ReleaseKernel(kernel);
+    if (!opencl_is_lost()) {
+        cl.ReleaseKernel(kernel);
+    }
 }
 
 static ridge_status set_arguments(device *self, const kernel_launch *call) {
@@ -382,6 +400,7 @@ static ridge_status explain_launch(device *self, const kernel_launch *call, cl_i
 }
 
 static ridge_status launch(device *self, const kernel_launch *call) {
+    TRY(opencl_load());
     TRY(device_check_launch(self, call, INT32_MAX, INT32_MAX));
     TRY(set_arguments(self, call));
     const size_t block[] = {(size_t)call->block_threads, 1};
@@ -408,19 +427,22 @@ static void release_stream(device *self, void *stream) {
     for (int i = 0; i < own->stream_count; i++) {
         if (own->streams[i] == stream) {
             own->streams[i] = own->streams[--own->stream_count];
-            cl.ReleaseCommandQueue(stream);
+            if (!opencl_is_lost()) {
+                cl.ReleaseCommandQueue(stream);
+            }
             return;
         }
     }
 }
 
 static void release_event(device *self, void *event) {
-    if (event) {
+    if (event && !opencl_is_lost()) {
         cl.ReleaseEvent(event);
     }
 }
 
 static ridge_status mark(device *self, void *stream, void **event) {
+    TRY(opencl_load());
     release_event(self, *event);
     *event = NULL;
     TRY(opencl_check(cl.EnqueueMarkerWithWaitList(queue_of(self, stream), 0, NULL, (cl_event *)event),
@@ -429,6 +451,7 @@ static ridge_status mark(device *self, void *stream, void **event) {
 }
 
 static ridge_status time_of(cl_event event, cl_ulong *nanoseconds) {
+    TRY(opencl_load());
     TRY(opencl_check(cl.WaitForEvents(1, &event), "waiting for the device"));
     cl_int result =
         cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof *nanoseconds, nanoseconds, NULL);

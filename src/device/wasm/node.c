@@ -21,6 +21,7 @@ typedef struct {
     device base;
     process node;
     int cancel_channel;
+    pid_t owner; /* A fork of it would share the channel, and take its answers. */
     int32_t call_count;
     short_text ending;
     pthread_mutex_t lock; /* A kernel's cache releases code from whichever thread evicts it. */
@@ -85,6 +86,11 @@ static ridge_status converse(node_device *self, const char *text, exchange *job)
 
 static ridge_status ask(device *base, exchange *job) {
     node_device *self = (node_device *)base;
+    if (getpid() != self->owner) {
+        json_decref(job->message);
+        return fail(RIDGE_UNAVAILABLE,
+                    "this wasm context was made before this process was forked; make a new one");
+    }
     char *text = json_to_text(job->message, JSON_COMPACT);
     json_decref(job->message);
     pthread_mutex_lock(&self->lock);
@@ -217,7 +223,9 @@ static ridge_status count_nodes(int *count) {
 static void close_node(device *base) {
     node_device *self = (node_device *)base;
     close(self->cancel_channel);
-    process_stop(&self->node, 0);
+    if (getpid() == self->owner) {
+        process_stop(&self->node, 0);
+    }
     memory_release(self);
 }
 
@@ -251,7 +259,7 @@ static ridge_status describe(device *self) {
     self->info = (device_info){.memory_bytes = INT64_C(1) << 32,
                                .cache_bytes = cpu->l3_total_bytes,
                                .processors = cpu->cores,
-                               .flat_addresses = true,
+                               .abilities = CAN_USE_DOUBLES | CAN_REACH_ACROSS_BUFFERS,
                                .is_processor = true};
     snprintf(self->info.model, sizeof self->info.model, "WebAssembly on %.100s", cpu->model);
     snprintf(self->info.driver, sizeof self->info.driver, "Node.js %s, V8 %s", json_text_at(versions, "node"),
@@ -266,7 +274,7 @@ static ridge_status open_node(int ordinal, void *stream, device **opened) {
     }
     node_device *self = memory_allocate(sizeof *self);
     TRY(allocated(self));
-    *self = (node_device){.cancel_channel = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (node_device){.cancel_channel = -1, .owner = getpid(), .lock = PTHREAD_MUTEX_INITIALIZER};
     arena scope = {0};
     ridge_status status = start_node(self, &scope);
     arena_release(&scope);

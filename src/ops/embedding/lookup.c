@@ -83,6 +83,41 @@ static ridge_status check_problem(ridge_embedding_problem *problem, int64_t tabl
     return problem->batch_size ? require(problem->output, "output") : RIDGE_OK;
 }
 
+static ridge_status check_apart(const tensor *output, const void *input, int64_t bytes, const char *name) {
+    /* Most calls end here, on two comparisons. */
+    uintptr_t start = (uintptr_t)output->data,
+              end = start + (uintptr_t)(output->shape[0] * output->strides[0]);
+    if ((uintptr_t)input >= end || (uintptr_t)input + (uintptr_t)bytes <= start) {
+        return RIDGE_OK;
+    }
+    const tensor read = tensor_of_bytes(input, bytes);
+    return tensors_overlap(output, &read) ? fail(RIDGE_INVALID_ARGUMENT, "the output overlaps %s", name)
+                                          : RIDGE_OK;
+}
+
+static ridge_status check_output_is_apart(const ridge_context *context, ridge_embedding_table *const *tables,
+                                          int64_t table_count, const ridge_embedding_problem *problem,
+                                          int64_t width) {
+    if (!device_is_host(context->device) && context->pointers == RIDGE_POINTERS_HOST) {
+        return RIDGE_OK; /* The device reads copies. */
+    }
+    const tensor output = lookup_output(problem, width);
+    int64_t bags = table_count * problem->batch_size + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
+    int64_t weights =
+        problem->positional_weight_count ? problem->positional_weight_count : problem->index_count;
+    TRY(check_apart(&output, problem->indices, problem->index_count * dtype_size(problem->index_dtype),
+                    "the indices"));
+    TRY(check_apart(&output, problem->bags, bags * dtype_size(problem->bag_dtype), "the bags"));
+    TRY(check_apart(&output, problem->weights, weights * (int64_t)sizeof(float), "the weights"));
+    for (int64_t i = 0; i < table_count; i++) {
+        const ridge_embedding_layout *layout = &tables[i]->layout;
+        TRY(check_apart(&output, layout->rows, layout->row_count * tables[i]->row_bytes, "a table's rows"));
+        TRY(check_apart(&output, layout->mapping, layout->mapping_count * (int64_t)sizeof(int32_t),
+                        "a table's mapping"));
+    }
+    return RIDGE_OK;
+}
+
 /* The first boundary, from `from` on, with at least `work` indices and bags before it. Bad offsets or lengths
  * give one that is out of order, which `follows` catches. */
 static boundary boundary_at_work(const lookup_job *job, boundary from, int64_t work) {
@@ -209,6 +244,7 @@ ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_tabl
         checked.bag_form = readable ? checked.bag_form : RIDGE_BAG_OFFSETS;
         return check_bags(&checked, 0);
     }
+    TRY(check_output_is_apart(context, tables, table_count, &checked, width));
     return on_host ? lookup_on_host(context, variant, tables, table_count, &checked)
                    : embedding_lookup_gpu(context, tables, table_count, &checked, width);
 }

@@ -93,7 +93,7 @@ typedef struct {
 } gpu_lookup;
 
 static int tables_per_launch(const device *gpu) {
-    return gpu->info.flat_addresses ? TABLES_PER_LAUNCH : 1;
+    return device_can(gpu, CAN_REACH_ACROSS_BUFFERS) ? TABLES_PER_LAUNCH : 1;
 }
 
 /* Launches the first `count` tables of the facts, whose columns are counted from `output`. */
@@ -101,7 +101,7 @@ static ridge_status launch_tables(gpu_lookup *job, const ridge_embedding_table *
                                   float *output) {
     device *gpu = job->gpu;
     kernel_choice choice = choose_kernel(first);
-    int teams = gpu->backend->kind == DEVICE_CUDA ? CUDA_TEAMS : 1;
+    int teams = device_can(gpu, CAN_USE_WARPS) ? CUDA_TEAMS : 1;
     char defines[128];
     snprintf(defines, sizeof defines, "-DBITS=%d -DEACH=%d -DALIGNED=%d -DROW=%s -DTEAMS=%d -DTABLES=%d",
              choice.bits, choice.each, choice.aligned, choice.wide_rows ? "ulong" : "uint", teams,
@@ -170,10 +170,6 @@ static ridge_status lengths_to_offsets(ridge_context *context, ridge_embedding_p
     return gpu->backend->launch(gpu, &launch);
 }
 
-static int64_t size_of(ridge_dtype type) {
-    return type == RIDGE_INT32 ? 4 : 8;
-}
-
 /* A GPU faults on a misaligned access, after which CUDA is of no more use to the process. */
 static ridge_status check_aligned(const void *array, int64_t size, const char *name) {
     return (uintptr_t)array % (uint64_t)size == 0
@@ -187,20 +183,19 @@ static ridge_status stage_problem(staging *stage, ridge_embedding_problem *probl
     int64_t bag_values = bag_total + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
     int64_t weight_count =
         problem->positional_weight_count ? problem->positional_weight_count : problem->index_count;
-    int64_t floats = (problem->batch_size - 1) * problem->output_stride + width;
-    TRY(stage_input(stage, &problem->indices, problem->index_count * size_of(problem->index_dtype)));
-    TRY(stage_input(stage, &problem->bags, bag_values * size_of(problem->bag_dtype)));
+    TRY(stage_input(stage, &problem->indices, problem->index_count * dtype_size(problem->index_dtype)));
+    TRY(stage_input(stage, &problem->bags, bag_values * dtype_size(problem->bag_dtype)));
     TRY(stage_input(stage, (const void **)&problem->weights, weight_count * (int64_t)sizeof(float)));
-    return stage_output(stage, (void **)&problem->output, floats * (int64_t)sizeof(float),
-                        problem->output_stride > width);
+    const tensor output = lookup_output(problem, width);
+    return stage_view(stage, &output, false, (void **)&problem->output);
 }
 
 static ridge_status queue_lookup(staging *stage, ridge_embedding_table *const *tables, int64_t table_count,
                                  ridge_embedding_problem problem, int64_t width) {
     int64_t bag_total = table_count * problem.batch_size;
     TRY(stage_problem(stage, &problem, bag_total, width));
-    TRY(check_aligned(problem.indices, size_of(problem.index_dtype), "indices"));
-    TRY(check_aligned(problem.bags, size_of(problem.bag_dtype), "bags"));
+    TRY(check_aligned(problem.indices, dtype_size(problem.index_dtype), "indices"));
+    TRY(check_aligned(problem.bags, dtype_size(problem.bag_dtype), "bags"));
     TRY(problem.bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, &problem, bag_total)
                                               : RIDGE_OK);
     gpu_lookup job = {stage->context->device, &problem,

@@ -110,11 +110,14 @@ ridge_status ridge_embedding_prune(ridge_context *context, int32_t bits, int64_t
     TRY(check_rows(bits, dim, row_count, rows, keep, "keep"));
     TRY(row_count > 0 ? require(mapping, "mapping") : RIDGE_OK);
     TRY(require(kept_count, "kept_count"));
+    const int64_t row_bytes = ridge_embedding_row_bytes(bits, dim),
+                  mapping_bytes = row_count * (int64_t)sizeof *mapping;
+    TRY(check_arrays_apart(mapping, mapping_bytes, rows, row_count * row_bytes, "mapping and rows"));
+    TRY(check_arrays_apart(mapping, mapping_bytes, keep, row_count, "mapping and keep"));
     *kept_count = 0;
     /* Only now: rows that are half moved would be lost. */
     TRY(context ? check_cancelled(&context->pool) : RIDGE_OK);
     TRY(map_kept_rows(keep, row_count, mapping, kept_count));
-    int64_t row_bytes = ridge_embedding_row_bytes(bits, dim);
     uint8_t *bytes = rows;
     for (int64_t row = 0; row < row_count; row++) {
         if (mapping[row] >= 0 && mapping[row] != row) {

@@ -1,6 +1,7 @@
 #include "ops/embedding/quantize.h"
 
 #include "core/status.h"
+#include "core/tensor.h"
 #include "ops/embedding/restore.h"
 #include "ops/embedding/row.h"
 #include "ops/embedding/variants.h"
@@ -13,6 +14,12 @@ typedef struct {
     uint8_t *rows;
     atomic_bool refused;
 } row_job;
+
+ridge_status check_arrays_apart(const void *a, int64_t a_bytes, const void *b, int64_t b_bytes,
+                                const char *names) {
+    const tensor first = tensor_of_bytes(a, a_bytes), second = tensor_of_bytes(b, b_bytes);
+    return tensors_overlap(&first, &second) ? fail(RIDGE_INVALID_ARGUMENT, "%s overlap", names) : RIDGE_OK;
+}
 
 ridge_status check_rows(int32_t bits, int64_t dim, int64_t row_count, const void *weights, const void *other,
                         const char *other_name) {
@@ -92,8 +99,16 @@ ridge_status quantize_slice(ridge_context *context, int32_t bits, int64_t dim, i
     return job.refused ? explain_refusal(&job, first_row) : RIDGE_OK;
 }
 
+static ridge_status check_conversion(int32_t bits, int64_t dim, int64_t row_count, const float *weights,
+                                     const void *rows) {
+    TRY(check_rows(bits, dim, row_count, weights, rows, "rows"));
+    return check_arrays_apart(weights, row_count * dim * (int64_t)sizeof *weights, rows,
+                              row_count * ridge_embedding_row_bytes(bits, dim), "weights and rows");
+}
+
 ridge_status ridge_embedding_quantize(ridge_context *context, int32_t bits, int64_t dim, int64_t row_count,
                                       const float *weights, void *rows) {
+    TRY(check_conversion(bits, dim, row_count, weights, rows));
     return quantize_slice(context, bits, dim, 0, row_count, weights, rows);
 }
 
@@ -107,7 +122,7 @@ static void dequantize_task(void *argument, int64_t task) {
 
 ridge_status ridge_embedding_dequantize(ridge_context *context, int32_t bits, int64_t dim, int64_t row_count,
                                         const void *rows, float *weights) {
-    TRY(check_rows(bits, dim, row_count, weights, rows, "rows"));
+    TRY(check_conversion(bits, dim, row_count, weights, rows));
     ridge_context local;
     context = context_or_local(context, &local);
     row_job job = {NULL, bits, dim, row_count, weights, (uint8_t *)rows, false};

@@ -20,6 +20,10 @@ void keep_largest(const float *norms, int64_t row_count, double fraction, uint8_
 ridge_status map_kept_rows(const uint8_t *keep, int64_t row_count, int32_t *mapping, int64_t *kept_count);
 
 /* Checks the arguments that the functions over whole rows share. */
+/* Refuses two arrays that share a byte. `names` is such as "rows and weights". */
+ridge_status check_arrays_apart(const void *a, int64_t a_bytes, const void *b, int64_t b_bytes,
+                                const char *names);
+
 ridge_status check_rows(int32_t bits, int64_t dim, int64_t row_count, const void *weights, const void *other,
                         const char *other_name);
 

@@ -36,3 +36,14 @@ ridge_status adopt_layout(ridge_embedding_layout *layout, const ridge_embedding_
 ridge_embedding_table borrow_table(const ridge_embedding_layout *layout, device *owner);
 
 ridge_status bad_mapping_value(int64_t index, int64_t value, int64_t row_count);
+
+/* Of a checked problem, whose tables have `width` columns in all. */
+static inline tensor lookup_output(const ridge_embedding_problem *problem, int64_t width) {
+    const int64_t size = sizeof(float);
+    return (tensor){(const uint8_t *)problem->output,
+                    RIDGE_FLOAT32,
+                    .element_size = size,
+                    .rank = 2,
+                    .shape = {problem->batch_size, width},
+                    .strides = {problem->output_stride * size, size}};
+}

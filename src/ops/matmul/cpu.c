@@ -4,86 +4,95 @@
 
 #include "core/status.h"
 
+#include <assert.h>
 #include <string.h>
 
 typedef struct {
     const matmul_plan *plan;
     const thread_pool *pool;
     /* Each thread has room for a block of B, and for a task's A and C where those are transposed. */
-    float *scratch;
-    int64_t b_floats, a_floats, c_floats;
+    uint8_t *scratch;
+    int64_t b_elements, a_elements, c_elements;
     atomic_llong next_task;
 } matmul_job;
 
 /* A rectangle of one result. */
 typedef struct {
     int64_t rows, columns;
-    const float *a, *b;
-    float *c;
-    float *a_scratch, *b_scratch, *c_scratch;
+    const uint8_t *a, *b;
+    uint8_t *c;
+    uint8_t *a_scratch, *b_scratch, *c_scratch;
 } matmul_task;
 
+static int64_t stride_in_scratch(const matmul_plan *plan, int64_t columns) {
+    return scratch_stride(columns, plan->kernels->line);
+}
+
 static bool transposes_a(const matmul_plan *plan) {
-    return plan->problem.transpose_a && !plan->transposed_tiles;
+    return plan->product.transpose_a && !plan->transposed_tiles;
 }
 
-/* From B's first element to (step, column). For a packed B, `column` starts a panel. */
-static int64_t offset_in_b(const ridge_matmul_problem *problem, int64_t step, int64_t column) {
-    if (problem->packed_b) {
-        return column * problem->k + step * problem->ldb;
+/* The bytes from B's first element to (step, column). For a packed B, `column` starts a panel. */
+static int64_t offset_in_b(const matmul_product *product, int64_t step, int64_t column) {
+    if (product->packed_b) {
+        return bytes_in(product, column * product->k + step * product->ldb);
     }
-    return problem->transpose_b ? column * problem->ldb + step : step * problem->ldb + column;
+    return bytes_in(product,
+                    product->transpose_b ? column * product->ldb + step : step * product->ldb + column);
 }
 
-static void place_columns_of_b(const matmul_plan *plan, const float *b, float *scratch, matmul_block *block) {
-    block->b = (panels){b, plan->problem.ldb, 0};
-    if (!plan->problem.transpose_b) {
-        block->b = (panels){scratch, scratch_stride(block->depth), 0};
-        plan->kernels->transpose(b, plan->problem.ldb, block->depth, block->columns, scratch,
+static void place_columns_of_b(const matmul_plan *plan, const uint8_t *b, uint8_t *scratch,
+                               matmul_block *block) {
+    block->b = (panels){b, plan->product.ldb, 0};
+    if (!plan->product.transpose_b) {
+        block->b = (panels){scratch, stride_in_scratch(plan, block->depth), 0};
+        plan->kernels->transpose(b, plan->product.ldb, block->depth, block->columns, scratch,
                                  block->b.row_stride);
     }
 }
 
-static void place_panels_of_b(const matmul_plan *plan, const float *b, float *scratch, matmul_block *block) {
-    const ridge_matmul_problem *problem = &plan->problem;
+static void place_panels_of_b(const matmul_plan *plan, const uint8_t *b, uint8_t *scratch,
+                              matmul_block *block) {
+    const matmul_product *product = &plan->product;
 
-    if (!problem->transpose_b) {
-        block->b = (panels){b, problem->ldb, offset_in_b(problem, 0, plan->kernels->panel_width)};
-        block->padded_rows = problem->packed_b
+    if (!product->transpose_b) {
+        block->b =
+            (panels){b, product->ldb, plan->kernels->panel_width * (product->packed_b ? product->k : 1)};
+        block->padded_rows = product->packed_b
                                  ? block->depth
-                                 : padded_rows_of(plan->kernels, block->depth, problem->n, problem->ldb);
+                                 : padded_rows_of(plan->kernels, block->depth, product->n, product->ldb);
         return;
     }
     int64_t width = panel_width_for(plan->kernels, block->columns);
     for (int64_t column = 0; column < block->columns; column += width) {
         int64_t columns = min_i64(width, block->columns - column);
-        float *panel = scratch + column * block->depth;
+        uint8_t *panel = scratch + bytes_in(product, column * block->depth);
         if (columns < width) {
             /* What was left in the padding could be denormal, which is slow even in lanes that nobody reads.
              */
-            memset(panel, 0, (size_t)(width * block->depth) * sizeof(float));
+            memset(panel, 0, (size_t)bytes_in(product, width * block->depth));
         }
-        plan->kernels->transpose(b + column * problem->ldb, problem->ldb, columns, block->depth, panel,
-                                 width);
+        plan->kernels->transpose(b + bytes_in(product, column * product->ldb), product->ldb, columns,
+                                 block->depth, panel, width);
     }
     block->b = (panels){scratch, width, block->depth * width};
     block->padded_rows = block->depth;
 }
 
 /* NULL if there is none. */
-static const float *next_block(const matmul_plan *plan, const matmul_task *task, int64_t step,
-                               int64_t next_column) {
+static const uint8_t *next_block(const matmul_plan *plan, const matmul_task *task, int64_t step,
+                                 int64_t next_column) {
     if (next_column >= task->columns) {
         next_column = 0;
         step += plan->block_depth;
     }
-    return step < plan->problem.k ? task->b + offset_in_b(&plan->problem, step, next_column) : NULL;
+    return step < plan->product.k ? task->b + offset_in_b(&plan->product, step, next_column) : NULL;
 }
 
-static void multiply_by_tiles(const matmul_plan *plan, const matmul_task *task, const float *next_b,
+static void multiply_by_tiles(const matmul_plan *plan, const matmul_task *task, const uint8_t *next_b,
                               const matmul_block *block) {
     const matmul_chores chores = {
-        .b_copy = plan->copy_b && !plan->problem.transpose_b ? task->b_scratch : NULL,
+        .b_copy = plan->copy_b && !plan->product.transpose_b ? task->b_scratch : NULL,
         .a_copy = plan->copy_a ? task->a_scratch : NULL,
         .prefetch_a_and_c = plan->prefetch_a_and_c,
         .next_b = plan->prefetch_b ? next_b : NULL,
@@ -104,25 +113,25 @@ static bool is_cancelled(const matmul_job *job) {
 static void multiply_slice(const matmul_job *job, const matmul_task *task, int64_t step,
                            matmul_block *block) {
     const matmul_plan *plan = job->plan;
-    const ridge_matmul_problem *problem = &plan->problem;
+    const matmul_product *product = &plan->product;
     const matmul_kernels *kernels = plan->kernels;
     int64_t block_columns = plan->block_columns;
     if (task->columns > block_columns) {
         block_columns =
             round_up(divide_up(task->columns, divide_up(task->columns, block_columns)), kernels->panel_width);
     }
-    float *c = plan->transpose_c ? task->c_scratch : task->c;
+    uint8_t *c = plan->transpose_c ? task->c_scratch : task->c;
     for (int64_t column = 0; column < task->columns && !is_cancelled(job); column += block_columns) {
-        const float *b = task->b + offset_in_b(problem, step, column);
+        const uint8_t *b = task->b + offset_in_b(product, step, column);
         block->columns = min_i64(block_columns, task->columns - column);
-        block->c = c + column;
+        block->c = c + bytes_in(product, column);
         switch (plan->method) {
         case BY_TILES:
             place_panels_of_b(plan, b, task->b_scratch, block);
             multiply_by_tiles(plan, task, next_block(plan, task, step, column + block_columns), block);
             break;
         case BY_ROW:
-            block->b = (panels){b, problem->ldb, kernels->panel_width};
+            block->b = (panels){b, product->ldb, kernels->panel_width};
             kernels->multiply_row(block);
             break;
         case BY_DOTS:
@@ -135,25 +144,25 @@ static void multiply_slice(const matmul_job *job, const matmul_task *task, int64
 
 static void multiply_task(const matmul_job *job, const matmul_task *task) {
     const matmul_plan *plan = job->plan;
-    const ridge_matmul_problem *problem = &plan->problem;
+    const matmul_product *product = &plan->product;
     matmul_block block = {
         .rows = task->rows,
-        .lda = transposes_a(plan) ? scratch_stride(plan->block_depth) : problem->lda,
-        .ldc = plan->transpose_c ? scratch_stride(task->columns) : problem->ldc,
-        .alpha = problem->alpha,
+        .lda = transposes_a(plan) ? stride_in_scratch(plan, plan->block_depth) : product->lda,
+        .ldc = plan->transpose_c ? stride_in_scratch(plan, task->columns) : product->ldc,
+        .alpha = scalar_of(product->dtype, product->alpha),
         .transposed_a = plan->transposed_tiles,
         .streams = plan->prefetch_b || plan->prefetch_a_and_c,
     };
-    if (plan->transpose_c && problem->beta != 0) {
-        plan->kernels->transpose(task->c, problem->ldc, task->columns, task->rows, task->c_scratch,
+    if (plan->transpose_c && product->beta != 0) {
+        plan->kernels->transpose(task->c, product->ldc, task->columns, task->rows, task->c_scratch,
                                  block.ldc);
     }
-    for (int64_t step = 0; step < problem->k && !is_cancelled(job); step += plan->block_depth) {
-        block.depth = min_i64(plan->block_depth, problem->k - step);
-        block.beta = step == 0 ? problem->beta : 1;
-        block.a = task->a + (problem->transpose_a ? step * problem->lda : step);
+    for (int64_t step = 0; step < product->k && !is_cancelled(job); step += plan->block_depth) {
+        block.depth = min_i64(plan->block_depth, product->k - step);
+        block.beta = scalar_of(product->dtype, step == 0 ? product->beta : 1);
+        block.a = task->a + bytes_in(product, product->transpose_a ? step * product->lda : step);
         if (transposes_a(plan)) {
-            plan->kernels->transpose(block.a, problem->lda, block.depth, task->rows, task->a_scratch,
+            plan->kernels->transpose(block.a, product->lda, block.depth, task->rows, task->a_scratch,
                                      block.lda);
             block.a = task->a_scratch;
         }
@@ -161,8 +170,18 @@ static void multiply_task(const matmul_job *job, const matmul_task *task) {
     }
     if (plan->transpose_c) {
         plan->kernels->transpose(task->c_scratch, block.ldc, task->rows, task->columns, task->c,
-                                 problem->ldc);
+                                 product->ldc);
     }
+}
+
+/* The epilogue sees the caller's C, not its transpose. `row` and `column` are the task's first. */
+static void finish_task(const matmul_plan *plan, const matmul_task *task, int64_t row, int64_t column) {
+    finished_part part = {task->c, task->rows, task->columns, plan->product.ldc, column};
+    if (plan->is_transposed) {
+        part = (finished_part){task->c, task->columns, task->rows, plan->transpose_c ? plan->product.ldc : 1,
+                               row};
+    }
+    plan->product.epilogue->run(plan->product.epilogue->data, &part);
 }
 
 /* Where a part starts, when `total` is cut at multiples of `unit`. */
@@ -179,30 +198,36 @@ static int64_t largest_part(int64_t total, int64_t unit, int64_t parts) {
 
 static void run_task(const matmul_job *job, int64_t thread, int64_t index) {
     const matmul_plan *plan = job->plan;
-    const ridge_matmul_problem *problem = &plan->problem;
+    const matmul_product *product = &plan->product;
     const int64_t width = plan->kernels->panel_width;
     const int64_t across = index % plan->column_parts;
     const int64_t down = index / plan->column_parts % plan->row_parts;
     const int64_t group = index / plan->column_parts / plan->row_parts;
-    const int64_t row = part_start(problem->m, TILE_ROWS, plan->row_parts, down);
-    const int64_t column = part_start(problem->n, width, plan->column_parts, across);
+    const int64_t row = part_start(product->m, TILE_ROWS, plan->row_parts, down);
+    const int64_t column = part_start(product->n, width, plan->column_parts, across);
     matmul_task task = {
-        .rows = part_start(problem->m, TILE_ROWS, plan->row_parts, down + 1) - row,
-        .columns = part_start(problem->n, width, plan->column_parts, across + 1) - column,
+        .rows = part_start(product->m, TILE_ROWS, plan->row_parts, down + 1) - row,
+        .columns = part_start(product->n, width, plan->column_parts, across + 1) - column,
     };
     if (job->scratch) {
-        task.b_scratch = job->scratch + thread * (job->b_floats + job->a_floats + job->c_floats);
-        task.a_scratch = task.b_scratch + job->b_floats;
-        task.c_scratch = task.a_scratch + job->a_floats;
+        task.b_scratch =
+            job->scratch + bytes_in(product, thread * (job->b_elements + job->a_elements + job->c_elements));
+        task.a_scratch = task.b_scratch + bytes_in(product, job->b_elements);
+        task.c_scratch = task.a_scratch + bytes_in(product, job->a_elements);
     }
-    int64_t end = part_start(problem->batch_count, 1, plan->batch_parts, group + 1);
-    for (int64_t batch = part_start(problem->batch_count, 1, plan->batch_parts, group); batch < end;
+    int64_t end = part_start(product->batch_count, 1, plan->batch_parts, group + 1);
+    for (int64_t batch = part_start(product->batch_count, 1, plan->batch_parts, group); batch < end;
          batch++) {
-        task.a = problem->a + batch * problem->stride_a + (problem->transpose_a ? row : row * problem->lda);
-        task.b = problem->b + batch * problem->stride_b + offset_in_b(problem, 0, column);
-        task.c = problem->c + batch * problem->stride_c +
-                 (plan->transpose_c ? column * problem->ldc + row : row * problem->ldc + column);
+        task.a = product->a + bytes_in(product, batch * product->stride_a +
+                                                    (product->transpose_a ? row : row * product->lda));
+        task.b = product->b + bytes_in(product, batch * product->stride_b) + offset_in_b(product, 0, column);
+        task.c = product->c + bytes_in(product, batch * product->stride_c +
+                                                    (plan->transpose_c ? column * product->ldc + row
+                                                                       : row * product->ldc + column));
         multiply_task(job, &task);
+        if (product->epilogue) {
+            finish_task(plan, &task, row, column);
+        }
     }
 }
 
@@ -219,53 +244,41 @@ static void run_thread(void *argument, int64_t thread) {
 
 static void size_scratch(matmul_job *job) {
     const matmul_plan *plan = job->plan;
-    const ridge_matmul_problem *problem = &plan->problem;
+    const matmul_product *product = &plan->product;
     const int64_t width = plan->kernels->panel_width;
     if (plan->method == BY_DOTS) {
-        job->b_floats = problem->transpose_b ? 0 : problem->n * scratch_stride(plan->block_depth);
-    } else if (plan->copy_b || problem->transpose_b) {
-        int64_t columns = min_i64(plan->block_columns, problem->n);
+        job->b_elements = product->transpose_b ? 0 : product->n * stride_in_scratch(plan, plan->block_depth);
+    } else if (plan->copy_b || product->transpose_b) {
+        int64_t columns = min_i64(plan->block_columns, product->n);
         columns = round_up(columns, panel_width_for(plan->kernels, columns));
-        job->b_floats = round_up(columns * plan->block_depth, LINE_FLOATS);
+        job->b_elements = round_up(columns * plan->block_depth, plan->kernels->line);
     }
-    int64_t rows = largest_part(problem->m, TILE_ROWS, plan->row_parts);
+    int64_t rows = largest_part(product->m, TILE_ROWS, plan->row_parts);
     if (transposes_a(plan)) {
-        job->a_floats = rows * scratch_stride(plan->block_depth);
+        job->a_elements = rows * stride_in_scratch(plan, plan->block_depth);
     } else if (plan->copy_a) {
-        job->a_floats = MAX_TILE_ROWS * scratch_stride(plan->block_depth);
+        job->a_elements = MAX_TILE_ROWS * stride_in_scratch(plan, plan->block_depth);
     }
     if (plan->transpose_c) {
-        job->c_floats = rows * scratch_stride(largest_part(problem->n, width, plan->column_parts));
+        job->c_elements = rows * stride_in_scratch(plan, largest_part(product->n, width, plan->column_parts));
     }
 }
 
 ridge_status matmul_run_plan(ridge_context *context, const matmul_plan *plan) {
     matmul_job job = {.plan = plan, .pool = &context->pool, .next_task = plan->threads};
     size_scratch(&job);
-    int64_t floats = plan->threads * (job.b_floats + job.a_floats + job.c_floats);
+    int64_t elements = plan->threads * (job.b_elements + job.a_elements + job.c_elements);
     void *scratch = NULL;
-    TRY(context_scratch(context, floats * (int64_t)sizeof(float), &scratch));
+    TRY(context_scratch(context, bytes_in(&plan->product, elements), &scratch));
     job.scratch = scratch;
     return parallel_for(&context->pool, plan->threads, run_thread, &job);
 }
 
-static void scale_results(const ridge_matmul_problem *problem) {
-    for (int64_t row = 0; row < problem->batch_count * problem->m; row++) {
-        float *c = problem->c + row / problem->m * problem->stride_c + row % problem->m * problem->ldc;
-        for (int64_t column = 0; column < problem->n; column++) {
-            c[column] = problem->beta == 0 ? 0 : problem->beta * c[column];
-        }
-    }
-}
-
 ridge_status matmul_on_cpu(ridge_context *context, const matmul_kernels *kernels,
-                           const ridge_matmul_problem *problem) {
+                           const matmul_product *product) {
     TRY(check_cancelled(&context->pool));
-    if (problem->k == 0) {
-        scale_results(problem);
-        return RIDGE_OK;
-    }
+    assert(product->k > 0);
     matmul_plan plan;
-    matmul_plan_for(&context->pool, kernels, problem, &plan);
+    matmul_plan_for(&context->pool, kernels, product, &plan);
     return matmul_run_plan(context, &plan);
 }

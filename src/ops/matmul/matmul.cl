@@ -1,20 +1,30 @@
 /* C = alpha op(A) op(B) + beta C. BLOCK_ID_Y is the matrix of the batch.
  *
- * The host defines TRANSPOSE_A, TRANSPOSE_B, ELEMENT_THREADS and the shape of `tiled`. */
+ * The host defines DOUBLES, TRANSPOSE_A, TRANSPOSE_B, ELEMENT_THREADS and the shape of `tiled`, which is only
+ * for floats. */
+
+#if DOUBLES
+#ifndef __CUDACC__
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+typedef double real;
+#else
+typedef float real;
+#endif
 
 #define PROBLEM                                                                                              \
-    BUFFER(const float, a), BUFFER(const float, b), BUFFER(float, c), long m, long n, long k, long lda,      \
-        long ldb, long ldc, long stride_a, long stride_b, long stride_c, float alpha, float beta
+    BUFFER(const real, a), BUFFER(const real, b), BUFFER(real, c), long m, long n, long k, long lda,         \
+        long ldb, long ldc, long stride_a, long stride_b, long stride_c, real alpha, real beta
 
-FUNCTION float blend(float alpha, float sum, float beta, GLOBAL const float *old) {
+FUNCTION real blend(real alpha, real sum, real beta, GLOBAL const real *old) {
     return beta == 0 ? alpha * sum : fma(beta, *old, alpha * sum);
 }
 
 /* A thread for each element of C. */
 KERNEL(ELEMENT_THREADS) naive(PROBLEM) {
-    BIND(const float, a);
-    BIND(const float, b);
-    BIND(float, c);
+    BIND(const real, a);
+    BIND(const real, b);
+    BIND(real, c);
     const long element = (long)BLOCK_ID * ELEMENT_THREADS + THREAD_ID;
     const long row = element / n, column = element % n;
     if (row >= m) {
@@ -23,24 +33,26 @@ KERNEL(ELEMENT_THREADS) naive(PROBLEM) {
     a += BLOCK_ID_Y * stride_a + (TRANSPOSE_A ? row : row * lda);
     b += BLOCK_ID_Y * stride_b + (TRANSPOSE_B ? column * ldb : column);
     c += BLOCK_ID_Y * stride_c + row * ldc + column;
-    float sum = 0;
+    real sum = 0;
     for (long step = 0; step < k; step++) {
         sum = fma(a[TRANSPOSE_A ? step * lda : step], b[TRANSPOSE_B ? step : step * ldb], sum);
     }
     *c = blend(alpha, sum, beta, c);
 }
 
-/* Copies op(B) into rows of `width` floats. */
+/* Copies op(B) into rows of `width` elements. */
 KERNEL(ELEMENT_THREADS)
-pack(BUFFER(const float, b), BUFFER(float, packed), long k, long n, long ldb, long width) {
-    BIND(const float, b);
-    BIND(float, packed);
+pack(BUFFER(const real, b), BUFFER(real, packed), long k, long n, long ldb, long width) {
+    BIND(const real, b);
+    BIND(real, packed);
     const long element = (long)BLOCK_ID * ELEMENT_THREADS + THREAD_ID;
     const long row = element / width, column = element % width;
     if (row < k) {
         packed[element] = column >= n ? 0 : b[TRANSPOSE_B ? column * ldb + row : row * ldb + column];
     }
 }
+
+#if !DOUBLES
 
 /* ---- A block makes BLOCK_ROWS x BLOCK_COLUMNS of C, and takes the depth in slices of SLICE_DEPTH.
  *
@@ -192,3 +204,5 @@ KERNEL(TILED_THREADS) tiled(PROBLEM) {
         }
     }
 }
+
+#endif

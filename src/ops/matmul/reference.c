@@ -1,29 +1,35 @@
-/* The definition: three plain loops, summing in double precision. */
+/* The definition: three plain loops, summing in a wider type. */
 #include "ops/matmul/variants.h"
 
 #include "core/status.h"
 
-static void multiply_row(const ridge_matmul_problem *problem, int64_t batch, int64_t row) {
-    const float *a = problem->a + batch * problem->stride_a;
-    const float *b = problem->b + batch * problem->stride_b;
-    float *c = problem->c + batch * problem->stride_c + row * problem->ldc;
-    for (int64_t column = 0; column < problem->n; column++) {
-        double sum = 0;
-        for (int64_t i = 0; i < problem->k; i++) {
-            double left = problem->transpose_a ? a[i * problem->lda + row] : a[row * problem->lda + i];
-            double right = problem->transpose_b ? b[column * problem->ldb + i] : b[i * problem->ldb + column];
-            sum += left * right;
-        }
-        double kept = problem->beta == 0 ? 0 : (double)problem->beta * c[column];
-        c[column] = (float)(problem->alpha * sum + kept);
+#define DEFINE_MULTIPLY_ROW(name, element, wide)                                                             \
+    static void name(const matmul_product *product, int64_t batch, int64_t row) {                            \
+        typedef element stored;                                                                              \
+        const stored *a = (const stored *)product->a + batch * product->stride_a;                            \
+        const stored *b = (const stored *)product->b + batch * product->stride_b;                            \
+        stored *c = (stored *)product->c + batch * product->stride_c + row * product->ldc;                   \
+        for (int64_t column = 0; column < product->n; column++) {                                            \
+            wide sum = 0;                                                                                    \
+            for (int64_t i = 0; i < product->k; i++) {                                                       \
+                wide left = a[product->transpose_a ? i * product->lda + row : row * product->lda + i];       \
+                sum +=                                                                                       \
+                    left * b[product->transpose_b ? column * product->ldb + i : i * product->ldb + column];  \
+            }                                                                                                \
+            wide kept = product->beta == 0 ? 0 : (wide)product->beta * c[column];                            \
+            c[column] = (stored)(product->alpha * sum + kept);                                               \
+        }                                                                                                    \
     }
-}
 
-ridge_status matmul_reference(ridge_context *context, const ridge_matmul_problem *problem) {
-    for (int64_t batch = 0; batch < problem->batch_count; batch++) {
-        for (int64_t row = 0; row < problem->m; row++) {
+DEFINE_MULTIPLY_ROW(multiply_row_of_floats, float, double)
+DEFINE_MULTIPLY_ROW(multiply_row_of_doubles, double, long double)
+
+ridge_status matmul_reference(ridge_context *context, const matmul_product *product) {
+    for (int64_t batch = 0; batch < product->batch_count; batch++) {
+        for (int64_t row = 0; row < product->m; row++) {
             TRY(check_cancelled(&context->pool));
-            multiply_row(problem, batch, row);
+            (product->dtype == RIDGE_FLOAT64 ? multiply_row_of_doubles : multiply_row_of_floats)(product,
+                                                                                                 batch, row);
         }
     }
     return RIDGE_OK;

@@ -27,8 +27,8 @@ static ALWAYS_INLINE tile_kind reading_kind(const matmul_block *block) {
     return block->transposed_a ? TRANSPOSED : PLAIN;
 }
 
-static ALWAYS_INLINE const float *row_of_a(const matmul_block *block, int64_t row) {
-    return block->a + (block->transposed_a ? row : row * block->lda);
+static ALWAYS_INLINE const real *row_of_a(const matmul_block *block, int64_t row) {
+    return (const real *)block->a + (block->transposed_a ? row : row * block->lda);
 }
 
 /* The last strips of a block share the prefetching of the next block's rows. */
@@ -50,10 +50,10 @@ static ALWAYS_INLINE prefetch_schedule schedule_prefetches(const matmul_block *b
 }
 
 /* Has the tiles read a copy of the strip, and prefetch the next one a row each. */
-static void copy_strip(int64_t rows, float *copy, tile *next) {
-    const int64_t depth = next->block->depth, stride = scratch_stride(depth);
+static void copy_strip(int64_t rows, real *copy, tile *next) {
+    const int64_t depth = next->block->depth, stride = scratch_stride(depth, LINE_ELEMENTS);
     for (int64_t row = 0; row < rows; row++) {
-        memcpy(copy + row * stride, next->a + row * next->lda, (size_t)depth * sizeof(float));
+        memcpy(copy + row * stride, next->a + row * next->lda, (size_t)depth * sizeof(real));
     }
     next->next_row = next->next_strip ? next->a + next->next_strip : NULL;
     next->next_strip = 0;
@@ -109,11 +109,11 @@ static void multiply_strips(const matmul_block *block, const matmul_chores *chor
         next.lda = block->lda;
         next.b = b.data;
         next.b_stride = b.row_stride;
-        next.c = block->c + row * block->ldc;
+        next.c = (real *)block->c + row * block->ldc;
         next.next_strip = chores->prefetch_a_and_c && row + rows < block->rows ? rows * block->lda : 0;
         next.prefetching_steps = chores->prefetch_a_and_c ? block->depth : 0;
         if (row >= schedule.first_row) {
-            next.next_b = chores->next_b + prefetched * block->b.row_stride;
+            next.next_b = (const real *)chores->next_b + prefetched * block->b.row_stride;
             next.next_b_rows = min_i64(schedule.share, block->depth - prefetched);
             prefetched += next.next_b_rows;
             next.prefetching_steps = block->depth;
@@ -146,7 +146,7 @@ static void multiply_panels(const matmul_block *block) {
         next.last_lanes = (int)(last % SIMD_LANES) + 1;
         next.whole_steps = next.last_lanes < SIMD_LANES ? block->padded_rows : block->depth;
         next.a = block->a;
-        next.c = block->c + column;
+        next.c = (real *)block->c + column;
         for (int64_t left = block->rows; left > 0;) {
             const int64_t rows = strip_height(left, max_rows);
             next.repeats =

@@ -26,21 +26,21 @@ enum {
 
 typedef struct {
     const matmul_block *block;
-    const float *a, *b;
+    const real *a, *b;
     int64_t lda, b_stride;
-    float *c;
+    real *c;
     int64_t repeats;     /* If not 0, that many tiles, one below another; `a` and `c` end up past them. */
     int last_lanes;      /* Of the last vector of each row. */
     int64_t whole_steps; /* For this many steps that vector of B may be read whole all the same. */
-    float *b_copy;
+    real *b_copy;
     int64_t copy_stride;
 
     /* Up to prefetching_steps, the tile has a turn at prefetching every UNROLLED_STEPS. */
     int64_t prefetching_steps;
     bool prefetches_c;
-    int64_t next_strip;    /* How far on in A to prefetch, or 0. */
-    const float *next_row; /* Or, where `a` is a copy, one row of the next strip. */
-    const float *next_b;   /* Rows of a later panel, how many in all, and how many in a turn. */
+    int64_t next_strip;   /* How far on in A to prefetch, or 0. */
+    const real *next_row; /* Or, where `a` is a copy, one row of the next strip. */
+    const real *next_b;   /* Rows of a later panel, how many in all, and how many in a turn. */
     int64_t next_b_rows, next_b_pace;
 } tile;
 
@@ -56,15 +56,15 @@ typedef struct {
     tile_kind kind;
 } tile_shape;
 
-typedef simd_f32 tile_sums[NARROW_TILE_ROWS][TILE_VECTORS];
+typedef simd_real tile_sums[NARROW_TILE_ROWS][TILE_VECTORS];
 
 static ALWAYS_INLINE int max_tile_rows(int64_t width) {
     return width <= 2 * LANES ? NARROW_TILE_ROWS : TILE_ROWS;
 }
 
-static ALWAYS_INLINE void prefetch_panel_row(const float *row, int vectors) {
+static ALWAYS_INLINE void prefetch_panel_row(const real *row, int vectors) {
     UNROLL
-    for (int column = 0; column < vectors * SIMD_LANES; column += LINE_FLOATS) {
+    for (int column = 0; column < vectors * SIMD_LANES; column += LINE_ELEMENTS) {
         prefetch_to_l2(row + column);
     }
 }
@@ -88,42 +88,42 @@ static ALWAYS_INLINE int sum_vectors(tile_shape shape) {
 
 /* Where a tile has got to. */
 typedef struct {
-    const float *a[ROW_GROUPS];
+    const real *a[ROW_GROUPS];
     int64_t a_stride; /* In bytes. */
-    const float *b;
+    const real *b;
     int64_t b_stride;
     int last_lanes;
-    float *copy;
+    real *copy;
     int64_t copy_stride;
-    const float *next_b;
+    const real *next_b;
     int64_t next_b_rows;
 } tile_cursor;
 
-static ALWAYS_INLINE const float *strip_row(const tile_cursor *at, int row) {
-    return (const float *)((const char *)at->a[row / GROUPED_ROWS] + row % GROUPED_ROWS * at->a_stride);
+static ALWAYS_INLINE const real *strip_row(const tile_cursor *at, int row) {
+    return (const real *)((const char *)at->a[row / GROUPED_ROWS] + row % GROUPED_ROWS * at->a_stride);
 }
 
 /* The last vector stands outside these two loops, since clang keeps the sums in memory if it is a case
  * inside. */
-static ALWAYS_INLINE void load_row(tile_shape shape, const float *floats, int last_lanes, simd_f32 *row) {
+static ALWAYS_INLINE void load_row(tile_shape shape, const real *elements, int last_lanes, simd_real *row) {
     const int last = shape.vectors - 1;
     UNROLL
     for (int v = 0; v < last; v++) {
-        row[v] = simd_load(floats + v * LANES);
+        row[v] = simd_load(elements + v * LANES);
     }
-    row[last] = load_lanes(floats + last * LANES, last_lanes);
+    row[last] = load_lanes(elements + last * LANES, last_lanes);
 }
 
-static ALWAYS_INLINE void store_row(tile_shape shape, const simd_f32 *row, int last_lanes, float *floats) {
+static ALWAYS_INLINE void store_row(tile_shape shape, const simd_real *row, int last_lanes, real *elements) {
     const int last = shape.vectors - 1;
     UNROLL
     for (int v = 0; v < last; v++) {
-        simd_store(floats + v * LANES, row[v]);
+        simd_store(elements + v * LANES, row[v]);
     }
-    store_lanes(floats + last * LANES, row[last], last_lanes);
+    store_lanes(elements + last * LANES, row[last], last_lanes);
 }
 
-static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd_f32 *right) {
+static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd_real *right) {
     load_row(shape, at->b, at->last_lanes, right);
     at->b = opaque(at->b + at->b_stride);
     if (shape.kind == COPYING) {
@@ -135,7 +135,7 @@ static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd
 /* One step, or a pair of them. */
 static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *at, int64_t step,
                                    tile_sums sums) {
-    simd_f32 right[TILE_VECTORS];
+    simd_real right[TILE_VECTORS];
     __asm__("" : "+r"(at->a_stride)); /* Or else the compiler goes back to a pointer for each row. */
     take_panel_row(shape, at, right);
     if (paired) {
@@ -144,7 +144,7 @@ static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *a
     }
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        simd_f32 left =
+        simd_real left =
             paired ? broadcast_pair(strip_row(at, row) + step) : simd_broadcast(strip_row(at, row)[step]);
         const int vectors = paired ? 2 : shape.vectors;
         UNROLL
@@ -154,7 +154,7 @@ static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *a
     }
 }
 
-static ALWAYS_INLINE void advance_strip(tile_shape shape, const float **a, int steps) {
+static ALWAYS_INLINE void advance_strip(tile_shape shape, const real **a, int steps) {
     UNROLL
     for (int row = 0; row < shape.rows; row += GROUPED_ROWS) {
         a[row / GROUPED_ROWS] = opaque(a[row / GROUPED_ROWS] + steps);
@@ -173,17 +173,17 @@ static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, 
             at->next_b += stride;
         } while (--rows);
     }
-    if (self->next_strip && step % LINE_FLOATS == 0) {
+    if (self->next_strip && step % LINE_ELEMENTS == 0) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
             prefetch_to_l2(strip_row(at, row) + self->next_strip);
         }
     }
-    if (self->next_row && step % LINE_FLOATS == 0) {
+    if (self->next_row && step % LINE_ELEMENTS == 0) {
         prefetch_to_l2(self->next_row + step);
     }
     if (step < shape.rows * UNROLLED_STEPS && self->prefetches_c) {
-        const float *c = self->c + (uint64_t)step / UNROLLED_STEPS * self->block->ldc;
+        const real *c = self->c + (uint64_t)step / UNROLLED_STEPS * self->block->ldc;
         prefetch_panel_row(c, shape.vectors);
         prefetch_to_l2(c + shape.vectors * LANES - 1);
     }
@@ -193,7 +193,7 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
     const int64_t depth = self->block->depth;
     const int at_once = is_paired(shape) ? 2 : 1;
     tile_cursor at = {
-        .a_stride = self->lda * (int64_t)sizeof(float),
+        .a_stride = self->lda * (int64_t)sizeof(real),
         .b = self->b,
         .b_stride = self->b_stride,
         .last_lanes = SIMD_LANES,
@@ -236,14 +236,14 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
 
 static ALWAYS_INLINE void add_transposed_step(tile_shape shape, tile_cursor *at, int64_t lda,
                                               tile_sums sums) {
-    const float *column = at->a[0];
-    simd_f32 right[TILE_VECTORS], again[TILE_VECTORS];
+    const real *column = at->a[0];
+    simd_real right[TILE_VECTORS], again[TILE_VECTORS];
     /* A load can double lanes for nothing, so the row is loaded twice. */
     load_row(shape, paired_rows(shape) ? opaque(at->b) : at->b, at->last_lanes, again);
     take_panel_row(shape, at, right);
     UNROLL
     for (int row = 0; row < paired_rows(shape); row += 2) {
-        simd_f32 left = broadcast_pair(column + row);
+        simd_real left = broadcast_pair(column + row);
         UNROLL
         for (int v = 0; v < shape.vectors; v++) {
             sums[row][v] = multiply_add_in_place(left, double_even_lanes(right[v]), sums[row][v]);
@@ -252,7 +252,7 @@ static ALWAYS_INLINE void add_transposed_step(tile_shape shape, tile_cursor *at,
     }
     UNROLL
     for (int row = paired_rows(shape); row < shape.rows; row++) {
-        simd_f32 left = simd_broadcast(column[row]);
+        simd_real left = simd_broadcast(column[row]);
         UNROLL
         for (int v = 0; v < shape.vectors; v++) {
             sums[row][v] = multiply_add_in_place(left, right[v], sums[row][v]);
@@ -285,9 +285,9 @@ static ALWAYS_INLINE void sum_transposed_tile(tile_shape shape, const tile *self
 }
 
 static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int last_lanes, tile_sums sums) {
-    const float alpha = self->block->alpha, beta = self->block->beta;
+    const real alpha = real_of(self->block->alpha), beta = real_of(self->block->beta);
     const int64_t ldc = self->block->ldc;
-    float *c = self->c;
+    real *c = self->c;
     if (alpha != 1) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
@@ -300,10 +300,10 @@ static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int las
     /* All loads come before any store: where rows are 4 KiB apart, a load after a store would seem to the
      * processor to depend on it. */
     if (beta != 0) {
-        const float *source = c;
+        const real *source = c;
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
-            simd_f32 old[TILE_VECTORS];
+            simd_real old[TILE_VECTORS];
             load_row(shape, source, last_lanes, old);
             source = opaque(source + ldc);
             UNROLL
@@ -315,7 +315,7 @@ static ALWAYS_INLINE void store_tile(tile_shape shape, const tile *self, int las
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
         store_row(shape, sums[row], last_lanes, c);
-        c = (float *)opaque(c + ldc);
+        c = (real *)opaque(c + ldc);
     }
 }
 

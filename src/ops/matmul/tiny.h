@@ -1,8 +1,9 @@
 /* Products that are one block for `multiply_panels`, and over before a plan or a second thread would pay. At
- * this size even copying the problem shows, so these read the caller's own, unchecked. */
+ * this size even copying the product shows, so all of this is inlined, and the product stays in the caller's
+ * struct. */
 #pragma once
 
-#include "ops/matmul/problem.h"
+#include "ops/matmul/variants.h"
 
 enum {
     /* A second thread gained 9% on a cube of this side, and costs far more than that when it has to be woken.
@@ -21,49 +22,58 @@ static ALWAYS_INLINE uint64_t gap_of(stored_matrices stored) {
     return (uint64_t)leading_of(stored) - (uint64_t)stored.columns;
 }
 
-/* Only if it is valid, too. */
-static ALWAYS_INLINE bool is_tiny(const ridge_matmul_problem *problem) {
-    uint64_t sides = ((uint64_t)problem->m - 1) | ((uint64_t)problem->n - 1) | ((uint64_t)problem->k - 1);
-    uint64_t strides = gap_of(stored_a(problem)) | gap_of(stored_b(problem)) | gap_of(stored_c(problem)) |
-                       (uint64_t)(problem->stride_a | problem->stride_b | problem->stride_c);
-    return sides < TINY_SIDE && strides < MAX_TINY_STRIDE && problem->batch_count == 1 &&
-           !problem->packed_b && problem->alpha != 0 && problem->a && problem->b && problem->c &&
-           problem->c != problem->a && problem->c != problem->b;
+/* Whether the addresses that C spans are clear of these. */
+static ALWAYS_INLINE bool is_clear_of(const matmul_product *product, const uint8_t *data,
+                                      stored_matrices stored) {
+    const stored_matrices c = stored_c(product);
+    const int64_t own = bytes_in(product, (stored.rows - 1) * leading_of(stored) + stored.columns);
+    const int64_t of_c = bytes_in(product, (c.rows - 1) * leading_of(c) + c.columns);
+    return (uintptr_t)data - (uintptr_t)product->c + (uint64_t)own - 1 >= (uint64_t)(own + of_c - 1);
 }
 
-static ALWAYS_INLINE void multiply_tiny_by(const matmul_kernels *kernels, const ridge_matmul_problem *problem,
-                                           const float *b, int64_t ldb, int64_t padded_rows) {
+/* Only if it is valid, too, apart from overlaps. */
+static ALWAYS_INLINE bool is_tiny(const matmul_product *product) {
+    uint64_t sides = ((uint64_t)product->m - 1) | ((uint64_t)product->n - 1) | ((uint64_t)product->k - 1);
+    uint64_t strides = gap_of(stored_a(product)) | gap_of(stored_b(product)) | gap_of(stored_c(product)) |
+                       (uint64_t)(product->stride_a | product->stride_b | product->stride_c);
+    return sides < TINY_SIDE && strides < MAX_TINY_STRIDE && product->batch_count == 1 &&
+           !product->packed_b && product->alpha != 0 && product->a && product->b && product->c;
+}
+
+static ALWAYS_INLINE void multiply_tiny_by(const matmul_kernels *kernels, const matmul_product *product,
+                                           const void *b, int64_t ldb, int64_t padded_rows) {
     kernels->multiply_panels(&(matmul_block){
-        .rows = problem->m,
-        .columns = problem->n,
-        .depth = problem->k,
-        .a = problem->a,
-        .lda = leading_of(stored_a(problem)),
-        .transposed_a = problem->transpose_a,
+        .rows = product->m,
+        .columns = product->n,
+        .depth = product->k,
+        .a = product->a,
+        .lda = leading_of(stored_a(product)),
+        .transposed_a = product->transpose_a,
         .b = {b, ldb, kernels->panel_width},
         .padded_rows = padded_rows,
-        .c = problem->c,
-        .ldc = leading_of(stored_c(problem)),
-        .alpha = problem->alpha,
-        .beta = problem->beta,
+        .c = product->c,
+        .ldc = leading_of(stored_c(product)),
+        .alpha = scalar_of(product->dtype, product->alpha),
+        .beta = scalar_of(product->dtype, product->beta),
     });
 }
 
-/* Not inlined, so that only these problems pay for its stack. */
+/* Not inlined, so that only these products pay for its stack. */
 static __attribute__((noinline)) void multiply_tiny_transposing_b(const matmul_kernels *kernels,
-                                                                  const ridge_matmul_problem *problem) {
-    _Alignas(CACHE_LINE) float b[TINY_SIDE * TINY_SIDE];
-    const int64_t ldb = round_up(problem->n, LINE_FLOATS);
-    kernels->transpose(problem->b, leading_of(stored_b(problem)), problem->n, problem->k, b, ldb);
-    multiply_tiny_by(kernels, problem, b, ldb, 0);
+                                                                  const matmul_product *product) {
+    _Alignas(CACHE_LINE) uint8_t b[sizeof(double) * TINY_SIDE * TINY_SIDE];
+    const int64_t ldb = (product->n + kernels->line - 1) & -kernels->line;
+    kernels->transpose(product->b, leading_of(stored_b(product)), product->n, product->k, b, ldb);
+    multiply_tiny_by(kernels, product, b, ldb, 0);
 }
 
-static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const ridge_matmul_problem *problem) {
-    if (problem->transpose_b) {
-        multiply_tiny_transposing_b(kernels, problem);
+static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const matmul_product *product) {
+    if (product->transpose_b) {
+        const matmul_product copy = *product; /* Only this branch needs it in memory. */
+        multiply_tiny_transposing_b(kernels, &copy);
     } else {
-        const int64_t ldb = leading_of(stored_b(problem));
-        multiply_tiny_by(kernels, problem, problem->b, ldb,
-                         padded_rows_of(kernels, problem->k, problem->n, ldb));
+        const int64_t ldb = leading_of(stored_b(product));
+        multiply_tiny_by(kernels, product, product->b, ldb,
+                         padded_rows_of(kernels, product->k, product->n, ldb));
     }
 }

@@ -8,16 +8,16 @@ enum {
     SWEPT_ROWS = 4 * TILE_VECTORS,
     DOT_ROWS = 4,
     DOT_COLUMNS = TILE_VECTORS,
-    /* Prefetching gains 5% from memory on Ice Lake. On Zen 3, 128 was 3% slower than this, and 256 was 15%.
+    /* Prefetching gains 5% from memory on Ice Lake. On Zen 3, twice as far was 3% slower.
      */
-    PREFETCHED_FLOATS = 64
+    PREFETCHED_ELEMENTS = 4 * LINE_ELEMENTS
 };
 
 /* A line of each of the rows that are read side by side; near their ends, of the rows that follow. */
-static ALWAYS_INLINE void prefetch_rows(int rows, const float *first, int64_t stride, int64_t at,
+static ALWAYS_INLINE void prefetch_rows(int rows, const real *first, int64_t stride, int64_t at,
                                         int64_t length) {
-    const int64_t ahead = at + PREFETCHED_FLOATS;
-    const float *line = first + (ahead < length ? ahead : ahead - length + rows * stride);
+    const int64_t ahead = at + PREFETCHED_ELEMENTS;
+    const real *line = first + (ahead < length ? ahead : ahead - length + rows * stride);
     UNROLL
     for (int row = 0; row < rows; row++) {
         __builtin_prefetch(line);
@@ -27,31 +27,32 @@ static ALWAYS_INLINE void prefetch_rows(int rows, const float *first, int64_t st
 
 /* ---- One row of A: C is a weighted sum of the rows of B, several of which are swept side by side. ---- */
 
-static ALWAYS_INLINE void sweep_vector(int rows, const simd_f32 *weights, const float *b, int64_t ldb,
-                                       float alpha, float beta, float *c, int lanes) {
-    simd_f32 sum = simd_broadcast(0);
+static ALWAYS_INLINE void sweep_vector(int rows, const simd_real *weights, const real *b, int64_t ldb,
+                                       real alpha, real beta, real *c, int lanes) {
+    simd_real sum = simd_broadcast(0);
     UNROLL
     for (int row = 0; row < rows; row++) {
         sum = multiply_add(weights[row], load_lanes(b + row * ldb, lanes), sum);
     }
-    simd_f32 kept = beta == 0 ? simd_broadcast(0) : simd_multiply(simd_broadcast(beta), load_lanes(c, lanes));
+    simd_real kept =
+        beta == 0 ? simd_broadcast(0) : simd_multiply(simd_broadcast(beta), load_lanes(c, lanes));
     store_lanes(c, multiply_add(simd_broadcast(alpha), sum, kept), lanes);
 }
 
 static ALWAYS_INLINE void sweep_rows(int rows, const matmul_block *block, int64_t first) {
     const int64_t ldb = block->b.row_stride, columns = block->columns;
-    const float alpha = block->alpha, beta = first == 0 ? block->beta : 1;
-    const float *b = block->b.data + first * ldb;
-    float *c = block->c;
-    simd_f32 weights[SWEPT_ROWS];
+    const real alpha = real_of(block->alpha), beta = first == 0 ? real_of(block->beta) : 1;
+    const real *b = (const real *)block->b.data + first * ldb;
+    real *c = block->c;
+    simd_real weights[SWEPT_ROWS];
     UNROLL
     for (int row = 0; row < rows; row++) {
-        weights[row] = simd_broadcast(block->a[first + row]);
+        weights[row] = simd_broadcast(((const real *)block->a)[first + row]);
     }
     int64_t column = 0;
-    for (const int64_t end = block->streams ? columns & -LINE_FLOATS : 0; column < end;) {
+    for (const int64_t end = block->streams ? columns & -LINE_ELEMENTS : 0; column < end;) {
         prefetch_rows(rows, b, ldb, column, columns);
-        for (int i = 0; i < LINE_FLOATS / SIMD_LANES; i++, column += SIMD_LANES) {
+        for (int i = 0; i < LINE_ELEMENTS / SIMD_LANES; i++, column += SIMD_LANES) {
             sweep_vector(rows, weights, b + column, ldb, alpha, beta, c + column, SIMD_LANES);
         }
     }
@@ -78,13 +79,13 @@ static void multiply_row(const matmul_block *block) {
 
 /* ---- Few columns of B: each element of C is a dot product, with the lanes along the depth. ---- */
 
-typedef simd_f32 dot_sums[DOT_ROWS][DOT_COLUMNS];
+typedef simd_real dot_sums[DOT_ROWS][DOT_COLUMNS];
 
-static ALWAYS_INLINE void add_dot_step(int rows, int columns, const float *a, int64_t lda, const float *b,
+static ALWAYS_INLINE void add_dot_step(int rows, int columns, const real *a, int64_t lda, const real *b,
                                        int64_t ldb, int lanes, dot_sums sums) {
     UNROLL
     for (int row = 0; row < rows; row++) {
-        simd_f32 left = load_lanes(a + row * lda, lanes);
+        simd_real left = load_lanes(a + row * lda, lanes);
         UNROLL
         for (int column = 0; column < columns; column++) {
             sums[row][column] = multiply_add(left, load_lanes(b + column * ldb, lanes), sums[row][column]);
@@ -95,17 +96,17 @@ static ALWAYS_INLINE void add_dot_step(int rows, int columns, const float *a, in
 static ALWAYS_INLINE void multiply_dot_tile(int rows, int columns, const matmul_block *block,
                                             int64_t first_row, int64_t first_column) {
     const int64_t lda = block->lda, ldb = block->b.row_stride, depth = block->depth;
-    const float *a = block->a + first_row * lda;
-    const float *b = block->b.data + first_column * ldb;
+    const real *a = (const real *)block->a + first_row * lda;
+    const real *b = (const real *)block->b.data + first_column * ldb;
     dot_sums sums;
     UNROLL
     for (int i = 0; i < rows * columns; i++) {
         sums[i / columns][i % columns] = simd_broadcast(0);
     }
     int64_t step = 0;
-    for (const int64_t end = block->streams && first_column == 0 ? depth & -LINE_FLOATS : 0; step < end;) {
+    for (const int64_t end = block->streams && first_column == 0 ? depth & -LINE_ELEMENTS : 0; step < end;) {
         prefetch_rows(rows, a, lda, step, depth);
-        for (int i = 0; i < LINE_FLOATS / SIMD_LANES; i++, step += SIMD_LANES) {
+        for (int i = 0; i < LINE_ELEMENTS / SIMD_LANES; i++, step += SIMD_LANES) {
             add_dot_step(rows, columns, a + step, lda, b + step, ldb, SIMD_LANES, sums);
         }
     }
@@ -117,9 +118,9 @@ static ALWAYS_INLINE void multiply_dot_tile(int rows, int columns, const matmul_
     }
     UNROLL
     for (int i = 0; i < rows * columns; i++) {
-        float *c = block->c + (first_row + i / columns) * block->ldc + first_column + i % columns;
-        float product = block->alpha * simd_reduce_add(sums[i / columns][i % columns]);
-        *c = block->beta == 0 ? product : product + block->beta * *c;
+        real *c = (real *)block->c + (first_row + i / columns) * block->ldc + first_column + i % columns;
+        real product = real_of(block->alpha) * simd_reduce_add(sums[i / columns][i % columns]);
+        *c = real_of(block->beta) == 0 ? product : product + real_of(block->beta) * *c;
     }
 }
 

@@ -115,7 +115,7 @@ static ridge_status plan_probe(ridge_probe *self, const ridge_probe_options *giv
         options->chunk_count = 1;
     }
     TRY(check_options(options));
-    if (!(context_kind(self->context) & (DEVICE_HOST | DEVICE_GPU))) {
+    if (!device_can(self->context->device, CAN_SHARE_HOST_MEMORY | CAN_LAUNCH)) {
         return fail(RIDGE_UNAVAILABLE, "memory probes do not run on %s", self->context->device->info.name);
     }
     if (options->random && options->element_bytes == 0) {
@@ -200,7 +200,8 @@ static ridge_status allocate_chunks(ridge_probe *self) {
     int64_t largest = target->info.largest_allocation / RIDGE_PROBE_GRAIN * RIDGE_PROBE_GRAIN;
     probe_chunk *next = self->chunks, *end = next + self->options.chunk_count;
     /* OpenCL lets only one queue at a time write to a buffer. */
-    bool apart = self->options.mode == RIDGE_PROBE_CONCURRENT && !target->info.flat_addresses;
+    bool apart =
+        self->options.mode == RIDGE_PROBE_CONCURRENT && !device_can(target, CAN_REACH_ACROSS_BUFFERS);
     for (int64_t start = 0; next < end;) {
         probe_chunk *first = next;
         while (next < end && end_of(next) - start <= largest && !(apart && next > first)) {

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+typedef float real;
+typedef simd_f32 simd_real;
+
 /* 24 sums, 4 vectors of B and a broadcast take 29 of the 32 registers. */
 enum { TILE_VECTORS = 4 };
 
@@ -48,11 +51,6 @@ static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
     *lower = _mm512_mask_movehdup_ps(second, 0x5555, first);
 }
 
-#include "ops/matmul/lanes.h"
+#include "ops/matmul/configuration.h"
 
-#include "ops/matmul/strips.h"
-#include "ops/matmul/transpose.h"
-#include "ops/matmul/vectors.h"
-
-const matmul_kernels matmul_kernels_avx512 = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
-                                              multiply_row, multiply_dots, transpose};
+const matmul_kernels matmul_f32_avx512 = MATMUL_KERNELS;

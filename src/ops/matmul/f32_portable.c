@@ -1,5 +1,8 @@
 #include "core/simd/portable.h"
 
+typedef float real;
+typedef simd_f32 simd_real;
+
 /* For 16 registers. */
 enum { TILE_VECTORS = 2 };
 
@@ -34,11 +37,6 @@ static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
     *lower = (simd_f32){first[1], second[1], first[3], second[3]};
 }
 
-#include "ops/matmul/lanes.h"
+#include "ops/matmul/configuration.h"
 
-#include "ops/matmul/strips.h"
-#include "ops/matmul/transpose.h"
-#include "ops/matmul/vectors.h"
-
-const matmul_kernels matmul_kernels_portable = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
-                                                multiply_row, multiply_dots, transpose};
+const matmul_kernels matmul_f32_portable = MATMUL_KERNELS;

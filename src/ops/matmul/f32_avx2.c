@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+typedef float real;
+typedef simd_f32 simd_real;
+
 /* 12 sums, 2 vectors of B and a broadcast take 15 of the 16 registers. */
 enum { TILE_VECTORS = 2 };
 
@@ -50,11 +53,6 @@ static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
     *lower = _mm256_blend_ps(double_odd_lanes(first), second, 0xaa);
 }
 
-#include "ops/matmul/lanes.h"
+#include "ops/matmul/configuration.h"
 
-#include "ops/matmul/strips.h"
-#include "ops/matmul/transpose.h"
-#include "ops/matmul/vectors.h"
-
-const matmul_kernels matmul_kernels_avx2 = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
-                                            multiply_row, multiply_dots, transpose};
+const matmul_kernels matmul_f32_avx2 = MATMUL_KERNELS;

@@ -1,5 +1,8 @@
 #include "core/simd/neon.h"
 
+typedef float real;
+typedef simd_f32 simd_real;
+
 /* 24 sums, 4 vectors of B and a broadcast take 29 of the 32 registers. */
 enum { TILE_VECTORS = 4 };
 
@@ -34,11 +37,6 @@ static ALWAYS_INLINE void transpose_pairs(simd_f32 *upper, simd_f32 *lower) {
     *lower = vtrn2q_f32(first, second);
 }
 
-#include "ops/matmul/lanes.h"
+#include "ops/matmul/configuration.h"
 
-#include "ops/matmul/strips.h"
-#include "ops/matmul/transpose.h"
-#include "ops/matmul/vectors.h"
-
-const matmul_kernels matmul_kernels_neon = {SIMD_LANES,   PANEL_WIDTH,   multiply_strips, multiply_panels,
-                                            multiply_row, multiply_dots, transpose};
+const matmul_kernels matmul_f32_neon = MATMUL_KERNELS;

@@ -1,0 +1,66 @@
+/* Arguments and results, as views. A function that returns false or NULL has set an exception that names the
+ * argument. Views last for the length of the call. */
+#pragma once
+
+#include "core.h"
+
+#include "core/tensor.h"
+
+/* Before any of the others. */
+bool import_numpy(void);
+
+typedef struct {
+    tensor view;
+    PyObject *array; /* The numpy array that it views, if it is one. */
+} operand;
+
+/* Whatever is not in the form that is asked for is converted to it. A plain form is row-major and aligned. */
+typedef enum {
+    ANY_ELEMENTS,
+    ANY_REALS,
+    PLAIN_FLOATS,   /* float32. */
+    PLAIN_INTEGERS, /* int32 or int64. */
+    PLAIN_NUMBERS   /* Of a type that kernels read. */
+} operand_form;
+
+/* Any array, tensor or nested list. */
+bool read_operand(holder *held, PyObject *object, const char *name, operand_form form, operand *read);
+
+/* Every operator has one rule for `out`: it is writable, has the result's type and shape, and does not
+ * overlap itself. Its strides may be any, and it may overlap the inputs. A result goes through these four
+ * steps. */
+typedef struct {
+    PyObject *out; /* Or None. */
+    operand target, aside;
+    bool is_aside;
+} result;
+
+bool read_out(holder *held, PyObject *out, result *self);
+/* Checks `out` against the type and shape of `like`, or makes a new array of them. */
+bool shape_result(holder *held, result *self, const operand *like);
+/* Where to write: the target, or else a row-major array beside it. A new array is always written in place. */
+const tensor *place_result(holder *held, result *self, bool can_write_in_place);
+/* Returns a new reference to what the caller should get. */
+PyObject *finish_result(const result *self);
+
+/* A `like` with no shape yet. */
+static inline void set_like(operand *like, ridge_dtype dtype) {
+    tensor_set_dtype(&like->view, dtype);
+    like->view.big_endian = false;
+    like->array = NULL;
+}
+
+/* A new, read-only array of a row-major view, which keeps `owner` alive. */
+PyObject *borrow_array(PyObject *owner, const tensor *view);
+
+/* Held, for %R in a message. */
+PyObject *shape_of(holder *held, const tensor *view);
+
+/* A number or a sequence of them. Returns how many there are, of which it stores `most`; or -1. */
+int read_counts(PyObject *object, int64_t *counts, int most);
+
+/* A function of ridge._arrays. Returns a new reference. */
+PyObject *call_arrays_module(const char *function, PyObject *object, const char *name);
+
+/* In dlpack.c. Returns false, with no exception, for anything that must go through Python. */
+bool view_through_dlpack(PyObject *object, bool is_written, tensor *view);
