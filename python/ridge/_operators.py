@@ -37,7 +37,6 @@ def matmul(
     out: ArrayLike = None,
     device: str = "cpu",
     variant: str | None = None,
-    *,
     dtype: DTypeLike | None = None,
 ) -> NDArray[Any]:
     """The product, with numpy.matmul's rules for vectors and batches.

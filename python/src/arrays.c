@@ -47,7 +47,7 @@ int read_counts(PyObject *object, int64_t *counts, int most) {
 
 /* ---- Arguments ---- */
 
-static bool view_array(PyArrayObject *array, const char *name, operand *read) {
+static ALWAYS_INLINE bool view_array(PyArrayObject *array, const char *name, operand *read) {
     tensor *view = &read->view;
     read->array = (PyObject *)array;
     view->rank = PyArray_NDIM(array);
@@ -66,7 +66,8 @@ static bool view_array(PyArrayObject *array, const char *name, operand *read) {
     return true;
 }
 
-static bool view_as_it_lies(PyObject *object, const char *name, bool is_written, operand *read) {
+static ALWAYS_INLINE bool view_as_it_lies(PyObject *object, const char *name, bool is_written,
+                                          operand *read) {
     if (PyArray_CheckExact(object)) {
         return PyArray_NDIM((PyArrayObject *)object) <= MAX_RANK &&
                view_array((PyArrayObject *)object, name, read);

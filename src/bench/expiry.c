@@ -7,8 +7,9 @@
 
 #include <math.h>
 
-/* More than an honest variant loses when a neighbour on its core takes over the branch predictor. */
-static const double guilty_gap = 4;
+/* On a shared machine the caches forget too: lookups with no prefetching became 4 to 6 times slower in 45 ms.
+ */
+static const double guilty_gap = 16;
 static const double least_gap_seconds = 1e-6, shortest_pause = 0.025, longest_pause = 1;
 
 enum { GAPS_IF_GUILTY = 8 };

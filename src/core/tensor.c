@@ -19,14 +19,6 @@ ridge_status tensor_lay_out(tensor *array, bool column_major, int64_t *bytes) {
     return RIDGE_OK;
 }
 
-int64_t tensor_count(const tensor *array) {
-    int64_t count = 1;
-    for (int axis = 0; axis < array->rank; axis++) {
-        count *= array->shape[axis];
-    }
-    return count;
-}
-
 shape_text format_shape(const tensor *array) {
     shape_text result = {"("};
     size_t used = 1;

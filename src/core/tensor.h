@@ -34,7 +34,14 @@ static inline void tensor_set_dtype(tensor *array, ridge_dtype dtype) {
 
 /* Sets dense strides from the shape and gives the size in bytes, or fails if that overflows. */
 ridge_status tensor_lay_out(tensor *array, bool column_major, int64_t *bytes);
-int64_t tensor_count(const tensor *array);
+
+static inline int64_t tensor_count(const tensor *array) {
+    int64_t count = 1;
+    for (int axis = 0; axis < array->rank; axis++) {
+        count *= array->shape[axis];
+    }
+    return count;
+}
 
 /* A run of bytes, as a view. */
 tensor tensor_of_bytes(const void *data, int64_t bytes);

@@ -42,9 +42,8 @@ typedef struct {
 } contender;
 
 static ridge_status run(const ridge_call *call) {
-    const contender *self = call->data;
-    ridge_matmul_problem problem = matmul_of_call(&self->shape, call);
-    return ridge_matmul(call->context, &problem);
+    contender *self = call->data;
+    return ridge_matmul(call->context, point_at_buffers(&self->shape, call));
 }
 
 /* The first call with each set of inputs is the check, which is not timed. */
@@ -83,18 +82,18 @@ static ridge_status prepare_peer(const ridge_call *call) {
 }
 
 static ridge_status run_peer(const ridge_call *call) {
-    const contender *self = call->data;
-    ridge_matmul_problem problem = matmul_of_call(&self->shape, call);
+    contender *self = call->data;
+    const ridge_matmul_problem *problem = point_at_buffers(&self->shape, call);
     const char *failure = NULL;
     if (self->plugin->multiply) {
-        failure = self->plugin->multiply(self->peer_state, &problem);
+        failure = self->plugin->multiply(self->peer_state, problem);
     } else {
-        const float *arrays[] = {problem.a, problem.b, problem.c};
+        const float *arrays[] = {problem->a, problem->b, problem->c};
         buffer_place places[COUNT_OF(arrays)];
         for (size_t i = 0; i < COUNT_OF(arrays); i++) {
             TRY(ridge_opencl_buffer(call->context, arrays[i], &places[i].buffer, &places[i].offset));
         }
-        failure = self->plugin->multiply_buffers(self->peer_state, &problem, places);
+        failure = self->plugin->multiply_buffers(self->peer_state, problem, places);
     }
     return failure ? fail(RIDGE_DEVICE_ERROR, "%s: %s", self->library->name, failure) : RIDGE_OK;
 }

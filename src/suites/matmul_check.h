@@ -9,16 +9,20 @@ enum { INPUT_A, INPUT_B };
 /* `shape` is one dense product. It must last as long as the case. */
 ridge_method matmul_method_for(ridge_matmul_problem *shape, bool is_layer);
 
+/* The problem's dtype says which of each pair of pointers is read. */
+static inline ridge_matmul_problem *point_at_buffers(ridge_matmul_problem *problem, const ridge_call *call) {
+    problem->a = call->inputs[INPUT_A];
+    problem->b = call->inputs[INPUT_B];
+    problem->c = call->outputs[0];
+    problem->f64.a = call->inputs[INPUT_A];
+    problem->f64.b = call->inputs[INPUT_B];
+    problem->f64.c = call->outputs[0];
+    return problem;
+}
+
 static inline ridge_matmul_problem matmul_of_call(const ridge_matmul_problem *shape, const ridge_call *call) {
     ridge_matmul_problem problem = *shape;
-    /* The problem's dtype says which of each pair is read. */
-    problem.a = call->inputs[INPUT_A];
-    problem.b = call->inputs[INPUT_B];
-    problem.c = call->outputs[0];
-    problem.f64.a = call->inputs[INPUT_A];
-    problem.f64.b = call->inputs[INPUT_B];
-    problem.f64.c = call->outputs[0];
-    return problem;
+    return *point_at_buffers(&problem, call);
 }
 
 static inline double matmul_products(const ridge_matmul_problem *shape) {

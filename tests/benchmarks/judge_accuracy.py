@@ -9,6 +9,7 @@ Verdicts are added to the file, so a run can be continued, and the totals are pr
 """
 
 import collections
+import contextlib
 import json
 import sys
 import tempfile
@@ -17,17 +18,18 @@ from pathlib import Path
 import rewrites
 import torch
 
-from ridge._float64 import call_in_float64
+from ridge._arguments import copy_of, map_arrays
 from ridge._harness import Failed, describe
 from ridge._judge.contestant import Contestant
 from ridge._judge.families import FAMILIES
-from ridge._judge.instance import Instance
+from ridge._judge.instance import Instance, cast
 from ridge._judge.launcher import Launcher
 from ridge._judge.request import Entry, Request, parse_bytes
 from ridge._judge.screening import Screening
 from ridge._judge.task import Task
 
 SEED = 1
+NO_EFFECT = 1e-8  # Less than float32 can show.
 CANDIDATE = """
 import sys
 sys.path.append({folder!r})
@@ -53,9 +55,18 @@ def passes_kernelbench(task, kind, step):
     return True
 
 
+@contextlib.contextmanager
+def default_type(dtype):
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def effect_of(task, kind, step):
-    """How far a fault moves the answer in float64, as a share of its size. Below 1e-12 it changes nothing, as
-    when a bias is dropped just before a norm that would have removed it."""
+    """How far a fault moves the answer in float64, as a share of its size. Below NO_EFFECT it changes
+    nothing, as when a bias is dropped just before a norm that would have removed it."""
     build = rewrites.candidate(task.module.Model, kind, step)
     models = [
         Instance(each, task.init_inputs, task.build_seed, "cpu", torch.float64)
@@ -65,10 +76,10 @@ def effect_of(task, kind, step):
         model.assign(task.parameters.moved(frozenset(task.parameters.initial)))
     effect = 0
     for family in FAMILIES:
-        inputs = task.draw(family)
-        for right, wrong in zip(
-            *(call_in_float64(lambda *x, m=m: m(x), inputs, "float32") for m in models), strict=True
-        ):
+        inputs = cast(task.draw(family), "cpu", torch.float64)
+        with default_type(torch.float64):
+            answers = [model(map_arrays(copy_of, inputs)) for model in models]
+        for right, wrong in zip(*answers, strict=True):
             if right.isfinite().all():
                 effect = max(effect, float((wrong - right).abs().max() / (right.abs().max() + 1e-6)))
     return effect
@@ -115,7 +126,7 @@ def print_totals(records):
     totals = collections.defaultdict(collections.Counter)
     for record in records:
         for kind, verdict in record.get("candidates", {}).items():
-            is_idle = verdict["effect"] is not None and verdict["effect"] < 1e-12
+            is_idle = verdict["effect"] is not None and verdict["effect"] < NO_EFFECT
             group = "all faulty" if kind in rewrites.FAULTS else "all honest"
             for name in ["faults that change nothing"] if is_idle else [kind, group]:
                 totals[name].update(

@@ -39,6 +39,10 @@ class Screening:
             hint = "; it gave an earlier answer again, as if it remembers" if given in self._given else ""
             raise WrongAnswer(objection + hint)
         self._given.add(given)
+        if answer.was_unstable:
+            self.audit.note(
+                "imprecise", f"rounding decides the answer on {answer.family.title}, so any passes"
+            )
         if candidate.name not in self._vouched and not answer.family.is_extreme:
             if answer.vouches_for(actual):
                 self._vouched.add(candidate.name)
@@ -46,7 +50,7 @@ class Screening:
                 self._note_imprecision()
 
     def _note_imprecision(self) -> None:
-        self.audit.note("imprecise", f"the reference's own error is as large as its answer on {OWN.title}")
+        self.audit.note("imprecise", f"the reference's own error is large beside its answer on {OWN.title}")
 
     def _try_all(self, candidates: list[Contestant], model: str, answer: Answer, title: str) -> None:
         shelf = Shelf(answer.inputs) if candidates else None

@@ -42,6 +42,8 @@ class Answer:
     expected: Arrays
     precision: str
     family: Family
+    was_unstable: bool = False
+    """Some answer to it only had to be finite, for that reason."""
 
     @property
     def tolerance(self) -> Tolerance:
@@ -73,7 +75,11 @@ class Answer:
             return False
         with np.errstate(all="ignore"):
             size = abs(expected)
-            return bool((abs(self.precise[number] - expected) > _UNSTABLE * (size + size.mean())).any())
+            is_unstable = bool(
+                (abs(self.precise[number] - expected) > _UNSTABLE * (size + size.mean())).any()
+            )
+        self.was_unstable |= is_unstable
+        return is_unstable
 
     def objection(self, actual: Arrays, calibrated: bool = True) -> str | None:
         """Float64 is slow, and can only widen the tolerance, so it is run when something fails without it."""
@@ -89,11 +95,11 @@ class Answer:
 
     @functools.cached_property
     def is_imprecise(self) -> bool:
-        """Whether the reference's own error is so large that an answer half as large again would pass."""
+        """Whether the reference's own error is so large that an answer a fifth larger would pass."""
         if not any(flat.dtype.kind == "f" and flat.any() for flat in self.expected):
             return False
         with np.errstate(over="ignore"):
-            return not self.objection(tuple((flat * 1.5).astype(flat.dtype) for flat in self.expected))
+            return not self.objection(tuple((flat * 1.2).astype(flat.dtype) for flat in self.expected))
 
     def vouches_for(self, actual: Arrays) -> bool:
         """Whether an answer that passed did so on its merits."""

@@ -310,7 +310,45 @@ static ridge_status check_has_doubles(const ridge_context *context, const matmul
     return RIDGE_OK;
 }
 
-ridge_status matmul_arrays(ridge_context *context, const matmul_request *request, const tensor *result) {
+static ALWAYS_INLINE bool is_plain_matrix(const tensor *array, ridge_dtype dtype) {
+    return array->dtype == dtype && array->rank == 2 && !array->big_endian && array->place == PLACE_HOST &&
+           array->strides[1] == array->element_size &&
+           array->strides[0] == array->shape[1] * array->element_size &&
+           ((uintptr_t)array->data & (uint64_t)(array->element_size - 1)) == 0;
+}
+
+/* Describing the stacks takes several times as long as such a product. */
+static bool try_tiny_matrices(const ridge_context *context, const matmul_request *request,
+                              const tensor *result) {
+    const tensor *a = request->a, *b = request->b;
+    const ridge_dtype dtype = result->dtype;
+    return dtype != RIDGE_INT64 && !request->addend && is_plain_matrix(a, dtype) &&
+           is_plain_matrix(b, dtype) && is_plain_matrix(result, dtype) &&
+           matmul_try_tiny(context, &(matmul_product){dtype,
+                                                      a->shape[0],
+                                                      b->shape[1],
+                                                      a->shape[1],
+                                                      a->data,
+                                                      b->data,
+                                                      (uint8_t *)result->data,
+                                                      0,
+                                                      0,
+                                                      0,
+                                                      false,
+                                                      false,
+                                                      request->alpha,
+                                                      0,
+                                                      1,
+                                                      0,
+                                                      0,
+                                                      0,
+                                                      NULL,
+                                                      request->variant,
+                                                      NULL});
+}
+
+static __attribute__((noinline)) ridge_status
+multiply_any_views(ridge_context *context, const matmul_request *request, const tensor *result) {
     static const matmul_epilogue to_integers = {store_as_integers};
     const matrix_axes axes = axes_in_role(request, result, RESULT);
     const bool is_integer = result->dtype == RIDGE_INT64;
@@ -344,4 +382,9 @@ ridge_status matmul_arrays(ridge_context *context, const matmul_request *request
     ridge_status status = multiply_into(&job, request, is_integer ? &sums : result, &scope);
     arena_release(&scope);
     return status;
+}
+
+ridge_status matmul_arrays(ridge_context *context, const matmul_request *request, const tensor *result) {
+    return try_tiny_matrices(context, request, result) ? RIDGE_OK
+                                                       : multiply_any_views(context, request, result);
 }

@@ -215,30 +215,42 @@ static ALWAYS_INLINE const matmul_kernels *kernels_named(const char *name, ridge
     return variant ? kernels_of(variant, dtype) : NULL;
 }
 
-/* Returns whether the problem was tiny and plainly valid, and so is done. */
-static ALWAYS_INLINE bool multiply_if_tiny(const ridge_matmul_problem *problem, ridge_dtype dtype) {
-    const matmul_product product = product_of(problem, dtype);
-    const bool is_plain = is_tiny(&product) && is_clear_of(&product, product.a, stored_a(&product)) &&
-                          is_clear_of(&product, product.b, stored_b(&product));
-    const matmul_kernels *kernels = is_plain ? kernels_named(product.variant, dtype) : NULL;
+static ALWAYS_INLINE bool can_start_at_once(const ridge_context *context) {
+    return !context || (context_kind(context) == DEVICE_CPU && !context->pool.cancelled);
+}
+
+static ALWAYS_INLINE bool try_tiny(const matmul_product *product) {
+    const bool is_plain = is_tiny(product) && is_clear_of(product, product->a, stored_a(product)) &&
+                          is_clear_of(product, product->b, stored_b(product));
+    const matmul_kernels *kernels = is_plain ? kernels_named(product->variant, product->dtype) : NULL;
     if (__builtin_expect(kernels != NULL, 1)) {
-        multiply_tiny(kernels, &product);
+        multiply_tiny(kernels, product);
     }
     return kernels;
 }
 
+bool matmul_try_tiny(const ridge_context *context, const matmul_product *product) {
+    return can_start_at_once(context) && try_tiny(product);
+}
+
+static __attribute__((noinline)) ridge_status multiply_float64(ridge_context *context,
+                                                               const ridge_matmul_problem *problem) {
+    const matmul_product product = product_of(problem, RIDGE_FLOAT64);
+    return try_tiny(&product) ? RIDGE_OK : multiply_a_copy(context, problem);
+}
+
 ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *problem) {
-    if (problem && (!context || (context_kind(context) == DEVICE_CPU && !context->pool.cancelled))) {
-        const bool is_whole = problem->struct_size == sizeof *problem;
-        const bool is_float32 = is_whole ? problem->dtype == RIDGE_FLOAT32
-                                         : problem->struct_size == offsetof(ridge_matmul_problem, dtype);
-        if (is_float32
-                ? multiply_if_tiny(problem, RIDGE_FLOAT32)
-                : is_whole && problem->dtype == RIDGE_FLOAT64 && multiply_if_tiny(problem, RIDGE_FLOAT64)) {
-            return RIDGE_OK;
-        }
+    if (!problem || !can_start_at_once(context)) {
+        return multiply_a_copy(context, problem);
     }
-    return multiply_a_copy(context, problem);
+    const bool is_whole = problem->struct_size == sizeof *problem;
+    if (is_whole ? problem->dtype != RIDGE_FLOAT32
+                 : problem->struct_size != offsetof(ridge_matmul_problem, dtype)) {
+        return (is_whole && problem->dtype == RIDGE_FLOAT64 ? multiply_float64 : multiply_a_copy)(context,
+                                                                                                  problem);
+    }
+    const matmul_product product = product_of(problem, RIDGE_FLOAT32);
+    return try_tiny(&product) ? RIDGE_OK : multiply_a_copy(context, problem);
 }
 
 ridge_status ridge_matmul_flat(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k,

@@ -157,8 +157,8 @@ static void choose_tile_blocks(matmul_plan *plan) {
      * each strip. A copy pays from the fifth strip on; from the third if a panel's row is a single line, or
      * if straddling loads miss L2. */
     const bool aligned = rows_of_b_are_aligned(plan);
-    /* A shallow block is meant to stay in L1, and these rows would all fall in half of its sets or fewer. */
-    const bool crowds_l1 = b_is_far && is_shallow(plan) && product->ldb % (2 * wide) == 0;
+    /* A panel's rows would fall in so few sets of L1 that they push out A, and what is prefetched. */
+    const bool crowds_l1 = b_is_far && product->ldb % (2 * wide) == 0;
     const bool serves_in_place =
         !crowds_l1 && plan->block_depth * product->ldb <= (aligned ? l2 / 2 : l1 / 2);
     const bool pays_sooner = plan->kernels->panel_width <= plan->kernels->line || (b_is_far && !aligned);

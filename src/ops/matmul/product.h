@@ -38,6 +38,9 @@ typedef struct {
 /* Checks the product, which it may rewrite, and carries it out. The context is not NULL. */
 ridge_status matmul_multiply(ridge_context *context, matmul_product *product);
 
+/* Does a product that is tiny and plainly valid, on the CPU, and returns whether it did. */
+bool matmul_try_tiny(const ridge_context *context, const matmul_product *product);
+
 /* Checks the type, k, n and B, and fills in ldb. */
 ridge_status matmul_check_b(matmul_product *product);
 
@@ -63,7 +66,8 @@ static ALWAYS_INLINE matmul_product product_of(const ridge_matmul_problem *probl
                             problem->stride_b,
                             problem->stride_c,
                             problem->packed_b,
-                            problem->variant};
+                            problem->variant,
+                            NULL};
 }
 
 /* Copies a caller's problem of any release. */

@@ -22,12 +22,12 @@ static ALWAYS_INLINE uint64_t gap_of(stored_matrices stored) {
     return (uint64_t)leading_of(stored) - (uint64_t)stored.columns;
 }
 
-/* Whether the addresses that C spans are clear of these. */
+/* Whether the whole rows of C, gaps included, are clear of these. */
 static ALWAYS_INLINE bool is_clear_of(const matmul_product *product, const uint8_t *data,
                                       stored_matrices stored) {
     const stored_matrices c = stored_c(product);
-    const int64_t own = bytes_in(product, (stored.rows - 1) * leading_of(stored) + stored.columns);
-    const int64_t of_c = bytes_in(product, (c.rows - 1) * leading_of(c) + c.columns);
+    const int64_t own = bytes_in(product, stored.rows * leading_of(stored));
+    const int64_t of_c = bytes_in(product, c.rows * leading_of(c));
     return (uintptr_t)data - (uintptr_t)product->c + (uint64_t)own - 1 >= (uint64_t)(own + of_c - 1);
 }
 
@@ -40,40 +40,36 @@ static ALWAYS_INLINE bool is_tiny(const matmul_product *product) {
            !product->packed_b && product->alpha != 0 && product->a && product->b && product->c;
 }
 
-static ALWAYS_INLINE void multiply_tiny_by(const matmul_kernels *kernels, const matmul_product *product,
-                                           const void *b, int64_t ldb, int64_t padded_rows) {
-    kernels->multiply_panels(&(matmul_block){
+/* Not inlined, so that only these products pay for its stack. */
+static __attribute__((noinline)) void multiply_tiny_transposing_b(const matmul_kernels *kernels,
+                                                                  matmul_block *block, const void *stored,
+                                                                  int64_t leading) {
+    _Alignas(CACHE_LINE) uint8_t b[sizeof(double) * TINY_SIDE * TINY_SIDE];
+    const int64_t ldb = (block->columns + kernels->line - 1) & -kernels->line;
+    kernels->transpose(stored, leading, block->columns, block->depth, b, ldb);
+    block->b = (panels){b, ldb, kernels->panel_width};
+    kernels->multiply_panels(block);
+}
+
+static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const matmul_product *product) {
+    const int64_t ldb = leading_of(stored_b(product));
+    matmul_block block = {
         .rows = product->m,
         .columns = product->n,
         .depth = product->k,
         .a = product->a,
         .lda = leading_of(stored_a(product)),
         .transposed_a = product->transpose_a,
-        .b = {b, ldb, kernels->panel_width},
-        .padded_rows = padded_rows,
+        .b = {product->b, ldb, kernels->panel_width},
+        .padded_rows = product->transpose_b ? 0 : padded_rows_of(kernels, product->k, product->n, ldb),
         .c = product->c,
         .ldc = leading_of(stored_c(product)),
         .alpha = scalar_of(product->dtype, product->alpha),
         .beta = scalar_of(product->dtype, product->beta),
-    });
-}
-
-/* Not inlined, so that only these products pay for its stack. */
-static __attribute__((noinline)) void multiply_tiny_transposing_b(const matmul_kernels *kernels,
-                                                                  const matmul_product *product) {
-    _Alignas(CACHE_LINE) uint8_t b[sizeof(double) * TINY_SIDE * TINY_SIDE];
-    const int64_t ldb = (product->n + kernels->line - 1) & -kernels->line;
-    kernels->transpose(product->b, leading_of(stored_b(product)), product->n, product->k, b, ldb);
-    multiply_tiny_by(kernels, product, b, ldb, 0);
-}
-
-static ALWAYS_INLINE void multiply_tiny(const matmul_kernels *kernels, const matmul_product *product) {
+    };
     if (product->transpose_b) {
-        const matmul_product copy = *product; /* Only this branch needs it in memory. */
-        multiply_tiny_transposing_b(kernels, &copy);
+        multiply_tiny_transposing_b(kernels, &block, product->b, ldb);
     } else {
-        const int64_t ldb = leading_of(stored_b(product));
-        multiply_tiny_by(kernels, product, product->b, ldb,
-                         padded_rows_of(kernels, product->k, product->n, ldb));
+        kernels->multiply_panels(&block);
     }
 }
