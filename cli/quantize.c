@@ -33,7 +33,7 @@ typedef struct {
     const char *masks, *output;
 } request;
 
-/* The 2-D tensors, of any type. */
+/* Every tensor of the inputs. */
 typedef struct {
     table_recipe *tables;
     int64_t count;
@@ -154,11 +154,9 @@ static ridge_status read_inputs(const request *given, candidate_list *all) {
     TRY(allocated(all->tables));
     for (int i = 0; i < given->input_count; i++) {
         for (const named_tensor *named = sets[i].tensors; named < sets[i].tensors + sets[i].count; named++) {
-            if (named->array.rank == 2) {
-                all->tables[all->count++] =
-                    (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune,
-                                   .source = given->inputs[i]};
-            }
+            all->tables[all->count++] =
+                (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune,
+                               .source = given->inputs[i]};
         }
     }
     return RIDGE_OK;
@@ -168,6 +166,9 @@ static ridge_status read_inputs(const request *given, candidate_list *all) {
 static void list_candidates(const candidate_list *all) {
     grid table = {0};
     for (const table_recipe *each = all->tables; each < all->tables + all->count; each++) {
+        if (each->weights->rank != 2) {
+            continue;
+        }
         grid_add_row(&table);
         grid_set(&table, "2-D tensor", ALIGN_LEFT, TINT_NONE, "%s", each->name);
         grid_set(&table, "shape", ALIGN_LEFT, TINT_NONE, "%s", format_shape(each->weights).text);
@@ -207,22 +208,43 @@ static ridge_status check_selection(const request *given, int64_t count) {
     return RIDGE_OK;
 }
 
-/* The floats may be only the scales of a table that cannot be read. Integers that are fewer than the floats
- * are taken for something else, such as a model's position ids. */
-static ridge_status check_none_is_passed_over(const request *given, const candidate_list *all,
-                                              const table_recipe *chosen, int64_t count) {
-    int64_t largest = 0;
-    for (int64_t i = 0; i < count; i++) {
-        largest = max_i64(largest, tensor_count(chosen[i].weights));
-    }
+/* The types in which quantized weights come. Masks and position ids are bool and int64. */
+static bool holds_codes(const tensor *array) {
+    return array->dtype == DTYPE_OPAQUE || (dtype_is_float(array->dtype) && array->element_size == 1) ||
+           (dtype_is_integer(array->dtype) && array->element_size < 8);
+}
+
+/* The floats that were chosen may be only the scales of a table that cannot be read. */
+static ridge_status check_none_is_passed_over(const request *given, const candidate_list *all) {
     for (int64_t i = 0; i < all->count; i++) {
         table_recipe other = all->tables[i];
-        if (!can_be_table(other.weights) && apply_rules(given, &other) &&
-            (other.weights->dtype == DTYPE_OPAQUE || tensor_count(other.weights) >= largest)) {
+        if (other.weights->rank >= 2 && holds_codes(other.weights) && !can_be_table(other.weights) &&
+            apply_rules(given, &other)) {
             return fail(RIDGE_INVALID_ARGUMENT,
-                        "%s: '%s' holds %s, which cannot be quantized; to go on without it, name the others "
-                        "with --table",
-                        other.source, other.name, other.weights->type_name);
+                        "%s: '%s' holds %s of shape %s, which cannot be quantized; to go on without it, name "
+                        "the others with --table",
+                        other.source, other.name, other.weights->type_name, format_shape(other.weights).text);
+        }
+    }
+    return RIDGE_OK;
+}
+
+/* Float8 codes are seldom the weights themselves. A scale that carries the table's name is surely its own;
+ * any other may be, unless the user has looked and named the table. */
+static ridge_status check_no_scale_is_dropped(const request *given, const candidate_list *all,
+                                              const table_recipe *table) {
+    const size_t length = strlen(table->name);
+    for (int64_t i = 0; i < all->count && holds_codes(table->weights); i++) {
+        const char *name = all->tables[i].name;
+        const bool is_its_own = strncmp(name, table->name, length) == 0 && name[length] &&
+                                strchr("._", name[length]) && strstr(name + length, "scale");
+        if (is_its_own ||
+            (given->rule_count == 0 && all->tables[i].weights != table->weights && strstr(name, "scale"))) {
+            return fail(RIDGE_INVALID_ARGUMENT, "%s: '%s' holds %s, and '%s' %s", table->source, table->name,
+                        table->weights->type_name, name,
+                        is_its_own
+                            ? "is its scale; multiply them out first"
+                            : "may be its scale; multiply them out first, or name the table with --table");
         }
     }
     return RIDGE_OK;
@@ -254,7 +276,7 @@ static ridge_status select_tables(const request *given, const candidate_list *al
         *count += apply_rules(given, &tables[*count]) && can_be_table(all->tables[i].weights);
     }
     ridge_status status = check_selection(given, *count);
-    status = status == RIDGE_OK ? check_none_is_passed_over(given, all, tables, *count) : status;
+    status = status == RIDGE_OK ? check_none_is_passed_over(given, all) : status;
     if (status != RIDGE_OK) {
         list_candidates(all);
         return status;
@@ -263,6 +285,7 @@ static ridge_status select_tables(const request *given, const candidate_list *al
         if (table->bits == 0) {
             return fail(RIDGE_INVALID_ARGUMENT, "--bits is missing for table '%s'", table->name);
         }
+        TRY(check_no_scale_is_dropped(given, all, table));
     }
     return check_names_differ(tables, *count, given->scope);
 }

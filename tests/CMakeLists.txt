@@ -35,7 +35,8 @@ file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "cli_\\1" name ${script})
     add_test(NAME ${name} COMMAND ${RIDGE_PYTHON} ${script})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                         "${test_environment};RIDGE_HAS_PYTHON=$<TARGET_EXISTS:ridge_python>")
 endforeach()
 
 ridge_find_parts(tests/* test_folders)

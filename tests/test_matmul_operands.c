@@ -64,6 +64,18 @@ static void a_result_one_row_into_a_is_refused(void **state) {
     }
 }
 
+static void float32_scalars_of_a_float64_problem_are_not_ignored(void **state) {
+    double a = 2, b = 3, c = 100;
+    ridge_matmul_problem problem = RIDGE_MATMUL_PROBLEM_INIT;
+    problem.m = problem.n = problem.k = 1;
+    problem.dtype = RIDGE_FLOAT64;
+    problem.f64.a = &a;
+    problem.f64.b = &b;
+    problem.f64.c = &c;
+    problem.alpha = 10;
+    assert_fails(ridge_matmul(NULL, &problem), RIDGE_INVALID_ARGUMENT, "f64.alpha");
+}
+
 static void a_problem_of_the_first_release_is_float32(void **state) {
     uint64_t seed = 2;
     for (int64_t side = 3; side < 100; side *= 5) {
@@ -178,6 +190,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_of_one_matrix_are_refused_only_if_they_share_an_element),
         cmocka_unit_test(a_result_one_row_into_a_is_refused),
+        cmocka_unit_test(float32_scalars_of_a_float64_problem_are_not_ignored),
         cmocka_unit_test(a_problem_of_the_first_release_is_float32),
         cmocka_unit_test(an_epilogue_sees_each_element_once),
         cmocka_unit_test(views_on_a_device_are_multiplied_where_they_are),

@@ -2,7 +2,7 @@
 //
 //     serving TABLES.safetensors [THREADS]
 //
-// A file that does not exist is first filled with random tables. The threads share the mapped file and its
+// A file that does not exist is first filled with random tables. The threads share the loaded file and its
 // tables, and nothing else: no lookup takes a lock or allocates.
 #include <ridge/ridge.h>
 

@@ -1,6 +1,7 @@
 """Turning what callers pass into numpy arrays. The extension calls these for what it cannot use as is."""
 
 import sys
+from collections import UserList, deque
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,7 +33,7 @@ def exchange_capsule(kind: type, attribute: str) -> object:
 def _refuse_hidden_meaning(value: ArrayLike, name: str) -> None:
     """A mask, a unit or a subclass's own arithmetic would be lost with the wrapper."""
     kind = type(value)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque | UserList):
         if not set(map(type, value)) <= _PLAIN:
             for part in value:
                 _refuse_hidden_meaning(part, name)
@@ -47,12 +48,20 @@ def _refuse_hidden_meaning(value: ArrayLike, name: str) -> None:
         raise TypeError(
             f"{name} is a {kind.__name__}, which means more than its elements; pass a plain array"
         )
+    elif hasattr(kind, "__array__") and not isinstance(value, np.ndarray) and not is_tensor(value):
+        _refuse_hidden_meaning(np.asanyarray(value), name)
+
+
+def _refuse_missing_memory(tensor: ArrayLike, name: str) -> None:
+    if tensor.numel() and tensor.layout == sys.modules["torch"].strided and not tensor.data_ptr():
+        raise TypeError(f"{name} has no memory of its own: it is being traced, or its storage was freed")
 
 
 def _from_tensor(tensor: ArrayLike, name: str) -> NDArray[Any]:
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
         raise TypeError(f"{name} is on {tensor.device}; Ridge takes arrays in host memory, so call .cpu()")
+    _refuse_missing_memory(tensor, name)
     if tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float32, torch.float64):
         tensor = tensor.float()  # numpy has no bfloat16 or float8.
     return np.asarray(tensor.numpy(force=True))
@@ -79,7 +88,14 @@ def as_output(value: ArrayLike, name: str) -> NDArray[Any]:
     _refuse_hidden_meaning(value, name)
     if is_tensor(value) and value.requires_grad:
         raise TypeError(f"{name} requires a gradient, and PyTorch would not know that it was written")
+    if is_tensor(value) and value.is_cpu:
+        _refuse_missing_memory(value, name)
     return np.asarray(value.numpy() if is_tensor(value) else value)
+
+
+def note_written(tensor: ArrayLike, _name: str) -> None:
+    """So that PyTorch refuses a gradient that needs the old contents, as it does after its own `out=`."""
+    sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
 def contiguous(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:

@@ -140,6 +140,8 @@ class EmbeddingTable:
             if mapping.ndim != 1:
                 raise ValueError(f"mapping has the shape {mapping.shape}; it must be 1-D")
             mapping = None if len(mapping) == 1 and mapping[0] == 0 and len(rows) else mapping
+        if borrow and not given.flags.c_contiguous:
+            raise ValueError("rows is not contiguous, so it cannot be borrowed")
         # Even borrowed ones are views, whose shapes the caller cannot change.
         rows = contiguous(rows, np.uint8).view() if borrow else lasting(contiguous(rows, np.uint8))
         if mapping is not None:
@@ -255,7 +257,13 @@ class EmbeddingTable:
         return f"EmbeddingTable({len(self)} x {self.dim}, {self.bits} bits, {kept}{self.nbytes} bytes)"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._layout, self._device)
+        return self._unpickle, (self._layout, self._device)
+
+    @classmethod
+    def _unpickle(cls, layout: _Layout, device: str) -> "EmbeddingTable":
+        """Protocol 5 hands over the caller's buffers, which may be a mapped file."""
+        mapping = None if layout.mapping is None else layout.mapping.copy()
+        return cls(layout._replace(rows=lasting(layout.rows), mapping=mapping), device)
 
 
 class EmbeddingTables(Mapping[str, EmbeddingTable]):

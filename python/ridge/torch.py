@@ -47,6 +47,8 @@ def _table_of(
         raise TypeError(f"the module is a {kind}; it must be one of PyTorch's EmbeddingBags")
     if module.max_norm is not None:
         raise ValueError("max_norm rescales rows during lookups, which Ridge does not; apply it first")
+    if "weight" in vars(module):
+        module(torch.zeros((1, 1), dtype=torch.long))  # Pruning and weight_norm renew it in a hook.
     weight, padding = as_array(module.weight, "the module's weight"), module.padding_idx
     own_bits = 8 * weight.itemsize
     if bits is None and own_bits > 32:

@@ -173,7 +173,12 @@ PyObject *finish_result(const result *self) {
     if (self->is_aside) {
         tensor_copy(&self->target.view, &self->aside.view);
     }
-    return Py_NewRef(self->out == Py_None ? self->target.array : self->out);
+    if (self->out == Py_None || PyArray_Check(self->out)) {
+        return Py_NewRef(self->out == Py_None ? self->target.array : self->out);
+    }
+    PyObject *noted = call_arrays_module("note_written", self->out, "out");
+    Py_XDECREF(noted);
+    return noted ? Py_NewRef(self->out) : NULL;
 }
 
 PyObject *borrow_array(PyObject *owner, const tensor *view) {
@@ -186,8 +191,7 @@ PyObject *borrow_array(PyObject *owner, const tensor *view) {
 }
 
 PyObject *call_arrays_module(const char *function, PyObject *object, const char *name) {
-    PyObject *module = PyImport_ImportModule("ridge._arrays");
-    PyObject *answer = module ? PyObject_CallMethod(module, function, "Os", object, name) : NULL;
-    Py_XDECREF(module);
-    return answer;
+    static PyObject *module;
+    module = module ? module : PyImport_ImportModule("ridge._arrays");
+    return module ? PyObject_CallMethod(module, function, "Os", object, name) : NULL;
 }

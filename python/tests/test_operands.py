@@ -2,10 +2,12 @@
 
 import locale
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 import tracemalloc
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -152,8 +154,15 @@ class WithUnit(np.ndarray):
     unit = "km"
 
 
+class StandsForMasked:
+    def __array__(self, dtype=None, copy=None):
+        return np.ma.array([3.0, -999.0, 5.0], mask=[0, 1, 0])
+
+
 HIDING = [
     np.ma.array([3.0, -999.0, 5.0], mask=[0, 1, 0]),
+    StandsForMasked(),
+    deque([3.0, np.ma.masked, 5.0]),
     [3.0, np.ma.masked, 5.0],
     np.ones(3).view(WithUnit),
 ]
@@ -243,7 +252,11 @@ def test_a_table_outlives_its_file():
         ridge.load_tables("t.safetensors")["weight"],
         ridge.EmbeddingTable.from_packed(np.load("rows.npy", mmap_mode="r"), 32, 16),
     ]
-    for name in ("t.safetensors", "rows.npy"):
+    buffers = []
+    pickled = pickle.dumps(tables[0], 5, buffer_callback=buffers.append)
+    np.frombuffer(buffers[0].raw(), np.uint8).tofile("buffer")
+    tables.append(pickle.loads(pickled, buffers=[np.memmap("buffer", mode="r")]))
+    for name in ("t.safetensors", "rows.npy", "buffer"):
         os.truncate(name, 0)
     for table in tables:
         assert_same(table.dequantize(), rows)

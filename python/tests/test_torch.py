@@ -15,6 +15,8 @@ if "RIDGE_TEST_ALL" not in os.environ:
     pytest.skip("needs RIDGE_TEST_ALL", allow_module_level=True)
 torch = pytest.importorskip("torch")
 
+from torch.nn.utils import prune  # noqa: E402
+
 import ridge.torch  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings(
@@ -61,6 +63,33 @@ def test_what_a_tensor_holds_outside_its_memory_is_kept_or_refused():
         with pytest.raises((TypeError, RuntimeError), match=r"negative bit|requires a gradient"):
             ridge.repeat(torch.ones(1), out=out)
     assert ridge.matmul(*torch.ones(2, 3).double(), dtype=torch.float32).dtype == np.float32
+
+
+def test_a_tensor_with_no_memory_is_refused():
+    freed = torch.ones(2, 2)
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        ridge.matmul(freed, torch.eye(2))
+    with pytest.raises(TypeError, match="no memory of its own"):
+        torch.func.functionalize(lambda x: ridge.matmul(x + 1, torch.eye(2)))(torch.ones(2, 2))
+
+
+def test_pytorch_knows_that_an_out_was_written():
+    x = torch.ones(2, 2)
+    total = (torch.ones(2, 2, requires_grad=True) * x).sum()
+    ridge.matmul(torch.eye(2), torch.eye(2), out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        total.backward()
+    with torch.inference_mode():
+        assert ridge.repeat(torch.ones(1), out=torch.zeros(1)).tolist() == [1]
+
+
+def test_a_weight_that_a_hook_computes_is_fresh(bags):
+    module = torch.nn.EmbeddingBag(50, 8, mode="sum")
+    prune.l1_unstructured(module, "weight", 0.5)
+    module.weight_orig.data *= 10
+    actual = ridge.torch.EmbeddingBag.from_torch(module)(*bags)
+    torch.testing.assert_close(actual, module(*bags))
 
 
 def test_tables_and_kernels_outlive_the_storage_that_they_came_from(bags):

@@ -21,8 +21,9 @@ ridge_status plugin_path(const char *name, char *path, size_t size) {
         !realpath(object->l_name[0] ? object->l_name : "/proc/self/exe", home)) {
         return fail(RIDGE_UNAVAILABLE, "cannot tell where Ridge is installed, so cannot find %s", name);
     }
-    /* From the installed library, from the installed command, and in a build or a wheel. */
-    static const char *const places[] = {"ridge/plugins", RIDGE_BIN_TO_LIB "/ridge/plugins", "plugins"};
+    /* From the installed library, command and Python package, and in a build or a wheel. */
+    static const char *const places[] = {"ridge/plugins", RIDGE_BIN_TO_LIB "/ridge/plugins",
+                                         "../../../ridge/plugins", "plugins"};
     const char *folder = dirname(home);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         snprintf(path, size, "%s/%s/%s", folder, places[i], name);

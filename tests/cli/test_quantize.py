@@ -209,7 +209,7 @@ class Quantize(CommandTest):
         e4m3 = sign * np.where(rest < 8, rest * 2.0**-9, (8 + rest % 8) * 2.0 ** (rest // 8 - 10))
         e5m2 = (codes.astype(np.uint16) << 8).view(np.float16)
         for kind, values in [("F8_E4M3", e4m3), ("F8_E5M2", e5m2)]:
-            tables.save_tensors("model.safetensors", {"emb": (kind, codes), "scale": normal(32)})
+            tables.save_tensors("model.safetensors", {"emb": (kind, codes), "bias": normal(32)})
             self.ridge("quantize", "model.safetensors", "--bits", 8, *OUT)
             self.assert_table("emb", values.astype(np.float32), 8)
 
@@ -225,6 +225,22 @@ class Quantize(CommandTest):
             self.refuses(*command, saying=words)
         self.refuses(*command, "--table", "*", saying="'emb' holds int8")
         self.ridge(*command, "--table", "scale")
+        for kind in ("U8", "F8_E4M3"):
+            codes = (kind, np.ones((4, 2, 8), np.uint8))
+            tables.save_tensors("model.safetensors", {"blocks": codes, "scales": normal(40, 20)})
+            self.refuses(*command, saying="'blocks' holds")
+        ids = np.arange(512).reshape(1, -1)
+        tables.save_tensors("model.safetensors", {"emb": normal(4, 8), "position_ids": ids})
+        self.ridge(*command)
+
+    def test_a_scale_is_not_dropped(self):
+        command = ["quantize", "model.safetensors", "--bits", 8, *OUT]
+        codes = ("F8_E4M3", np.ones((32, 8), np.uint8))
+        tables.save_tensors("model.safetensors", {"emb.weight": codes, "emb.weight_scale": normal(1)})
+        self.refuses(*command, "--table", "emb.weight", saying="'emb.weight_scale' is its scale")
+        tables.save_tensors("model.safetensors", {"emb": codes, "scale": normal(32)})
+        self.refuses(*command, saying="'scale' may be its scale")
+        self.ridge(*command, "--table", "emb")
 
     def test_only_a_table_file_is_replaced(self):
         for name, metadata in [

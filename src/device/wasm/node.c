@@ -89,7 +89,7 @@ static ridge_status ask(device *base, exchange *job) {
     if (getpid() != self->owner) {
         json_decref(job->message);
         return fail(RIDGE_UNAVAILABLE,
-                    "this wasm context was made before this process was forked; make a new one");
+                    "the wasm device was opened before this process was forked, and a child cannot share it");
     }
     char *text = json_to_text(job->message, JSON_COMPACT);
     json_decref(job->message);
@@ -172,7 +172,9 @@ static ridge_status allocate(device *self, int64_t bytes, void **address) {
     ridge_status status =
         ask_for(self, (exchange){json_pack("{ss sI}", "do", "allocate", "bytes", bytes)}, &offset);
     *address = (void *)(uintptr_t)offset; // NOLINT(performance-no-int-to-ptr)
-    return status != RIDGE_OK && ((node_device *)self)->node.id ? RIDGE_OUT_OF_MEMORY : status;
+    return status != RIDGE_OK && ((node_device *)self)->node.id && ((node_device *)self)->owner == getpid()
+               ? RIDGE_OUT_OF_MEMORY
+               : status;
 }
 
 static void release(device *self, void *address) {

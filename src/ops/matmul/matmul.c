@@ -182,9 +182,19 @@ ridge_status matmul_multiply(ridge_context *context, matmul_product *product) {
     return RIDGE_OK;
 }
 
+/* Whether a float64 problem has its alpha or beta only in the fields for float32, which would go unread. */
+static bool misplaces_scalars(const ridge_matmul_problem *problem) {
+    return problem->dtype == RIDGE_FLOAT64 && problem->f64.alpha == 1 && problem->f64.beta == 0 &&
+           (problem->alpha != 1 || problem->beta != 0);
+}
+
 ridge_status adopt_problem(const ridge_matmul_problem *problem, matmul_product *product) {
     ridge_matmul_problem copy = RIDGE_MATMUL_PROBLEM_INIT;
     TRY(adopt_struct(&copy, sizeof copy, problem, "problem"));
+    if (misplaces_scalars(&copy)) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "a float64 problem takes f64.alpha and f64.beta, not alpha and beta");
+    }
     *product = product_of(&copy, copy.dtype ? copy.dtype : RIDGE_FLOAT32);
     return RIDGE_OK;
 }
@@ -236,7 +246,7 @@ bool matmul_try_tiny(const ridge_context *context, const matmul_product *product
 static __attribute__((noinline)) ridge_status multiply_float64(ridge_context *context,
                                                                const ridge_matmul_problem *problem) {
     const matmul_product product = product_of(problem, RIDGE_FLOAT64);
-    return try_tiny(&product) ? RIDGE_OK : multiply_a_copy(context, problem);
+    return !misplaces_scalars(problem) && try_tiny(&product) ? RIDGE_OK : multiply_a_copy(context, problem);
 }
 
 ridge_status ridge_matmul(ridge_context *context, const ridge_matmul_problem *problem) {
@@ -287,6 +297,7 @@ ridge_status ridge_matmul_flat_f64(bool transpose_a, bool transpose_b, int64_t m
                                           ldc,
                                           transpose_a,
                                           transpose_b,
+                                          .alpha = 1,
                                           .batch_count = 1,
                                           .dtype = RIDGE_FLOAT64,
                                           .f64 = {a, b, c, alpha, beta}};
