@@ -223,6 +223,7 @@ static int logged;
 /* Claims 30 ms, so that each timing is one call. The machine it plays slows by 1% with every call. */
 static ridge_status log_call(const ridge_call *call) {
     char letter = *(const char *)call->data;
+    assert_true(logged + 1 < LOG_SIZE);
     set_log[logged] = (char)('0' + call->set);
     call_log[logged++] = letter;
     call->figures[0] = 0.03 * (1 + 0.01 * logged) * (letter == 'C' ? 2 : 1);

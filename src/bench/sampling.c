@@ -221,8 +221,10 @@ static void warm_up(ridge_case *self, case_variant *variant, double seconds) {
             break;
         }
     }
+    /* Over a warm-up of microseconds, reading the two clocks can pass for another thread's work. */
+    double busy_seconds = fmax(now_seconds() - started, timing_seconds) / 4;
     variant->has_own_threads = device_is_host(self->context->device) && !variant->context->pool.workers &&
-                               other_threads_seconds() - others_before > (now_seconds() - started) / 4;
+                               other_threads_seconds() - others_before > busy_seconds;
 }
 
 void sampling_start(ridge_case *self, double seconds) {
