@@ -44,7 +44,7 @@ static void check_limit(kernel_trial *trial, const kernel_mode *modes, long seed
         *(exceeds(trial, modes, middle) ? &refused : &accepted) = middle;
     }
     for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
-        bool is_limited = strcmp(mode->variant, "glsl") == 0; /* By its driver, and without doubles. */
+        bool is_limited = strcmp(mode->variant, "glsl") == 0; /* By its driver. */
         if (is_wanted(mode, seed) &&
             (exceeds(trial, mode, accepted) || (!exceeds(trial, mode, refused) && !is_limited))) {
             printf("%s\n", json_text_at(trial->description, "source"));
@@ -61,8 +61,8 @@ static void check_kernel(const json_t *description, const kernel_mode *modes, lo
     kernel_trial_compare(&trial, modes, run_in(&trial, modes),
                          kernel_trial_flatten(&trial, json_object_get(description, "expect")), 0);
 
-    trial.options.precision = seed % 5 == 4 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
-    trial.options.dtype = seed % 3 == 0 ? RIDGE_FLOAT32 : seed % 7 == 0 ? RIDGE_INT32 : RIDGE_FLOAT64;
+    trial.options.precision = seed % 5 == 4 ? RIDGE_FLOAT64 : seed % 2 ? RIDGE_FLOAT32 : RIDGE_PRECISION_AUTO;
+    trial.options.dtype = seed % 7 == 0 ? RIDGE_INT32 : seed % 6 == 1 || seed % 5 == 4 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
     kernel_values expected = run_in(&trial, modes);
     for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
         kernel_values actual = is_wanted(mode, seed) ? run_in(&trial, mode) : (kernel_values){0};

@@ -8,11 +8,15 @@
 /* Any number of threads may call one kernel at once, each with its own context. */
 typedef struct ridge_kernel ridge_kernel;
 
+/* Doubles if the kernel has a float64 array or result. Otherwise float32, apart from the arithmetic that leads to
+ * an index, a bit operator, `%`, a rounding or a test of equality. */
+#define RIDGE_PRECISION_AUTO ((ridge_dtype)0)
+
 typedef struct ridge_kernel_options {
     size_t struct_size;
     const char *name;      /* What messages call the source: usually its path. */
     ridge_dtype dtype;     /* Of the results: float32, float64, or an integer type of up to 32 bits. */
-    ridge_dtype precision; /* Of fractional arithmetic: RIDGE_FLOAT32 or RIDGE_FLOAT64. */
+    ridge_dtype precision; /* Of fractional arithmetic: RIDGE_PRECISION_AUTO, RIDGE_FLOAT32 or RIDGE_FLOAT64. */
     bool fast_math;        /* Allows fused multiply-adds and less accurate Math functions. */
     bool checked;          /* An index outside its array is an error, where it would read 0. */
     /* A loop whose length depends on data fails past this many trips, its inner loops' included. */
@@ -20,7 +24,7 @@ typedef struct ridge_kernel_options {
 } ridge_kernel_options;
 
 #define RIDGE_KERNEL_OPTIONS_INIT                                                                            \
-    { sizeof(ridge_kernel_options), "kernel", RIDGE_FLOAT32, RIDGE_FLOAT32, false, false, 1 << 24 }
+    { sizeof(ridge_kernel_options), "kernel", RIDGE_FLOAT32, RIDGE_PRECISION_AUTO, false, false, 1 << 24 }
 
 /* Parses `source`, which is copied. NULL options are the defaults. Code is made by the first call with each
  * combination of types, shapes and constants, and that call reports type errors. */

@@ -15,6 +15,8 @@ Size: TypeAlias = int | Sequence[int]
 Result: TypeAlias = Any
 """An array or, from a kernel that returns an object, a dictionary of arrays."""
 
+_PRECISIONS = {"auto": None, "f32": "float32", "f64": "float64"}
+
 
 class Kernel:
     """What `ridge.kernel` returns. Any number of threads may call one at once."""
@@ -71,7 +73,7 @@ def kernel(
     device: str = "cpu",
     *,
     dtype: DTypeLike = np.float32,
-    precision: Literal["f32", "f64"] = "f32",
+    precision: Literal["auto", "f32", "f64"] = "auto",
     fast_math: bool = False,
     checked: bool = False,
     max_iterations: int = 1 << 24,
@@ -93,9 +95,9 @@ def kernel(
         name, source = Path(source).name, Path(source).read_text(encoding="utf-8")
     elif source.endswith((".js", ".mjs")) and os.path.isfile(source):
         raise ValueError(f"a string is a kernel's text; for the file, pass pathlib.Path({source!r})")
-    if precision not in ("f32", "f64"):
-        raise ValueError(f"precision is {precision!r}; it must be 'f32' or 'f64'")
-    options = (name, np.dtype(dtype).name, precision == "f64", max_iterations, fast_math, checked)
+    if precision not in _PRECISIONS:
+        raise ValueError(f"precision is {precision!r}; it must be 'auto', 'f32' or 'f64'")
+    options = (name, np.dtype(dtype).name, _PRECISIONS[precision], max_iterations, fast_math, checked)
     values = {
         key: value if isinstance(value, int | float) else lasting(as_numbers(value, f"the constant {key}"))
         for key, value in (constants or {}).items()

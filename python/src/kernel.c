@@ -11,19 +11,19 @@ static void destroy_kernel(PyObject *capsule) {
     ridge_kernel_destroy(PyCapsule_GetPointer(capsule, KERNEL_CAPSULE));
 }
 
-/* (source, (name, dtype, double precision, max_iterations, fast_math, checked)) */
+/* (source, (name, dtype, precision's dtype or None, max_iterations, fast_math, checked)) */
 PyObject *core_create_kernel(holder *held, PyObject *const *arguments) {
     ridge_kernel_options options = RIDGE_KERNEL_OPTIONS_INIT;
     const char *source = NULL;
-    const char *dtype = NULL;
-    int doubles = 0, fast_math = 0, checked = 0;
+    const char *dtype = NULL, *precision = NULL;
+    int fast_math = 0, checked = 0;
     if (!read_text(arguments[0], "source", &source) ||
-        !PyArg_ParseTuple(arguments[1], "ssplpp", &options.name, &dtype, &doubles, &options.max_iterations,
+        !PyArg_ParseTuple(arguments[1], "sszlpp", &options.name, &dtype, &precision, &options.max_iterations,
                           &fast_math, &checked)) {
         return NULL;
     }
     options.dtype = dtype_named(dtype);
-    options.precision = doubles ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
+    options.precision = precision ? dtype_named(precision) : RIDGE_PRECISION_AUTO;
     options.fast_math = fast_math;
     options.checked = checked;
     ridge_kernel *kernel = NULL;

@@ -1,19 +1,16 @@
 /* The public face of the compiler.
  *
- *     front/    source -> syntax tree, once for a kernel
- *     lower/    syntax tree + the types and shapes of a call -> IR (ir/)
- *     passes/   IR -> IR
- *     targets/  IR -> something that runs, or text; llvm/ is the plugin behind the native one */
+ * docs/compiler.md follows a kernel through the folders here. */
 #include "compiler/kernel.h"
 
 #include "compiler/lower/lower.h"
+#include "compiler/registry.h"
 #include "compiler/signature.h"
 #include "compiler/specialization.h"
 #include "compiler/targets/example.h"
 #include "core/random.h"
 
 #include <stdlib.h>
-
 #include <string.h>
 
 struct ridge_kernel {
@@ -186,6 +183,7 @@ static void emit_stage(workspace *space, void *argument) {
                                expect_numbers(space, lowered, job->call->run.numbers),
                                .is_aligned = true,
                                .keep = &space->blocks,
+.best_host = variant_at(&kernel_targets, DEVICE_CPU, 0),
                                .example = &example};
     text_buffer text = {space};
     job->emitter->emit(space, &request, &text);

@@ -27,8 +27,8 @@ ridge_status check_kernel_options(const ridge_kernel_options *options) {
                     "dtype is %s; a kernel's results are float32, float64 or integers of up to 32 bits",
                     name_of(dtype));
     }
-    if (options->precision != RIDGE_FLOAT32 && options->precision != RIDGE_FLOAT64) {
-        return fail(RIDGE_INVALID_ARGUMENT, "precision is %s; it must be float32 or float64",
+    if (options->precision != RIDGE_PRECISION_AUTO && options->precision != RIDGE_FLOAT32 && options->precision != RIDGE_FLOAT64) {
+        return fail(RIDGE_INVALID_ARGUMENT, "precision is %s; it must be auto, float32 or float64",
                     name_of(options->precision));
     }
     if (options->max_iterations < 1) {
@@ -109,6 +109,17 @@ static ridge_status check_output(checked_call *call) {
     return RIDGE_OK;
 }
 
+static ir_precision precision_of(const ridge_kernel_options *options, const ir_signature *signature) {
+    if (options->precision != RIDGE_PRECISION_AUTO) {
+        return options->precision == RIDGE_FLOAT32 ? PRECISION_SINGLE : PRECISION_DOUBLE;
+    }
+    bool has_doubles = signature->dtype == RIDGE_FLOAT64;
+    for (int i = 0; i < signature->input_count; i++) {
+        has_doubles |= signature->inputs[i].rank > 0 && signature->inputs[i].dtype == RIDGE_FLOAT64;
+    }
+    return has_doubles ? PRECISION_DOUBLE : PRECISION_MIXED;
+}
+
 ridge_status check_kernel_call(const ridge_kernel_options *options, const ridge_kernel_call *given,
                                checked_call *call) {
     call->given = (ridge_kernel_call)RIDGE_KERNEL_CALL_INIT;
@@ -126,7 +137,6 @@ ridge_status check_kernel_call(const ridge_kernel_options *options, const ridge_
     call->signature = (ir_signature){.inputs = call->inputs,
                                      .argument_count = (int)given->argument_count,
                                      .dtype = options->dtype,
-                                     .real = options->precision == RIDGE_FLOAT32 ? IR_F32 : IR_F64,
                                      .max_iterations = options->max_iterations,
                                      .fast_math = options->fast_math,
                                      .checked = options->checked};
@@ -136,6 +146,7 @@ ridge_status check_kernel_call(const ridge_kernel_options *options, const ridge_
     for (int64_t i = 0; i < given->constant_count; i++) {
         TRY(add_constant(call, i));
     }
+    call->signature.precision = precision_of(options, &call->signature);
     return check_output(call);
 }
 

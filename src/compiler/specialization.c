@@ -1,6 +1,7 @@
 #include "compiler/specialization.h"
 
 #include "compiler/lower/lower.h"
+#include "compiler/registry.h"
 #include "compiler/signature.h"
 #include "core/tensor.h"
 
@@ -66,7 +67,7 @@ static void compile_stage(workspace *space, void *argument) {
     specialization *entry = job->entry;
     const specialization_key *key = &entry->key;
     compile_request request = {key->target, entry->lowered,  NULL,
-                               key->device, key->is_aligned, &entry->space.blocks};
+                               key->device, key->is_aligned, &entry->space.blocks, variant_at(&kernel_targets, DEVICE_CPU, 0)};
     entry->general_code = key->target->compile(space, &request);
     request.numbers = expect_numbers(space, entry->lowered, job->numbers);
     if (request.numbers) {

@@ -29,6 +29,13 @@ ridge_status workspace_try(workspace *space, void (*stage)(workspace *space, voi
     return space->status;
 }
 
+void workspace_poll(workspace *space) {
+    if (space->cancelled && atomic_load_explicit(space->cancelled, memory_order_relaxed)) {
+        atomic_store(space->cancelled, false);
+        workspace_leave(space, fail(RIDGE_CANCELLED, "cancelled"));
+    }
+}
+
 void workspace_release(workspace *space) {
     arena_release(&space->blocks);
     space->free_bytes = 0;

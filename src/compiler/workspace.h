@@ -9,6 +9,7 @@
 #include "core/status.h"
 
 #include <setjmp.h>
+#include <stdatomic.h>
 
 typedef struct {
     const char *name;
@@ -20,6 +21,7 @@ enum { NO_POSITION = -1 };
 /* Start from `workspace space = {.source = ...};`. */
 typedef struct {
     source_file source;
+    atomic_bool *cancelled; /* A context's flag, or NULL. */
     arena blocks;
     uint8_t *free_start;
     size_t free_bytes;
@@ -38,6 +40,9 @@ static inline void workspace_require(workspace *space, ridge_status status) {
         workspace_leave(space, status);
     }
 }
+
+/* Leaves the stage, and clears the flag, if the work has been cancelled. */
+void workspace_poll(workspace *space);
 
 /* Leaves the stage with RIDGE_INVALID_ARGUMENT and a message that points into the source. */
 _Noreturn void refuse(workspace *space, int position, const char *format, ...) PRINTF_LIKE(3);

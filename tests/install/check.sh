@@ -21,7 +21,7 @@ export PKG_CONFIG_PATH=$prefix/lib/pkgconfig PATH=$prefix/bin:$PATH
 echo "The libraries have a soname, export only ridge_*, and need no LLVM or GPU driver"
 readelf -d "$prefix/lib/libridge.so" >dynamic
 grep -q 'SONAME.*libridge\.so\.[0-9]' dynamic
-test -z "$(grep -iE 'NEEDED.*(llvm|sleef|cuda|opencl|EGL)|R(UN)?PATH' dynamic)"
+test -z "$(grep -iE 'NEEDED.*(llvm|cuda|opencl|EGL)|R(UN)?PATH' dynamic)"
 nm -D --defined-only -j "$prefix/lib/libridge.so" | sort >shared-names
 nm -g --defined-only -j "$prefix/lib/libridge.a" | sort >static-names
 test -z "$(grep -v '^ridge_' shared-names)"

@@ -125,7 +125,9 @@ void kernel_trial_start(kernel_trial *trial, const json_t *description) {
     *trial = (kernel_trial){{0}, description, RIDGE_KERNEL_OPTIONS_INIT, RIDGE_KERNEL_CALL_INIT};
     ridge_kernel_call *call = &trial->call;
     trial->options.dtype = dtype_called(json_text_at(description, "dtype"));
-    trial->options.precision = dtype_called(json_text_at(description, "precision"));
+    if (json_object_get(description, "precision")) {
+        trial->options.precision = dtype_called(json_text_at(description, "precision"));
+    }
     trial->options.checked = json_is_true(json_object_get(description, "checked"));
     trial->options.fast_math = json_is_true(json_object_get(description, "fast_math"));
     if (json_integer_at(description, "max_iterations")) {
@@ -191,15 +193,11 @@ ridge_status kernel_trial_run(kernel_trial *trial, const kernel_mode *mode, kern
 }
 
 bool shader_refused(const kernel_trial *trial, const kernel_mode *mode, ridge_status status) {
-    const char *reason =
-        trial->options.precision == RIDGE_FLOAT64 ? "has no float64" : "stopped the kernel's loops";
     if (strcmp(mode->variant, "glsl") != 0 || status != RIDGE_UNAVAILABLE ||
-        !strstr(ridge_last_error(), reason)) {
+        !strstr(ridge_last_error(), "stopped the kernel's loops")) {
         return false;
     }
-    if (trial->options.precision != RIDGE_FLOAT64) {
-        print_message("%s: too many iterations for this driver\n", json_text_at(trial->description, "name"));
-    }
+    print_message("%s: too many iterations for this driver\n", json_text_at(trial->description, "name"));
     return true;
 }
 
@@ -213,7 +211,7 @@ void kernel_trial_compare(const kernel_trial *trial, const kernel_mode *mode, ke
             printf("%s\n", json_text_at(trial->description, "source"));
             fail_msg("%s: on %s, %s, at %s, element %" PRId64 " is %.17g and should be %.17g",
                      json_text_at(trial->description, "name"), ridge_context_device(mode->context),
-                     mode->variant, dtype_name(trial->options.precision), i, a, b);
+                     mode->variant, trial->options.precision ? dtype_name(trial->options.precision) : "auto", i, a, b);
         }
     }
     assert_int_equal(actual.count, expected.count);

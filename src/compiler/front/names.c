@@ -1,27 +1,17 @@
 /* JavaScript's scoping, applied once. Entering a scope declares everything that is hoisted to it; each word
  * points at its innermost symbol, which remembers the one that it shadows. */
+#include "compiler/front/names.h"
+
 #include "compiler/front/suggest.h"
-#include "compiler/front/syntax.h"
 
 #include <string.h>
 
-static const char *const globals[] = {"Math",  "Infinity",     "NaN",       "undefined",
-                                      "Array", "Float32Array", "Int32Array"};
+static const char *const globals[] = {"Math",  "Number",   "Infinity", "NaN",          "undefined", "null",
+                                      "isNaN", "isFinite", "Array",    "Float32Array", "Int32Array"};
 static const char *const unsupported_globals[] = {
-    "arguments", "console", "Date",   "document",   "eval",        "Float64Array", "globalThis", "isFinite",
-    "isNaN",     "JSON",    "Map",    "Number",     "Object",      "parseFloat",   "parseInt",   "process",
+    "arguments", "console", "Date",   "document",   "eval",        "Float64Array", "globalThis",
+    "JSON",    "Map",    "Object",      "parseFloat",   "parseInt",   "process",
     "require",   "Set",     "String", "Uint8Array", "Uint32Array", "window"};
-
-/* The scopes and statements around a node, innermost first. */
-typedef struct enclosure {
-    syntax *node;
-    const struct enclosure *outer;
-} enclosure;
-
-typedef struct {
-    workspace *space;
-    int symbol_count;
-} resolver;
 
 static void resolve(resolver *self, syntax *node, const enclosure *around);
 
@@ -32,7 +22,7 @@ static symbol *declare(resolver *self, syntax *scope, const syntax *name, symbol
             known->kind == SYMBOL_CONST) {
             refuse(self->space, name->position, "'%.60s' is already declared", name->word->text);
         }
-        known->is_variable = kind != SYMBOL_FUNCTION;
+        known->is_variable = kind != SYMBOL_FUNCTION && known->kind != SYMBOL_VAR;
         return known;
     }
     symbol *added = NEW(self->space, symbol, 1);
@@ -67,7 +57,7 @@ static void declare_variables(resolver *self, syntax *scope, const syntax *varia
 }
 
 static void hoist_vars(resolver *self, syntax *scope, const syntax *node) {
-    if (!node || node->kind < SYNTAX_EMPTY) {
+    if (!node || !is_statement(node)) {
         return;
     }
     if (node->kind == SYNTAX_VARIABLES && node->declares == SYMBOL_VAR) {
@@ -103,8 +93,11 @@ static void resolve_items(resolver *self, syntax *list, const enclosure *inside)
 }
 
 static void leave_scope(const syntax *scope) {
-    for (const symbol *declared = scope->scope; declared; declared = declared->next_in_scope) {
+    for (symbol *declared = scope->scope; declared; declared = declared->next_in_scope) {
         declared->name->symbol = declared->shadowed;
+        if (declared->history) {
+            settle_var(declared);
+        }
     }
 }
 
@@ -145,8 +138,26 @@ static void resolve_name(resolver *self, syntax *name, const enclosure *around) 
     if (found && !found->first_use) {
         found->first_use = name;
     }
-    if (found && found->kind == SYMBOL_VAR && !(found->home && found->home->is_open)) {
-        found->is_variable = true;
+    if (found && found->kind == SYMBOL_VAR) {
+        name->symbol = use_var(self, found, around);
+    }
+}
+
+/* `exports.NAME` is a variable of the file: see module.c. */
+static void name_export(syntax *node) {
+    const syntax *object = node->kind == SYNTAX_MEMBER ? node->first : node;
+    if (object != node && object->kind == SYNTAX_NAME && !object->word->symbol && node->word->exported &&
+        strcmp(object->word->text, "exports") == 0) {
+        *node = (syntax){SYNTAX_NAME, node->position, .word = node->word->exported};
+    }
+}
+
+static void note_this(const enclosure *around) {
+    while (around && (around->node->kind != SYNTAX_FUNCTION || around->node->is_arrow)) {
+        around = around->outer;
+    }
+    if (around) {
+        around->node->uses_own_this = true;
     }
 }
 
@@ -161,9 +172,10 @@ static void resolve_assigned_name(resolver *self, syntax *name, const enclosure 
 
 /* `around` starts with the declaration, function or assignment that gives the pattern its value. */
 static void resolve_pattern(resolver *self, syntax *pattern, const enclosure *around, bool declares) {
+    name_export(pattern);
     if (pattern->kind == SYNTAX_NAME && declares) {
-        pattern->symbol = pattern->word->symbol;
-        pattern->symbol->home = around->outer && around->outer->node->is_open ? around->outer->node : NULL;
+        symbol *declared = pattern->word->symbol;
+        pattern->symbol = declared->kind == SYMBOL_VAR ? define_var(self, declared, around) : declared;
     } else if (pattern->kind == SYNTAX_NAME) {
         resolve_assigned_name(self, pattern, around);
     } else if (pattern->kind == SYNTAX_PROPERTY || (pattern->kind == SYNTAX_ASSIGN && !pattern->operation)) {
@@ -206,8 +218,10 @@ static void resolve_variables(resolver *self, syntax *variables, const enclosure
     for (int i = 0; i < variables->item_count; i++) {
         syntax *declarator = variables->items[i];
         resolve(self, declarator->second, inside);
-        resolve_pattern(self, declarator->first, inside, true);
-        if (!declarator->second) {
+        if (declarator->second) {
+            resolve_pattern(self, declarator->first, inside, true);
+        } else { /* A var keeps whatever value it had. */
+            resolve_name(self, declarator->first, inside);
             declarator->first->symbol->is_variable = true;
         }
     }
@@ -245,8 +259,13 @@ static void resolve(resolver *self, syntax *node, const enclosure *around) {
     if (!node) {
         return;
     }
-    const enclosure inside = {node, around};
+    const enclosure inside = {node, around, ++self->clock};
+    self->clock++;
+    name_export(node);
     switch (node->kind) {
+    case SYNTAX_THIS:
+        note_this(around);
+        return;
     case SYNTAX_NAME:
         resolve_name(self, node, around);
         return;

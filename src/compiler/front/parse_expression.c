@@ -10,7 +10,7 @@ typedef struct {
 } binary_operator;
 
 static const binary_operator binary_operators[] = {
-    {"||", "||=", OPERATOR_OR, 1},          {"&&", "&&=", OPERATOR_AND, 2},
+    {"??", "?\?=", OPERATOR_NULLISH, 0}, {"||", "||=", OPERATOR_OR, 1},          {"&&", "&&=", OPERATOR_AND, 2},
     {"|", "|=", OPERATOR_BIT_OR, 3},        {"^", "^=", OPERATOR_BIT_XOR, 4},
     {"&", "&=", OPERATOR_BIT_AND, 5},       {"==", "", OPERATOR_EQUAL, 6},
     {"!=", "", OPERATOR_NOT_EQUAL, 6},      {"===", "", OPERATOR_IDENTICAL, 6},
@@ -70,6 +70,10 @@ static syntax *parse_property(parser *self) {
         refuse_token(self, "a property's name");
     }
     property->word = self->next->word;
+    if (starts_method(self->next)) {
+        property->first = parse_method(self);
+        return measure_height(self, property);
+    }
     if (token_is(self->next + 1, ":")) {
         self->next += 2;
     } else if (!strchr(",}=", self->next[1].word->text[0])) {
@@ -92,12 +96,25 @@ static syntax *parse_function(parser *self, syntax *function) {
     return function;
 }
 
+bool starts_method(const token *next) {
+    return is_plain_name(next) && next[1].closed_after && token_is(next + next[1].closed_after + 2, "{");
+}
+
+/* Its name is no variable. */
+syntax *parse_method(parser *self) {
+    syntax *method = new_syntax(self, SYNTAX_FUNCTION);
+    self->next++;
+    descend(self);
+    return ascend(self, parse_function(self, method));
+}
+
 static bool starts_arrow(const token *next) {
     return (next->kind == TOKEN_NAME || next->closed_after) && token_is(next + next->closed_after + 1, "=>");
 }
 
 static syntax *parse_arrow(parser *self) {
     syntax *function = new_syntax(self, SYNTAX_FUNCTION);
+    function->is_arrow = true;
     if (accept_token(self, "(")) {
         parse_list(self, function, ")", parse_assignment);
     } else {

@@ -6,12 +6,12 @@
 
 static const char *const keywords[] = {
     "break", "case", "const",  "continue", "default", "do",   "else", "false", "for",   "function", "if",
-    "let",   "new",  "return", "switch",   "this",    "true", "var",  "void",  "while", "export"};
+    "let",   "new",  "return", "switch",   "this",    "true", "var",  "void",  "while", "export", "debugger"};
 
 static const char *const unsupported_keywords[] = {
-    "async",   "await",  "catch", "class",      "debugger", "delete", "extends",
-    "finally", "import", "in",    "instanceof", "null",     "super",  "throw",
-    "try",     "typeof", "with",  "yield",      "...",      "??",     "?\?="};
+    "async",   "await",  "catch", "class",      "delete", "extends",
+    "finally", "import", "in",    "instanceof", "super",  "throw",
+    "try",     "typeof", "with",  "yield",      "..."};
 
 bool token_is(const token *candidate, const char *spelling) {
     return candidate->kind != TOKEN_STRING && strcmp(candidate->word->text, spelling) == 0;
@@ -36,8 +36,29 @@ bool accept_token(parser *self, const char *spelling) {
     return matches;
 }
 
+static bool starts_type(const token *next) {
+    static const char *const types[] = {"number", "boolean", "any", "unknown", "void", "readonly", "[", "{", "("};
+    return token_is_among(next, types, COUNT_OF(types)) ||
+           (next->kind == TOKEN_NAME && next->word->text[0] >= 'A' && next->word->text[0] <= 'Z');
+}
+
+/* Of a token that JavaScript has no place for, and that is not the first. */
+static bool looks_like_typescript(const token *found) {
+    static const char *const declarations[] = {"interface", "type", "enum", "declare", "namespace"};
+    static const char *const before_types[] = {":", "as", "satisfies", "<"};
+    const token *before = found - 1;
+    bool follows_value = before->kind == TOKEN_NAME || token_is(before, "]") || token_is(before, ")");
+    return (token_is_among(found, before_types, COUNT_OF(before_types)) && starts_type(found + 1)) ||
+           (token_is(found, "as") && token_is(found + 1, "const")) || (token_is(found, "!") && follows_value) ||
+           (found->kind == TOKEN_NAME && token_is_among(before, declarations, COUNT_OF(declarations)));
+}
+
 void refuse_token(parser *self, const char *expected) {
     const token *found = self->next;
+    if (found != self->first && looks_like_typescript(found)) {
+        refuse(self->space, found->position,
+               "this looks like TypeScript; kernels are JavaScript, so remove the types with tsc or esbuild first");
+    }
     if (is_unsupported(found)) {
         refuse(self->space, found->position, "'%s' is not supported in kernels", found->word->text);
     }
@@ -53,7 +74,7 @@ void expect_token(parser *self, const char *spelling) {
     }
 }
 
-static bool is_plain_name(const token *candidate) {
+bool is_plain_name(const token *candidate) {
     return candidate->kind == TOKEN_NAME && !token_is_among(candidate, keywords, COUNT_OF(keywords)) &&
            !is_unsupported(candidate);
 }
@@ -106,14 +127,12 @@ static bool statement_may_end(const parser *self) {
     return next->starts_line || next->kind == TOKEN_END || token_is(next, "}") || token_is(next, ";");
 }
 
-static void end_statement(parser *self) {
+void end_statement(parser *self) {
     if (!statement_may_end(self)) {
         refuse_token(self, "';'");
     }
     accept_token(self, ";");
 }
-
-static syntax *parse_statement(parser *self);
 
 syntax *parse_block(parser *self) {
     syntax *block = new_syntax(self, SYNTAX_BLOCK);
@@ -131,7 +150,7 @@ static bool starts_variables(const parser *self) {
     return token_is(self->next, "var") || token_is(self->next, "let") || token_is(self->next, "const");
 }
 
-static syntax *parse_variables(parser *self) {
+static syntax *parse_variables(parser *self, bool is_in_for) {
     syntax *variables = new_syntax(self, SYNTAX_VARIABLES);
     variables->declares = token_is(self->next, "var")   ? SYMBOL_VAR
                           : token_is(self->next, "let") ? SYMBOL_LET
@@ -140,13 +159,13 @@ static syntax *parse_variables(parser *self) {
     do {
         syntax *declarator = new_syntax(self, SYNTAX_DECLARATOR);
         declarator->first = parse_primary(self);
-        if (token_is(self->next, "of") || token_is(self->next, "in")) {
-            refuse(self->space, self->next->position, "'for...%s' is not supported in kernels",
-                   self->next->word->text);
+        if (token_is(self->next, "in")) {
+            refuse(self->space, self->next->position, "'for...in' is not supported in kernels");
         }
+        bool takes_elements = is_in_for && variables->item_count == 0 && token_is(self->next, "of");
         if (accept_token(self, "=")) {
             declarator->second = parse_assignment(self);
-        } else if (variables->declares == SYMBOL_CONST || declarator->first->kind != SYNTAX_NAME) {
+        } else if (!takes_elements && (variables->declares == SYMBOL_CONST || declarator->first->kind != SYNTAX_NAME)) {
             refuse_token(self, "'='");
         }
         add_item(self, variables, measure_height(self, declarator));
@@ -167,18 +186,73 @@ static syntax *parse_expression_before(parser *self, const char *end) {
     return expression;
 }
 
+static syntax *joined(parser *self, syntax_kind kind, syntax_operator operation, syntax *first, syntax *second) {
+    syntax *node = new_syntax(self, kind);
+    node->operation = operation;
+    node->first = first;
+    node->second = second;
+    return measure_height(self, node);
+}
+
+static syntax *with_word(parser *self, syntax_kind kind, word *name, syntax *first) {
+    syntax *node = joined(self, kind, OPERATOR_NONE, first, NULL);
+    node->word = name;
+    return node;
+}
+
+/* for (const item of items) BODY is
+ * { let list = items, i = 0; for (; i < list.length; i += 1) { const item = list[i]; BODY } },
+ * with names that no source can spell. `head` is the declaration, or what is assigned. */
+static syntax *parse_for_of(parser *self, syntax *loop, syntax *head) {
+    enum { LIST, COUNTER, LENGTH, WORD_COUNT };
+    word *words = NEW(self->space, word, WORD_COUNT);
+    words[LIST].text = "the array of for...of";
+    words[COUNTER].text = "the counter of for...of";
+    words[LENGTH].text = "length";
+    syntax *names[2][4];
+    for (int i = 0; i < 8; i++) {
+        names[i / 4][i % 4] = with_word(self, SYNTAX_NAME, &words[i / 4], NULL);
+    }
+    syntax *element = joined(self, SYNTAX_INDEX, OPERATOR_NONE, names[LIST][0], names[COUNTER][0]);
+    syntax *length = with_word(self, SYNTAX_MEMBER, &words[LENGTH], names[LIST][1]);
+    loop->first = joined(self, SYNTAX_BINARY, OPERATOR_LESS, names[COUNTER][1], length);
+    loop->third = joined(self, SYNTAX_ASSIGN, OPERATOR_ADD, names[COUNTER][2], new_syntax(self, SYNTAX_NUMBER));
+    loop->third->second->number = 1;
+    if (head->kind == SYNTAX_VARIABLES) {
+        head->items[0]->second = element;
+    } else {
+        head = joined(self, SYNTAX_ASSIGN, OPERATOR_NONE, head, element);
+    }
+
+    syntax *start = new_syntax(self, SYNTAX_VARIABLES);
+    start->declares = SYMBOL_LET;
+    add_item(self, start, joined(self, SYNTAX_DECLARATOR, OPERATOR_NONE, names[LIST][2], parse_assignment(self)));
+    add_item(self, start,
+             joined(self, SYNTAX_DECLARATOR, OPERATOR_NONE, names[COUNTER][3], new_syntax(self, SYNTAX_NUMBER)));
+    expect_token(self, ")");
+    loop->second = new_syntax(self, SYNTAX_BLOCK);
+    add_item(self, loop->second, head);
+    add_item(self, loop->second, parse_statement(self));
+    return start;
+}
+
 /* Becomes a block of the first clause and a while loop. */
 static syntax *parse_for(parser *self, syntax *loop) {
     syntax *block = new_syntax(self, SYNTAX_BLOCK);
     expect_token(self, "(");
-    if (!token_is(self->next, ";")) {
-        add_item(self, block, starts_variables(self) ? parse_variables(self) : parse_expression(self));
-    }
-    expect_token(self, ";");
+    syntax *start = token_is(self->next, ";") ? new_syntax(self, SYNTAX_EMPTY)
+                    : starts_variables(self)  ? parse_variables(self, true)
+                                              : parse_expression(self);
     loop->kind = SYNTAX_WHILE;
-    loop->first = parse_expression_before(self, ";");
-    loop->third = parse_expression_before(self, ")");
-    loop->second = parse_statement(self);
+    if (accept_token(self, "of")) {
+        start = parse_for_of(self, loop, start);
+    } else {
+        expect_token(self, ";");
+        loop->first = parse_expression_before(self, ";");
+        loop->third = parse_expression_before(self, ")");
+        loop->second = parse_statement(self);
+    }
+    add_item(self, block, start);
     add_item(self, block, measure_height(self, loop));
     return block;
 }
@@ -274,8 +348,8 @@ static syntax *parse_any_statement(parser *self) {
         statement->first = parse_statement(self);
         return statement;
     }
-    if (!token_is(self->next, ";")) {
-        statement = starts_variables(self) ? parse_variables(self) : parse_expression(self);
+    if (!accept_token(self, "debugger") && !token_is(self->next, ";")) {
+        statement = starts_variables(self) ? parse_variables(self, false) : parse_expression(self);
     }
     end_statement(self);
     /* A lone string is a directive, such as "use strict". */
@@ -283,96 +357,7 @@ static syntax *parse_any_statement(parser *self) {
     return statement;
 }
 
-static syntax *parse_statement(parser *self) {
+syntax *parse_statement(parser *self) {
     descend(self);
     return ascend(self, parse_any_statement(self));
-}
-
-/* So that a file can be both a kernel and a module. Returns whether what follows is the module's one export.
- */
-static bool skip_export(parser *self) {
-    const token *next = self->next;
-    if (token_is(next, "module") && token_is(next + 1, ".") && token_is(next + 2, "exports") &&
-        token_is(next + 3, "=")) {
-        self->next += 4;
-        return true;
-    }
-    return accept_token(self, "export") && accept_token(self, "default");
-}
-
-/* A function at the top of the file. */
-typedef struct {
-    const syntax *function;
-    const word *name;
-} definition;
-
-static definition defining(const syntax *function, const word *name, const word *wanted) {
-    bool fits = function && function->kind == SYNTAX_FUNCTION && (!wanted || name == wanted);
-    return (definition){fits ? function : NULL, name};
-}
-
-/* The last that the statement makes, of any name if `wanted` is NULL. Its function is NULL if there is none.
- */
-static definition definition_in(const syntax *statement, const word *wanted) {
-    if (statement->kind == SYNTAX_DECLARATION) {
-        return defining(statement->first, statement->first->word, wanted);
-    }
-    definition found = defining(statement, NULL, wanted);
-    for (int i = statement->item_count - 1; statement->kind == SYNTAX_VARIABLES && i >= 0 && !found.function;
-         i--) {
-        found = defining(statement->items[i]->second, statement->items[i]->first->word, wanted);
-    }
-    return found;
-}
-
-static definition last_definition(const syntax *file, const word *wanted) {
-    definition found = {0};
-    for (int i = file->item_count - 1; i >= 0 && !found.function; i--) {
-        found = definition_in(file->items[i], wanted);
-    }
-    return found;
-}
-
-static const syntax *exported_kernel(workspace *space, const syntax *file, const syntax *exported) {
-    definition chosen =
-        exported->kind == SYNTAX_NAME ? last_definition(file, exported->word) : definition_in(exported, NULL);
-    if (!chosen.function) {
-        refuse(space, exported->position,
-               "the export is the kernel, so it must be a function, or the name that one was defined with");
-    }
-    return chosen.function;
-}
-
-static const syntax *last_kernel(workspace *space, const syntax *file) {
-    definition last = last_definition(file, NULL);
-    if (!last.function) {
-        refuse(space, NO_POSITION, "there is no function in it; a kernel is the last function of its source");
-    }
-    /* JavaScript lets helpers follow their callers, and running one as the kernel would go unnoticed. */
-    for (const symbol *declared = file->scope; last.name && declared; declared = declared->next_in_scope) {
-        if (declared->name == last.name && declared->first_use &&
-            declared->first_use->position < last.function->position) {
-            refuse(
-                space, declared->first_use->position,
-                "'%.60s' is a helper here, but as the last function it would be the kernel: put the kernel "
-                "last, or mark it with 'export default'",
-                declared->name->text);
-        }
-    }
-    return last.function;
-}
-
-syntax_tree parse_kernel(workspace *space) {
-    parser self = {space, tokenize(space)};
-    syntax *file = new_syntax(&self, SYNTAX_BLOCK);
-    const syntax *exported = NULL;
-    while (self.next->kind != TOKEN_END) {
-        bool is_exported = skip_export(&self);
-        syntax *statement = parse_statement(&self);
-        add_item(&self, file, statement);
-        exported = is_exported ? statement : exported;
-    }
-    int symbol_count = resolve_names(space, file);
-    const syntax *kernel = exported ? exported_kernel(space, file, exported) : last_kernel(space, file);
-    return (syntax_tree){file, kernel, symbol_count};
 }

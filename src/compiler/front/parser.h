@@ -1,4 +1,5 @@
-/* Tokens to a syntax tree, by recursive descent. parser.c reads statements and parse_expression.c the rest.
+/* Tokens to a syntax tree, by recursive descent. parser.c reads statements, parse_expression.c
+ * expressions, and module.c the file around them.
  * JavaScript that kernels lack is recognised far enough to be refused by name. */
 #pragma once
 
@@ -6,7 +7,7 @@
 
 typedef struct {
     workspace *space;
-    const token *next;
+    const token *first, *next;
     int depth;
 } parser;
 
@@ -25,6 +26,12 @@ syntax *ascend(parser *self, syntax *finished);
 /* For a node that a loop has put on top of another. */
 syntax *measure_height(parser *self, syntax *node);
 
+bool is_plain_name(const token *candidate);
+void end_statement(parser *self);
+syntax *parse_statement(parser *self);
+/* Whether a method starts here, as in `name(a, b) {`; and reading one. */
+bool starts_method(const token *next);
+syntax *parse_method(parser *self);
 syntax *parse_block(parser *self);
 syntax *parse_expression(parser *self);
 syntax *parse_assignment(parser *self);

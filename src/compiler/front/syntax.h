@@ -27,7 +27,7 @@ typedef enum {
     SYNTAX_POSTFIX,     /* first++, as an assignment that gives the old value */
     SYNTAX_FUNCTION,    /* function word(items) first */
 
-    /* Statements. An expression is one too. */
+    /* Statements, which is_statement lists again. An expression is one too. */
     SYNTAX_EMPTY,       /* Also a hole in an array pattern. */
     SYNTAX_BLOCK,       /* { items } */
     SYNTAX_VARIABLES,   /* items, which are declarators */
@@ -48,6 +48,7 @@ typedef enum {
     OPERATOR_NONE,
     OPERATOR_OR,
     OPERATOR_AND,
+    OPERATOR_NULLISH,
     OPERATOR_BIT_OR,
     OPERATOR_BIT_XOR,
     OPERATOR_BIT_AND,
@@ -81,6 +82,7 @@ typedef struct syntax {
     int height; /* Of the tree below, to bound the recursion of whatever walks it. */
     syntax_operator operation;
     symbol_kind declares; /* Of SYNTAX_VARIABLES. */
+    bool is_arrow;
     double number;
     word *word;
     struct syntax *first, *second, *third;
@@ -92,7 +94,17 @@ typedef struct syntax {
     struct symbol *scope;        /* What a function, block or switch declares. */
     const struct syntax *target; /* The statement that a break or continue refers to. */
     bool is_open;                /* While the inside of this scope is being resolved. */
+    bool uses_own_this;          /* Of a function that is no arrow. */
 } syntax;
+
+static inline bool is_statement(const syntax *node) {
+    const uint64_t statements = 1ULL << SYNTAX_EMPTY | 1ULL << SYNTAX_BLOCK | 1ULL << SYNTAX_VARIABLES |
+                                1ULL << SYNTAX_DECLARATOR | 1ULL << SYNTAX_DECLARATION | 1ULL << SYNTAX_IF |
+                                1ULL << SYNTAX_WHILE | 1ULL << SYNTAX_DO | 1ULL << SYNTAX_SWITCH |
+                                1ULL << SYNTAX_CASE | 1ULL << SYNTAX_LABELLED | 1ULL << SYNTAX_BREAK |
+                                1ULL << SYNTAX_CONTINUE | 1ULL << SYNTAX_RETURN;
+    return statements >> node->kind & 1;
+}
 
 typedef struct symbol {
     word *name;
@@ -103,7 +115,7 @@ typedef struct symbol {
     bool has_element_assigned;
     const syntax *function; /* Of SYMBOL_FUNCTION. */
     const syntax *owner;    /* Whose `scope` it is in. */
-    const syntax *home;     /* For a `var`, the block in which it has been given a value. */
+    struct var_history *history; /* Of a `var`: see redeclared.c. */
     const syntax *first_use;
     struct symbol *next_in_scope, *shadowed;
 } symbol;
@@ -112,10 +124,10 @@ typedef struct {
     const syntax *file;   /* A block of helpers and constants. */
     const syntax *kernel; /* The function that it exports, or else its last. */
     int symbol_count;
+    bool asks_for_undefined; /* It has `??`, or something to compare with as `??` does. */
 } syntax_tree;
 
 /* Parses the workspace's source and resolves its names. */
 syntax_tree parse_kernel(workspace *space);
-
-/* Ties each name below `file` to its symbol, and returns how many symbols there are. */
-int resolve_names(workspace *space, syntax *file);
+/* The same for a file that has no kernel. */
+syntax_tree parse_helpers(workspace *space);

@@ -24,13 +24,14 @@ enum { NUMBER_SEED, NUMBER_OPAQUE, NUMBER_INPUTS };
 enum { PROBE_TRIPS = 3 };
 
 /* A fault is drawn as its position in the source times FAULT_CODES, plus a fault_kind or this. */
-enum { FAULT_LOOPS_CUT = FAULT_ENDLESS + 1, FAULT_CODES };
+enum { FAULT_LOOPS_CUT = FAULT_KINDS, FAULT_CODES };
 
 typedef struct {
     folded_list inputs, cells;
     int64_t input_starts[MAX_INPUTS];                /* In words. */
     int result_starts[RIDGE_KERNEL_MAX_RESULTS + 1]; /* In a cell's words. */
     int texel_words, cell_texels;
+    bool takes_float[MAX_INPUTS]; /* Other number arguments are doubles. */
     bool can_fault;
 } shader_layout;
 

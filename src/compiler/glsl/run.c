@@ -82,13 +82,13 @@ static ridge_status load_inputs(shader_job *self, texture *inputs) {
     return self->textures->load(self->gpu, *inputs, self->scratch, inputs->width);
 }
 
-static void set_numbers(const kernel_run *run, uint32_t numbers[][2]) {
+static void set_numbers(const kernel_run *run, const shader_layout *layout, uint32_t numbers[][2]) {
     const ir_signature *signature = run->lowered->signature;
     memcpy(numbers[NUMBER_SEED], run->seed, sizeof run->seed);
     numbers[NUMBER_OPAQUE][0] = PROBE_TRIPS;
     for (int i = 0; i < signature->argument_count; i++) {
         float single = (float)run->numbers[i];
-        if (signature->inputs[i].dtype >= RIDGE_FLOAT32) {
+        if (layout->takes_float[i]) {
             memcpy(numbers[NUMBER_INPUTS + i], &single, sizeof single);
         } else {
             memcpy(numbers[NUMBER_INPUTS + i], &run->numbers[i], sizeof run->numbers[i]);
@@ -182,7 +182,7 @@ static ridge_status run_shader(shader_job *self) {
     const shader_layout *layout = &code->layout;
     const ir_program *program = self->run->lowered;
     uint32_t numbers[NUMBER_INPUTS + MAX_INPUTS][2] = {0};
-    set_numbers(self->run, numbers);
+    set_numbers(self->run, layout, numbers);
     TRY(code->program ? RIDGE_OK : self->gpu->backend->build(self->gpu, code->source, "", &code->program));
     shader_draw draw = {code->program, .numbers = (const uint32_t(*)[2])numbers,
                         .number_count = NUMBER_INPUTS + program->signature->argument_count};

@@ -1,9 +1,9 @@
 /* Laying out a kernel's memory, and putting its shader together. */
-#include "compiler/glsl/writer.h"
+#include "compiler/glsl/dialect.h"
 
 #include "core/tensor.h"
 
-extern const char shader_basics_glsl[], shader_doubles_glsl[], shader_math_glsl[], shader_main_glsl[];
+extern const char shader_basics_glsl[], shader_main_glsl[];
 
 /* The largest textures of most drivers, and small enough that an offset in bytes fits an int. */
 enum { MAX_TEXELS = 1 << 28 };
@@ -32,6 +32,7 @@ static shader_layout lay_out(workspace *space, const ir_program *program) {
     int64_t input_words = 0;
     for (int i = 0; i < signature->input_count; i++) {
         layout.input_starts[i] = input_words;
+        layout.takes_float[i] = !ir_reads_double(program, i);
         input_words += divide_up(input_bytes(&signature->inputs[i]), 4);
     }
     int words = 0;
@@ -47,8 +48,7 @@ static shader_layout lay_out(workspace *space, const ir_program *program) {
     return layout;
 }
 
-static void write_constants(const shader_writer *self) {
-    const shader_layout *layout = &self->layout;
+static void write_constants(const c_printer *self, const shader_layout *layout) {
     const ir_signature *signature = self->program->signature;
     LINE(self, "#define OUTPUT_SIZE ivec3(%" PRId64 ", %" PRId64 ", %" PRId64 ")", signature->size[0],
          signature->size[1], signature->size[2]);
@@ -61,37 +61,35 @@ static void write_constants(const shader_writer *self) {
     LINE(self, "#define LOOPS_CUT %du\n", FAULT_LOOPS_CUT);
 }
 
+/* Any loop may be cut short: see shader_main.glsl. */
+static bool can_fault(const c_printer *self) {
+    bool found = ir_has_operation(&self->program->body, IR_CHECK) || ir_has_loop(&self->program->body);
+    for (int i = 0; i < self->library.function_count; i++) {
+        found |= ir_has_loop(&self->library.functions[i]->body);
+    }
+    return found;
+}
+
 shader_layout write_shader(workspace *space, const compile_request *request, text_buffer *text) {
-    if (request->lowered->signature->real == IR_F64) {
-        workspace_require(
-            space, fail(RIDGE_UNAVAILABLE, "GLSL ES has no float64, so a shader's precision must be f32"));
-    }
-    const ir_program *program = optimize(space, request->lowered, &(assumptions){request->numbers});
-    text_buffer body = {space};
-    shader_writer self = {space, program, lay_out(space, program), &body, .indent = 1};
-    write_cell_body(&self);
-    self.layout.can_fault |= self.has_loops;
-    self.text = text;
-    self.indent = 0;
-    write_constants(&self);
-    LINE(&self, "%s", shader_basics_glsl);
-    if (self.uses_doubles) {
-        LINE(&self, "%s", shader_doubles_glsl);
-    }
-    if (self.uses_math) {
-        LINE(&self, "%s", shader_math_glsl);
-    }
-    LINE(&self, "%s\nvoid compute_cell(int x, int y, int z) {\n%s}", shader_main_glsl, body.data);
+    shader_writer self = {start_printer(space, &glsl_dialect, (number_unit){0}, request->lowered, request->numbers, text)};
+    self.layout = lay_out(space, self.printer.program);
+    self.layout.can_fault = can_fault(&self.printer);
+    write_constants(&self.printer, &self.layout);
+    text_print(text, "%s\n", shader_basics_glsl);
+    print_library(&self.printer);
+    text_print(text, "%s\nvoid compute_cell(int x, int y, int z) {\n", shader_main_glsl);
+    self.printer.indent = 1;
+    print_cell(&self.printer);
+    text_print(text, "}\n");
     return self.layout;
 }
 
 static void describe_input(text_buffer *text, const ir_signature *signature, const shader_layout *layout,
                            int index) {
     const ir_input *input = &signature->inputs[index];
-    bool is_float = input->dtype >= RIDGE_FLOAT32;
     if (input->rank == 0 && !input->constant_name) {
         text_print(text, " * Argument %d is numbers[%d]: the %s.\n", index + 1, NUMBER_INPUTS + index,
-                   is_float ? "bits of a float32, and 0" : "low and the high word of a float64");
+                   layout->takes_float[index] ? "bits of a float32, and 0" : "low and the high word of a float64");
     } else if (input->rank > 0) {
         text_print(text, " * %s %d, of %s, starts at word %" PRId64 " of texture0.\n",
                    input->constant_name ? "Constant" : "Argument",

@@ -21,8 +21,6 @@ float rounded(float a) {
 /* ---- JavaScript's operations that GLSL lacks, or leaves undefined for some operands ---- */
 
 #define SIGN_BIT 0x80000000u
-#define INFINITE uintBitsToFloat(0x7f800000u)
-#define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 
 /* By the bits, since a compiler may take isnan to be always false. */
 bool is_nan(float a) {
@@ -70,11 +68,4 @@ int to_int32(float a) {
 
 int to_index(float a) {
     return (floatBitsToUint(a) & ~SIGN_BIT) < 0x4f000000u ? int(a) : -1;
-}
-
-/* The low and the high word of the product. */
-uvec2 multiply_wide(uint a, uint b) {
-    uint middle = (a >> 16) * (b & 0xffffu) + ((a & 0xffffu) * (b & 0xffffu) >> 16);
-    uint other_middle = (a & 0xffffu) * (b >> 16) + (middle & 0xffffu);
-    return uvec2(a * b, (a >> 16) * (b >> 16) + (middle >> 16) + (other_middle >> 16));
 }

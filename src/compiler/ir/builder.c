@@ -71,6 +71,7 @@ static ir_node *new_node(ir_builder *self, const ir_node *model) {
     if (self->program->node_count >= self->node_limit) {
         refuse_size(self);
     }
+    workspace_poll(self->space);
     ir_node *node = NEW(self->space, ir_node, 1);
     *node = *model;
     node->id = self->program->node_count;
@@ -115,7 +116,7 @@ static uint64_t number_bits(const ir_node *node) {
 static bool is_same_operation(const ir_node *a, const ir_node *b) {
     bool same = a->op == b->op && a->type == b->type && a->lanes == b->lanes && a->index == b->index &&
                 a->axis == b->axis && number_bits(a) == number_bits(b) && a->wraps == b->wraps &&
-                a->nonnegative == b->nonnegative && a->operand_count == b->operand_count &&
+                a->nonnegative == b->nonnegative && a->is_rounding == b->is_rounding && a->is_rare == b->is_rare && a->callee == b->callee && a->operand_count == b->operand_count &&
                 memcmp(a->steps, b->steps, sizeof a->steps) == 0;
     for (int i = 0; same && i < a->operand_count; i++) {
         same = a->operands[i] == b->operands[i];
@@ -168,7 +169,8 @@ ir_node *ir_add(ir_builder *self, const ir_node *model, ir_node *const *operands
     wanted.next = NULL;
     wanted.arm = NULL;
     ir_node *known = ir_fold(self, &wanted);
-    bool is_shared = ir_is_leaf(model) || (self->simplifies && model->op <= IR_LOAD);
+    bool is_shared =
+        ir_is_leaf(model) || (self->simplifies && (ir_is_pure(model) || ir_role_of(model) == IR_ROLE_READ));
     if (self->program->node_count > 2 * self->bucket_count) {
         grow_buckets(self);
     }
@@ -198,17 +200,21 @@ ir_node *ir_leaf(ir_builder *self, ir_op op, ir_type type, int index, int axis) 
     return ir_add(self, &(ir_node){op, type, 1, .index = index, .axis = axis}, NULL, 0);
 }
 
+ir_node *ir_apply(ir_builder *self, ir_op op, ir_node *const *operands) {
+    const ir_operation *operation = ir_operation_of(op);
+    const ir_node *last = operands[operation->operand_count - 1];
+    ir_type type =
+        operation->gives == IR_AS_OPERANDS ? last->type : (ir_type)__builtin_ctz((unsigned)operation->gives);
+    return ir_add(self, &(ir_node){op, type, op == IR_ANY ? 1 : last->lanes}, operands,
+                  operation->operand_count);
+}
+
 ir_node *ir_unary(ir_builder *self, ir_op op, ir_node *a) {
-    ir_node model = {op, a->type, op == IR_ANY ? 1 : a->lanes};
-    model.type = op == IR_TO_INT32 || op == IR_TO_INDEX ? IR_I32 : model.type;
-    model.type = op == IR_UNSIGNED ? IR_WHOLE : model.type;
-    return ir_add(self, &model, &a, 1);
+    return ir_apply(self, op, (ir_node *[MAX_LANEWISE_OPERANDS]){a, a, a});
 }
 
 ir_node *ir_binary(ir_builder *self, ir_op op, ir_node *a, ir_node *b) {
-    ir_node model = {op, a->type, a->lanes};
-    model.type = ir_is_comparison(&model) ? IR_BOOL : model.type;
-    return ir_add(self, &model, (ir_node *[]){a, b}, 2);
+    return ir_apply(self, op, (ir_node *[MAX_LANEWISE_OPERANDS]){a, b, b});
 }
 
 ir_node *ir_wrapping(ir_builder *self, ir_op op, ir_node *a, ir_node *b) {
@@ -248,6 +254,18 @@ static ir_scope *begin(ir_builder *self, const ir_node *model) {
 void ir_begin_if(ir_builder *self, ir_node *condition) {
     ir_node model = {IR_IF, IR_VOID, 1, .operands = copy_nodes(self, &condition, 1), .operand_count = 1};
     begin(self, &model)->entry_values = copy_nodes(self, self->values, self->variable_count);
+}
+
+void ir_keep_variables(ir_builder *self) {
+    ir_scope *scope = self->scope;
+    ir_node **entry_values = copy_nodes(self, self->values, self->variable_count);
+    for (int i = 0; i < self->variable_count; i++) {
+        entry_values[i] = i < scope->variable_count
+                              ? scope->entry_values[i]
+                              : ir_undefined(self, self->values[i]->type, self->values[i]->lanes);
+    }
+    scope->entry_values = entry_values;
+    scope->variable_count = self->variable_count;
 }
 
 ir_scope *ir_begin_block(ir_builder *self) {
@@ -399,5 +417,5 @@ ir_program *ir_finish(ir_builder *self) {
             node->operands[i] = replaced(node->operands[i]);
         }
     }
-    return program;
+    return ir_complete(self->space, program);
 }

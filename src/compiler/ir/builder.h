@@ -28,6 +28,7 @@ typedef struct {
 
 /* Starts an empty program with the signature, results, arrays and tile of `model`. */
 void ir_start(ir_builder *self, workspace *space, const ir_program *model, bool simplifies);
+/* The result has been through ir_complete. */
 ir_program *ir_finish(ir_builder *self);
 
 /* Adds a node like `model`, which is no construct and no jump, with these operands. */
@@ -37,7 +38,8 @@ ir_node *ir_constant(ir_builder *self, ir_type type, int lanes, double number);
 ir_node *ir_undefined(ir_builder *self, ir_type type, int lanes);
 ir_node *ir_leaf(ir_builder *self, ir_op op, ir_type type, int index, int axis);
 
-/* These take their type and lanes from their operands. */
+/* These take their type and lanes from their operands, and from the table of operations. */
+ir_node *ir_apply(ir_builder *self, ir_op op, ir_node *const *operands);
 ir_node *ir_unary(ir_builder *self, ir_op op, ir_node *a);
 ir_node *ir_binary(ir_builder *self, ir_op op, ir_node *a, ir_node *b);
 ir_node *ir_wrapping(ir_builder *self, ir_op op, ir_node *a, ir_node *b);
@@ -51,6 +53,10 @@ static inline ir_node *ir_integer(ir_builder *self, int64_t number) {
 
 static inline ir_node *ir_boolean(ir_builder *self, bool truth) {
     return ir_constant(self, IR_BOOL, 1, truth);
+}
+
+static inline ir_node *ir_constant_like(ir_builder *self, const ir_node *like, double number) {
+    return ir_constant(self, like->type, like->lanes, number);
 }
 
 ir_variable ir_new_variable(ir_builder *self, ir_node *value);
@@ -69,6 +75,8 @@ void ir_else(ir_builder *self);
 ir_scope *ir_begin_block(ir_builder *self);
 ir_node *ir_begin_loop(ir_builder *self, const ir_node *model); /* For its limit, trips and position. */
 void ir_end(ir_builder *self);
+/* In the first arm of an IF: the variables made in the arm will outlive it. They are undefined in the other. */
+void ir_keep_variables(ir_builder *self);
 
 /* Leaves a block that is still open. */
 void ir_jump(ir_builder *self, ir_scope *block);

@@ -22,7 +22,7 @@ static bool has_effect(const ir_node *node, const ir_node *parent) {
         return !ir_is_constant(node->operands[0], 0);
     }
     return node->op == IR_JUMP ? node->target != parent
-                               : node->type == IR_VOID && node->op != IR_IF && node->op != IR_BLOCK;
+                               : ir_role_of(node) == IR_ROLE_EFFECT || node->op == IR_LOOP;
 }
 
 static void find_roots(marker *self, const ir_region *region, ir_node *parent) {

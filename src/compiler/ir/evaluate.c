@@ -3,6 +3,7 @@
  * Float32 arithmetic is done in doubles and rounded, which gives the same bits for + - * / and sqrt. */
 #include "compiler/ir/ir.h"
 
+#include <assert.h>
 #include <math.h>
 
 int32_t to_int32(double number) {
@@ -12,11 +13,42 @@ int32_t to_int32(double number) {
     return isfinite(number) ? (int32_t)(uint32_t)(int64_t)fmod(number, 0x1p32) : 0;
 }
 
+#define CALL_WITH_1(function) function(a)
+#define CALL_WITH_2(function) function(a, b)
+#define MATH_CASE(constant, name, count) \
+    case constant: \
+        return CALL_WITH_##count(name);
+
 static double evaluate_math(ir_math function, double a, double b) {
-    static double (*const of_one[])(double) = {acos,  acosh, asin,  asinh, atan, atanh, cbrt, cos, cosh, exp,
-                                               expm1, log,   log10, log1p, log2, sin,   sinh, tan, tanh};
-    static double (*const of_two[])(double, double) = {atan2, hypot, pow};
-    return function < MATH_ATAN2 ? of_one[function](a) : of_two[function - MATH_ATAN2](a, b);
+    /* C makes 1 to any power 1; JavaScript makes it NaN unless the power is finite. */
+    if (function == MATH_POW && fabs(a) == 1 && !isfinite(b)) {
+        return NAN;
+    }
+    switch (function) {
+        FOR_EACH_MATH_FUNCTION(MATH_CASE)
+    default:
+        assert(!"a function of Math");
+        return NAN;
+    }
+}
+
+static double evaluate_bits(ir_op op, double a, double b) {
+    union {
+        double wide;
+        float single;
+        int32_t words[2]; /* The low one first. */
+    } bits = {a};
+    if (op == IR_TO_BITS) {
+        bits.single = (float)a;
+    } else if (op == IR_FROM_BITS) {
+        bits.words[0] = (int32_t)a;
+        return bits.single;
+    } else if (op == IR_FROM_WORDS) {
+        bits.words[0] = (int32_t)b;
+        bits.words[1] = (int32_t)a;
+        return bits.wide;
+    }
+    return bits.words[op == IR_HIGH_WORD];
 }
 
 static double minimum(double a, double b) {
@@ -56,7 +88,8 @@ static double evaluate_float(const ir_node *node, double a, double b) {
     case IR_UNSIGNED:
         return (uint32_t)(int32_t)a;
     default:
-        return a;
+        assert(!"an operation on floats");
+        return NAN;
     }
 }
 
@@ -98,7 +131,8 @@ static int64_t evaluate_integer(const ir_node *node, int64_t a, int64_t b) {
     case IR_LEADING_ZEROS:
         return a ? __builtin_clz((uint32_t)a) : 32;
     default:
-        return a;
+        assert(!"an operation on integers");
+        return 0;
     }
 }
 
@@ -122,6 +156,14 @@ double ir_evaluate(const ir_node *node, double a, double b, double c) {
         return to_int32(a);
     case IR_CONVERT:
         return node->type == IR_I32 ? to_int32(a) : node->type == IR_F32 ? (float)a : a;
+    case IR_MULTIPLY_ADD:
+        return node->type == IR_F32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c);
+    case IR_TO_BITS:
+    case IR_FROM_BITS:
+    case IR_HIGH_WORD:
+    case IR_LOW_WORD:
+    case IR_FROM_WORDS:
+        return evaluate_bits(node->op, a, b);
     default:
         break;
     }

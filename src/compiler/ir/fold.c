@@ -72,12 +72,17 @@ static ir_node *fold_conversion(ir_builder *self, const ir_node *node, const ir_
     if (from->op == IR_UNSIGNED && node->op == IR_TO_INT32) {
         return from->operands[0];
     }
+    if (from->op == IR_SELECT && node->op == IR_CONVERT && from->operands[1]->op == IR_CONSTANT &&
+        from->operands[2]->op == IR_CONSTANT) {
+        ir_node *if_true = ir_convert(self, from->operands[1], node->type);
+        return ir_select(self, from->operands[0], if_true, ir_convert(self, from->operands[2], node->type));
+    }
     if (from->op != IR_CONVERT) {
         return NULL;
     }
     ir_node *original = from->operands[0];
     bool was_exact = original->type == IR_BOOL || from->type == IR_F64 ||
-                     (original->type == IR_I32 && from->type == IR_WHOLE);
+                     (!ir_is_double(original->type) && from->type == IR_WHOLE);
     bool is_plain = node->op == IR_CONVERT || !ir_is_float(original->type);
     return was_exact && is_plain ? ir_convert(self, original, node->type) : NULL;
 }
@@ -107,12 +112,27 @@ static ir_node *fold_comparison(ir_builder *self, const ir_node *node) {
     return NULL;
 }
 
+/* Among floats only -0 changes nothing. (a + 1) + 1 is a + 2, so that unrolled trips do not form a chain. */
+static ir_node *fold_sum(ir_builder *self, const ir_node *node) {
+    ir_node *other = other_than(node, 0);
+    if (ir_is_float(node->type)) {
+        return other && signbit(node->operands[other == node->operands[0]]->number) ? other : NULL;
+    }
+    double inner = ir_constant_added(node->operands[0]);
+    double total = inner + ir_constant_added(node);
+    if (other || inner == 0 || total == inner || fabs(total) > INT32_MAX) {
+        return other;
+    }
+    return ir_binary(self, IR_ADD, node->operands[0]->operands[0], ir_constant_like(self, node, total));
+}
+
 static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
     ir_node *const *operands = node->operands;
     switch (node->op) {
     case IR_ADD:
+        return fold_sum(self, node);
     case IR_XOR:
-        return ir_is_float(node->type) ? NULL : other_than(node, 0);
+        return other_than(node, 0);
     case IR_MULTIPLY:
         return other_than(node, 1);
     case IR_DIVIDE:
@@ -138,6 +158,11 @@ static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
     case IR_TO_INT32:
     case IR_TO_INDEX:
         return fold_conversion(self, node, operands[0]);
+    case IR_TO_BITS:
+        return operands[0]->op == IR_FROM_BITS ? operands[0]->operands[0] : NULL;
+    case IR_HIGH_WORD:
+    case IR_LOW_WORD:
+        return operands[0]->op == IR_FROM_WORDS ? operands[0]->operands[node->op == IR_LOW_WORD] : NULL;
     case IR_SPLAT:
         return operands[0]->op == IR_CONSTANT
                    ? ir_constant(self, node->type, node->lanes, operands[0]->number)
@@ -156,6 +181,6 @@ static ir_node *fold_identity(ir_builder *self, const ir_node *node) {
 }
 
 ir_node *ir_fold(ir_builder *self, const ir_node *node) {
-    ir_node *constant = ir_is_lanewise(node) ? fold_constants(self, node) : NULL;
+    ir_node *constant = ir_is_lanewise(node) && !node->is_rare ? fold_constants(self, node) : NULL;
     return constant || !self->simplifies ? constant : fold_identity(self, node);
 }

@@ -14,137 +14,17 @@
  *     and those of an IF or a BLOCK after it.
  *   - Leaves (constants, coordinates, arguments, extents) are in no region, and are visible everywhere.
  *
+ * operations.h lists the operations, and verify.c holds every pass to these rules.
+ *
  * This header is also read by the LLVM plugin, which can use the data and the inline functions only. */
 #pragma once
 
+#include "compiler/ir/operations.h"
 #include "compiler/limits.h"
 #include "compiler/workspace.h"
 
-typedef enum {
-    IR_VOID,
-    IR_BOOL,
-    IR_I32,
-    /* A double that holds a whole number, an infinity or NaN. Targets with doubles treat it as IR_F64. */
-    IR_WHOLE,
-    IR_F32,
-    /* At float32 precision this is met only at float64 arrays, and where whole numbers are divided, or are
-     * compared with fractions, and might not fit a float32. */
-    IR_F64
-} ir_type;
-
-typedef enum {
-    /* Leaves. */
-    IR_CONSTANT,  /* `number`, in every lane. */
-    IR_UNDEFINED, /* Any value will do. */
-    IR_THREAD,    /* I32: the coordinate on `axis` of the tile's first cell. */
-    IR_SIZE,      /* I32: the output's extent on `axis`, where that is symbolic. */
-    IR_EXTENT,    /* I32: the extent on `axis` of input `index`, where that is symbolic. */
-    IR_NUMBER,    /* The number that input `index` is: BOOL, WHOLE or a float. */
-    IR_SEED,      /* I32: the low (`index` 0) or high half of the call's mixed seed. */
-    IR_LANE,      /* I32 vector: 0, 1, 2 and so on. */
-
-    /* Lane by lane, on operands with the result's type and lanes unless said otherwise. */
-    IR_ADD,
-    IR_SUBTRACT,
-    IR_MULTIPLY,
-    IR_DIVIDE,    /* I32: towards zero. An I32 divisor is positive wherever the result is used, */
-    IR_REMAINDER, /* but must not trap elsewhere. Has the dividend's sign, as fmod does. */
-    IR_MIN,       /* JavaScript's: NaN wins, and -0 is less than 0. */
-    IR_MAX,
-    IR_NEGATE,
-    IR_ABS,
-    IR_FLOOR, /* Floats only, as are the next four. */
-    IR_CEIL,
-    IR_TRUNC,
-    IR_SQRT,
-    IR_MATH, /* The ir_math function `index` of one or two operands, as C defines it. */
-    IR_AND,  /* BOOL or I32, as are the next three. */
-    IR_OR,
-    IR_XOR,
-    IR_NOT,
-    IR_SHIFT_LEFT, /* I32, by 0 to 31. */
-    IR_SHIFT_RIGHT,
-    IR_SHIFT_RIGHT_UNSIGNED,
-    IR_LEADING_ZEROS,
-    IR_LESS, /* Comparisons take two numbers of one type, and give BOOL. */
-    IR_LESS_EQUAL,
-    IR_EQUAL,
-    IR_NOT_EQUAL,
-    IR_BELOW,    /* I32: less, as unsigned numbers. This is a bounds check. */
-    IR_SELECT,   /* (BOOL, if true, if false) */
-    IR_CONVERT,  /* From any type to a number. To I32 it truncates; a value that does not fit gives any. */
-    IR_UNSIGNED, /* I32, read as unsigned, to WHOLE. */
-    IR_TO_INT32, /* JavaScript's ToInt32 of a float or WHOLE. */
-    IR_TO_INDEX, /* Truncates a float or WHOLE to I32. NaN, or what does not fit, gives a negative number. */
-
-    IR_SPLAT, /* A scalar in every lane. */
-    IR_ANY,   /* Whether any lane of a BOOL vector is true. */
-    /* Lane n of each operand in turn, then lane n + 1. Only the weave pass makes these longer vectors. A
-     * store takes from one the lanes of the component that it stands for. */
-    IR_WEAVE,
-    /* (scalar I32): lane n is entry (operand + n) % length of table `index`, wherever that sum is not
-     * negative or the length is a power of two. */
-    IR_CYCLE,
-    IR_LOOK_UP, /* (I32): that entry of table `index`; any entry if there is no such one. */
-
-    /* (predicate, an I32 index for each axis): an element of input `index` where the predicate holds, and 0
-     * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider
-     * ones WHOLE. In a vector load the predicate may be a scalar. The indices are all vectors, for a gather,
-     * or all scalars, and then lane n is at indices + n * `steps`. */
-    IR_LOAD,
-    IR_LOCAL_LOAD,  /* (predicate, I32 index): likewise, from local array `index`. Each lane has its own. */
-    IR_LOCAL_STORE, /* (predicate, I32 index, value). Predicates and indices may be scalars. */
-    IR_STRIP_LOAD,  /* (I32 index): what the packing program has put there in strip `index`. */
-    IR_STRIP_STORE, /* (I32 index, value) */
-    /* (x, y, components...): the cell at scalar coordinates x and y, and with vectors those after it, of
-     * result `index`. A component is F32, F64, or I32 to be cut to the result's width. */
-    IR_STORE,
-    /* (BOOL, x, y): ends the call with FAULT_OUTSIDE if the first operand is true in any lane. */
-    IR_CHECK,
-
-    IR_IF, /* (scalar BOOL) */
-    IR_BLOCK,
-    IR_LOOP, /* (the phis' first values) */
-    IR_JUMP,
-    IR_PHI /* Number `index` of the construct `target`. It is in no region. */
-} ir_op;
-
-typedef enum {
-    MATH_ACOS,
-    MATH_ACOSH,
-    MATH_ASIN,
-    MATH_ASINH,
-    MATH_ATAN,
-    MATH_ATANH,
-    MATH_CBRT,
-    MATH_COS,
-    MATH_COSH,
-    MATH_EXP,
-    MATH_EXPM1,
-    MATH_LOG,
-    MATH_LOG10,
-    MATH_LOG1P,
-    MATH_LOG2,
-    MATH_SIN,
-    MATH_SINH,
-    MATH_TAN,
-    MATH_TANH,
-    /* Of two operands. */
-    MATH_ATAN2,
-    MATH_HYPOT,
-    MATH_POW,
-    MATH_COUNT
-} ir_math;
-
-/* The same in JavaScript, C, OpenCL, CUDA and SLEEF. */
-static inline const char *ir_math_name(int function) {
-    static const char *const names[MATH_COUNT] = {
-        "acos", "acosh", "asin",  "asinh", "atan", "atanh", "cbrt", "cos",  "cosh",  "exp",   "expm1",
-        "log",  "log10", "log1p", "log2",  "sin",  "sinh",  "tan",  "tanh", "atan2", "hypot", "pow"};
-    return names[function];
-}
-
 typedef struct ir_node ir_node;
+typedef struct ir_program ir_program;
 
 typedef struct {
     ir_node *first, *last;
@@ -166,7 +46,10 @@ struct ir_node {
     int steps[MAX_ARRAY_RANK];
     bool wraps;       /* I32 arithmetic that may overflow, and then wraps. Without this it never does. */
     bool nonnegative; /* The operands of this I32 operation are, wherever its result is used. */
+    bool is_rounding; /* This conversion is a Math.fround. */
+    bool is_rare;     /* This Math function gets only the arguments that its usual code left to it. */
     int position;     /* In the source, for checks and loops. */
+    const ir_program *callee;
 
     ir_region regions[2]; /* The body; or the two arms of an IF. */
     ir_node **phis;
@@ -195,13 +78,16 @@ typedef struct {
     int32_t extent_limit; /* No symbolic extent is larger, unless this is 0. */
 } ir_input;
 
+/* Of fractions. At PRECISION_MIXED they are doubles where lower/relax.c says, and float32 elsewhere. */
+typedef enum { PRECISION_SINGLE, PRECISION_MIXED, PRECISION_DOUBLE } ir_precision;
+
 /* Everything about a call that its code depends on. */
 typedef struct {
     int64_t size[3];        /* Cells along x, y and z; 1 on an axis that does not exist. */
     const ir_input *inputs; /* The arguments, then the constants. */
     int input_count, argument_count;
     ridge_dtype dtype;
-    ir_type real; /* IR_F32 or IR_F64. */
+    ir_precision precision;
     int64_t max_iterations;
     bool fast_math, checked;
     int32_t size_limit; /* No symbolic size is larger, unless this is 0. */
@@ -225,8 +111,20 @@ typedef struct {
     const double *values;
 } ir_table;
 
+enum { MAX_PARAMETERS = 2 };
+
+/* What a program has if it is a function of the library, and no kernel. */
 typedef struct {
+    const char *name;
+    int index; /* Among the functions that one kernel calls. */
+    ir_type parameters[MAX_PARAMETERS], result;
+    int parameter_count;
+    bool is_rare;
+} ir_function;
+
+struct ir_program {
     const ir_signature *signature;
+    const ir_function *function; /* NULL for a kernel. */
     ir_result *results;
     int result_count;
     ir_array *locals, *strips;
@@ -237,10 +135,11 @@ typedef struct {
     ir_region body;
     ir_node **nodes; /* By id, including any that were removed. */
     int node_count;
-} ir_program;
+    bool has_addresses; /* Each load has one address in place of its indices: see wasm/legalize.h. */
+};
 
 /* Why a call stopped. */
-typedef enum { FAULT_NONE, FAULT_OUTSIDE, FAULT_ENDLESS } fault_kind;
+typedef enum { FAULT_NONE, FAULT_OUTSIDE, FAULT_ENDLESS, FAULT_UNKNOWN_OPERATION, FAULT_KINDS } fault_kind;
 
 typedef struct {
     int32_t kind, position;
@@ -249,16 +148,25 @@ typedef struct {
 
 #define FOR_EACH_NODE(node, region) for (ir_node *node = (region)->first; node; node = node->next) // NOLINT
 
+static inline ir_role ir_role_of(const ir_node *node) {
+    return ir_operation_of(node->op)->role;
+}
+
 static inline bool ir_is_leaf(const ir_node *node) {
-    return node->op <= IR_LANE;
+    return ir_role_of(node) == IR_ROLE_LEAF;
 }
 
 static inline bool ir_is_lanewise(const ir_node *node) {
-    return node->op >= IR_ADD && node->op <= IR_TO_INDEX;
+    return ir_role_of(node) == IR_ROLE_LANEWISE;
 }
 
 static inline bool ir_is_comparison(const ir_node *node) {
-    return node->op >= IR_LESS && node->op <= IR_BELOW;
+    return ir_is_lanewise(node) && ir_operation_of(node->op)->gives == IR_BOOLS;
+}
+
+/* Whether it depends on its operands alone, and can run anywhere that they are visible. */
+static inline bool ir_is_pure(const ir_node *node) {
+    return ir_is_lanewise(node) || ir_role_of(node) == IR_ROLE_PURE;
 }
 
 static inline int ir_region_count(const ir_node *node) {
@@ -269,8 +177,14 @@ static inline bool ir_is_constant(const ir_node *node, double number) {
     return node->op == IR_CONSTANT && node->number == number;
 }
 
-static inline bool ir_is_float(ir_type type) {
-    return type >= IR_WHOLE;
+/* The type of fractions as they are lowered. At PRECISION_MIXED most then become F32. */
+static inline ir_type ir_real_type(const ir_signature *signature) {
+    return signature->precision == PRECISION_SINGLE ? IR_F32 : IR_F64;
+}
+
+/* How many elements each lane of an IR_LOAD_RUNS reads. */
+static inline int ir_run_length(ir_type type) {
+    return RUN_BYTES / (ir_is_double(type) ? 8 : 4);
 }
 
 /* What an I32 that cannot overflow adds to its first operand; 0 if it is no such sum. */
@@ -329,14 +243,28 @@ ir_node **ir_list_jumps(workspace *space, const ir_program *program);
 /* Whether a value is plainly the same on every trip of a loop. */
 bool ir_is_fixed_in(const ir_node *loop, const ir_node *node);
 
-/* Removes the nodes and phis that nothing needs. */
+/* Whether `a` is plainly `b` plus a constant, which is then in `*difference`. They are I32. */
+bool ir_differ_by_constant(const ir_node *a, const ir_node *b, double *difference);
+
+/* How many nodes a region has, at any depth. */
+int ir_region_size(const ir_region *region);
+
+/* Whether the program takes number argument `input` as a double. */
+bool ir_reads_double(const ir_program *program, int input);
+
+/* Whether some node of the region, at any depth, has this operation. */
+bool ir_has_operation(const ir_region *region, ir_op op);
+
+/* What every pass does last: removes the nodes and phis that nothing needs, and verifies the rest. */
+ir_program *ir_complete(workspace *space, ir_program *program);
 void ir_remove_dead_code(workspace *space, ir_program *program);
+/* Leaves the stage unless the program keeps every rule of this file and of operations.h. */
+void ir_verify(workspace *space, const ir_program *program);
+/* Leaves the stage because of a fault in the compiler itself. `problem` completes "this node ...". */
+_Noreturn void ir_fail(workspace *space, const ir_node *node, const char *problem);
 
 /* Roughly how many instructions a node or a region takes. A loop counts for all its trips. */
 double ir_node_cost(const ir_node *node);
 double ir_region_cost(const ir_region *region);
 
 void ir_print(const ir_program *program, text_buffer *text);
-
-/* How C and its relatives write an operation between its operands; NULL if they do not. */
-const char *ir_infix_operator(ir_op op);

@@ -71,6 +71,10 @@ static void read_phis(ir_rewriter *self, const ir_node *construct) {
     }
 }
 
+ir_node *ir_next_value(ir_rewriter *self, const ir_node *phi) {
+    return ir_get(&self->ir, self->constructs[phi->target->id].first_variable + phi->index);
+}
+
 static void rewrite_if(ir_rewriter *self, const ir_node *old) {
     ir_node *condition = self->rewrite(self, old);
     if (condition->op == IR_CONSTANT) {
@@ -84,7 +88,7 @@ static void rewrite_if(ir_rewriter *self, const ir_node *old) {
     ir_end(&self->ir);
 }
 
-static void rewrite_iteration(ir_rewriter *self, const ir_node *loop) {
+void ir_rewrite_iteration(ir_rewriter *self, const ir_node *loop) {
     read_phis(self, loop);
     rewrite_region(self, &loop->regions[0], loop);
     if (self->end_iteration && self->ir.is_reachable) {
@@ -96,10 +100,13 @@ static void rewrite_loop(ir_rewriter *self, const ir_node *old) {
     ir_node loop = *old;
     set_phis(self, old, old->operands);
     for (int peeled = self->adjust_loop ? self->adjust_loop(self, &loop) : 0; peeled > 0; peeled--) {
-        rewrite_iteration(self, old);
+        ir_rewrite_iteration(self, old);
+    }
+    if (self->precede_loop) {
+        self->precede_loop(self, old);
     }
     ir_begin_loop(&self->ir, &loop);
-    rewrite_iteration(self, old);
+    ir_rewrite_iteration(self, old);
     ir_end(&self->ir);
 }
 
@@ -146,7 +153,25 @@ ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter 
         self->start(self);
     }
     rewrite_region(self, &program->body, NULL);
-    ir_program *rewritten = ir_finish(&self->ir);
-    ir_remove_dead_code(space, rewritten);
-    return rewritten;
+    return ir_finish(&self->ir);
+}
+
+static ir_node *copy_or_argument(ir_rewriter *self, const ir_node *old) {
+    if (old->op == IR_RETURN) {
+        return ir_mapped(self, old->operands[0]);
+    }
+    return old->op == IR_PARAMETER ? self->arguments[old->index] : ir_copy(self, old);
+}
+
+ir_node *ir_inline(ir_rewriter *self, const ir_program *function, ir_node *const *arguments) {
+    workspace *space = self->ir.space;
+    ir_rewriter inner = {copy_or_argument,
+                         .copy_count = 1,
+                         .ir = self->ir,
+                         .map = NEW(space, ir_node *, function->node_count),
+                         .constructs = NEW(space, rewritten_construct, function->node_count),
+                         .arguments = arguments};
+    rewrite_region(&inner, &function->body, NULL);
+    self->ir = inner.ir;
+    return inner.map[function->body.last->id];
 }

@@ -13,6 +13,8 @@ struct ir_rewriter {
     ir_type (*phi_type)(ir_rewriter *self, const ir_node *old);
     /* May change `loop`, a copy of the old one. Returns how many iterations to write out before it. */
     int (*adjust_loop)(ir_rewriter *self, ir_node *loop);
+    /* May write any code that takes some of the loop's trips, using ir_rewrite_iteration, before it. */
+    void (*precede_loop)(ir_rewriter *self, const ir_node *loop);
     /* Runs where an iteration is about to give way to the next. */
     void (*end_iteration)(ir_rewriter *self, const ir_node *loop);
     /* Runs before the first node. */
@@ -26,12 +28,17 @@ struct ir_rewriter {
     ir_builder ir;
     ir_node **map;
     struct rewritten_construct *constructs;
+    ir_node *const *arguments; /* Of the function that is being inlined. */
 };
 
-/* The result has no dead code. */
 ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter *self);
 
 /* What an earlier node has become, in the current copy. */
 ir_node *ir_mapped(ir_rewriter *self, const ir_node *old);
+/* What a loop's phi is at the start of the next iteration, inside `precede_loop`. */
+ir_node *ir_next_value(ir_rewriter *self, const ir_node *phi);
+void ir_rewrite_iteration(ir_rewriter *self, const ir_node *loop);
+/* Writes out the body of a library function, and gives its result. */
+ir_node *ir_inline(ir_rewriter *self, const ir_program *function, ir_node *const *arguments);
 /* The same operation on the mapped operands, which are converted back to the types that they had. */
 ir_node *ir_copy(ir_rewriter *self, const ir_node *old);

@@ -2,6 +2,7 @@
 #include "compiler/llvm/emitter.h"
 
 #include <llvm-c/DebugInfo.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,7 +45,7 @@ static void emit_check(const emitter *self, const ir_node *node) {
     LLVMTypeRef integer = integer_type(self, 32);
     LLVMValueRef arguments[] = {LLVMBuildZExt(builder, failed, integer, ""), constant(self, IR_BOOL, 1, 0)};
     LLVMValueRef lane = call_intrinsic(self, "llvm.cttz", &integer, 1, arguments, 2);
-    record_fault(self, FAULT_OUTSIDE, node,
+    record_fault(self, (fault_kind)node->index, node,
                  LLVMBuildAdd(builder, value_of(self, node->operands[1]), lane, ""),
                  value_of(self, node->operands[2]));
     LLVMPositionBuilderAtEnd(builder, passed);
@@ -53,7 +54,7 @@ static void emit_check(const emitter *self, const ir_node *node) {
 /* A loop's own value is its count of trips. */
 static void guard_repeat(const emitter *self, const ir_node *loop) {
     LLVMBuilderRef builder = self->builder;
-    if (ir_watches_for_cancel(loop)) {
+    if (ir_watches_for_cancel(loop) && !self->program->function) {
         stop_if_cancelled(self);
     }
     if (!loop->limit) {
@@ -150,6 +151,45 @@ static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
     return interleave(self, parts, node->operand_count);
 }
 
+static void add_flag(const emitter *self, LLVMValueRef function, const char *name) {
+    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(self->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
+}
+
+/* A `memory` of 0 is none, which with the other flags lets LLVM hoist a call. */
+static LLVMValueRef library_function(const emitter *self, const ir_program *callee) {
+    const ir_function *about = callee->function;
+    char name[64];
+    snprintf(name, sizeof name, "%s.%s.%d", about->name, ir_type_name(about->result), callee->lanes);
+    LLVMValueRef function = LLVMGetNamedFunction(self->module, name);
+    if (function) {
+        return function;
+    }
+    LLVMTypeRef parameters[MAX_PARAMETERS];
+    for (int i = 0; i < about->parameter_count; i++) {
+        parameters[i] = type_of(self, about->parameters[i], callee->lanes);
+    }
+    function = LLVMAddFunction(self->module, name,
+                               LLVMFunctionType(type_of(self, about->result, callee->lanes), parameters,
+                                                (unsigned)about->parameter_count, false));
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    const char *const flags[] = {"memory", "nounwind", "willreturn", about->is_rare ? "cold" : "speculatable"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        add_flag(self, function, flags[i]);
+    }
+    return function;
+}
+
+static LLVMValueRef emit_call(const emitter *self, const ir_node *node) {
+    LLVMValueRef arguments[MAX_PARAMETERS];
+    for (int i = 0; i < node->operand_count; i++) {
+        arguments[i] = value_of(self, node->operands[i]);
+    }
+    LLVMValueRef function = library_function(self, node->callee);
+    return LLVMBuildCall2(self->builder, LLVMGlobalGetValueType(function), function, arguments,
+                          (unsigned)node->operand_count, "");
+}
+
 static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
     switch (node->op) {
     case IR_SPLAT:
@@ -158,6 +198,10 @@ static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
         return any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
     case IR_WEAVE:
         return emit_weave(self, node);
+    case IR_CALL:
+        return emit_call(self, node);
+    case IR_RETURN:
+        return LLVMBuildRet(self->builder, value_of(self, node->operands[0]));
     default:
         return ir_is_lanewise(node) ? emit_lanewise(self, node) : emit_memory(self, node);
     }
@@ -285,14 +329,25 @@ static void add_attribute(const emitter *self, const char *name, const char *val
                                                       (unsigned)strlen(value)));
 }
 
+/* LLVM would otherwise split AVX-512 vectors in two on Intel's processors. */
+static void allow_wide_vectors(const emitter *self) {
+    add_attribute(self, "prefer-vector-width", "512");
+    add_attribute(self, "min-legal-vector-width", "512");
+}
+
+static void emit_library_body(emitter *self) {
+    self->function = library_function(self, self->program);
+    allow_wide_vectors(self);
+    LLVMPositionBuilderAtEnd(self->builder, new_block(self, "entry"));
+    emit_region(self, &self->program->body);
+}
+
 static void emit_body(emitter *self, const char *name) {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(self->context, 0);
     self->function =
         LLVMAddFunction(self->module, name, LLVMFunctionType(integer_type(self, 32), &pointer, 1, false));
     self->frame = LLVMGetParam(self->function, 0);
-    /* LLVM would otherwise split AVX-512 vectors in two on Intel's processors. */
-    add_attribute(self, "prefer-vector-width", "512");
-    add_attribute(self, "min-legal-vector-width", "512");
+    allow_wide_vectors(self);
     LLVMBasicBlockRef entry = new_block(self, "entry");
     self->stop = new_block(self, "stop");
     LLVMPositionBuilderAtEnd(self->builder, self->stop);
@@ -313,19 +368,19 @@ static void emit_body(emitter *self, const char *name) {
     LLVMBuildRet(self->builder, constant(self, IR_I32, 1, 0));
 }
 
-bool emit_function(emitter *self, const ir_program *program, const char *name) {
+void emit_function(emitter *self, const ir_program *program, const char *name) {
     size_t count = (size_t)program->node_count;
     self->program = program;
     self->values = (LLVMValueRef *)calloc(count + (size_t)(program->local_count + program->table_count),
                                           sizeof(LLVMValueRef));
     self->targets = (LLVMBasicBlockRef *)calloc(count, sizeof(LLVMBasicBlockRef));
-    bool has_memory = self->values && self->targets;
-    if (has_memory) {
+    if (self->values && self->targets) {
         self->locals = self->values + count;
         self->tables = self->locals + program->local_count;
-        emit_body(self, name);
+        program->function ? emit_library_body(self) : emit_body(self, name);
+    } else {
+        snprintf(self->options->error, sizeof self->options->error, "out of memory");
     }
     free((void *)self->values);
     free((void *)self->targets);
-    return has_memory;
 }

@@ -11,7 +11,7 @@
 enum { MAX_ELEMENTS = 256 };
 
 typedef struct {
-    const native_module *options;
+    native_module *options;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
@@ -21,7 +21,7 @@ typedef struct {
     LLVMValueRef cell[3];
     LLVMValueRef *values;       /* By id. */
     LLVMBasicBlockRef *targets; /* By id: where a jump to a construct goes. */
-    LLVMValueRef arrays[MAX_INPUTS], results[RIDGE_KERNEL_MAX_RESULTS], strips[IR_F64 + 1];
+    LLVMValueRef arrays[MAX_INPUTS], results[RIDGE_KERNEL_MAX_RESULTS], strips[IR_TYPE_COUNT];
     LLVMValueRef *locals, *tables;
     LLVMValueRef cancelled;
     LLVMBasicBlockRef stop;
@@ -31,8 +31,11 @@ typedef struct {
     bool streams; /* Its results are stored past the caches. */
 } emitter;
 
-/* Adds a native_function called `name` to the module. Returns false if memory ran out. */
-bool emit_function(emitter *self, const ir_program *program, const char *name);
+/* Adds a native_function called `name` to the module, or a function of the library. On failure it sets the
+ * module's error. */
+void emit_function(emitter *self, const ir_program *program, const char *name);
+/* Sets that error, and gives something to go on with. */
+LLVMValueRef unknown_operation(const emitter *self, const ir_node *node);
 
 LLVMTypeRef integer_type(const emitter *self, int bits);
 LLVMTypeRef with_lanes(LLVMTypeRef element, int lanes);

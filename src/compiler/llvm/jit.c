@@ -131,10 +131,16 @@ static bool begin_build(build *self, native_module *module) {
     LLVMSetModuleDataLayout(self->code.module, layout);
     LLVMDisposeTargetData(layout);
     LLVMDisposeMessage(triple);
+    for (int i = 0; i < module->function_count; i++) {
+        emit_function(&self->code, module->functions[i], NULL);
+    }
     for (int part = 0; part < NATIVE_PARTS; part++) {
-        if (module->programs[part] && !emit_function(&self->code, module->programs[part], part_names[part])) {
-            return complain(module, "out of memory");
+        if (module->programs[part]) {
+            emit_function(&self->code, module->programs[part], part_names[part]);
         }
+    }
+    if (module->error[0]) {
+        return false;
     }
     return optimize_module(self, module);
 }
@@ -171,7 +177,7 @@ static char *print(native_module *module, bool as_assembly) {
     return text;
 }
 
-/* The plugin is loaded privately, so SLEEF and libm are found through its own handle. */
+/* The plugin is loaded privately, so libm is found through its own handle. */
 static bool link_libraries(native_module *module, LLVMOrcLLJITRef jit) {
     Dl_info plugin;
     LLVMOrcDefinitionGeneratorRef generator = NULL;

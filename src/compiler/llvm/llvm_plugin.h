@@ -12,7 +12,7 @@ typedef struct {
     const void *const *arrays;
     const double *numbers;
     void *const *results;
-    void *strips[IR_F64 + 1];
+    void *strips[IR_TYPE_COUNT];
     const atomic_bool *cancelled;
     kernel_fault *fault;
     uint32_t seed[2];
@@ -31,6 +31,8 @@ typedef struct {
     bool is_host_best;   /* The processor has nothing wider, so the code can be tuned for it. */
     bool outgrows_core;  /* The results would not stay in one core's own caches, */
     bool outgrows_cache; /* or even in the shared one. */
+    const ir_program *const *functions; /* Of the library, each after those that it calls. */
+    int function_count;
     char error[512];
 } native_module;
 

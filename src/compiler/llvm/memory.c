@@ -20,7 +20,7 @@ static LLVMTypeRef element_type(const emitter *self, ridge_dtype dtype) {
     static const int bits[] = {
         [RIDGE_BOOL] = 8,   [RIDGE_INT8] = 8,    [RIDGE_UINT8] = 8,  [RIDGE_INT16] = 16, [RIDGE_UINT16] = 16,
         [RIDGE_INT32] = 32, [RIDGE_UINT32] = 32, [RIDGE_INT64] = 64, [RIDGE_UINT64] = 64};
-    return dtype >= RIDGE_FLOAT32 ? type_of(self, dtype == RIDGE_FLOAT32 ? IR_F32 : IR_F64, 1)
+    return dtype == RIDGE_FLOAT32 || dtype == RIDGE_FLOAT64 ? type_of(self, dtype == RIDGE_FLOAT32 ? IR_F32 : IR_F64, 1)
                                   : integer_type(self, bits[dtype]);
 }
 
@@ -204,7 +204,7 @@ static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
     LLVMValueRef loaded =
         node->operands[1]->lanes > 1 ? gather_input(self, node, element) : load_strided(self, node, element);
     LLVMTypeRef type = type_of(self, node->type, node->lanes);
-    bool is_signed = dtype >= RIDGE_INT8 && dtype <= RIDGE_INT64;
+    bool is_signed = dtype == RIDGE_INT8 || dtype == RIDGE_INT16 || dtype == RIDGE_INT32 || dtype == RIDGE_INT64;
     if (node->type == IR_WHOLE) {
         return LLVMBuildCast(self->builder, is_signed ? LLVMSIToFP : LLVMUIToFP, loaded, type, "");
     }
@@ -396,9 +396,11 @@ LLVMValueRef emit_memory(const emitter *self, const ir_node *node) {
     case IR_STRIP_LOAD:
     case IR_STRIP_STORE:
         return access_strip(self, node);
-    default:
+    case IR_STORE:
         store_result(self, node);
         return NULL;
+    default:
+        return unknown_operation(self, node);
     }
 }
 

@@ -2,7 +2,6 @@
 #include "compiler/llvm/emitter.h"
 
 #include <math.h>
-#include <stdio.h>
 
 static LLVMValueRef constant_like(const emitter *self, const ir_node *node, double number) {
     return constant(self, node->type, node->lanes, number);
@@ -20,65 +19,7 @@ static LLVMValueRef is_less(const emitter *self, LLVMValueRef a, LLVMValueRef b)
     return LLVMBuildFCmp(self->builder, LLVMRealOLT, a, b, "");
 }
 
-/* ---- Math ---- */
-
-static const char *sleef_instructions(const emitter *self, int bits) {
-    cpu_feature instructions = self->options->instructions;
-    if (bits < 128) {
-        return instructions == CPU_ANY ? "purec" : "purecfma";
-    }
-    if (instructions == CPU_ANY || instructions == CPU_NEON) {
-        return ""; /* SLEEF chooses. */
-    }
-    return bits == 512 ? "avx512f" : bits == 256 ? "avx2" : "avx2128";
-}
-
-/* SLEEF's name for the error bound in ULPs. */
-static const char *sleef_accuracy(const emitter *self, ir_math function) {
-    bool has_faster = function != MATH_ACOSH && function != MATH_ASINH && function != MATH_ATANH &&
-                      function != MATH_EXP && function != MATH_EXPM1 && function != MATH_LOG10 &&
-                      function != MATH_LOG1P && function != MATH_POW;
-    return self->program->signature->fast_math && has_faster ? "u35" : function == MATH_HYPOT ? "u05" : "u10";
-}
-
-static LLVMValueRef call_sleef(const emitter *self, const ir_node *node, int lanes, LLVMValueRef *arguments) {
-    char name[64];
-    bool is_single = node->type == IR_F32;
-    snprintf(name, sizeof name, "Sleef_%s%c%d_%s%s", ir_math_name(node->index), is_single ? 'f' : 'd', lanes,
-             sleef_accuracy(self, (ir_math)node->index),
-             sleef_instructions(self, lanes * (is_single ? 32 : 64)));
-    LLVMTypeRef type = type_of(self, node->type, lanes);
-    LLVMTypeRef signature =
-        LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, (unsigned)node->operand_count, false);
-    LLVMValueRef function = LLVMGetNamedFunction(self->module, name);
-    function = function ? function : LLVMAddFunction(self->module, name, signature);
-    return LLVMBuildCall2(self->builder, signature, function, arguments, (unsigned)node->operand_count, "");
-}
-
-/* LLVM's own vector sine calls the scalar one for each lane. */
-static LLVMValueRef emit_math(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
-    if (node->lanes == 1) {
-        return call_sleef(self, node, 1, operands);
-    }
-    cpu_feature instructions = self->options->instructions;
-    int narrowest = node->type == IR_F32 ? 4 : 2;
-    int widest = narrowest * (instructions == CPU_AVX512 ? 4 : instructions == CPU_AVX2 ? 2 : 1);
-    int lanes = (int)max_i64(min_i64(node->lanes, widest), narrowest);
-    LLVMValueRef parts[MAX_ELEMENTS] = {0};
-    int count = 0;
-    for (int first = 0; first < node->lanes; first += lanes) {
-        int order[MAX_ELEMENTS];
-        LLVMValueRef arguments[2];
-        for (int i = 0; i < lanes; i++) {
-            order[i] = (first + i) % node->lanes;
-        }
-        for (int i = 0; i < node->operand_count; i++) {
-            arguments[i] = shuffle(self, operands[i], NULL, order, lanes);
-        }
-        parts[count++] = call_sleef(self, node, lanes, arguments);
-    }
-    return shuffle(self, concatenate(self, parts, count), NULL, NULL, node->lanes);
-}
+/* ---- Floats ---- */
 
 /* While the quotient is small enough to be exact, a fused multiply-add gives the exact remainder, or that
  * less one divisor if the quotient rounded up to a whole number. Anything else goes to fmod, lane by lane. */
@@ -115,33 +56,27 @@ static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLV
     return phi;
 }
 
-static LLVMValueRef fusable(const emitter *self, const ir_node *node, LLVMValueRef result) {
-    if (self->program->signature->fast_math && node->type != IR_WHOLE && LLVMIsAInstruction(result)) {
-        LLVMSetFastMathFlags(result, LLVMFastMathAllowContract);
-    }
-    return result;
-}
-
 static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
-    static const char *const intrinsics[] = {
+    static const char *const intrinsics[IR_OP_COUNT] = {
         [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum", [IR_ABS] = "llvm.fabs",
         [IR_FLOOR] = "llvm.floor", [IR_CEIL] = "llvm.ceil",   [IR_TRUNC] = "llvm.trunc",
-        [IR_SQRT] = "llvm.sqrt"};
-    static const LLVMOpcode opcodes[] = {
+        [IR_SQRT] = "llvm.sqrt",   [IR_MULTIPLY_ADD] = "llvm.fma"};
+    static const LLVMOpcode opcodes[IR_OP_COUNT] = {
         [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
-    if (node->op <= IR_DIVIDE) {
-        return fusable(self, node,
-                       LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], ""));
+    if (opcodes[node->op]) {
+        return LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], "");
+    }
+    if (intrinsics[node->op]) {
+        return call_intrinsic(self, intrinsics[node->op], (LLVMTypeRef[]){LLVMTypeOf(operands[0])}, 1, operands,
+                              node->operand_count);
     }
     switch (node->op) {
     case IR_REMAINDER:
         return emit_remainder(self, node, operands[0], operands[1]);
     case IR_NEGATE:
         return LLVMBuildFNeg(self->builder, operands[0], "");
-    case IR_MATH:
-        return emit_math(self, node, operands);
     default:
-        return intrinsic(self, intrinsics[node->op], operands[0], operands[1]);
+        return unknown_operation(self, node);
     }
 }
 
@@ -201,7 +136,7 @@ static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVM
 }
 
 static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
-    static const LLVMOpcode opcodes[] = {[IR_ADD] = LLVMAdd,
+    static const LLVMOpcode opcodes[IR_OP_COUNT] = {[IR_ADD] = LLVMAdd,
                                          [IR_SUBTRACT] = LLVMSub,
                                          [IR_MULTIPLY] = LLVMMul,
                                          [IR_AND] = LLVMAnd,
@@ -228,9 +163,12 @@ static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMV
     default:
         break;
     }
+    if (!opcodes[node->op]) {
+        return unknown_operation(self, node);
+    }
     LLVMValueRef result = LLVMBuildBinOp(self->builder, opcodes[node->op], a, b, "");
     /* This is what lets LLVM turn an index into a pointer that steps. */
-    if (node->op <= IR_MULTIPLY && !node->wraps && node->lanes == 1 && LLVMIsAInstruction(result)) {
+    if (ir_is_ring_operation(node->op) && !node->wraps && node->lanes == 1 && LLVMIsAInstruction(result)) {
         LLVMSetNSW(result, true);
     }
     return result;
@@ -274,15 +212,36 @@ static LLVMValueRef emit_to_int32(const emitter *self, const ir_node *node, LLVM
 
 static LLVMValueRef emit_comparison(const emitter *self, const ir_node *node, LLVMValueRef a,
                                     LLVMValueRef b) {
-    static const LLVMIntPredicate of_integers[] = {LLVMIntSLT, LLVMIntSLE, LLVMIntEQ, LLVMIntNE, LLVMIntULT};
-    static const LLVMRealPredicate of_floats[] = {LLVMRealOLT, LLVMRealOLE, LLVMRealOEQ, LLVMRealUNE};
+    static const LLVMIntPredicate of_integers[IR_OP_COUNT] = {[IR_LESS] = LLVMIntSLT, [IR_LESS_EQUAL] = LLVMIntSLE, [IR_EQUAL] = LLVMIntEQ, [IR_NOT_EQUAL] = LLVMIntNE, [IR_BELOW] = LLVMIntULT};
+    static const LLVMRealPredicate of_floats[IR_OP_COUNT] = {[IR_LESS] = LLVMRealOLT, [IR_LESS_EQUAL] = LLVMRealOLE, [IR_EQUAL] = LLVMRealOEQ, [IR_NOT_EQUAL] = LLVMRealUNE};
+    if (!of_integers[node->op]) {
+        return unknown_operation(self, node);
+    }
     return ir_is_float(node->operands[0]->type)
-               ? LLVMBuildFCmp(self->builder, of_floats[node->op - IR_LESS], a, b, "")
-               : LLVMBuildICmp(self->builder, of_integers[node->op - IR_LESS], a, b, "");
+               ? LLVMBuildFCmp(self->builder, of_floats[node->op], a, b, "")
+               : LLVMBuildICmp(self->builder, of_integers[node->op], a, b, "");
+}
+
+/* A double's low word comes first in memory. */
+static LLVMValueRef emit_word(const emitter *self, const ir_node *node, LLVMValueRef number) {
+    int order[MAX_ELEMENTS];
+    for (int lane = 0; lane < node->lanes; lane++) {
+        order[lane] = 2 * lane + (node->op == IR_HIGH_WORD);
+    }
+    LLVMValueRef words = LLVMBuildBitCast(self->builder, number, type_of(self, IR_I32, 2 * node->lanes), "");
+    return LLVMBuildBitCast(self->builder, shuffle(self, words, NULL, order, node->lanes),
+                            type_of(self, IR_I32, node->lanes), "");
+}
+
+static LLVMValueRef emit_from_words(const emitter *self, const ir_node *node, LLVMValueRef high, LLVMValueRef low) {
+    LLVMTypeRef vector = LLVMVectorType(integer_type(self, 32), (unsigned)node->lanes);
+    LLVMValueRef words[] = {LLVMBuildBitCast(self->builder, low, vector, ""),
+                            LLVMBuildBitCast(self->builder, high, vector, "")};
+    return LLVMBuildBitCast(self->builder, interleave(self, words, 2), type_of(self, IR_F64, node->lanes), "");
 }
 
 LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
-    LLVMValueRef operands[3] = {0};
+    LLVMValueRef operands[MAX_LANEWISE_OPERANDS] = {0};
     for (int i = 0; i < node->operand_count; i++) {
         operands[i] = value_of(self, node->operands[i]);
     }
@@ -293,6 +252,14 @@ LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
         return emit_conversion(self, node, operands[0]);
     case IR_UNSIGNED:
         return LLVMBuildUIToFP(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
+    case IR_TO_BITS:
+    case IR_FROM_BITS:
+        return LLVMBuildBitCast(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
+    case IR_HIGH_WORD:
+    case IR_LOW_WORD:
+        return emit_word(self, node, operands[0]);
+    case IR_FROM_WORDS:
+        return emit_from_words(self, node, operands[0], operands[1]);
     case IR_TO_INT32:
         return emit_to_int32(self, node, operands[0]);
     case IR_TO_INDEX:

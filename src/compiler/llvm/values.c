@@ -1,7 +1,14 @@
 /* Types, constants and the small pieces that the rest is built from. */
 #include "compiler/llvm/emitter.h"
 
+#include <stdio.h>
 #include <string.h>
+
+LLVMValueRef unknown_operation(const emitter *self, const ir_node *node) {
+    snprintf(self->options->error, sizeof self->options->error, "there is no code for the operation '%s' of %s",
+             ir_operation_of(node->op)->name, ir_type_name(node->type));
+    return LLVMGetPoison(type_of(self, node->type, node->lanes));
+}
 
 LLVMTypeRef integer_type(const emitter *self, int bits) {
     return LLVMIntTypeInContext(self->context, (unsigned)bits);
@@ -150,6 +157,8 @@ LLVMValueRef value_of(const emitter *self, const ir_node *node) {
         return constant(self, node->type, node->lanes, node->number);
     case IR_THREAD:
         return self->cell[node->axis];
+    case IR_PARAMETER:
+        return LLVMGetParam(self->function, (unsigned)node->index);
     case IR_LANE:
         return lane_numbers(self, node->lanes);
     default:

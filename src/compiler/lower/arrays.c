@@ -1,5 +1,7 @@
-/* Inputs, local arrays and holders. Indexing only narrows a view, until the last axis reads an element. */
+/* Inputs and local arrays. Indexing only narrows a view, until the last axis reads an element. */
 #include "compiler/lower/lowering.h"
+
+#include "core/tensor.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,7 +15,7 @@ static value view_value(lowering *self, array_view view) {
     return (value){VALUE_ARRAY, .view = kept};
 }
 
-static value whole_array(lowering *self, storage *array, bool is_temporary) {
+value whole_array(lowering *self, storage *array, bool is_temporary) {
     return view_value(
         self, (array_view){array, .inside = ir_boolean(self->ir, true), .is_temporary = is_temporary});
 }
@@ -22,11 +24,8 @@ value with_temporary(lowering *self, value array, bool is_temporary) {
     array_view view = *array.view;
     view.is_temporary = is_temporary;
     view.elements = is_temporary ? view.elements : NULL;
-    return view_value(self, view);
-}
-
-static bool holds_fractions(ridge_dtype dtype) {
-    return dtype == RIDGE_FLOAT32 || dtype == RIDGE_FLOAT64;
+    array.view = view_value(self, view).view;
+    return array;
 }
 
 value input_value(lowering *self, int input) {
@@ -39,7 +38,7 @@ value input_value(lowering *self, int input) {
                                           : literal_value(self, given->number);
     }
     ir_type type = given->dtype == RIDGE_BOOL ? IR_BOOL : IR_WHOLE;
-    type = holds_fractions(given->dtype) ? self->signature->real : type;
+    type = dtype_is_float(given->dtype) ? ir_real_type(self->signature) : type;
     return number_value(ir_leaf(self->ir, IR_NUMBER, type, input, 0));
 }
 
@@ -58,8 +57,13 @@ static ir_node *next_extent(lowering *self, const array_view *view) {
                               : ir_integer(self->ir, extent);
 }
 
+static bool is_grown(const array_view *view) {
+    return view->storage && view->storage->is_grown && view->depth == 0;
+}
+
 value array_length(lowering *self, const array_view *view) {
-    return integer_value(self, next_extent(self, view));
+    return integer_value(self, is_grown(view) ? ir_get(self->ir, view->storage->current_length)
+                                              : next_extent(self, view));
 }
 
 int64_t shape_elements(const array_shape *shape) {
@@ -85,7 +89,7 @@ array_shape fixed_shape(lowering *self, value any, const syntax *where) {
     return shape;
 }
 
-static bool same_shape(const array_shape *a, const array_shape *b) {
+bool same_shape(const array_shape *a, const array_shape *b) {
     return a->rank == b->rank && memcmp(a->extents, b->extents, sizeof a->extents) == 0;
 }
 
@@ -104,7 +108,7 @@ static value read_input(lowering *self, const array_view *view) {
         return number_value(ir_binary(ir, IR_NOT_EQUAL, element, ir_integer(ir, 0)));
     }
     element = dtype == RIDGE_UINT32 ? ir_unary(ir, IR_UNSIGNED, element) : element;
-    return number_value(ir_convert(ir, element, holds_fractions(dtype) ? self->signature->real : IR_WHOLE));
+    return number_value(ir_convert(ir, element, dtype_is_float(dtype) ? ir_real_type(self->signature) : IR_WHOLE));
 }
 
 /* Where the view starts in its storage. */
@@ -126,13 +130,6 @@ static bool is_fixed_element(const ir_node *inside, const ir_node *offset) {
     return ir_is_constant(inside, 1) && offset->op == IR_CONSTANT;
 }
 
-/* What is read from a place takes any wider type that this walk has found for it. So a chain of places, each
- * given its value from the one before, is typed in one walk instead of one walk a link. */
-static value read_as_known(lowering *self, const fact *place, ir_node *number) {
-    number = place->type > number->type ? ir_convert(self->ir, number, place->type) : number;
-    return (value){VALUE_NUMBER, .number = number, .may_be_boolean = place->has_boolean};
-}
-
 static value read_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset) {
     ir_builder *ir = self->ir;
     ir_node *element = ir_constant(ir, array->type, 1, 0);
@@ -150,16 +147,6 @@ static value read_storage(lowering *self, const storage *array, ir_node *inside,
     return read_as_known(self, array->fact, element);
 }
 
-/* Converts to the type that a place has on this walk, and widens its fact for the next. */
-static ir_node *admit(lowering *self, fact *place, ir_type type, value number) {
-    bool is_news = number.number->type > place->type || (number.may_be_boolean && !place->has_boolean);
-    self->known->has_changed |= is_news;
-    place->type = number.number->type > place->type ? number.number->type : place->type;
-    place->has_boolean |= number.may_be_boolean;
-    return number.number->type > type ? ir_constant(self->ir, type, 1, 0)
-                                      : ir_convert(self->ir, number.number, type);
-}
-
 static void write_storage(lowering *self, const storage *array, ir_node *inside, ir_node *offset,
                           value number, const syntax *where) {
     ir_builder *ir = self->ir;
@@ -167,7 +154,7 @@ static void write_storage(lowering *self, const storage *array, ir_node *inside,
     if (array->cut_to == RIDGE_INT32) {
         number = integer_value(self, as_int32(self, number, where));
     } else if (array->cut_to == RIDGE_FLOAT32) {
-        number = number_value(ir_convert(ir, ir_convert(ir, element, IR_F32), self->signature->real));
+        number = number_value(ir_convert(ir, ir_convert(ir, element, IR_F32), ir_real_type(self->signature)));
     }
     element = admit(self, array->fact, array->type, number);
     if (array->local >= 0) {
@@ -184,6 +171,14 @@ static void write_storage(lowering *self, const storage *array, ir_node *inside,
     }
 }
 
+ir_node *check_inside(lowering *self, ir_node *holds, const syntax *where) {
+    ir_builder *ir = self->ir;
+    ir_node *operands[] = {ir_unary(ir, IR_NOT, holds), ir_leaf(ir, IR_THREAD, IR_I32, 0, 0),
+                           ir_leaf(ir, IR_THREAD, IR_I32, 0, 1)};
+    return ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = FAULT_OUTSIDE, .position = where->position},
+                  operands, 3);
+}
+
 /* `where` is NULL for an index that is known to be inside. */
 static array_view narrow_view(lowering *self, const array_view *view, ir_node *index, const syntax *where) {
     ir_builder *ir = self->ir;
@@ -195,10 +190,7 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
     ir_node *is_inside = ir_binary(ir, IR_BELOW, index, next_extent(self, view));
     part.inside = ir_binary(ir, IR_AND, view->inside, is_inside);
     if (self->signature->checked) {
-        ir_node *operands[3] = {ir_unary(ir, IR_NOT, is_inside)};
-        operands[1] = ir_leaf(ir, IR_THREAD, IR_I32, 0, 0);
-        operands[2] = ir_leaf(ir, IR_THREAD, IR_I32, 0, 1);
-        ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .position = where->position}, operands, 3);
+        check_inside(self, is_inside, where);
     }
     return part;
 }
@@ -209,11 +201,12 @@ value array_element(lowering *self, const array_view *view, ir_node *index, cons
         return view->elements[(int)index->number];
     }
     array_view part = narrow_view(self, view, index, where);
-    if (part.depth < rank_of(self, view)) {
-        return view_value(self, part);
-    }
-    return part.storage ? read_storage(self, part.storage, part.inside, flat_offset(self, &part))
-                        : read_input(self, &part);
+    value element = part.depth < rank_of(self, view) ? view_value(self, part)
+                    : part.storage ? read_storage(self, part.storage, part.inside, flat_offset(self, &part))
+                                   : read_input(self, &part);
+    bool may_be_hole = part.storage && part.storage->may_have_holes;
+    element.defined = may_be_hole ? ir_undefined(self->ir, IR_BOOL, 1) : part.inside;
+    return element;
 }
 
 /* The element at `index` in row-major order. A number is every element of itself. */
@@ -231,7 +224,7 @@ value flat_element(lowering *self, value any, const array_shape *shape, ir_node 
 
 /* ---- Whole arrays ---- */
 
-static storage *new_storage(lowering *self, fact *about, int position) {
+storage *new_storage(lowering *self, fact *about, int position) {
     int64_t length = shape_elements(&about->shape);
     storage *array = NEW(self->space, storage, 1);
     *array =
@@ -269,13 +262,16 @@ static void share(lowering *self, storage *array, const syntax *where) {
     }
 }
 
-/* Writes `from`, an array of this shape or one number for every element, at the start of `to`. */
-static void copy_elements(lowering *self, const array_view *to, value from, const array_shape *shape,
+void copy_elements(lowering *self, const array_view *to, value from, const array_shape *shape,
                           const syntax *where) {
     ir_builder *ir = self->ir;
     if (from.kind == VALUE_ARRAY && from.view->storage && !from.view->is_temporary) {
         share(self, from.view->storage, where);
         share(self, to->storage, where);
+    }
+    if (from.kind == VALUE_ARRAY && is_grown(from.view)) { /* The copy's length is fixed. */
+        ir_node *length = ir_get(ir, from.view->storage->current_length);
+        check_inside(self, ir_binary(ir, IR_EQUAL, length, next_extent(self, from.view)), where);
     }
     ir_node *start = flat_offset(self, to);
     int count = (int)shape_elements(shape);
@@ -304,13 +300,32 @@ static value new_array(lowering *self, fact *about, const array_shape *shape, co
     return whole_array(self, new_storage(self, about, where->position), true);
 }
 
+/* Of zeros, unless the caller is about to set every element. */
+static value new_growing_array(lowering *self, array_shape first, bool will_be_set, const syntax *where) {
+    fact *about = next_fact(self);
+    array_shape shape = grown_shape(about, first);
+    value array = new_array(self, about, &shape, where);
+    storage *made = array.view->storage;
+    made->can_grow = true;
+    made->first_length = (int)first.extents[0];
+    made->is_grown = shape.extents[0] > first.extents[0];
+    made->may_have_holes = made->is_grown || !will_be_set;
+    if (made->is_grown) {
+        made->current_length = ir_new_variable(self->ir, ir_integer(self->ir, made->first_length));
+    }
+    if (made->may_have_holes) {
+        copy_elements(self, array.view, whole_value(self, 0), &shape, where);
+    }
+    return array;
+}
+
 value make_array(lowering *self, const value *elements, int count, const syntax *where) {
     array_shape row = count ? fixed_shape(self, elements[0], where) : (array_shape){0};
     if (row.rank == MAX_ARRAY_RANK) {
         refuse(self->space, where->position, "an array can have at most %d dimensions", MAX_ARRAY_RANK);
     }
     array_shape shape = {row.rank + 1, {count, row.extents[0], row.extents[1], row.extents[2]}};
-    value array = new_array(self, next_fact(self), &shape, where);
+    value array = new_growing_array(self, shape, true, where);
     for (int i = 0; i < count; i++) {
         array_shape given = fixed_shape(self, elements[i], where->items[i]);
         if (!same_shape(&given, &row)) {
@@ -320,7 +335,7 @@ value make_array(lowering *self, const value *elements, int count, const syntax 
         copy_elements(self, &part, elements[i], &row, where->items[i]);
     }
     array_view literal = *array.view;
-    literal.elements = row.rank == 0 ? elements : NULL;
+    literal.elements = row.rank == 0 && !is_grown(&literal) ? elements : NULL;
     return view_value(self, literal);
 }
 
@@ -330,10 +345,11 @@ value construct_array(lowering *self, built_in constructor, value length, const 
         refuse(self->space, where->position, "an array's length must be a constant whole number");
     }
     array_shape shape = {1, {(int64_t)fmin(count->number, INT32_MAX)}};
-    value array = new_array(self, next_fact(self), &shape, where);
-    if (constructor != BUILT_IN_ARRAY) {
-        array.view->storage->cut_to = constructor == BUILT_IN_INT32_ARRAY ? RIDGE_INT32 : RIDGE_FLOAT32;
+    if (constructor == BUILT_IN_ARRAY) {
+        return new_growing_array(self, shape, false, where);
     }
+    value array = new_array(self, next_fact(self), &shape, where);
+    array.view->storage->cut_to = constructor == BUILT_IN_INT32_ARRAY ? RIDGE_INT32 : RIDGE_FLOAT32;
     copy_elements(self, array.view, whole_value(self, 0), &shape, where);
     return array;
 }
@@ -355,12 +371,14 @@ void fill_array(lowering *self, const array_view *view, value element, const syn
         refuse(self->space, where->position, "only an array of numbers can be filled");
     }
     begin_change(self, view, where);
+    view->storage->may_have_holes &= !view->is_temporary;
     copy_elements(self, view, element, &shape, where);
 }
 
 void assign_element(lowering *self, const array_view *view, ir_node *index, value element,
                     const syntax *where) {
     begin_change(self, view, where);
+    prepare_write(self, view, index, extent_of(self, view, view->depth), element, where);
     array_view part = narrow_view(self, view, index, where);
     array_shape shape = fixed_shape(self, (value){VALUE_ARRAY, .view = &part}, where);
     array_shape given = fixed_shape(self, element, where);
@@ -378,7 +396,7 @@ void assign_element(lowering *self, const array_view *view, ir_node *index, valu
 value name_value(lowering *self, value any, const symbol *name, const syntax *where) {
     fact *about_copy = next_fact(self); /* Even for a number, which the next walk may find to be an array. */
     if (any.kind != VALUE_ARRAY) {
-        return any.kind == VALUE_NUMBER ? (value){VALUE_NUMBER, 0, any.may_be_boolean, any.number} : any;
+        return any.kind == VALUE_NUMBER ? (value){VALUE_NUMBER, 0, any.may_be_boolean, any.number, .defined = any.defined} : any;
     }
     const array_view *view = any.view;
     bool needs_copy = view->storage
@@ -388,78 +406,9 @@ value name_value(lowering *self, value any, const symbol *name, const syntax *wh
         array_shape shape = fixed_shape(self, any, where);
         value copy = new_array(self, about_copy, &shape, where);
         copy_elements(self, copy.view, any, &shape, where);
-        any = copy;
+        any.view = copy.view;
     } else if (view->storage && view->depth > 0) {
         view->storage->has_named_row = true;
     }
     return with_temporary(self, any, false);
-}
-
-/* ---- Holders ---- */
-
-holder new_holder(lowering *self) {
-    holder place = {next_fact(self), .created_at = self->steps};
-    if (place.fact->shape.rank == 0) {
-        ir_type type = place.fact->type;
-        place.variable = ir_new_variable(self->ir, ir_constant(self->ir, type, 1, type == IR_BOOL ? 0 : NAN));
-        return place;
-    }
-    place.storage = new_storage(self, place.fact, NO_POSITION);
-    place.storage->is_holder = true;
-    if (place.storage->local >= 0) {
-        copy_elements(self, whole_array(self, place.storage, true).view, whole_value(self, 0),
-                      &place.fact->shape, &(syntax){.position = NO_POSITION});
-    }
-    return place;
-}
-
-/* It is too late to give the holder its variables. Storage that is never run stands in for them, so that this
- * walk can go on to learn the other shapes. */
-static void learn_shape(lowering *self, holder *place, const array_shape *shape) {
-    place->fact->shape = *shape;
-    place->storage = NEW(self->space, storage, 1);
-    *place->storage = (storage){place->fact, place->fact->type, (int)shape_elements(shape),
-                                .local = 0,  .is_holder = true, .created_at = place->created_at};
-    self->known->has_changed = self->known->has_stand_ins = true;
-}
-
-void store_holder(lowering *self, holder *place, value any, const syntax *where) {
-    if (any.kind == VALUE_UNDEFINED) {
-        if (!place->storage) {
-            ir_type type = ir_get(self->ir, place->variable)->type;
-            ir_set(self->ir, place->variable, ir_constant(self->ir, type, 1, type == IR_BOOL ? 0 : NAN));
-        }
-        return;
-    }
-    if (any.kind != VALUE_NUMBER && any.kind != VALUE_ARRAY) {
-        refuse(self->space, where->position,
-               "choosing %s at run time is not supported in kernels: use a const", describe_value(any));
-    }
-    array_shape shape = fixed_shape(self, any, where);
-    if (shape.rank > 0 && !place->storage) {
-        if (shape_elements(&shape) > MAX_LOCAL_ELEMENTS) {
-            refuse(
-                self->space, where->position,
-                "this array would be copied, and a cell's local arrays can have at most %d elements in all",
-                MAX_LOCAL_ELEMENTS);
-        }
-        learn_shape(self, place, &shape);
-    }
-    if (!same_shape(&shape, &place->fact->shape)) {
-        refuse(self->space, where->position, "this is %s, where another path has an array of %" PRId64,
-               shape.rank ? "an array of a different shape" : "a number", place->fact->shape.extents[0]);
-    }
-    if (place->storage) {
-        copy_elements(self, whole_array(self, place->storage, false).view, any, &shape, where);
-    } else {
-        ir_set(self->ir, place->variable,
-               admit(self, place->fact, ir_get(self->ir, place->variable)->type, any));
-    }
-}
-
-value load_holder(lowering *self, const holder *place) {
-    if (place->storage) {
-        return whole_array(self, place->storage, false);
-    }
-    return read_as_known(self, place->fact, ir_get(self->ir, place->variable));
 }

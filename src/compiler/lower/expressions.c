@@ -3,10 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-static value built_in_value(built_in which) {
-    return (value){VALUE_BUILT_IN, (int)which};
-}
-
 static value lower_name(lowering *self, const syntax *node) {
     const char *name = node->word->text;
     if (node->symbol) {
@@ -22,105 +18,17 @@ static value lower_name(lowering *self, const syntax *node) {
     if (strcmp(name, "undefined") == 0) {
         return (value){VALUE_UNDEFINED};
     }
+    if (strcmp(name, "null") == 0) {
+        refuse(self->space, node->position, "'null' is not supported in kernels, except to compare with");
+    }
+    if (global_function(name).kind == VALUE_INTRINSIC) {
+        return global_function(name);
+    }
     return built_in_value(strcmp(name, "Math") == 0           ? BUILT_IN_MATH
+                          : strcmp(name, "Number") == 0       ? BUILT_IN_NUMBER
                           : strcmp(name, "Array") == 0        ? BUILT_IN_ARRAY
                           : strcmp(name, "Float32Array") == 0 ? BUILT_IN_FLOAT32_ARRAY
                                                               : BUILT_IN_INT32_ARRAY);
-}
-
-/* ---- Members ---- */
-
-static value object_value(const field *fields, int count) {
-    return (value){VALUE_OBJECT, count, .fields = fields};
-}
-
-static value axes_object(lowering *self, ir_op leaf) {
-    field *fields = NEW(self->space, field, 3);
-    for (int axis = 0; axis < 3; axis++) {
-        int64_t size = self->signature->size[axis];
-        ir_node *number = leaf == IR_SIZE && size != SYMBOLIC ? ir_integer(self->ir, size)
-                                                              : ir_leaf(self->ir, leaf, IR_I32, 0, axis);
-        fields[axis] = (field){(const char *[]){"x", "y", "z"}[axis], integer_value(self, number)};
-    }
-    return object_value(fields, 3);
-}
-
-static value constants_object(lowering *self) {
-    const ir_signature *signature = self->signature;
-    int count = signature->input_count - signature->argument_count;
-    field *fields = NEW(self->space, field, count);
-    for (int i = 0; i < count; i++) {
-        int input = signature->argument_count + i;
-        fields[i] = (field){signature->inputs[input].constant_name, input_value(self, input)};
-    }
-    return object_value(fields, count);
-}
-
-static const field *find_field(value object, const char *name) {
-    for (int i = 0; i < object.index; i++) {
-        if (strcmp(object.fields[i].name, name) == 0) {
-            return &object.fields[i];
-        }
-    }
-    return NULL;
-}
-
-static value object_member(lowering *self, value object, const syntax *member) {
-    const char *name = member->word->text;
-    const field *found = find_field(object, name);
-    if (found) {
-        return found->value;
-    }
-    suggestion nearest = {name};
-    for (int i = 0; i < object.index; i++) {
-        suggest(&nearest, object.fields[i].name);
-    }
-    bool is_constant = member->kind == SYNTAX_MEMBER && member->first->kind == SYNTAX_MEMBER &&
-                       strcmp(member->first->word->text, "constants") == 0;
-    refuse(self->space, member->position,
-           is_constant ? "no constant called '%.60s' was given%s" : "this has no property '%.60s'%s", name,
-           suggestion_text(self->space, &nearest));
-}
-
-static value this_member(lowering *self, const syntax *member) {
-    const char *name = member->word->text;
-    if (strcmp(name, "thread") == 0 || strcmp(name, "output") == 0) {
-        return axes_object(self, name[0] == 't' ? IR_THREAD : IR_SIZE);
-    }
-    if (strcmp(name, "constants") == 0) {
-        return constants_object(self);
-    }
-    const field fields[] = {{"color", built_in_value(BUILT_IN_COLOR)}, {"thread"}, {"output"}, {"constants"}};
-    return object_member(self, object_value(fields, COUNT_OF(fields)), member);
-}
-
-/* gpu.js names the elements of a pixel. */
-static ir_node *channel_index(lowering *self, const syntax *member) {
-    const char *channels = "rgba";
-    const char *name = member->word->text;
-    if (strlen(name) == 1 && strchr(channels, name[0])) {
-        return ir_integer(self->ir, strchr(channels, name[0]) - channels);
-    }
-    suggestion nearest = {name};
-    suggest(&nearest, "length");
-    refuse(self->space, member->position, "'.%.60s' of an array is not supported in kernels%s", name,
-           suggestion_text(self->space, &nearest));
-}
-
-static value member_of(lowering *self, value object, const syntax *member) {
-    if (object.kind == VALUE_ARRAY) {
-        return strcmp(member->word->text, "length") == 0
-                   ? array_length(self, object.view)
-                   : array_element(self, object.view, channel_index(self, member), member);
-    }
-    if (object.kind == VALUE_BUILT_IN && object.index <= BUILT_IN_MATH) {
-        return object.index == BUILT_IN_THIS ? this_member(self, member) : math_member(self, member);
-    }
-    if (object.kind != VALUE_OBJECT) {
-        refuse(self->space, member->position, "%s has no property '%.60s' in kernels", describe_value(object),
-               member->word->text);
-    }
-    return object_member(self, object, member);
 }
 
 static const array_view *as_array(lowering *self, value any, const syntax *where) {
@@ -131,13 +39,6 @@ static const array_view *as_array(lowering *self, value any, const syntax *where
 }
 
 /* ---- Assignment ---- */
-
-/* A variable, or an element whose array and index have been evaluated. */
-typedef struct {
-    const syntax *node;
-    const array_view *view;
-    ir_node *index;
-} place;
 
 static place lower_place(lowering *self, const syntax *node) {
     if (node->kind == SYNTAX_NAME) {
@@ -162,7 +63,7 @@ static value read_place(lowering *self, const place *from) {
                       : lower_name(self, from->node);
 }
 
-static void write_place(lowering *self, const place *to, value any) {
+void write_place(lowering *self, const place *to, value any) {
     if (to->view) {
         assign_element(self, to->view, to->index, any, to->node);
         return;
@@ -214,50 +115,6 @@ void bind_pattern(lowering *self, const syntax *pattern, value any) {
     }
 }
 
-/* Whether evaluating it when JavaScript would not is both harmless and cheap. */
-static bool is_simple(const syntax *node) {
-    switch (node->kind) {
-    case SYNTAX_NUMBER:
-    case SYNTAX_BOOLEAN:
-    case SYNTAX_NAME:
-    case SYNTAX_THIS:
-        return true;
-    case SYNTAX_MEMBER:
-        return (node->first->kind != SYNTAX_NAME || strlen(node->word->text) > 1) && is_simple(node->first);
-    case SYNTAX_UNARY:
-        return is_simple(node->first);
-    case SYNTAX_BINARY:
-        return is_simple(node->first) && is_simple(node->second);
-    default:
-        return false;
-    }
-}
-
-/* For && and ||, which give an operand. With a `target`, the right one is also assigned to it. */
-static value lower_logical(lowering *self, const syntax *node, value left, const place *target) {
-    bool is_and = node->operation == OPERATOR_AND;
-    holder result = new_holder(self);
-    ir_node *truth = as_truth(self, left, node);
-    /* Conditions stay one expression where they can, from which ranges learn more than from branches. */
-    bool is_eager = !target && is_simple(node->second);
-    value right = is_eager ? lower_expression(self, node->second) : left;
-    if (is_eager && left.number == truth && right.number && right.number->type == IR_BOOL) {
-        return number_value(ir_binary(self->ir, is_and ? IR_AND : IR_OR, truth, right.number));
-    }
-    store_holder(self, &result, left, node);
-    ir_begin_if(self->ir, truth);
-    if (!is_and) {
-        ir_else(self->ir);
-    }
-    right = is_eager ? right : lower_expression(self, node->second);
-    store_holder(self, &result, right, node->second);
-    if (target) {
-        write_place(self, target, right);
-    }
-    ir_end(self->ir);
-    return load_holder(self, &result);
-}
-
 static value lower_assignment(lowering *self, const syntax *node) {
     if (!node->operation && (node->first->kind == SYNTAX_ARRAY || node->first->kind == SYNTAX_OBJECT)) {
         value whole = lower_expression(self, node->second);
@@ -266,7 +123,7 @@ static value lower_assignment(lowering *self, const syntax *node) {
     }
     place target = lower_place(self, node->first);
     value old = node->operation ? read_place(self, &target) : (value){VALUE_UNDEFINED};
-    if (node->operation == OPERATOR_AND || node->operation == OPERATOR_OR) {
+    if (is_short_circuit(node->operation)) {
         return lower_logical(self, node, old, &target);
     }
     value result = lower_expression(self, node->second);
@@ -279,18 +136,6 @@ static value lower_assignment(lowering *self, const syntax *node) {
 }
 
 /* ---- The rest ---- */
-
-static value lower_conditional(lowering *self, const syntax *node) {
-    ir_node *condition = as_truth(self, lower_expression(self, node->first), node->first);
-    holder result = new_holder(self);
-    ir_begin_if(self->ir, condition);
-    store_holder(self, &result, lower_expression(self, node->second), node->second);
-    ir_else(self->ir);
-    store_holder(self, &result, lower_expression(self, node->third), node->third);
-    ir_end(self->ir);
-    value chosen = load_holder(self, &result);
-    return result.storage && !result.storage->is_shared ? with_temporary(self, chosen, true) : chosen;
-}
 
 static value *lower_items(lowering *self, const syntax *list) {
     value *items = NEW(self->space, value, list->item_count);
@@ -309,8 +154,8 @@ static value lower_object(lowering *self, const syntax *node) {
                    property->word->text);
         }
         value given = lower_expression(self, property->first);
-        if (given.kind == VALUE_FUNCTION) {
-            refuse(self->space, property->position, "methods are not supported in kernels");
+        if (given.kind == VALUE_FUNCTION && given.function->uses_own_this) {
+            refuse(self->space, property->position, "methods that use 'this' are not supported in kernels");
         }
         fields[i] =
             (field){property->word->text, name_value(self, given, &(symbol){.kind = SYMBOL_CONST}, property)};
@@ -319,45 +164,98 @@ static value lower_object(lowering *self, const syntax *node) {
     return object_value(fields, node->item_count);
 }
 
+static value lower_fill(lowering *self, value array, const syntax *call) {
+    array_view *filled = NEW(self->space, array_view, 1);
+    *filled = *array.view;
+    filled->elements = NULL;
+    fill_array(self, array.view, lower_expression(self, call->items[0]), call->first);
+    return (value){VALUE_ARRAY, .view = filled};
+}
+
+static value lower_push(lowering *self, value array, const syntax *call) {
+    const value *elements = lower_items(self, call);
+    for (int i = 0; i < call->item_count; i++) {
+        ir_node *end = as_index(self, array_length(self, array.view), call);
+        assign_element(self, array.view, end, elements[i], call->first);
+    }
+    return array_length(self, array.view);
+}
+
+static value call_built_in(lowering *self, built_in callee, const value *arguments, int count,
+                           const syntax *where) {
+    if (callee == BUILT_IN_COLOR) {
+        set_color(self, arguments, count, where);
+        return (value){VALUE_UNDEFINED};
+    }
+    if (count > 1) {
+        refuse(self->space, where->position,
+               callee == BUILT_IN_NUMBER ? "Number takes 1 argument"
+                                         : "in kernels, an array's constructor takes just a length");
+    }
+    value argument = count ? arguments[0] : whole_value(self, 0);
+    return callee == BUILT_IN_NUMBER ? number_value(as_number(self, argument, where))
+                                     : construct_array(self, callee, argument, where);
+}
+
 static value lower_call(lowering *self, const syntax *node) {
     const syntax *callee = node->first;
     int count = node->item_count;
-    if (callee->kind == SYNTAX_MEMBER && strcmp(callee->word->text, "fill") == 0 && count == 1) {
-        value array = lower_expression(self, callee->first);
-        const array_view *view = as_array(self, array, callee);
-        fill_array(self, view, lower_expression(self, node->items[0]), callee);
-        array_view *filled = NEW(self->space, array_view, 1);
-        *filled = *view;
-        filled->elements = NULL;
-        return (value){VALUE_ARRAY, .view = filled};
+    value function = lower_expression(self, callee->kind == SYNTAX_MEMBER ? callee->first : callee);
+    if (callee->kind == SYNTAX_MEMBER) {
+        if (function.kind == VALUE_ARRAY && strcmp(callee->word->text, "fill") == 0 && count == 1) {
+            return lower_fill(self, function, node);
+        }
+        if (function.kind == VALUE_ARRAY && strcmp(callee->word->text, "push") == 0) {
+            return lower_push(self, function, node);
+        }
+        function = member_of(self, function, callee);
     }
-    value function = lower_expression(self, callee);
     const value *arguments = lower_items(self, node);
     if (function.kind == VALUE_FUNCTION) {
         return call_helper(self, function.function, arguments, count, node);
     }
-    if (function.kind == VALUE_MATH_FUNCTION) {
-        return call_math(self, function.index, arguments, count, node);
+    if (function.kind == VALUE_INTRINSIC) {
+        return call_intrinsic(self, function.intrinsic, arguments, count, node);
     }
-    if (function.kind != VALUE_BUILT_IN || function.index <= BUILT_IN_MATH) {
+    if (function.kind != VALUE_BUILT_IN || function.index == BUILT_IN_THIS || function.index == BUILT_IN_MATH) {
         refuse(self->space, node->position, "this calls %s, which is not a function",
                describe_value(function));
     }
-    if (function.index == BUILT_IN_COLOR) {
-        set_color(self, arguments, count, node);
+    return call_built_in(self, (built_in)function.index, arguments, count, node);
+}
+
+static value lower_unary(lowering *self, const syntax *node) {
+    if (node->operation == OPERATOR_VOID) {
+        lower_effects(self, node->first);
         return (value){VALUE_UNDEFINED};
     }
-    if (count != 1) {
-        refuse(self->space, node->position, "in kernels, an array's constructor takes just a length");
+    return node->operation == OPERATOR_NOT
+               ? number_value(ir_unary(self->ir, IR_NOT, lower_condition(self, node->first)))
+               : apply_unary(self, node->operation, lower_expression(self, node->first), node);
+}
+
+static bool is_null(const syntax *node) {
+    return node->kind == SYNTAX_NAME && strcmp(node->word->text, "null") == 0;
+}
+
+/* No value in a kernel is null, but `undefined == null`. Build tools write `??` that way. */
+static value compare_with_null(lowering *self, const syntax *node) {
+    syntax_operator operation = node->operation;
+    value other = lower_expression(self, is_null(node->first) ? node->second : node->first);
+    if (operation == OPERATOR_IDENTICAL || operation == OPERATOR_NOT_IDENTICAL) {
+        return number_value(ir_boolean(self->ir, operation == OPERATOR_NOT_IDENTICAL));
     }
-    return construct_array(self, (built_in)function.index, arguments[0], node);
+    return apply_binary(self, operation, other, (value){VALUE_UNDEFINED}, node);
 }
 
 static value lower_binary(lowering *self, const syntax *node) {
-    value left = lower_expression(self, node->first);
-    if (node->operation == OPERATOR_AND || node->operation == OPERATOR_OR) {
-        return lower_logical(self, node, left, NULL);
+    if (is_short_circuit(node->operation)) {
+        return lower_logical(self, node, lower_left_operand(self, node), NULL);
     }
+    if (is_null(node->first) || is_null(node->second)) {
+        return compare_with_null(self, node);
+    }
+    value left = lower_expression(self, node->first);
     return apply_binary(self, node->operation, left, lower_expression(self, node->second), node);
 }
 
@@ -387,13 +285,16 @@ static value lower_any_expression(lowering *self, const syntax *node) {
     case SYNTAX_CALL:
         return lower_call(self, node);
     case SYNTAX_UNARY:
-        return apply_unary(self, node->operation, lower_expression(self, node->first), node);
+        return lower_unary(self, node);
     case SYNTAX_BINARY:
         return lower_binary(self, node);
     case SYNTAX_CONDITIONAL:
         return lower_conditional(self, node);
     case SYNTAX_SEQUENCE:
-        return lower_items(self, node)[node->item_count - 1];
+        for (int i = 0; i < node->item_count - 1; i++) {
+            lower_effects(self, node->items[i]);
+        }
+        return lower_expression(self, node->items[node->item_count - 1]);
     case SYNTAX_ASSIGN:
     case SYNTAX_POSTFIX:
         return lower_assignment(self, node);

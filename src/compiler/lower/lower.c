@@ -13,8 +13,8 @@ enum {
     MAX_COMPONENTS = 1024
 };
 
-/* No stage can be cancelled, which leaves this status free. */
-#define WALK_ABANDONED RIDGE_CANCELLED
+/* Lowering reads no file, which leaves this status free. */
+#define WALK_ABANDONED RIDGE_IO_ERROR
 
 fact *next_fact(lowering *self) {
     if (self->fact_count++ == MAX_OPERATIONS) {
@@ -30,12 +30,13 @@ fact *next_fact(lowering *self) {
     return next;
 }
 
-static _Noreturn void start_again(lowering *self) {
+void start_again(lowering *self) {
     workspace_require(self->space, WALK_ABANDONED);
     __builtin_unreachable();
 }
 
 void enter_node(lowering *self, const syntax *node) {
+    workspace_poll(self->space);
     if (++self->depth > MAX_DEPTH) {
         refuse(self->space, node->position, "with its helpers written out, this is nested more than %d deep",
                MAX_DEPTH);
@@ -181,9 +182,28 @@ static void call_kernel(lowering *self, const syntax *kernel) {
     ir_end(self->ir);
 }
 
+static void call_function(lowering *self, const ir_function *function) {
+    const symbol *name = self->tree->file->scope;
+    while (strcmp(name->name->text, function->name) != 0) {
+        name = name->next_in_scope;
+    }
+    const syntax *definition = self->bindings[name->id].value.function;
+    value arguments[MAX_PARAMETERS];
+    for (int i = 0; i < function->parameter_count; i++) {
+        ir_node *given = ir_leaf(self->ir, IR_PARAMETER, function->parameters[i], i, 0);
+        ir_type type = given->type == IR_I32 ? IR_WHOLE : given->type == IR_F32 ? ir_real_type(self->signature) : IR_F64;
+        arguments[i] = number_value(ir_convert(self->ir, given, type));
+    }
+    value result = call_helper(self, definition, arguments, function->parameter_count, definition);
+    ir_node *returned = function->result == IR_I32 ? as_int32(self, result, definition)
+                                                   : ir_convert(self->ir, result.number, function->result);
+    ir_add(self->ir, &(ir_node){IR_RETURN, IR_VOID, 1}, &returned, 1);
+}
+
 typedef struct {
     const syntax_tree *tree;
     const ir_signature *signature;
+    const ir_function *function;
     knowledge known;
     ir_program *program;
 } lowering_job;
@@ -191,41 +211,70 @@ typedef struct {
 static void walk(workspace *space, void *argument) {
     lowering_job *job = argument;
     ir_builder ir;
-    ir_start(&ir, space, &(ir_program){job->signature, .lanes = 1, .vectors = 1, .rows = 1}, false);
+    ir_start(&ir, space, &(ir_program){job->signature, job->function, .lanes = 1, .vectors = 1, .rows = 1}, false);
     ir.node_limit = MAX_OPERATIONS;
-    lowering self = {space, job->signature, &job->known, &ir, NEW(space, binding, job->tree->symbol_count)};
-    self.coming_fact = &job->known.facts;
+    lowering self = {space, job->signature, job->tree, job->function != NULL, &job->known, &ir,
+                     NEW(space, binding, job->tree->symbol_count), .coming_fact = &job->known.facts};
     const syntax *file = job->tree->file;
-    start_results(&self);
-    start_random(&self);
+    if (!job->function) {
+        start_results(&self);
+        start_random(&self);
+    }
     enter_scope(&self, file);
     for (int i = 0; i < file->item_count; i++) {
         lower_statement(&self, file->items[i]);
     }
-    call_kernel(&self, job->tree->kernel);
-    store_results(&self);
-    job->program = ir_finish(&ir);
-    job->known.total_steps += job->program->node_count;
+    if (job->function) {
+        call_function(&self, job->function);
+    } else {
+        call_kernel(&self, job->tree->kernel);
+        store_results(&self);
+    }
+    job->known.total_steps += ir.program->node_count;
+    if (!job->known.has_changed) {
+        job->program = ir_finish(&ir);
+        grow_by_ranges(&self, job->program);
+    }
 }
 
 static void release_attempt(void *attempt) {
     workspace_release(attempt);
 }
 
-ir_program *lower_kernel(workspace *space, const syntax_tree *tree, const ir_signature *signature) {
-    lowering_job job = {tree, signature, {space}};
+static void forget_shapes(knowledge *known) {
+    for (fact *each = known->facts; each; each = each->next) {
+        each->shape = (array_shape){0};
+    }
+    known->result_count = known->is_image;
+}
+
+static ir_program *walk_until_settled(workspace *space, lowering_job *job) {
+    knowledge *known = &job->known;
     workspace *attempt = NEW(space, workspace, 1);
-    attempt->source = space->source;
+    *attempt = (workspace){space->source, space->cancelled};
     workspace_require(space, arena_defer(&space->blocks, release_attempt, attempt));
     ridge_status status = RIDGE_OK;
     do {
         workspace_release(attempt);
-        job.known.has_changed = job.known.has_stand_ins = false;
-        status = workspace_try(attempt, walk, &job);
-    } while (status == WALK_ABANDONED || (status == RIDGE_OK && job.known.has_changed) ||
-             (status == RIDGE_INVALID_ARGUMENT && job.known.has_stand_ins));
+        if (known->has_grown) {
+            forget_shapes(known);
+        }
+        known->has_changed = known->has_stand_ins = known->has_grown = false;
+        status = workspace_try(attempt, walk, job);
+    } while (status == WALK_ABANDONED || (status == RIDGE_OK && known->has_changed) ||
+             (status == RIDGE_INVALID_ARGUMENT && known->has_stand_ins));
     workspace_require(space, status);
-    ir_remove_dead_code(space, job.program);
-    set_loop_limits(space, job.program);
-    return job.program;
+    return job->program;
+}
+
+ir_program *lower_kernel(workspace *space, const syntax_tree *tree, const ir_signature *signature) {
+    ir_program *program = walk_until_settled(space, &(lowering_job){tree, signature, .known = {space}});
+    program = signature->precision == PRECISION_MIXED ? relax_precision(space, program) : program;
+    set_loop_limits(space, program);
+    return program;
+}
+
+ir_program *lower_function(workspace *space, const syntax_tree *tree, const ir_signature *signature,
+                           const ir_function *function) {
+    return walk_until_settled(space, &(lowering_job){tree, signature, function, {space}});
 }

@@ -22,6 +22,9 @@ typedef struct fact {
     ir_type type; /* The widest so far of IR_BOOL, IR_WHOLE and the float type. */
     bool has_boolean;
     array_shape shape;
+    /* Of an array that is written past its end: the length that it needs, and if it starts empty, its rows. */
+    int64_t grown_length;
+    array_shape grown_row;
     struct fact *next;
 } fact;
 
@@ -33,7 +36,10 @@ typedef struct {
     ir_variable first_variable;
     int local;          /* Of the program, or -1 for a small array. */
     ridge_dtype cut_to; /* For a typed array; otherwise 0. */
-    bool is_holder;
+    bool is_holder, may_have_holes;
+    bool can_grow, is_grown;
+    int first_length;           /* Along the first axis, before it grew. */
+    ir_variable current_length; /* Of one that is grown. */
     /* JavaScript would share an array that is copied here. The two differ only if it changes afterwards, and
      * that is refused. Times are counts of `steps`. */
     bool is_shared, has_named_row;
@@ -60,13 +66,14 @@ typedef enum {
     VALUE_ARRAY,
     VALUE_OBJECT,
     VALUE_FUNCTION,
-    VALUE_MATH_FUNCTION,
+    VALUE_INTRINSIC, /* A function of Math or Number, or one that only the library has. */
     VALUE_BUILT_IN
 } value_kind;
 
 typedef enum {
     BUILT_IN_THIS,
     BUILT_IN_MATH,
+    BUILT_IN_NUMBER,
     BUILT_IN_COLOR,
     BUILT_IN_ARRAY,
     BUILT_IN_FLOAT32_ARRAY,
@@ -75,7 +82,7 @@ typedef enum {
 
 typedef struct value {
     value_kind kind;
-    int index; /* The built_in, the row of the table of Math, or the number of fields. */
+    int index; /* The built_in, or the number of fields. */
     bool may_be_boolean;
     ir_node *number; /* IR_BOOL, IR_WHOLE or the float type. */
     union {
@@ -83,7 +90,10 @@ typedef struct value {
         const array_view *view;
         const struct field *fields;
         const syntax *function;
+        const struct intrinsic *intrinsic;
     };
+    /* Where JavaScript would not have `undefined` in its place; NULL for everywhere. See is_defined. */
+    ir_node *defined;
 } value;
 
 typedef struct field {
@@ -94,7 +104,7 @@ typedef struct field {
 /* Where values meet: a variable, or the result of a helper or of a conditional. */
 typedef struct {
     fact *fact;
-    ir_variable variable;
+    ir_variable variable, defined;
     storage *storage;
     int64_t created_at;
 } holder;
@@ -119,6 +129,7 @@ typedef struct {
     fact *facts;
     bool has_changed;
     bool has_stand_ins; /* See learn_shape. The walk's errors may then be false. */
+    bool has_grown;     /* See growth.c. */
     int64_t total_steps;
     ir_result results[RIDGE_KERNEL_MAX_RESULTS];
     int result_count;
@@ -128,6 +139,8 @@ typedef struct {
 typedef struct {
     workspace *space;
     const ir_signature *signature;
+    const syntax_tree *tree;
+    bool is_library;
     knowledge *known;
     ir_builder *ir;
     binding *bindings; /* By symbol. Without recursion, each has at most one instance at a time. */
@@ -137,10 +150,29 @@ typedef struct {
     int64_t steps;
     ir_variable first_result, random_counter;
     ir_node *random_keys[2];
+    struct risky_write *risky_writes;
 } lowering;
+
+typedef struct {
+    lowering *lowering;
+    ir_builder *ir;
+    const struct intrinsic *callee;
+    const value *arguments;
+    int count;
+    const syntax *where;
+} intrinsic_call;
+
+typedef struct intrinsic {
+    const char *name;
+    int argument_count; /* Or ANY_COUNT. */
+    ir_node *(*lower)(const intrinsic_call *call);
+    ir_op op;
+    ir_math function; /* For IR_MATH. */
+} intrinsic;
 
 /* lower.c */
 fact *next_fact(lowering *self);
+_Noreturn void start_again(lowering *self);
 /* Every recursion goes between these two, which bound its depth and its length. */
 void enter_node(lowering *self, const syntax *node);
 void leave_node(lowering *self);
@@ -153,6 +185,8 @@ value whole_value(lowering *self, double number);
 value literal_value(lowering *self, double number);
 value integer_value(lowering *self, ir_node *integer);
 const char *describe_value(value any);
+/* The type that holds both: BOOL, then WHOLE, then a fraction. */
+ir_type wider_type(ir_type a, ir_type b);
 ir_node *as_number(lowering *self, value any, const syntax *where); /* Never IR_BOOL. */
 ir_node *as_real(lowering *self, value any, const syntax *where);
 ir_node *as_truth(lowering *self, value any, const syntax *where);
@@ -161,16 +195,21 @@ ir_node *as_index(lowering *self, value any, const syntax *where);
 value apply_unary(lowering *self, syntax_operator operation, value operand, const syntax *where);
 value apply_binary(lowering *self, syntax_operator operation, value left, value right, const syntax *where);
 
-/* math.c */
-value math_member(lowering *self, const syntax *member);
-value call_math(lowering *self, int function, const value *arguments, int count, const syntax *where);
-value raise_to_power(lowering *self, value base, value exponent, const syntax *where);
+/* intrinsics.c: the tables of Math, Number and the library's `this`. */
+value intrinsic_member(lowering *self, built_in object, const syntax *member);
+value global_function(const char *name);
+value call_intrinsic(lowering *self, const intrinsic *callee, const value *arguments, int count,
+                     const syntax *where);
+
+/* math.c and machine.c. Each list ends with a row without a name. */
+extern const intrinsic math_functions[], number_functions[], global_functions[], machine_functions[];
 void start_random(lowering *self);
 
 /* arrays.c */
 value input_value(lowering *self, int input);
 value array_length(lowering *self, const array_view *view);
 array_shape fixed_shape(lowering *self, value any, const syntax *where);
+bool same_shape(const array_shape *a, const array_shape *b);
 int64_t shape_elements(const array_shape *shape);
 value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where);
 value flat_element(lowering *self, value any, const array_shape *shape, ir_node *index);
@@ -181,14 +220,62 @@ value construct_array(lowering *self, built_in constructor, value length, const 
 void fill_array(lowering *self, const array_view *view, value element, const syntax *where);
 value name_value(lowering *self, value any, const symbol *name, const syntax *where);
 value with_temporary(lowering *self, value array, bool is_temporary);
+value whole_array(lowering *self, storage *array, bool is_temporary);
+storage *new_storage(lowering *self, fact *about, int position);
+/* Writes `from`, an array of this shape or one number for every element, at the start of `to`. */
+void copy_elements(lowering *self, const array_view *to, value from, const array_shape *shape,
+                   const syntax *where);
+/* Ends the call with FAULT_OUTSIDE unless `holds`. */
+ir_node *check_inside(lowering *self, ir_node *holds, const syntax *where);
+
+/* growth.c */
+array_shape grown_shape(const fact *about, array_shape first);
+/* Comes before each write of `element` at `index` of a local array whose extent there is `extent`. */
+void prepare_write(lowering *self, const array_view *view, ir_node *index, int64_t extent, value element,
+                   const syntax *where);
+void grow_by_ranges(lowering *self, const ir_program *program);
+
+/* holders.c */
+/* Converts to the type that a place has on this walk, and widens its fact for the next. */
+ir_node *admit(lowering *self, fact *place, ir_type type, value number);
+value read_as_known(lowering *self, const fact *place, ir_node *number);
 holder new_holder(lowering *self);
 void store_holder(lowering *self, holder *place, value any, const syntax *where);
 value load_holder(lowering *self, const holder *place);
 
+/* members.c */
+value built_in_value(built_in which);
+value object_value(const field *fields, int count);
+const field *find_field(value object, const char *name);
+value member_of(lowering *self, value object, const syntax *member);
+ir_node *channel_index(lowering *self, const syntax *member);
+
+/* A variable, or an element whose array and index have been evaluated. */
+typedef struct {
+    const syntax *node;
+    const array_view *view;
+    ir_node *index;
+} place;
+
 /* expressions.c */
 value lower_expression(lowering *self, const syntax *node);
+void write_place(lowering *self, const place *to, value any);
 /* Gives a value to the names of a declaration or parameter, or to the target of an assignment. */
 void bind_pattern(lowering *self, const syntax *pattern, value any);
+
+/* choices.c: `&&`, `||`, `??` and `?:` */
+bool is_short_circuit(syntax_operator operation);
+/* With a `target`, the right operand is also assigned to it. */
+value lower_logical(lowering *self, const syntax *node, value left, const place *target);
+value lower_left_operand(lowering *self, const syntax *node);
+value lower_conditional(lowering *self, const syntax *node);
+/* An expression of which only the truth matters, or only the effects. Its arms may then differ in kind. */
+ir_node *lower_condition(lowering *self, const syntax *node);
+void lower_effects(lowering *self, const syntax *node);
+ir_node *is_defined(lowering *self, value any, const syntax *where);
+
+/* relax.c: makes float32 of the doubles that need not be exact. */
+ir_program *relax_precision(workspace *space, const ir_program *program);
 
 /* statements.c */
 void enter_scope(lowering *self, const syntax *scope);

@@ -16,7 +16,7 @@ value whole_value(lowering *self, double number) {
 /* By its value, not its spelling: a minifier turns 2.0 into 2. */
 value literal_value(lowering *self, double number) {
     bool is_whole = !isfinite(number) || number == trunc(number);
-    return number_value(ir_constant(self->ir, is_whole ? IR_WHOLE : self->signature->real, 1, number));
+    return number_value(ir_constant(self->ir, is_whole ? IR_WHOLE : ir_real_type(self->signature), 1, number));
 }
 
 value integer_value(lowering *self, ir_node *integer) {
@@ -32,13 +32,17 @@ const char *describe_value(value any) {
     case VALUE_OBJECT:
         return "an object";
     case VALUE_BUILT_IN:
-        return any.index <= BUILT_IN_MATH ? "an object" : "a function";
+        return any.index == BUILT_IN_THIS || any.index == BUILT_IN_MATH ? "an object" : "a function";
     case VALUE_FUNCTION:
-    case VALUE_MATH_FUNCTION:
+    case VALUE_INTRINSIC:
         return "a function";
     default:
         return "undefined";
     }
+}
+
+ir_type wider_type(ir_type a, ir_type b) {
+    return a == IR_BOOL || (a == IR_WHOLE && b != IR_BOOL) ? b : a;
 }
 
 ir_node *as_number(lowering *self, value any, const syntax *where) {
@@ -49,7 +53,7 @@ ir_node *as_number(lowering *self, value any, const syntax *where) {
 }
 
 ir_node *as_real(lowering *self, value any, const syntax *where) {
-    return ir_convert(self->ir, as_number(self, any, where), self->signature->real);
+    return ir_convert(self->ir, as_number(self, any, where), ir_real_type(self->signature));
 }
 
 ir_node *as_truth(lowering *self, value any, const syntax *where) {
@@ -80,24 +84,17 @@ ir_node *as_index(lowering *self, value any, const syntax *where) {
 }
 
 value apply_unary(lowering *self, syntax_operator operation, value operand, const syntax *where) {
-    switch (operation) {
-    case OPERATOR_NOT:
-        return number_value(ir_unary(self->ir, IR_NOT, as_truth(self, operand, where)));
-    case OPERATOR_BIT_NOT:
+    if (operation == OPERATOR_BIT_NOT) {
         return integer_value(self, ir_unary(self->ir, IR_NOT, as_int32(self, operand, where)));
-    case OPERATOR_SUBTRACT:
-        return number_value(ir_unary(self->ir, IR_NEGATE, as_number(self, operand, where)));
-    case OPERATOR_ADD:
-        return number_value(as_number(self, operand, where));
-    default:
-        return (value){VALUE_UNDEFINED};
     }
+    ir_node *number = as_number(self, operand, where);
+    return number_value(operation == OPERATOR_SUBTRACT ? ir_unary(self->ir, IR_NEGATE, number) : number);
 }
 
 static value apply_bitwise(lowering *self, ir_op op, value left, value right, const syntax *where) {
     ir_node *a = as_int32(self, left, where);
     ir_node *b = as_int32(self, right, where);
-    if (op >= IR_SHIFT_LEFT) {
+    if (ir_is_shift(op)) {
         b = ir_binary(self->ir, IR_AND, b, ir_integer(self->ir, 31));
     }
     ir_node *bits = ir_binary(self->ir, op, a, b);
@@ -105,11 +102,16 @@ static value apply_bitwise(lowering *self, ir_op op, value left, value right, co
                                          : integer_value(self, bits);
 }
 
+static bool is_float_constant(const ir_node *number) {
+    return number->op == IR_CONSTANT && (float)number->number == number->number;
+}
+
 /* A whole number and a fraction are compared exactly. */
 static value compare(lowering *self, ir_op op, value left, value right, const syntax *where) {
     ir_node *a = as_number(self, left, where);
     ir_node *b = as_number(self, right, where);
-    ir_type type = a->type == b->type ? a->type : IR_F64;
+    bool fits = a->type == b->type || is_float_constant(a->type == IR_WHOLE ? a : b);
+    ir_type type = fits ? wider_type(a->type, b->type) : IR_F64;
     a = ir_convert(self->ir, a, type);
     return number_value(ir_binary(self->ir, op, a, ir_convert(self->ir, b, type)));
 }
@@ -125,12 +127,12 @@ static value apply_arithmetic(lowering *self, ir_op op, value left, value right,
     ir_node *a = as_number(self, left, where);
     ir_node *b = as_number(self, right, where);
     bool is_whole = a->type == IR_WHOLE && b->type == IR_WHOLE;
-    ir_type type = !is_whole ? self->signature->real : op == IR_DIVIDE ? IR_F64 : IR_WHOLE;
+    ir_type type = !is_whole ? ir_real_type(self->signature) : op == IR_DIVIDE ? IR_F64 : IR_WHOLE;
     a = ir_convert(self->ir, a, type);
     value result = number_value(ir_binary(self->ir, op, a, ir_convert(self->ir, b, type)));
     if (is_whole && op == IR_DIVIDE) {
         result.quotient = result.number;
-        result.number = ir_convert(self->ir, result.quotient, self->signature->real);
+        result.number = ir_convert(self->ir, result.quotient, ir_real_type(self->signature));
     }
     return result;
 }
@@ -162,7 +164,12 @@ value apply_binary(lowering *self, syntax_operator operation, value left, value 
         [OPERATOR_REMAINDER] = {apply_arithmetic, IR_REMAINDER},
     };
     if (operation == OPERATOR_POWER) {
-        return raise_to_power(self, left, right, where);
+        return call_intrinsic(self, global_function("**").intrinsic, (value[]){left, right}, 2, where);
+    }
+    bool is_equality = rules[operation].op == IR_EQUAL || rules[operation].op == IR_NOT_EQUAL;
+    if (is_equality && (left.kind == VALUE_UNDEFINED || right.kind == VALUE_UNDEFINED)) {
+        ir_node *differs = is_defined(self, left.kind == VALUE_UNDEFINED ? right : left, where);
+        return number_value(rules[operation].op == IR_EQUAL ? ir_unary(self->ir, IR_NOT, differs) : differs);
     }
     assert(rules[operation].apply);
     bool swaps = rules[operation].swaps;

@@ -1,6 +1,8 @@
 /* Statements and calls. Whatever can be left early becomes a block, and leaving it a jump. */
 #include "compiler/lower/lowering.h"
 
+#include <string.h>
+
 void enter_scope(lowering *self, const syntax *scope) {
     for (const symbol *declared = scope->scope; declared; declared = declared->next_in_scope) {
         binding *bound = &self->bindings[declared->id];
@@ -16,10 +18,6 @@ static void lower_statements(lowering *self, const syntax *list, int count) {
     for (int i = 0; i < count; i++) {
         lower_statement(self, list->items[i]);
     }
-}
-
-static ir_node *lower_condition(lowering *self, const syntax *node) {
-    return as_truth(self, lower_expression(self, node), node);
 }
 
 static void lower_if(lowering *self, const syntax *node) {
@@ -116,16 +114,52 @@ static void lower_jump(lowering *self, const syntax *node) {
     ir_jump(self->ir, node->kind == SYNTAX_BREAK ? target->exit : target->next_iteration);
 }
 
-static value returned_value(lowering *self, const syntax *node) {
-    return node->first ? lower_expression(self, node->first) : (value){VALUE_UNDEFINED};
+static value returned_value(lowering *self, const syntax *given) {
+    return given ? lower_expression(self, given) : (value){VALUE_UNDEFINED};
 }
 
-static void lower_return(lowering *self, const syntax *node) {
+/* Whether a choice may give something that no variable could hold. Minifiers make these of several returns. */
+static bool gives_object_or_nothing(const syntax *node) {
+    if (node->kind == SYNTAX_CONDITIONAL) {
+        return gives_object_or_nothing(node->second) || gives_object_or_nothing(node->third);
+    }
+    if (node->kind == SYNTAX_SEQUENCE) {
+        return gives_object_or_nothing(node->items[node->item_count - 1]);
+    }
+    return node->kind == SYNTAX_OBJECT || (node->kind == SYNTAX_UNARY && node->operation == OPERATOR_VOID) ||
+           (node->kind == SYNTAX_NAME && strcmp(node->word->text, "undefined") == 0);
+}
+
+static void lower_return(lowering *self, const syntax *given, const syntax *node);
+
+static void return_by_arms(lowering *self, const syntax *choice, const syntax *node) {
+    enter_node(self, choice);
+    if (choice->kind == SYNTAX_SEQUENCE) {
+        for (int i = 0; i < choice->item_count - 1; i++) {
+            lower_effects(self, choice->items[i]);
+        }
+        lower_return(self, choice->items[choice->item_count - 1], node);
+    } else {
+        ir_begin_if(self->ir, lower_condition(self, choice->first));
+        lower_return(self, choice->second, node);
+        ir_else(self->ir);
+        lower_return(self, choice->third, node);
+        ir_end(self->ir);
+    }
+    leave_node(self);
+}
+
+static void lower_return(lowering *self, const syntax *given, const syntax *node) {
+    if (given && (given->kind == SYNTAX_CONDITIONAL || given->kind == SYNTAX_SEQUENCE) &&
+        gives_object_or_nothing(given)) {
+        return_by_arms(self, given, node);
+        return;
+    }
     const frame *call = self->frames;
     while (call->node->kind != SYNTAX_FUNCTION) {
         call = call->outer;
     }
-    value result = returned_value(self, node);
+    value result = returned_value(self, given);
     if (result.kind == VALUE_ARRAY && result.view->storage && !result.view->storage->is_shared &&
         result.view->storage->created_at >= call->started_at) {
         result = with_temporary(self, result, true);
@@ -183,10 +217,10 @@ void lower_statement(lowering *self, const syntax *node) {
         lower_jump(self, node);
         break;
     case SYNTAX_RETURN:
-        lower_return(self, node);
+        lower_return(self, node->first, node);
         break;
     default:
-        lower_expression(self, node);
+        lower_effects(self, node);
     }
     self->ir->variable_count = variable_count;
     leave_node(self);
@@ -203,7 +237,7 @@ void lower_body(lowering *self, const syntax *function, const value *arguments, 
 }
 
 static bool has_return(const syntax *node) {
-    if (!node || node->kind < SYNTAX_EMPTY) {
+    if (!node || !is_statement(node)) {
         return false;
     }
     bool found = node->kind == SYNTAX_RETURN || has_return(node->first) || has_return(node->second) ||
@@ -230,7 +264,7 @@ static value inline_helper(lowering *self, frame *call, const value *arguments, 
     int length = straight_length(body);
     if (length >= 0) {
         lower_body(self, call->node, arguments, count, length);
-        return length < body->item_count ? returned_value(self, body->items[length])
+        return length < body->item_count ? returned_value(self, body->items[length]->first)
                                          : (value){VALUE_UNDEFINED};
     }
     call->result = NEW(self->space, holder, 1);

@@ -18,7 +18,7 @@ range range_of_dtype(ridge_dtype dtype) {
         return range_of_type(IR_F64);
     }
     double count = ldexp(1, 8 * (int)dtype_size(dtype));
-    bool is_signed = dtype >= RIDGE_INT8 && dtype <= RIDGE_INT64;
+    bool is_signed = traits_of(dtype)->kind == KIND_SIGNED;
     return is_signed ? (range){-count / 2, count / 2 - 1} : (range){0, count - 1};
 }
 
@@ -162,15 +162,15 @@ static range comparison_range(const ir_node *node, range a, range b) {
         return truth_range(is_same, is_apart);
     case IR_NOT_EQUAL:
         return truth_range(is_apart, is_same);
-    default:
+    case IR_BELOW:
         return truth_range(a.low >= 0 && a.high < b.low, b.low >= 0 && (a.high < 0 || a.low >= b.high));
+    default:
+        return range_of_type(IR_BOOL);
     }
 }
 
 static range unclamped_range(const ir_node *node, range a, range b, range c) {
     switch (node->op) {
-    case IR_MATH:
-        return range_of_type(node->type);
     case IR_AND:
     case IR_OR:
     case IR_XOR:
@@ -190,9 +190,24 @@ static range unclamped_range(const ir_node *node, range a, range b, range c) {
         return a.nan ? range_union(a, (range){0}) : a;
     case IR_TO_INDEX:
         return a;
+    case IR_ADD:
+    case IR_SUBTRACT:
+    case IR_MULTIPLY:
+    case IR_DIVIDE:
+    case IR_REMAINDER:
+    case IR_MIN:
+    case IR_MAX:
+        return arithmetic_range(node, a, b);
+    case IR_NEGATE:
+    case IR_ABS:
+    case IR_FLOOR:
+    case IR_CEIL:
+    case IR_TRUNC:
+    case IR_SQRT:
+    case IR_CONVERT:
+        return arithmetic_range(node, a, a);
     default:
-        return ir_is_comparison(node) ? comparison_range(node, a, b)
-                                      : arithmetic_range(node, a, node->operand_count > 1 ? b : a);
+        return ir_is_comparison(node) ? comparison_range(node, a, b) : range_of_type(node->type);
     }
 }
 

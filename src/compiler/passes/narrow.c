@@ -26,7 +26,8 @@ static void show_sign(narrower *self, const ir_node *node) {
 
 static void find_sign_users(narrower *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
-        bool shows_all = node->op == IR_MATH || node->op == IR_STORE || node->op == IR_LOCAL_STORE;
+        bool shows_all = node->op == IR_MATH || node->op == IR_TO_BITS || node->op == IR_HIGH_WORD ||
+                         ir_role_of(node) == IR_ROLE_EFFECT;
         for (int i = 0; i < node->operand_count; i++) {
             if (shows_all || (node->op == IR_DIVIDE && i == 1)) {
                 show_sign(self, node->operands[i]);
@@ -68,7 +69,7 @@ static ir_node *mapped_as(narrower *self, const ir_node *old, ir_type type) {
 /* The same operation in another type, which must hold its operands. */
 static ir_node *redo_as(narrower *self, const ir_node *old, ir_type type) {
     const range *ranges = self->ranges[old->id].operands;
-    ir_node model = {old->op, ir_is_comparison(old) ? IR_BOOL : type, 1};
+    ir_node model = {old->op, ir_operation_of(old->op)->gives == IR_AS_OPERANDS ? type : old->type, 1};
     model.nonnegative =
         type == IR_I32 && (old->op == IR_DIVIDE || old->op == IR_REMAINDER) && ranges[0].low >= 0;
     ir_node *operands[3];
@@ -87,30 +88,42 @@ static bool has_integer_operands(narrower *self, const ir_node *old) {
     return true;
 }
 
-/* For a double: what it was converted from. A whole constant counts as one too. */
-static ir_type origin_type(const ir_node *old) {
-    if (old->op == IR_CONSTANT) {
-        return old->number == trunc(old->number)   ? IR_WHOLE
-               : (float)old->number == old->number ? IR_F32
-                                                   : IR_F64;
-    }
-    return old->op == IR_CONVERT ? old->operands[0]->type : IR_F64;
+/* Whether a double was converted from a whole number, or is a whole constant. */
+static bool has_whole_origin(const ir_node *old) {
+    return old->op == IR_CONSTANT ? old->number == trunc(old->number)
+                                  : old->op == IR_CONVERT && !ir_is_fraction(old->operands[0]->type);
 }
 
-static bool operands_are_whole_within(const narrower *self, const ir_node *old, double limit,
-                                      bool or_floats) {
-    for (int i = 0; i < old->operand_count; i++) {
-        ir_type origin = origin_type(old->operands[i]);
-        bool fits = origin <= IR_WHOLE && range_within(self->ranges[old->id].operands[i], -limit, limit);
-        if (!fits && !(or_floats && origin == IR_F32)) {
-            return false;
-        }
-    }
-    return true;
+static bool is_whole_within(const narrower *self, const ir_node *user, int operand, double limit) {
+    return has_whole_origin(user->operands[operand]) &&
+           range_within(self->ranges[user->id].operands[operand], -limit, limit);
 }
 
-static bool operands_fit_floats(const narrower *self, const ir_node *old) {
-    return old->operands[0]->type == IR_F64 && operands_are_whole_within(self, old, 0x1p24, true);
+/* Whether the operands are doubles that float32 holds exactly. */
+static bool operands_fit_floats(narrower *self, const ir_node *old) {
+    int first = old->op == IR_SELECT;
+    bool fit = ir_is_double(old->operands[first]->type);
+    for (int i = first; fit && i < old->operand_count; i++) {
+        const ir_node *mapped = ir_mapped(&self->base, old->operands[i]);
+        fit = (mapped->op == IR_CONVERT && mapped->operands[0]->type == IR_F32) ||
+              (mapped->op == IR_CONSTANT && (isnan(mapped->number) || (float)mapped->number == mapped->number)) ||
+              (first == 0 && old->operands[i]->type == IR_F64 && is_whole_within(self, old, i, 0x1p24));
+    }
+    return fit;
+}
+
+/* Whether its result on float32 operands is the same in doubles. */
+static bool is_exact_in_floats(const ir_node *node) {
+    static const bool exact[IR_OP_COUNT] = {
+        [IR_REMAINDER] = true, [IR_MIN] = true,   [IR_MAX] = true,   [IR_NEGATE] = true,
+        [IR_ABS] = true,       [IR_FLOOR] = true, [IR_CEIL] = true,  [IR_TRUNC] = true,
+        [IR_SELECT] = true,    [IR_TO_INT32] = true, [IR_TO_INDEX] = true};
+    return exact[node->op] || ir_is_comparison(node);
+}
+
+/* Whether that holds once the double is rounded to float32. A double has enough bits for these. */
+static bool rounds_as_in_floats(const ir_node *node) {
+    return ir_is_ring_operation(node->op) || node->op == IR_DIVIDE || node->op == IR_SQRT;
 }
 
 /* The quotient that `rounded` rounds towards zero, if I32 division gives that; or NULL. */
@@ -118,7 +131,7 @@ static const ir_node *integer_quotient(const narrower *self, const ir_node *roun
     const ir_node *quotient =
         rounded->op == IR_FLOOR || rounded->op == IR_TRUNC ? rounded->operands[0] : rounded;
     if (quotient == rounded || quotient->op != IR_DIVIDE ||
-        !operands_are_whole_within(self, quotient, INT32_MAX, false)) {
+        !is_whole_within(self, quotient, 0, INT32_MAX) || !is_whole_within(self, quotient, 1, INT32_MAX)) {
         return NULL;
     }
     const range *operands = self->ranges[quotient->id].operands;
@@ -134,8 +147,8 @@ static ir_node *as_integer(narrower *self, const ir_node *old) {
     if (old->op == IR_UNSIGNED) {
         return ir_mapped(&self->base, old->operands[0]);
     }
-    bool is_arithmetic =
-        old->op >= IR_ADD && old->op <= IR_ABS && (old->op != IR_REMAINDER || operands[1].low > 0);
+    bool is_arithmetic = ir_type_is_among(IR_I32, ir_operation_of(old->op)->takes) &&
+                         (old->op != IR_REMAINDER || operands[1].low > 0);
     if (old->op == IR_SELECT || (is_arithmetic && has_integer_operands(self, old))) {
         return redo_as(self, old, IR_I32);
     }
@@ -150,7 +163,10 @@ static ir_node *low_bits(narrower *self, const ir_node *old, int depth) {
     if (mapped->type == IR_I32 || range_within(values, INT32_MIN, INT32_MAX)) {
         return ir_convert(ir, mapped, IR_I32);
     }
-    if (depth > 0 && old->type == IR_WHOLE && old->op >= IR_ADD && old->op <= IR_MULTIPLY &&
+    if (depth > 0 && old->type == IR_WHOLE && old->op == IR_NEGATE) {
+        return ir_wrapping(ir, IR_SUBTRACT, ir_integer(ir, 0), low_bits(self, old->operands[0], depth - 1));
+    }
+    if (depth > 0 && old->type == IR_WHOLE && ir_is_ring_operation(old->op) &&
         range_is_exact(values) && range_is_exact(self->ranges[old->id].operands[0]) &&
         range_is_exact(self->ranges[old->id].operands[1])) {
         ir_node *left = low_bits(self, old->operands[0], depth - 1);
@@ -164,7 +180,7 @@ static ir_node *narrow(ir_rewriter *base, const ir_node *old) {
     if (narrowed_type(base, old) != old->type) {
         return as_integer(self, old);
     }
-    if (old->op == IR_TO_INT32) {
+    if (old->op == IR_TO_INT32 && !operands_fit_floats(self, old)) {
         return low_bits(self, old->operands[0], LOW_BITS_DEPTH);
     }
     if (old->op == IR_TO_INDEX && range_within(self->ranges[old->id].operands[0], INT32_MIN, INT32_MAX)) {
@@ -173,10 +189,10 @@ static ir_node *narrow(ir_rewriter *base, const ir_node *old) {
     if (ir_is_comparison(old) && has_integer_operands(self, old)) {
         return redo_as(self, old, IR_I32);
     }
-    if (ir_is_comparison(old) && operands_fit_floats(self, old)) {
-        return redo_as(self, old, IR_F32);
+    if (is_exact_in_floats(old) && operands_fit_floats(self, old)) {
+        return ir_convert(&base->ir, redo_as(self, old, IR_F32), old->type);
     }
-    if (old->op == IR_CONVERT && old->type == IR_F32 && old->operands[0]->op == IR_DIVIDE &&
+    if (old->op == IR_CONVERT && old->type == IR_F32 && rounds_as_in_floats(old->operands[0]) &&
         operands_fit_floats(self, old->operands[0])) {
         return redo_as(self, old->operands[0], IR_F32);
     }

@@ -13,7 +13,7 @@ typedef struct {
     uint8_t *depends;
     bool is_recording;
     /* There is a strip for each type, whose cursor is the builder's variable of the same number. */
-    ir_array strips[IR_F64 + 1];
+    ir_array strips[IR_TYPE_COUNT];
     int strip_count;
 } packer;
 

@@ -1,8 +1,5 @@
 /* Passes from IR to IR. Each leaves its input as it was, and gives a program with the same results.
- *
- *     lowered -> optimize -> scalar IR, which GPU emitters take
- *             -> plan_kernel -> optimize, vectorize, tile and pack, for an interior and its borders -> weave
- */
+ * targets/plan.c puts them in order. */
 #pragma once
 
 #include "compiler/passes/ranges.h"
@@ -13,6 +10,9 @@ void set_loop_limits(workspace *space, ir_program *program);
 
 /* Folds constants, reuses values and drops dead code. Works on any program. */
 ir_program *simplify(workspace *space, const ir_program *program);
+
+/* With fast math, rounds a product and the sum that takes it just once. */
+const ir_program *fuse_products(workspace *space, const ir_program *program);
 
 /* Turns the local arrays of a scalar program that only ever hold one literal into tables. */
 const ir_program *share_literals(workspace *space, const ir_program *program);
@@ -61,27 +61,10 @@ enum { MAX_WOVEN_CHANNELS = 4 };
  * comes after the plan, since the other passes take vectors of one length. */
 ir_program *weave(workspace *space, ir_program *original);
 
-typedef struct {
-    int lanes;     /* Of 32 bits in a vector; 1 for scalar code. */
-    int registers; /* Vector registers. */
-    int64_t strip_bytes;
-    bool has_half_divider; /* It divides half a vector at a time. */
-    bool has_tables;       /* Its emitter takes a program with tables. */
-} vector_machine;
-
-/* How to cover each row of the output. A program's tile is never larger than the part that it is for, and the
- * last tile of a part overlaps the one before it: computing a cell twice is harmless, so nothing is masked
- * off at the ends. With symbolic sizes there are no margins, and the caller must see to outputs smaller than
- * a tile. */
-typedef struct {
-    int64_t left_margin, right_margin;
-    ir_program *interior;
-    ir_program *packing; /* Run once before each column of the interior's tiles; or NULL. */
-    ir_program *border;  /* For the margins; NULL if there are none. */
-} kernel_plan;
-
-kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range *numbers,
-                        const vector_machine *machine);
+/* Leaves only the control flow that C has without `goto`: a jump ends an arm, ends a trip, or is a `break`. That
+ * is a jump to a BLOCK which holds just the innermost loop. A loop's limit becomes an IR_CHECK, after which the
+ * program leaves by itself. Takes a scalar program. */
+ir_program *remove_jumps(workspace *space, const ir_program *program);
 
 static inline int64_t strip_bytes(const ir_program *program, int strip) {
     const ir_array *array = &program->strips[strip];

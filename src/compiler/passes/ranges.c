@@ -60,7 +60,7 @@ static void define(analysis *self, const ir_node *node, range values) {
 /* ---- Branches ---- */
 
 static bool is_whole(const ir_node *node) {
-    return node->type != IR_F32 && node->type != IR_F64;
+    return !ir_is_fraction(node->type);
 }
 
 static void narrow(analysis *self, const ir_node *node, range allowed, int depth) {
@@ -351,11 +351,9 @@ static range operation_range(analysis *self, const ir_node *node) {
     }
     self->found[node->id].operands[0] = operands[0];
     self->found[node->id].operands[1] = operands[1];
-    bool may_be_fused =
-        self->signature->fast_math && !is_whole(node) && (node->op == IR_ADD || node->op == IR_SUBTRACT);
     bool is_data =
         self->assumed->distrusts_data && node->type == IR_WHOLE && node->operands[0]->op == IR_LOAD;
-    return may_be_fused || is_data ? anything : range_of_operation(node, operands);
+    return is_data ? anything : range_of_operation(node, operands);
 }
 
 /* Returns whether the end of the region is reached. */
@@ -363,6 +361,8 @@ static bool walk(analysis *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
         int mark = self->log_count;
         self->visits++;
+        self->found[node->id].is_reached |= self->probe_level == 0;
+        workspace_poll(self->space);
         if (ir_is_lanewise(node)) {
             define(self, node, operation_range(self, node));
         } else if (node->op == IR_LOAD && !self->assumed->distrusts_data) {

@@ -15,6 +15,7 @@ typedef struct {
     range range;       /* Of an IF, its condition's. */
     range operands[2]; /* Where this node uses them, which the branches around it may have narrowed. */
     int64_t trips;     /* Of a loop. */
+    bool is_reached;
 } node_ranges;
 
 /* A table by id. */

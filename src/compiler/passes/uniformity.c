@@ -117,7 +117,8 @@ static void visit(analysis *self, const ir_region *region, const enclosure *arou
 uniformity *find_uniformity(workspace *space, const ir_program *program) {
     analysis self = {NEW(space, uniformity, program->node_count), NEW(space, bool, program->node_count)};
     for (int id = 0; id < program->node_count; id++) {
-        self.found[id].step = program->nodes[id]->op == IR_THREAD && program->nodes[id]->axis == 0;
+        const ir_node *node = program->nodes[id];
+        self.found[id].step = node->op == IR_PARAMETER ? VARYING : node->op == IR_THREAD && node->axis == 0;
     }
     do {
         self.has_changed = false;

@@ -41,7 +41,12 @@ static int step_of(const vectorizer *self, const ir_node *old) {
 
 /* The vector, or the first lane of a value that is not varying. */
 static ir_node *mapped(vectorizer *self, const ir_node *old) {
-    return ir_is_leaf(old) ? ir_add(&self->ir, old, NULL, 0) : self->map[old->id];
+    if (!ir_is_leaf(old)) {
+        return self->map[old->id];
+    }
+    ir_node leaf = *old;
+    leaf.lanes = step_of(self, old) == VARYING ? self->lanes : 1;
+    return ir_add(&self->ir, &leaf, NULL, 0);
 }
 
 static ir_node *as_vector(vectorizer *self, const ir_node *old) {
@@ -321,7 +326,5 @@ ir_program *vectorize(workspace *space, const ir_program *program, int lanes) {
     self.active = ir_new_variable(&self.ir, all_or_none(&self, true));
     self.any_active = ir_new_variable(&self.ir, ir_boolean(&self.ir, true));
     vectorize_region(&self, &program->body, NULL, NULL);
-    ir_program *vectorized = ir_finish(&self.ir);
-    ir_remove_dead_code(space, vectorized);
-    return simplify(space, vectorized);
+    return simplify(space, ir_finish(&self.ir));
 }

@@ -52,6 +52,7 @@ static ir_node *new_node(weaver *self, const ir_node *like, ir_op op, int operan
                       operand_count,
                       .number = like->number,
                       .index = like->index,
+.is_rare = like->is_rare,
                       .wraps = like->type == IR_I32};
     APPEND(self->space, self->program->nodes, self->program->node_count, node);
     return node;
@@ -94,7 +95,7 @@ static bool are_alike(const weaver *self, const ir_node *a, const ir_node *b) {
     if (a->op == IR_PHI) {
         return a->target == b->target;
     }
-    bool alike = (ir_is_lanewise(a) || a->op == IR_LOAD) && a->index == b->index &&
+    bool alike = (ir_is_lanewise(a) || a->op == IR_LOAD) && a->index == b->index && a->is_rare == b->is_rare &&
                  self->homes[a->id] == self->homes[b->id];
     for (int i = 0; alike && i < a->operand_count - (a->op == IR_LOAD); i++) {
         alike = a->op == IR_LOAD ? a->operands[i] == b->operands[i]
@@ -277,7 +278,7 @@ ir_program *weave(workspace *space, ir_program *original) {
             weave_store(&self, node);
         }
     }
-    ir_remove_dead_code(space, program);
+    ir_complete(space, program);
     return count_shuffles(program, &program->body) < count_shuffles(original, &original->body) ? program
                                                                                                : original;
 }

@@ -123,16 +123,18 @@ static const ir_node *run_node(interpreter *self, const ir_node *node) {
         store(self, node);
         return node;
     case IR_CHECK:
-        return operand(self, node, 0) != 0 ? stop(self, FAULT_OUTSIDE, node) : node;
+        return operand(self, node, 0) != 0 ? stop(self, (fault_kind)node->index, node) : node;
     case IR_IF:
         return run_region(self, &node->regions[operand(self, node, 0) == 0]);
     case IR_BLOCK:
         return run_region(self, &node->regions[0]);
     case IR_LOOP:
         return run_loop(self, node);
-    default:
+    case IR_JUMP:
         set_phis(self, node->target, node);
         return node->target;
+    default:
+        return stop(self, FAULT_UNKNOWN_OPERATION, node);
     }
 }
 

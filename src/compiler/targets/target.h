@@ -1,7 +1,7 @@
-/* What the compiler needs from a place that code can run in, or be written for. targets.c lists them. */
+/* What the compiler needs from a place that code can run in, or be written for. registry.c lists them. */
 #pragma once
 
-#include "compiler/passes/passes.h"
+#include "compiler/targets/plan.h"
 #include "device/context.h"
 
 typedef struct kernel_target kernel_target;
@@ -13,6 +13,7 @@ typedef struct {
     device *device;                     /* NULL on the host, and when only emitting. */
     bool is_aligned;                    /* Every array on the device will start at a multiple of 16 bytes. */
     arena *keep;                        /* Released with the code. The workspace is released at once. */
+    const kernel_target *best_host;     /* What this processor can do. */
     const struct example_call *example; /* Only when emitting. */
 } compile_request;
 
@@ -34,15 +35,6 @@ struct kernel_target {
     ridge_status (*run)(const void *code, ridge_context *context, const kernel_run *run);
 };
 
-typedef struct {
-    const char *name;
-    void (*emit)(workspace *space, const compile_request *request, text_buffer *text);
-} kernel_emitter;
-
-extern const variant_table kernel_targets;
-/* NULL, with the message set, if there is none. */
-const kernel_emitter *find_emitter(const char *name);
-
 int64_t input_bytes(const ir_input *input);
 int64_t result_bytes(const ir_program *program, int result);
 
@@ -52,19 +44,3 @@ ridge_status explain_fault(const kernel_run *run, const kernel_fault *fault);
 ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations);
 
 ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run);
-
-const void *native_compile(workspace *space, const compile_request *request);
-ridge_status native_run(const void *compiled, ridge_context *context, const kernel_run *run);
-void emit_llvm(workspace *space, const compile_request *request, text_buffer *text);
-void emit_assembly(workspace *space, const compile_request *request, text_buffer *text);
-void emit_plan(workspace *space, const compile_request *request, text_buffer *text);
-
-const void *wasm_compile(workspace *space, const compile_request *request);
-ridge_status wasm_run(const void *code, ridge_context *context, const kernel_run *run);
-ridge_status wasm_run_on_threads(const void *code, ridge_context *context, const kernel_run *run);
-void emit_wasm_module(workspace *space, const compile_request *request, text_buffer *text);
-void emit_wasm_types(workspace *space, const compile_request *request, text_buffer *text);
-
-const void *gpu_compile(workspace *space, const compile_request *request);
-ridge_status gpu_run(const void *code, ridge_context *context, const kernel_run *run);
-void emit_gpu(workspace *space, const compile_request *request, text_buffer *text);

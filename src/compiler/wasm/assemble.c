@@ -32,14 +32,19 @@ static void unroll_if_short(workspace *space, kernel_plan *plan) {
     }
 }
 
-kernel_plan plan_for_wasm(workspace *space, const ir_program *program, const range *numbers, bool has_simd) {
+wasm_assembly start_assembly(workspace *space, const ir_signature *signature) {
+    return (wasm_assembly){{space}, {space, {.has_doubles = true}, signature->fast_math}};
+}
+
+kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, const range *numbers, bool has_simd) {
+    workspace *space = assembly->module.space;
     /* The planner gives doubles half the lanes. Here they take twice the registers instead. */
-    int widening = program->signature->real == IR_F64 ? 2 : 1;
+    int widening = program->signature->precision == PRECISION_DOUBLE ? 2 : 1;
     vector_machine machine = {has_simd ? WASM_LANES * widening : 1, VECTOR_REGISTERS / widening,
                               program->signature->size[0] == SYMBOLIC ? 0 : STRIP_BYTES};
-    kernel_plan plan = plan_kernel(space, program, numbers, &machine);
+    kernel_plan plan = plan_kernel(&assembly->library, program, numbers, &machine);
     if (plan.interior->lanes != 1 && plan.interior->lanes != WASM_LANES) {
-        return plan_for_wasm(space, program, numbers, false);
+        return plan_for_wasm(assembly, program, numbers, false);
     }
     unroll_if_short(space, &plan);
     ir_program *woven = weave(space, plan.interior);

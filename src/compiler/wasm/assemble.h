@@ -1,16 +1,14 @@
-/* The WebAssembly target. The compiler writes the binary format itself, from the same plans as native code.
- *
- *     assemble.c   plans -> a module, through legalize.c and the emitter (emitter.h)
- *     run.c        the `wasm` device's variants, compiled for each call's shapes
- *     package.c    `emit`: a module for any shapes, inside an ES module */
+/* From a kernel to the functions of a module. */
 #pragma once
 
 #include "compiler/wasm/emitter.h"
 
 #include <jansson.h>
 
+wasm_assembly start_assembly(workspace *space, const ir_signature *signature);
+
 /* A plan whose vectors have WASM_LANES lanes, or that has none. */
-kernel_plan plan_for_wasm(workspace *space, const ir_program *program, const range *numbers, bool has_simd);
+kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, const range *numbers, bool has_simd);
 
 typedef struct {
     const wasm_function *interior;

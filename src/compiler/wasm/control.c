@@ -2,15 +2,15 @@
 #include "compiler/passes/speculate.h"
 #include "compiler/wasm/legalize.h"
 
-wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program,
-                           bool is_library) {
+static void emit_region(wasm_emitter *self, const ir_region *region);
+
+static wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program) {
     workspace *space = assembly->module.space;
-    program = legalize(space, program, is_library);
+    program = legalize(space, program);
     assembly->scratch_bytes = max_i64(assembly->scratch_bytes, scratch_bytes_of(program));
     return (wasm_emitter){assembly,
                           function,
                           program,
-                          is_library,
                           .places = NEW(space, int, program->node_count),
                           .counters = NEW(space, int, program->node_count),
                           .is_pinned = NEW(space, bool, program->node_count)};
@@ -23,7 +23,7 @@ static void get(const wasm_emitter *self, int local) {
 /* ---- Faults ---- */
 
 static void stop_if_cancelled(const wasm_emitter *self) {
-    if (self->assembly->can_be_cancelled && !self->is_library) {
+    if (self->assembly->can_be_cancelled && !self->program->function) {
         put_i32(self->function, 0);
         put_access(self->function, I32_LOAD, WASM_CANCELLED_CALL);
         put_i32(self->function, 0);
@@ -36,7 +36,7 @@ static void stop_if_cancelled(const wasm_emitter *self) {
 static void push_fault_word(const wasm_emitter *self, const ir_node *node, int word) {
     const ir_node *failed = node->op == IR_CHECK ? node->operands[0] : NULL;
     if (word < 2) {
-        put_i32(self->function, word == 1 ? node->position : failed ? FAULT_OUTSIDE : FAULT_ENDLESS);
+        put_i32(self->function, word == 1 ? node->position : failed ? node->index : FAULT_ENDLESS);
     } else if (failed && word < 4) {
         push(self, node->operands[word - 1], 0);
     } else {
@@ -105,10 +105,6 @@ static void set_phis(wasm_emitter *self, const ir_node *construct, ir_node *cons
     }
 }
 
-static bool is_pure(const ir_node *node) {
-    return ir_is_lanewise(node) || node->op == IR_SPLAT || node->op == IR_ANY || node->op == IR_WEAVE;
-}
-
 static void emit_node(wasm_emitter *self, const ir_node *node);
 
 static bool is_ready(const wasm_emitter *self, const ir_node *node) {
@@ -119,7 +115,7 @@ static bool is_ready(const wasm_emitter *self, const ir_node *node) {
  * there is a tile to give up: one that fails needlessly only costs time. */
 static void emit_invariants(wasm_emitter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
-        bool is_invariant = !self->places[node->id] && (is_pure(node) || (is_guard(node) && self->cell[0]));
+        bool is_invariant = !self->places[node->id] && (ir_is_pure(node) || (is_guard(node) && self->cell[0]));
         for (int i = 0; is_invariant && i < node->operand_count; i++) {
             is_invariant = is_ready(self, node->operands[i]);
         }
@@ -137,7 +133,7 @@ static void pin_invariants(wasm_emitter *self, const ir_region *region) {
         for (int i = 0; !self->places[node->id] && i < node->operand_count; i++) {
             const ir_node *value = node->operands[i];
             bool is_computed =
-                is_pure(value) || value->op == IR_LANE || (value->op == IR_CONSTANT && value->number != 0);
+                ir_is_pure(value) || value->op == IR_LANE || (value->op == IR_CONSTANT && value->number != 0);
             if (is_computed && self->places[value->id] && !self->is_pinned[value->id] &&
                 (value->lanes > 1 || value->type != IR_BOOL)) {
                 pin_value(self, value);
@@ -151,7 +147,7 @@ static void pin_invariants(wasm_emitter *self, const ir_region *region) {
 
 /* Writes, before a loop, what it computes alike on every trip. */
 static void hoist(wasm_emitter *self, const ir_region *region) {
-    if (!self->is_library) {
+    if (!self->program->function) {
         emit_invariants(self, region);
         pin_invariants(self, region);
     }
@@ -165,7 +161,7 @@ static void emit_construct(wasm_emitter *self, const ir_node *node) {
     } else if (node->op == IR_IF) {
         push(self, node->operands[0], 0);
     }
-    if (node->limit && !self->is_library) {
+    if (node->limit) {
         put_i64(function, node->limit);
         self->counters[node->id] = pop_temporary(self, WASM_I64);
     }
@@ -177,10 +173,10 @@ static void emit_construct(wasm_emitter *self, const ir_node *node) {
     self->places[node->id] = put_open(function, node->op == IR_IF     ? OP_IF
                                                 : node->op == IR_LOOP ? OP_LOOP
                                                                       : OP_BLOCK);
-    emit_wasm_region(self, &node->regions[0]);
+    emit_region(self, &node->regions[0]);
     if (node->op == IR_IF) {
         put(function, OP_ELSE);
-        emit_wasm_region(self, &node->regions[1]);
+        emit_region(self, &node->regions[1]);
     }
     put_end(function);
 }
@@ -197,15 +193,19 @@ static void emit_node(wasm_emitter *self, const ir_node *node) {
     } else if (node->op == IR_CHECK) {
         emit_check(self, node);
         self->places[node->id] = -1;
+    } else if (node->op == IR_RETURN) {
+        for (int half = 0; half < halves_of(node->operands[0]); half++) {
+            push(self, node->operands[0], half);
+        }
     } else {
-        (is_pure(node) ? emit_wasm_operation : emit_wasm_access)(self, node);
+        (ir_is_pure(node) ? emit_wasm_operation : emit_wasm_access)(self, node);
         if (node->type != IR_VOID) {
             pop(self, node);
         }
     }
 }
 
-void emit_wasm_region(wasm_emitter *self, const ir_region *region) {
+static void emit_region(wasm_emitter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
         if (!self->places[node->id]) {
             emit_node(self, node);
@@ -229,7 +229,7 @@ static void emit_tile(wasm_emitter *self, const wasm_function *retreat) {
     wasm_function *function = self->function;
     int done = put_open(function, OP_BLOCK);
     self->retreat_label = put_open(function, OP_BLOCK);
-    emit_wasm_region(self, &self->program->body);
+    emit_region(self, &self->program->body);
     put_branch(function, OP_BR, done);
     put_end(function);
     if (retreat) {
@@ -280,10 +280,26 @@ static void emit_tiles(wasm_emitter *self, int axis, const wasm_function *retrea
     put_end(function);
 }
 
+/* A function's parameters and its result have one type. */
+static void emit_library(wasm_assembly *assembly) {
+    while (assembly->written_count < assembly->library.function_count) {
+        const ir_program *program = assembly->library.functions[assembly->written_count];
+        const ir_node like = {.type = program->function->result, .lanes = program->lanes};
+        wasm_function *function =
+            add_function(&assembly->module, local_type(&like), program->function->parameter_count * halves_of(&like),
+                         local_type(&like), halves_of(&like));
+        wasm_emitter self = start_emitter(assembly, function, program);
+        emit_region(&self, &self.program->body);
+        APPEND(assembly->module.space, assembly->written, assembly->written_count, function);
+    }
+}
+
 const wasm_function *emit_rectangle(wasm_assembly *assembly, const ir_program *program,
                                     const wasm_function *retreat) {
+    program = call_library(&assembly->library, program);
+    emit_library(assembly);
     wasm_function *function = add_function(&assembly->module, WASM_I32, RECTANGLE_PARAMETERS, WASM_I32, 1);
-    wasm_emitter self = start_emitter(assembly, function, program, false);
+    wasm_emitter self = start_emitter(assembly, function, program);
     self.cell[2] = PLANE;
     load_leaves(&self);
     self.stop_label = put_open(function, OP_BLOCK);

@@ -1,5 +1,6 @@
 /* TypeScript's declarations for the module that package.c writes. */
 #include "compiler/wasm/package.h"
+#include "compiler/wasm/wasm.h"
 
 #include "compiler/wasm/assemble.h"
 #include "core/json.h"

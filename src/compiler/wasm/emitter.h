@@ -4,7 +4,7 @@
  * are called its halves. */
 #pragma once
 
-#include "compiler/passes/passes.h"
+#include "compiler/targets/plan.h"
 #include "compiler/wasm/binary.h"
 #include "device/wasm/layout.h"
 
@@ -15,12 +15,11 @@ enum { WASM_LANES = 4 };
 /* Scratch memory starts with a cache line for pin_value. */
 enum { PIN_BYTES = CACHE_LINE };
 
-/* The remainder of floats is in the library along with Math. */
-enum { LIBRARY_REMAINDER = MATH_COUNT, LIBRARY_SIZE };
-
 typedef struct {
     wasm_module module;
-    const wasm_function *library[LIBRARY_SIZE][2][2]; /* By function, by is_double, by is_vector. */
+    kernel_library library;
+    const wasm_function **written; /* The first so many of the library's functions. */
+    int written_count;
     bool can_be_cancelled;
     int64_t scratch_bytes; /* For one thread's local arrays and strips. */
 } wasm_assembly;
@@ -32,7 +31,6 @@ typedef struct {
     wasm_assembly *assembly;
     wasm_function *function;
     const ir_program *program;
-    bool is_library;
     /* By id: a value's first local, or a construct's label; and a loop's count of trips. 0 until written. */
     int *places, *counters;
     bool *is_pinned;
@@ -42,12 +40,8 @@ typedef struct {
     int stop_label, retreat_label;
 } wasm_emitter;
 
-static inline bool is_double(ir_type type) {
-    return type == IR_WHOLE || type == IR_F64;
-}
-
 static inline int halves_of(const ir_node *node) {
-    return node->lanes > 1 && is_double(node->type) ? 2 : 1;
+    return node->lanes > 1 && ir_is_double(node->type) ? 2 : 1;
 }
 
 /* values.c */
@@ -75,12 +69,6 @@ void emit_wasm_access(wasm_emitter *self, const ir_node *node);
 int64_t scratch_bytes_of(const ir_program *program);
 
 /* control.c */
-wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program,
-                           bool is_library);
-void emit_wasm_region(wasm_emitter *self, const ir_region *region);
 /* A function over a rectangle. A tile whose guard fails is given to `retreat`, another such function. */
 const wasm_function *emit_rectangle(wasm_assembly *assembly, const ir_program *program,
                                     const wasm_function *retreat);
-
-/* library.c: a function from one or two values like `node` to another. */
-const wasm_function *library_function(wasm_assembly *assembly, int function, const ir_node *node);

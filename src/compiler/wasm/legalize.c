@@ -4,7 +4,7 @@
 
 typedef struct {
     ir_rewriter base;
-    const uint8_t *depends; /* NULL in the library. */
+    const uint8_t *depends;
 } legalizer;
 
 static ir_node *constant_like(ir_builder *ir, const ir_node *like, double number) {
@@ -112,10 +112,11 @@ static ir_node *scalar_guard(ir_builder *ir, ir_node *fails) {
 
 static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
     ir_builder *ir = &self->ir;
+    ir->program->has_addresses = true;
     if (is_guard(old)) {
         return scalar_guard(ir, ir_mapped(self, old->operands[0]));
     }
-    if (old->op == IR_LOAD && ((legalizer *)self)->depends) {
+    if (old->op == IR_LOAD) {
         return address_load(self, old, ((legalizer *)self)->depends);
     }
     if (old->op == IR_TO_INT32 || old->op == IR_TO_INDEX) {
@@ -128,7 +129,7 @@ static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
     return old->type == IR_I32 && ir_is_lanewise(old) ? legalize_integer(self, old) : ir_copy(self, old);
 }
 
-ir_program *legalize(workspace *space, const ir_program *program, bool is_library) {
-    legalizer self = {{legalize_node}, is_library ? NULL : find_dependences(space, program).of};
+ir_program *legalize(workspace *space, const ir_program *program) {
+    legalizer self = {{legalize_node}, find_dependences(space, program).of};
     return ir_rewrite(space, program, &self.base);
 }

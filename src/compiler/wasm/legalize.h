@@ -9,8 +9,7 @@
 #include "compiler/ir/rewriter.h"
 #include "compiler/wasm/emitter.h"
 
-/* The loads of a library function are its parameters, and stay as they are. */
-ir_program *legalize(workspace *space, const ir_program *program, bool is_library);
+ir_program *legalize(workspace *space, const ir_program *program);
 
 /* `depends` is of the old program. */
 ir_node *address_load(ir_rewriter *self, const ir_node *old, const uint8_t *depends);

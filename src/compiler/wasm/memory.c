@@ -15,7 +15,7 @@ typedef struct {
 } place;
 
 static ridge_dtype dtype_of(ir_type type) {
-    return is_double(type) ? RIDGE_FLOAT64 : type == IR_F32 ? RIDGE_FLOAT32 : RIDGE_INT32;
+    return ir_is_double(type) ? RIDGE_FLOAT64 : type == IR_F32 ? RIDGE_FLOAT32 : RIDGE_INT32;
 }
 
 static void get(const wasm_emitter *self, int local) {
@@ -258,25 +258,16 @@ static void store_result(const wasm_emitter *self, const ir_node *node) {
     }
 }
 
-/* A library function was compiled as a kernel: its inputs are its parameters, and it returns its cell. */
-static void access_in_library(const wasm_emitter *self, const ir_node *node) {
-    const ir_node *value = node->op == IR_STORE ? node->operands[2] : node;
-    for (int half = 0; half < halves_of(value); half++) {
-        if (node->op == IR_STORE) {
-            push(self, value, half);
-        } else {
-            get(self, node->index * halves_of(value) + half);
-        }
-    }
-}
-
 void emit_wasm_access(wasm_emitter *self, const ir_node *node) {
     const ir_program *program = self->program;
-    if (self->is_library || node->op == IR_STORE) {
-        (self->is_library ? access_in_library : store_result)(self, node);
+    if (node->op == IR_STORE) {
+        store_result(self, node);
         return;
     }
     bool is_strip = node->op == IR_STRIP_LOAD || node->op == IR_STRIP_STORE;
+    if (!is_strip && node->op != IR_LOAD && node->op != IR_LOCAL_LOAD && node->op != IR_LOCAL_STORE) {
+        ir_fail(self->assembly->module.space, node, "has no WebAssembly");
+    }
     place at = node->op == IR_LOAD ? input_place(self, node)
                                    : scratch_place(self, is_strip ? program->strips : program->locals,
                                                    node->index, node->operands[!is_strip]);

@@ -2,7 +2,7 @@
 #include "compiler/wasm/emitter.h"
 
 /* By operation: of I32, F32 and F64 scalars, then of such vectors. */
-static const wasm_opcode opcodes[][6] = {
+static const wasm_opcode opcodes[IR_OP_COUNT][6] = {
     [IR_ADD] = {I32_ADD, F32_ADD, F64_ADD, I32X4_ADD, F32X4_ADD, F64X2_ADD},
     [IR_SUBTRACT] = {I32_SUB, F32_SUB, F64_SUB, I32X4_SUB, F32X4_SUB, F64X2_SUB},
     [IR_MULTIPLY] = {I32_MUL, F32_MUL, F64_MUL, I32X4_MUL, F32X4_MUL, F64X2_MUL},
@@ -40,12 +40,15 @@ static const wasm_opcode vector_conversions[3][3] = {
     {I32X4_TRUNC_SAT_F64X2_S_ZERO, F32X4_DEMOTE_F64X2_ZERO, 0}};
 
 static int kind_of(const ir_node *node) {
-    return is_double(node->type) ? 2 : node->type == IR_F32;
+    return ir_is_double(node->type) ? 2 : node->type == IR_F32;
 }
 
 static void emit_plain(const wasm_emitter *self, const ir_node *node) {
     const ir_node *first = node->operands[0];
     wasm_opcode opcode = opcodes[node->op][kind_of(first) + (node->lanes > 1 ? 3 : 0)];
+    if (!opcode) {
+        ir_fail(self->assembly->module.space, node, "has no WebAssembly");
+    }
     for (int half = 0; half < halves_of(first); half++) {
         for (int i = 0; i < node->operand_count; i++) {
             push(self, node->operands[i], half);
@@ -160,71 +163,83 @@ static void emit_weave(const wasm_emitter *self, const ir_node *node) {
     }
 }
 
-/* Inside the library, Math.pow(2, k) writes a double's exponent and Math.log2 reads it. Adding 2^52 to a
- * whole number leaves it in the low bits. */
-static void emit_exponent_access(const wasm_emitter *self, const ir_node *node) {
-    enum { FRACTION_BITS = 52, BIAS = 1023 };
-    wasm_function *function = self->function;
-    bool writes = node->index == MATH_POW;
-    for (int half = 0; half < halves_of(node); half++) {
-        push(self, node->operands[writes], half);
-        if (writes) {
-            push_constant(self, IR_F64, node->lanes, 0x1p52 + BIAS);
-            put(function, node->lanes > 1 ? F64X2_ADD : F64_ADD);
-        }
-        if (node->lanes > 1) {
-            put_i32(function, FRACTION_BITS);
-            put(function, writes ? I64X2_SHL : I64X2_SHR_U);
-        } else {
-            put(function, I64_REINTERPRET_F64);
-            put_i64(function, FRACTION_BITS);
-            put(function, writes ? I64_SHL : I64_SHR_U);
-            put(function, writes ? F64_REINTERPRET_I64 : F64_CONVERT_I64_S);
-        }
-        if (!writes && node->lanes > 1) {
-            push_constant(self, IR_F64, node->lanes, 0x1p52);
-            put(function, V128_OR);
-        }
-        if (!writes) {
-            push_constant(self, IR_F64, node->lanes, node->lanes > 1 ? 0x1p52 + BIAS : BIAS);
-            put(function, node->lanes > 1 ? F64X2_SUB : F64_SUB);
-        }
+/* A vector's bits have no type. */
+static void emit_reinterpretation(const wasm_emitter *self, const ir_node *node) {
+    push(self, node->operands[0], 0);
+    if (node->lanes == 1) {
+        put(self->function, node->op == IR_TO_BITS ? I32_REINTERPRET_F32 : F32_REINTERPRET_I32);
     }
 }
 
-static void emit_call(const wasm_emitter *self, const ir_node *node, int function) {
+static void emit_word(const wasm_emitter *self, const ir_node *node) {
+    int word = node->op == IR_HIGH_WORD;
+    push(self, node->operands[0], 0);
+    if (node->lanes > 1) {
+        push(self, node->operands[0], 1);
+        put_shuffle(self->function, word, 2 + word, 4 + word, 6 + word);
+        return;
+    }
+    put(self->function, I64_REINTERPRET_F64);
+    put_i64(self->function, INT64_C(32) * word);
+    put(self->function, I64_SHR_U);
+    put(self->function, I32_WRAP_I64);
+}
+
+static void emit_from_words(const wasm_emitter *self, const ir_node *node) {
+    wasm_function *function = self->function;
+    for (int half = 0; node->lanes > 1 && half < 2; half++) {
+        push(self, node->operands[1], 0);
+        push(self, node->operands[0], 0);
+        put_shuffle(function, 2 * half, 4 + 2 * half, 2 * half + 1, 5 + 2 * half);
+    }
+    if (node->lanes == 1) {
+        push(self, node->operands[0], 0);
+        put(function, I64_EXTEND_I32_U);
+        put_i64(function, 32);
+        put(function, I64_SHL);
+        push(self, node->operands[1], 0);
+        put(function, I64_EXTEND_I32_U);
+        put(function, I64_OR);
+        put(function, F64_REINTERPRET_I64);
+    }
+}
+
+static void emit_call(const wasm_emitter *self, const ir_node *node) {
     for (int i = 0; i < node->operand_count; i++) {
         for (int half = 0; half < halves_of(node); half++) {
             push(self, node->operands[i], half);
         }
     }
-    put_indexed(self->function, OP_CALL, library_function(self->assembly, function, node)->index);
+    put_indexed(self->function, OP_CALL, self->assembly->written[node->callee->function->index]->index);
+}
+
+static void emit_any(const wasm_emitter *self, const ir_node *node) {
+    push(self, node->operands[0], 0);
+    put(self->function, V128_ANY_TRUE);
 }
 
 void emit_wasm_operation(wasm_emitter *self, const ir_node *node) {
-    bool is_integer_vector = node->type == IR_I32 && node->lanes > 1;
-    if (node->op == IR_SPLAT) {
-        emit_splat(self, node);
-    } else if (node->op == IR_WEAVE) {
-        emit_weave(self, node);
-    } else if (node->op == IR_ANY) {
-        push(self, node->operands[0], 0);
-        put(self->function, V128_ANY_TRUE);
-    } else if (node->op == IR_SELECT) {
-        emit_select(self, node);
-    } else if (node->op == IR_CONVERT || node->op == IR_UNSIGNED) {
-        emit_conversion(self, node);
-    } else if (node->op == IR_MATH && self->is_library) {
-        emit_exponent_access(self, node);
-    } else if (node->op == IR_MATH || node->op == IR_REMAINDER) {
-        emit_call(self, node, node->op == IR_MATH ? node->index : LIBRARY_REMAINDER);
-    } else if (is_integer_vector && node->op == IR_DIVIDE) {
-        emit_division_by_constant(self, node);
-    } else if (is_integer_vector && node->op == IR_LEADING_ZEROS) {
-        emit_lane_by_lane(self, node);
-    } else if (is_integer_vector && node->op >= IR_SHIFT_LEFT && node->op <= IR_SHIFT_RIGHT_UNSIGNED) {
-        emit_vector_shift(self, node);
-    } else {
-        emit_plain(self, node);
+    typedef void (*operation_writer)(const wasm_emitter *self, const ir_node *node);
+    static const operation_writer of_any_type[IR_OP_COUNT] = {[IR_SPLAT] = emit_splat,
+                                                              [IR_WEAVE] = emit_weave,
+                                                              [IR_ANY] = emit_any,
+                                                              [IR_CALL] = emit_call,
+                                                              [IR_SELECT] = emit_select,
+                                                              [IR_CONVERT] = emit_conversion,
+                                                              [IR_UNSIGNED] = emit_conversion,
+                                                              [IR_TO_BITS] = emit_reinterpretation,
+                                                              [IR_FROM_BITS] = emit_reinterpretation,
+                                                              [IR_HIGH_WORD] = emit_word,
+                                                              [IR_LOW_WORD] = emit_word,
+                                                              [IR_FROM_WORDS] = emit_from_words};
+    static const operation_writer of_integer_vectors[IR_OP_COUNT] = {[IR_DIVIDE] = emit_division_by_constant,
+                                                                     [IR_LEADING_ZEROS] = emit_lane_by_lane,
+                                                                     [IR_SHIFT_LEFT] = emit_vector_shift,
+                                                                     [IR_SHIFT_RIGHT] = emit_vector_shift,
+                                                                     [IR_SHIFT_RIGHT_UNSIGNED] = emit_vector_shift};
+    operation_writer special = of_any_type[node->op];
+    if (!special && node->type == IR_I32 && node->lanes > 1) {
+        special = of_integer_vectors[node->op];
     }
+    (special ? special : emit_plain)(self, node);
 }

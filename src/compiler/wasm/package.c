@@ -10,6 +10,7 @@
 #include "compiler/lower/lower.h"
 #include "compiler/passes/speculate.h"
 #include "compiler/wasm/assemble.h"
+#include "compiler/wasm/wasm.h"
 #include "core/json.h"
 #include "core/tensor.h"
 #include "device/wasm/node.h"
@@ -185,8 +186,8 @@ typedef struct {
 } programs;
 
 static json_t *describe_build(workspace *space, const programs *kernel, bool has_simd) {
-    wasm_assembly assembly = {{space}};
-    kernel_plan fast = plan_for_wasm(space, kernel->speculative, kernel->numbers, has_simd);
+    wasm_assembly assembly = start_assembly(space, kernel->open->signature);
+    kernel_plan fast = plan_for_wasm(&assembly, kernel->speculative, kernel->numbers, has_simd);
     /* Untiled, so that it can take over any tile. */
     ir_program *scalar = optimize(space, kernel->open, &(assumptions){0});
     kernel_plan general = {.interior = vectorize(space, scalar, fast.interior->lanes)};

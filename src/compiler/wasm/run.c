@@ -1,5 +1,6 @@
 /* Compiled kernels on the `wasm` device. */
-#include "compiler/targets/target.h"
+#include "compiler/wasm/wasm.h"
+
 #include "compiler/wasm/assemble.h"
 #include "core/half.h"
 #include "core/json.h"
@@ -17,9 +18,10 @@ static void release_code(void *resource) {
 }
 
 const void *wasm_compile(workspace *space, const compile_request *request) {
-    wasm_assembly assembly = {{space}, .can_be_cancelled = true};
+    wasm_assembly assembly = start_assembly(space, request->lowered->signature);
+    assembly.can_be_cancelled = true;
     kernel_plan plan =
-        plan_for_wasm(space, request->lowered, request->numbers, request->target->machine.lanes > 1);
+        plan_for_wasm(&assembly, request->lowered, request->numbers, request->target->machine.lanes > 1);
     wasm_version version = add_version(&assembly, &plan, NULL);
     wasm_binary binary = encode_module(&assembly.module);
     binary.bytes.data[binary.memory_flags_at] |= WASM_SHARED_MEMORY;

@@ -3,7 +3,7 @@
 
 wasm_type local_type(const ir_node *node) {
     return node->lanes > 1         ? WASM_V128
-           : is_double(node->type) ? WASM_F64
+           : ir_is_double(node->type) ? WASM_F64
            : node->type == IR_F32  ? WASM_F32
                                    : WASM_I32;
 }
@@ -22,7 +22,7 @@ void push_constant(const wasm_emitter *self, ir_type type, int lanes, double num
         float single[WASM_LANES];
         int32_t integer[WASM_LANES];
     } bits = {{number, number}};
-    for (int i = 0; i < WASM_LANES && !is_double(type); i++) {
+    for (int i = 0; i < WASM_LANES && !ir_is_double(type); i++) {
         if (type == IR_F32) {
             bits.single[i] = (float)number;
         } else {
@@ -41,6 +41,8 @@ void push_constant(const wasm_emitter *self, ir_type type, int lanes, double num
 void push(const wasm_emitter *self, const ir_node *node, int half) {
     if (node->op == IR_THREAD) {
         put_indexed(self->function, LOCAL_GET, self->cell[node->axis]);
+    } else if (node->op == IR_PARAMETER) {
+        put_indexed(self->function, LOCAL_GET, node->index * halves_of(node) + half);
     } else if (self->places[node->id]) {
         put_indexed(self->function, LOCAL_GET, self->places[node->id] + half);
     } else if (node->op == IR_LANE) {
@@ -60,16 +62,16 @@ void push_lane(const wasm_emitter *self, const ir_node *node, int lane) {
 }
 
 void put_splat(const wasm_emitter *self, ir_type type) {
-    put(self->function, is_double(type) ? F64X2_SPLAT : type == IR_F32 ? F32X4_SPLAT : I32X4_SPLAT);
+    put(self->function, ir_is_double(type) ? F64X2_SPLAT : type == IR_F32 ? F32X4_SPLAT : I32X4_SPLAT);
 }
 
 void insert_lane(const wasm_emitter *self, ir_type type, int lane) {
-    lane = is_double(type) ? lane % 2 : lane;
+    lane = ir_is_double(type) ? lane % 2 : lane;
     if (lane == 0) {
         put_splat(self, type);
     } else {
         put_indexed(self->function,
-                    is_double(type)  ? F64X2_REPLACE_LANE
+                    ir_is_double(type)  ? F64X2_REPLACE_LANE
                     : type == IR_F32 ? F32X4_REPLACE_LANE
                                      : I32X4_REPLACE_LANE,
                     lane);
@@ -142,7 +144,7 @@ static void load_outputs(wasm_emitter *self) {
 static void push_number(const wasm_emitter *self, const ir_node *node) {
     put_i32(self->function, 0);
     put_access(self->function, F64_LOAD, WASM_INPUTS + node->index * WASM_INPUT_BYTES);
-    if (!is_double(node->type)) {
+    if (!ir_is_double(node->type)) {
         put(self->function, node->type == IR_F32 ? F32_DEMOTE_F64 : I32_TRUNC_SAT_F64_S);
     }
 }

@@ -1,4 +1,6 @@
 /* Native code: plans a kernel, has the LLVM plugin compile the plan, and runs it over the cells. */
+#include "compiler/native/native.h"
+
 #include "compiler/llvm/llvm_plugin.h"
 #include "compiler/targets/host_tasks.h"
 
@@ -10,24 +12,35 @@ typedef struct {
     int64_t left_margin, right_margin;
     int tile_width, tile_height;
     int strip_count;
-    int64_t strip_ends[IR_F64 + 1];
+    int64_t strip_ends[IR_TYPE_COUNT];
     double cost; /* Of a cell. */
 } native_code;
 
-static kernel_plan plan_for(workspace *space, const compile_request *request) {
+/* Scalar code may use any instruction that the processor has. */
+static const kernel_target *instruction_set(const compile_request *request) {
+    return request->target->machine.lanes == 1 ? request->best_host : request->target;
+}
+
+static kernel_library library_for(workspace *space, const compile_request *request) {
+    number_unit unit = {instruction_set(request)->header.requires != CPU_ANY, true, true};
+    return (kernel_library){space, unit, request->lowered->signature->fast_math};
+}
+
+static kernel_plan plan_for(kernel_library *library, const compile_request *request) {
     vector_machine machine = request->target->machine;
     /* The other half is for the rows that go past the strip. */
     machine.strip_bytes = cpu_describe()->l2_bytes / 2;
     machine.has_tables = true;
     machine.has_half_divider = request->target->header.requires == CPU_AVX512 && cpu_describe()->is_intel;
-    kernel_plan plan = plan_kernel(space, request->lowered, request->numbers, &machine);
-    plan.interior = weave(space, plan.interior);
+    kernel_plan plan = plan_kernel(library, request->lowered, request->numbers, &machine);
+    plan.interior = call_library(library, weave(library->space, plan.interior));
+    plan.packing = plan.packing ? call_library(library, plan.packing) : NULL;
+    plan.border = plan.border ? call_library(library, plan.border) : NULL;
     return plan;
 }
 
-static native_module module_for(const kernel_plan *plan, const compile_request *request) {
-    const kernel_target *best = variant_at(&kernel_targets, DEVICE_CPU, 0);
-    const kernel_target *target = request->target->machine.lanes == 1 ? best : request->target;
+static native_module module_for(const kernel_plan *plan, const kernel_library *library, const compile_request *request) {
+    const kernel_target *target = instruction_set(request);
     int64_t bytes = 0;
     for (int i = 0; i < request->lowered->result_count; i++) {
         bytes += result_bytes(request->lowered, i);
@@ -36,17 +49,17 @@ static native_module module_for(const kernel_plan *plan, const compile_request *
      * the classic map from 1.15 to 0.75 ms. */
     return (native_module){{plan->interior, plan->packing, plan->border},
                            target->header.requires,
-                           target == best,
+                           target == request->best_host,
                            .outgrows_core = bytes >= cpu_describe()->l2_bytes,
-                           .outgrows_cache = bytes >= cpu_describe()->l3_bytes / 4};
+                           .outgrows_cache = bytes >= cpu_describe()->l3_bytes / 4,
+ library->functions, library->function_count};
 }
 
 static const llvm_plugin *load_llvm(workspace *space) {
     const void *table = NULL;
     workspace_require(space,
                       plugin_load("llvm",
-                                  "install llvm-19-dev and libsleef-dev and build again, or run kernels "
-                                  "on the much slower reference device",
+                                  "install llvm-19-dev and build again, or run kernels on the much slower reference device",
                                   &table));
     return table;
 }
@@ -57,7 +70,8 @@ static void require_output(workspace *space, const void *output, const native_mo
 
 const void *native_compile(workspace *space, const compile_request *request) {
     const llvm_plugin *llvm = load_llvm(space);
-    kernel_plan plan = plan_for(space, request);
+    kernel_library library = library_for(space, request);
+    kernel_plan plan = plan_for(&library, request);
     const ir_program *interior = plan.interior;
     native_code *code = arena_allocate(request->keep, 1, sizeof *code);
     workspace_require(space, allocated(code));
@@ -71,7 +85,7 @@ const void *native_compile(workspace *space, const compile_request *request) {
         code->strip_ends[i] =
             (i ? code->strip_ends[i - 1] : 0) + round_up(strip_bytes(interior, i), CACHE_LINE);
     }
-    native_module module = module_for(&plan, request);
+    native_module module = module_for(&plan, &library, request);
     void *compiled = llvm->compile(&module, code->functions);
     require_output(space, compiled, &module);
     workspace_require(space, arena_defer(request->keep, llvm->release, compiled));
@@ -156,8 +170,9 @@ ridge_status native_run(const void *compiled, ridge_context *context, const kern
 static void emit_native(workspace *space, const compile_request *request, bool as_assembly,
                         text_buffer *text) {
     const llvm_plugin *llvm = load_llvm(space);
-    kernel_plan plan = plan_for(space, request);
-    native_module module = module_for(&plan, request);
+    kernel_library library = library_for(space, request);
+    kernel_plan plan = plan_for(&library, request);
+    native_module module = module_for(&plan, &library, request);
     char *printed = llvm->print(&module, as_assembly);
     require_output(space, printed, &module);
     workspace_require(space, arena_defer(&space->blocks, free, printed));
@@ -173,7 +188,8 @@ void emit_assembly(workspace *space, const compile_request *request, text_buffer
 }
 
 void emit_plan(workspace *space, const compile_request *request, text_buffer *text) {
-    kernel_plan plan = plan_for(space, request);
+    kernel_library library = library_for(space, request);
+    kernel_plan plan = plan_for(&library, request);
     text_print(text, "interior: ");
     ir_print(plan.interior, text);
     if (plan.packing) {

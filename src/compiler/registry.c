@@ -1,7 +1,10 @@
-#include "compiler/targets/target.h"
+/* Every place that a kernel can run in, and every language that it can be written out in. */
+#include "compiler/registry.h"
 
 #include "compiler/glsl/glsl.h"
-#include "core/tensor.h"
+#include "compiler/gpu/gpu.h"
+#include "compiler/native/native.h"
+#include "compiler/wasm/wasm.h"
 #include "core/text.h"
 
 #include <string.h>
@@ -42,38 +45,4 @@ const kernel_emitter *find_emitter(const char *name) {
     }
     set_message("there is no target called '%s'; Ridge knows %s", name, known);
     return NULL;
-}
-
-int64_t input_bytes(const ir_input *input) {
-    int64_t bytes = input->rank > 0 ? dtype_size(input->dtype) : 0;
-    for (int axis = 0; axis < input->rank; axis++) {
-        bytes *= input->shape[axis];
-    }
-    return bytes;
-}
-
-int64_t result_bytes(const ir_program *program, int result) {
-    const int64_t *size = program->signature->size;
-    return size[0] * size[1] * size[2] * program->results[result].components *
-           dtype_size(program->signature->dtype);
-}
-
-ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations) {
-    if (fault->kind == FAULT_ENDLESS) {
-        return fail(RIDGE_INVALID_ARGUMENT,
-                    "this loop ran more than %" PRId64
-                    " times, counting the loops inside it; if it does end, raise the maximum of iterations",
-                    max_iterations);
-    }
-    return fail(RIDGE_INVALID_ARGUMENT, "this index is outside its array, in the cell x = %d, y = %d, z = %d",
-                fault->cell[0], fault->cell[1], fault->cell[2]);
-}
-
-ridge_status explain_fault(const kernel_run *run, const kernel_fault *fault) {
-    if (fault->kind == FAULT_NONE) {
-        return RIDGE_OK;
-    }
-    ridge_status status = describe_fault(fault, run->lowered->signature->max_iterations);
-    point_message_at(run->source, fault->position);
-    return status;
 }

@@ -3,7 +3,7 @@
  * Bounds checks, clamps and wrap-arounds on x usually matter only near the ends of a row. Away from them
  * ranges remove all three, which also turns gathers into plain loads. So the margins are the narrowest ones
  * that let ranges decide as much as they can in the middle half of the row. */
-#include "compiler/passes/passes.h"
+#include "compiler/targets/plan.h"
 
 enum {
     /* Margins of up to this many columns are left to scalar code, and wider ones widened to a vector. */
@@ -64,7 +64,7 @@ static int usable_lanes(const ir_program *program, const vector_machine *machine
     for (int i = 0; i < program->local_count; i++) {
         local_bytes += program->locals[i].length * (int64_t)sizeof(double);
     }
-    int lanes = program->signature->real == IR_F64 ? machine->lanes / 2 : machine->lanes;
+    int lanes = program->signature->precision == PRECISION_DOUBLE ? machine->lanes / 2 : machine->lanes;
     return fitting(lanes, LOCAL_BYTES / local_bytes);
 }
 
@@ -86,7 +86,7 @@ static void survey_loops(const ir_region *region, const uint8_t *depends, bool i
         if (is_in_loop && node->lanes > 1) {
             survey->shares_rows |=
                 node->op == IR_LOAD && depends[node->id] == (DEPENDS_ON_X | DEPENDS_ON_LOOP);
-            survey->has_calls |= node->op == IR_MATH;
+            survey->has_calls |= node->op == IR_MATH && !node->is_rare;
             survey->divisions += node->op == IR_DIVIDE || node->op == IR_SQRT;
             survey->operations += ir_is_lanewise(node);
         }
@@ -128,11 +128,13 @@ static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const 
     }
 }
 
-kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range *numbers,
+kernel_plan plan_kernel(kernel_library *library, const ir_program *lowered, const range *numbers,
                         const vector_machine *machine) {
+    workspace *space = library->space;
     const assumptions anywhere = {numbers};
     assumptions inside = anywhere;
     lowered = machine->has_tables ? share_literals(space, lowered) : lowered;
+    lowered = library->unit.has_fma ? fuse_products(space, lowered) : lowered;
     int lanes = usable_lanes(lowered, machine);
     ir_program *general = apply_ranges(space, lowered, &anywhere);
     find_margins(space, general, &inside, lanes);
@@ -143,6 +145,7 @@ kernel_plan plan_kernel(workspace *space, const ir_program *lowered, const range
         plan.border = vectorize(space, scalar, margin > SCALAR_MARGIN ? lanes : 1);
         scalar = optimize(space, general, &inside);
     }
+    scalar = inline_math(library, scalar);
     int64_t width = lowered->signature->size[0] - plan.left_margin - plan.right_margin;
     plan.interior = vectorize(space, scalar, fitting(lanes, width));
     if (machine->has_half_divider && plan.interior->lanes == lanes &&

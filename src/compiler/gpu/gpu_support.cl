@@ -8,6 +8,11 @@
 /* Unless told that one block at a time will do, ptxas spills registers to fit more. */
 #undef KERNEL
 #define KERNEL(block_threads) extern "C" __global__ void __launch_bounds__(block_threads, 1)
+#define RARE_FUNCTION static __device__ __noinline__
+#define as_double(bits) __longlong_as_double((long long)(bits))
+#define as_ulong(value) ((ulong)__double_as_longlong(value))
+#else
+#define RARE_FUNCTION static __attribute__((noinline))
 #endif
 
 #define NOT_A_NUMBER as_float(0x7fc00000u)
@@ -23,15 +28,19 @@ FUNCTION int float_to_int32(float a) {
     return fabs(a) < 0x1p62f ? (int)(uint)(long)a : 0;
 }
 
-#if defined(__CUDACC__) || defined(cl_khr_fp64)
+/* On a device without doubles, one is its bits, and the library does the arithmetic. */
+#if SOFTWARE_DOUBLES
+typedef ulong wide;
+#define BITS_OF(a) (a)
+#define FROM_BITS(bits) (bits)
+#else
+typedef double wide;
+#define BITS_OF(a) as_ulong(a)
+#define FROM_BITS(bits) as_double(bits)
+
 FUNCTION int double_to_int32(double a) {
     return fabs(a) < 0x1p94 ? (int)(uint)(long)(a - trunc(a * 0x1p-32) * 0x1p32) : 0;
 }
-
-/* Single-precision pow, cbrt and log10 can miss results that are exact, such as 2 ** 3. */
-typedef double widest;
-#else
-typedef float widest;
 #endif
 
 /* The first thread to get here fills in the record. */

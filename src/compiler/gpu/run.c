@@ -1,5 +1,5 @@
 /* Building and launching compiled kernels on CUDA and OpenCL devices. */
-#include "compiler/targets/gpu_source.h"
+#include "compiler/gpu/gpu.h"
 
 #include "device/staging.h"
 
@@ -82,7 +82,7 @@ static ridge_status launch(const gpu_code *code, staging *stage, const kernel_ru
             TRY(stage_input(stage, &array, bytes));
             arguments[count++] = BUFFER_ARGUMENT(array);
         } else if (i < signature->argument_count) {
-            arguments[count++] = is_passed_as_float(signature, i) ? VALUE_ARGUMENT(singles[i])
+            arguments[count++] = code->layout.takes_float[i] ? VALUE_ARGUMENT(singles[i])
                                                                   : VALUE_ARGUMENT(run->numbers[i]);
         }
     }

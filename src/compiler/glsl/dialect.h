@@ -1,0 +1,13 @@
+/* How GLSL ES spells a kernel. What is not an operator or a function of its own is in shader_basics.glsl. */
+#pragma once
+
+#include "compiler/glsl/glsl.h"
+#include "compiler/targets/printer.h"
+
+/* The printer that the dialect is given must be the first member of one of these. */
+typedef struct {
+    c_printer printer;
+    shader_layout layout;
+} shader_writer;
+
+extern const c_dialect glsl_dialect;

@@ -1,0 +1,100 @@
+/* Turning operations that the machine lacks into calls of the library. */
+#include "compiler/library/library.h"
+
+#include "compiler/ir/rewriter.h"
+
+typedef struct {
+    ir_rewriter base;
+    kernel_library *library;
+} caller;
+
+/* The operands are converted to what the function takes, which is never more than WHOLE to F64. */
+static ir_node *call(ir_builder *ir, const ir_program *callee, ir_node *const *operands) {
+    const ir_function *function = callee->function;
+    ir_node *arguments[MAX_PARAMETERS];
+    for (int i = 0; i < function->parameter_count; i++) {
+        arguments[i] = ir_convert(ir, operands[i], function->parameters[i]);
+    }
+    return ir_add(ir, &(ir_node){IR_CALL, function->result, callee->lanes, .callee = callee}, arguments,
+                  function->parameter_count);
+}
+
+static ir_type as_stored(ir_type type) {
+    return ir_is_double(type) ? IR_F64 : type;
+}
+
+static ir_node *in_software(caller *self, const char *name, ir_type result, ir_node *a, ir_node *b) {
+    ir_type taken = as_stored(a->type);
+    ir_function wanted = {name, .parameters = {taken, taken}, .result = as_stored(result),
+                          .parameter_count = b ? 2 : 1};
+    return call(&self->base.ir, doubles_function(self->library, &wanted), (ir_node *[]){a, b});
+}
+
+static ir_node *convert_in_software(caller *self, ir_node *a, ir_type type) {
+    ir_builder *ir = &self->base.ir;
+    if (ir_is_double(a->type) == ir_is_double(type) || a->op == IR_CONSTANT) {
+        return ir_convert(ir, a, type);
+    }
+    if (a->type == IR_BOOL) {
+        return ir_select(ir, a, ir_constant(ir, type, 1, 1), ir_constant(ir, type, 1, 0));
+    }
+    const char *name = ir_is_double(type) ? (a->type == IR_F32 ? "fromSingle" : "fromInteger")
+                                          : (type == IR_F32 ? "toSingle" : "toInt32");
+    return in_software(self, name, type, a, NULL);
+}
+
+static ir_node *load_in_software(caller *self, const ir_node *old) {
+    ridge_dtype dtype = self->base.ir.program->signature->inputs[old->index].dtype;
+    ir_node bits = *old;
+    bits.type = IR_F64;
+    return in_software(self, dtype == RIDGE_INT64 ? "fromInt64" : "fromUint64", IR_F64,
+                       ir_copy(&self->base, &bits), NULL);
+}
+
+/* NULL for an operation that only moves a double, or has none. */
+static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir_node *b) {
+    static const char *const names[IR_OP_COUNT] = {
+        [IR_ADD] = "add",           [IR_SUBTRACT] = "subtract",   [IR_MULTIPLY] = "multiply",
+        [IR_DIVIDE] = "divide",     [IR_REMAINDER] = "remainder", [IR_MIN] = "min",
+        [IR_MAX] = "max",           [IR_NEGATE] = "negate",       [IR_ABS] = "abs",
+        [IR_FLOOR] = "floor",       [IR_CEIL] = "ceil",           [IR_TRUNC] = "trunc",
+        [IR_SQRT] = "sqrt",         [IR_LESS] = "isLess",         [IR_LESS_EQUAL] = "isLessOrEqual",
+        [IR_EQUAL] = "isEqual",     [IR_NOT_EQUAL] = "isUnequal", [IR_TO_INT32] = "toInt32",
+        [IR_TO_INDEX] = "toIndex"};
+    if (old->op == IR_CONVERT) {
+        return convert_in_software(self, a, old->type);
+    }
+    if (old->op == IR_UNSIGNED) {
+        return in_software(self, "fromUnsigned", IR_F64, a, NULL);
+    }
+    if (old->op == IR_REMAINDER && old->type == IR_F32 && !self->library->unit.has_remainder) {
+        a = convert_in_software(self, a, IR_F64);
+        b = convert_in_software(self, b, IR_F64);
+        return convert_in_software(self, in_software(self, "remainder", IR_F64, a, b), IR_F32);
+    }
+    return names[old->op] && ir_is_double(a->type) ? in_software(self, names[old->op], old->type, a, b) : NULL;
+}
+
+static ir_node *call_if_lacking(ir_rewriter *base, const ir_node *old) {
+    caller *self = (caller *)base;
+    const number_unit *unit = &self->library->unit;
+    if (old->op == IR_LOAD && old->type == IR_WHOLE && !unit->has_doubles) {
+        return load_in_software(self, old);
+    }
+    if (!ir_is_lanewise(old)) {
+        return ir_copy(base, old);
+    }
+    ir_node *a = ir_mapped(base, old->operands[0]);
+    ir_node *b = old->operand_count > 1 ? ir_mapped(base, old->operands[1]) : NULL;
+    if (old->op == IR_MATH ||
+        (old->op == IR_REMAINDER && ir_is_float(old->type) && unit->has_doubles && !unit->has_remainder)) {
+        return call(&base->ir, math_function(self->library, old), (ir_node *[]){a, b});
+    }
+    ir_node *emulated = unit->has_doubles ? NULL : without_doubles(self, old, a, b);
+    return emulated ? emulated : ir_copy(base, old);
+}
+
+ir_program *call_library(kernel_library *library, const ir_program *program) {
+    caller self = {{call_if_lacking}, library};
+    return ir_rewrite(library->space, program, &self.base);
+}
