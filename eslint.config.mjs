@@ -14,4 +14,6 @@ export default [
     languageOptions: { sourceType: "script" },
     rules: { "no-unused-vars": ["error", { vars: "local" }], "no-var": "off", "prefer-const": "off", eqeqeq: "off" },
   },
+  // These are joined into one source.
+  { files: ["src/compiler/library/kernels/math_*.js"], rules: { "no-undef": "off" } },
 ];

@@ -62,7 +62,9 @@ int run_command(const command *chosen, invocation *call) {
     running_context = NULL;
     arena_release(&call->scope);
     if (status == RIDGE_CANCELLED) {
-        return EXIT_INTERRUPTED;
+        /* Exit handlers would wait for any compilation that was abandoned. */
+        fflush(NULL);
+        _exit(EXIT_INTERRUPTED);
     }
     if (status == RIDGE_OK) {
         return call->failed ? EXIT_FAILED : EXIT_SUCCESS;

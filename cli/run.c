@@ -60,6 +60,7 @@ static bool writes(const request *given, const char *extension) {
 }
 
 static ridge_status describe_results(request *given) {
+    given->kernel.call.cancel_context = given->context;
     TRY(ridge_kernel_results(given->kernel.kernel, &given->kernel.call, given->results,
                              &given->result_count));
     for (int64_t i = 0; i < given->result_count; i++) {

@@ -45,6 +45,11 @@ install_conda() {
         echo "$*" >"$prefix/$name/wanted"
 }
 
+# The tools of package.json, into node_modules.
+install_node_tools() {
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund >&2
+}
+
 # Unpacks the ARM64 builds of Ridge's libraries, without adding an architecture to the system.
 install_arm64_libraries() {
     local root=$prefix/arm64 package

@@ -66,10 +66,28 @@ static void explains_mistakes(void **state) {
     check_file(RIDGE_SOURCE_DIR "/tests/kernel/mistakes.json");
 }
 
+/* Tools change only the source, so the interpreter is enough. */
+static void survives_build_tools(void **state) {
+    arena scope = {0};
+    // NOLINTNEXTLINE(cert-env33-c)
+    FILE *rewritten = popen("cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json", "r");
+    assert_non_null(rewritten);
+    json_t *cases = arena_json(&scope, json_loadf(rewritten, 0, NULL));
+    assert_int_equal(pclose(rewritten), 0);
+    assert_true(json_array_size(cases) > 0);
+    const kernel_mode *interpreter = open_kernel_modes(&scope);
+    for (size_t i = 0; i < json_array_size(cases); i++) {
+        if (fnmatch(wanted_names, json_text_at(json_array_get(cases, i), "name"), 0) == 0) {
+            check_case(json_array_get(cases, i), interpreter);
+        }
+    }
+    arena_release(&scope);
+}
+
 /* The argument, if there is one, is a pattern for the cases' names. */
 int main(int count, char **arguments) {
     wanted_names = count > 1 ? arguments[1] : wanted_names;
     const struct CMUnitTest tests[] = {cmocka_unit_test(gives_the_right_values),
-                                       cmocka_unit_test(explains_mistakes)};
+                                       cmocka_unit_test(explains_mistakes), cmocka_unit_test(survives_build_tools)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

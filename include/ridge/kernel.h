@@ -55,10 +55,12 @@ typedef struct ridge_kernel_call {
     int64_t constant_count;
     int64_t seed;        /* For Math.random. With -1 the kernel's calls take 0, 1, 2 and so on. */
     const char *variant; /* From ridge_kernel_variant_name, or NULL for the best. */
+    /* For the functions that take no context: ridge_cancel on this one, if it is given, stops their compiling. */
+    ridge_context *cancel_context;
 } ridge_kernel_call;
 
 #define RIDGE_KERNEL_CALL_INIT                                                                               \
-    { sizeof(ridge_kernel_call), {-1, -1, -1}, NULL, 0, NULL, 0, -1, NULL }
+    { sizeof(ridge_kernel_call), {-1, -1, -1}, NULL, 0, NULL, 0, -1, NULL, NULL }
 
 /* Gives the name, dtype and shape of each array that the call would write: one, unless the kernel returns an
  * object. The names last as long as the kernel. No argument's data is read. */

@@ -1,4 +1,5 @@
 #include "arrays.h"
+#include "core/random.h"
 
 #include <math.h>
 
@@ -178,6 +179,37 @@ static PyObject *finish_results(holder *held, const result_set *all) {
     return Py_XNewRef(named);
 }
 
+/* For the calls that take no context. */
+static bool begin_compiling(native_call *native, ridge_kernel_call *call) {
+    bool has_begun = native_begin(native, Py_None, CALL_LONG);
+    call->cancel_context = has_begun ? native->context : NULL;
+    return has_begun;
+}
+
+/* Listening for Ctrl-C costs more than a small call does. So the capsule's context is a hash of the types and
+ * shapes of the last call that ran: another like it will not compile. */
+static void *form_of(const ridge_kernel_call *call) {
+    uint64_t hash = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        hash = mix64(hash + (uint64_t)call->output[axis]);
+    }
+    for (const ridge_kernel_value *each = call->arguments; each < call->arguments + call->argument_count; each++) {
+        hash = mix64(hash + each->dtype);
+        for (int axis = 0; axis < min_i64(each->rank, RIDGE_KERNEL_MAX_RANK); axis++) {
+            hash = mix64(hash + (uint64_t)each->shape[axis]);
+        }
+    }
+    return (void *)(uintptr_t)hash; // NOLINT(performance-no-int-to-ptr)
+}
+
+static bool describe_results(ridge_kernel *kernel, ridge_kernel_call *call, bool may_compile, result_set *all) {
+    native_call native;
+    if (!may_compile) {
+        return succeeded(ridge_kernel_results(kernel, call, all->forms, &all->count));
+    }
+    return begin_compiling(&native, call) && native_end(&native, ridge_kernel_results(kernel, call, all->forms, &all->count));
+}
+
 PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
     enum { SEED = SHARED_COUNT, OUT, DEVICE };
     ridge_kernel_call call;
@@ -188,19 +220,21 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
         return NULL;
     }
     result_set all;
-    if (!succeeded(ridge_kernel_results(kernel, &call, all.forms, &all.count)) ||
-        !prepare_results(held, &call, arguments[OUT], &all)) {
+    bool may_compile = PyCapsule_GetContext(arguments[KERNEL]) != form_of(&call);
+    if (!describe_results(kernel, &call, may_compile, &all) || !prepare_results(held, &call, arguments[OUT], &all)) {
         return NULL;
     }
     /* A few cells cannot take long, since loops are bounded. */
     enum { FEW_CELLS = 64 };
     bool may_be_long =
-        fabs((double)call.output[0] * (double)call.output[1] * (double)call.output[2]) > FEW_CELLS;
+        may_compile || fabs((double)call.output[0] * (double)call.output[1] * (double)call.output[2]) > FEW_CELLS;
     native_call native;
-    return native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) &&
-                   native_end(&native, ridge_kernel_run(native.context, kernel, &call, all.data, all.count))
-               ? finish_results(held, &all)
-               : NULL;
+    if (!native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) ||
+        !native_end(&native, ridge_kernel_run(native.context, kernel, &call, all.data, all.count))) {
+        return NULL;
+    }
+    PyCapsule_SetContext(arguments[KERNEL], form_of(&call));
+    return finish_results(held, &all);
 }
 
 PyObject *core_emit_kernel(holder *held, PyObject *const *arguments) {
@@ -212,7 +246,7 @@ PyObject *core_emit_kernel(holder *held, PyObject *const *arguments) {
     int64_t size = 0;
     native_call native;
     bool emitted = kernel && read_text(arguments[TARGET], "target", &target) &&
-                   native_begin(&native, Py_None, CALL_USUAL) &&
+                   begin_compiling(&native, &call) &&
                    native_end(&native, ridge_kernel_emit(kernel, &call, target, &code, &size));
     PyObject *text = emitted ? PyUnicode_FromStringAndSize(code, size) : NULL;
     free(code);

@@ -1,6 +1,8 @@
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -117,6 +119,24 @@ def test_bad_arguments():
     for arguments, options in [([], {}), ([np.ones((1,) * 9)], {}), ([x], {"out": x[:1]})]:
         with pytest.raises(ValueError):
             copy(*arguments, **options)
+
+
+def test_ctrl_c_stops_a_long_compilation():
+    script = """
+import os, signal, threading, time, ridge
+helpers = "".join(f"const f{i + 1} = x => f{i}(f{i}(x) + {i});" for i in range(13))
+kernel = ridge.kernel(f"const f0 = x => x * 1.5 + Math.floor(x) % 3; {helpers} (v) => f13(v[this.thread.x])", 64)
+threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    kernel([0.5] * 64)
+except KeyboardInterrupt:
+    before = time.process_time() - time.thread_time()
+    time.sleep(0.3)
+    print(time.process_time() - time.thread_time() > before + 0.01)  # LLVM was left at work.
+    print(ridge.kernel("() => 7", 1)()[0], flush=True)
+    os._exit(0)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "7.0"]
 
 
 def test_ctrl_c_stops_it():

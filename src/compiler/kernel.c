@@ -67,6 +67,10 @@ static ridge_status check_call(ridge_kernel *kernel, const ridge_kernel_call *gi
     return check_kernel_call(&kernel->options, given, call);
 }
 
+static atomic_bool *cancel_flag(const checked_call *call) {
+    return call->given.cancel_context ? &call->given.cancel_context->pool.cancelled : NULL;
+}
+
 static ridge_kernel_value describe_result(const checked_call *call, const ir_result *result) {
     ridge_kernel_value array = {result->name, call->signature.dtype};
     for (int axis = call->output_rank - 1; axis >= 0; axis--) {
@@ -85,7 +89,7 @@ ridge_status ridge_kernel_results(ridge_kernel *kernel, const ridge_kernel_call 
     TRY(require(results, "results"));
     TRY(require(count, "count"));
     TRY(check_call(kernel, call, &checked));
-    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, &entry));
+    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, cancel_flag(&checked), &entry));
     *count = entry->lowered->result_count;
     for (int i = 0; i < *count; i++) {
         results[i] = describe_result(&checked, &entry->lowered->results[i]);
@@ -98,7 +102,7 @@ ridge_status kernel_is_exact(ridge_kernel *kernel, const ridge_kernel_call *call
     checked_call checked;
     specialization *entry = NULL;
     TRY(check_call(kernel, call, &checked));
-    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, &entry));
+    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, cancel_flag(&checked), &entry));
     *is_exact = !kernel->options.fast_math;
     for (int id = 0; id < entry->lowered->node_count; id++) {
         *is_exact &= entry->lowered->nodes[id]->op != IR_MATH;
@@ -156,7 +160,7 @@ ridge_status ridge_kernel_run(ridge_context *context, ridge_kernel *kernel, cons
         key.is_aligned = context->pointers == RIDGE_POINTERS_HOST || is_aligned(&checked, results, count);
     }
     specialization *entry = NULL;
-    TRY(find_specialization(&kernel->cache, &key, checked.run.numbers, &entry));
+    TRY(find_specialization(&kernel->cache, &key, checked.run.numbers, &context->pool.cancelled, &entry));
     ridge_status status = run_specialization(context, kernel, &checked, entry, count);
     drop_specialization(entry);
     return status;
@@ -209,7 +213,7 @@ ridge_status ridge_kernel_emit(ridge_kernel *kernel, const ridge_kernel_call *ca
     if (!job.host) {
         return RIDGE_UNAVAILABLE;
     }
-    workspace scratch = {kernel->cache.source};
+    workspace scratch = {kernel->cache.source, cancel_flag(&checked)};
     ridge_status status = workspace_try(&scratch, emit_stage, &job);
     workspace_release(&scratch);
     return status;

@@ -84,7 +84,7 @@ static ridge_status build(specialization_cache *cache, const double *numbers, sp
     if (!entry->key.target || !entry->key.target->compile) {
         return RIDGE_OK;
     }
-    workspace scratch = {cache->source};
+    workspace scratch = {cache->source, entry->space.cancelled};
     ridge_status status = workspace_try(&scratch, compile_stage, &job);
     workspace_release(&scratch);
     return status;
@@ -134,7 +134,7 @@ static void insert(specialization_cache *cache, specialization *entry) {
 }
 
 ridge_status find_specialization(specialization_cache *cache, const specialization_key *key,
-                                 const double *numbers, specialization **found) {
+                                 const double *numbers, atomic_bool *cancelled, specialization **found) {
     *found = look_up(cache, key);
     if (*found) {
         return RIDGE_OK;
@@ -143,11 +143,12 @@ ridge_status find_specialization(specialization_cache *cache, const specializati
     if (!entry) {
         return out_of_memory();
     }
-    *entry = (specialization){*key, .space = {cache->source}, .references = 1};
+    *entry = (specialization){*key, .space = {cache->source, cancelled}, .references = 1};
     if (key->device) {
         device_retain(key->device);
     }
     ridge_status status = build(cache, numbers, entry);
+    entry->space.cancelled = NULL;
     if (status != RIDGE_OK) {
         drop_specialization(entry);
         return status;

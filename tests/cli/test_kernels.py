@@ -227,6 +227,17 @@ class Emit(KernelTest):
     def emit(self, name, target, *arguments):
         return self.ridge("emit", EXAMPLES / f"{name}.js", *arguments, "--target", target).stdout
 
+    @unittest.skipUnless(NATIVE, "needs LLVM")
+    def test_ctrl_c_stops_a_long_compilation(self):
+        helpers = "".join(f"const f{i + 1} = x => f{i}(f{i}(x) + {i});" for i in range(13))
+        Path("k.js").write_text(f"const f0 = x => x * 1.5 + Math.floor(x) % 3; {helpers} t => f13(t + this.thread.x)")
+        command = [self.program, "emit", "k.js", "0.5", "--output", "64", "--target", "asm", "-o", "k.txt"]
+        with subprocess.Popen(command) as child:
+            time.sleep(1.5)
+            child.send_signal(signal.SIGINT)
+            self.assertEqual(child.wait(60), 130)
+        self.assertFalse(Path("k.txt").exists())
+
     def test_targets(self):
         marks = {"ir": "sqrt", "cuda": "__global__", "opencl": "__kernel"}
         for target, mark in (marks | ({"llvm": "@llvm.sqrt", "asm": "sqrt"} if NATIVE else {})).items():

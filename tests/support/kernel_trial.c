@@ -194,10 +194,10 @@ ridge_status kernel_trial_run(kernel_trial *trial, const kernel_mode *mode, kern
 
 bool shader_refused(const kernel_trial *trial, const kernel_mode *mode, ridge_status status) {
     if (strcmp(mode->variant, "glsl") != 0 || status != RIDGE_UNAVAILABLE ||
-        !strstr(ridge_last_error(), "stopped the kernel's loops")) {
+        !(strstr(ridge_last_error(), "stopped the kernel's loops") || strstr(ridge_last_error(), "software doubles come to"))) {
         return false;
     }
-    print_message("%s: too many iterations for this driver\n", json_text_at(trial->description, "name"));
+    print_message("%s: too long for a shader\n", json_text_at(trial->description, "name"));
     return true;
 }
 

@@ -41,7 +41,7 @@ const kernel_mode *open_kernel_modes(arena *scope);
 void kernel_trial_start(kernel_trial *trial, const json_t *description);
 /* Arrays lie just before pages that cannot be touched. */
 ridge_status kernel_trial_run(kernel_trial *trial, const kernel_mode *mode, kernel_values *results);
-/* Whether the run just ended because a shader's loops were longer than its driver allows. */
+/* Whether the run just ended because a shader or its loops were longer than its driver allows. */
 bool shader_refused(const kernel_trial *trial, const kernel_mode *mode, ridge_status status);
 kernel_values kernel_trial_flatten(kernel_trial *trial, const json_t *nested);
 

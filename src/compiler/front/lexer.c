@@ -75,10 +75,26 @@ static bool is_in_name(int32_t code) {
     return is_letter((char)code) || is_digit((char)code) || code == '_' || code == '$';
 }
 
+/* Tools that write ASCII spell the other letters of a name as \u00e9 or \u{e9}. */
+static character name_character_at(const char *at) {
+    if (at[0] != '\\' || at[1] != 'u') {
+        return character_at(at);
+    }
+    bool has_braces = at[2] == '{';
+    char digits[8] = "";
+    size_t count = strspn(at + 2 + has_braces, "0123456789abcdefABCDEF");
+    if (has_braces ? count > 5 || at[3 + count] != '}' : count < 4) {
+        return character_at(at);
+    }
+    count = has_braces ? count : 4;
+    memcpy(digits, at + 2 + has_braces, count);
+    return (character){(int32_t)strtol(digits, NULL, 16), (int)count + (has_braces ? 4 : 2)};
+}
+
 static size_t name_length(const char *start) {
     const char *at = start;
-    while (is_in_name(character_at(at).code)) {
-        at += character_at(at).length;
+    while (is_in_name(name_character_at(at).code)) {
+        at += name_character_at(at).length;
     }
     return (size_t)(at - start);
 }
@@ -98,6 +114,24 @@ static word *intern(lexer *self, const char *text, size_t length) {
     *added = (word){memcpy(NEW(self->space, char, length + 1), text, length), NULL, *bucket};
     *bucket = added;
     return added;
+}
+
+/* An escape is longer than the UTF-8 that it stands for. */
+static word *intern_name(lexer *self, const char *text, size_t length) {
+    if (!memchr(text, '\\', length)) {
+        return intern(self, text, length);
+    }
+    char *plain = NEW(self->space, char, length);
+    char *next = plain;
+    for (const char *at = text; at < text + length; at += name_character_at(at).length) {
+        int32_t code = name_character_at(at).code;
+        int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        *next++ = (char)((tail ? 0xff80 >> tail : 0) | code >> 6 * tail);
+        while (tail-- > 0) {
+            *next++ = (char)(0x80 | (code >> 6 * tail & 0x3f));
+        }
+    }
+    return intern(self, plain, (size_t)(next - plain));
 }
 
 /* The first line end from `at` on, or else `end` or the end of the source. */
@@ -242,7 +276,7 @@ static token read_token(lexer *self) {
         next.kind = TOKEN_PUNCTUATION;
         length = punctuation_length(self);
     }
-    next.word = next.kind == TOKEN_STRING ? intern(self, at + 1, length - 2) : intern(self, at, length);
+    next.word = next.kind == TOKEN_STRING ? intern(self, at + 1, length - 2) : intern_name(self, at, length);
     next.number = next.kind == TOKEN_NUMBER ? read_number(self, &next) : 0;
     self->at += length;
     return next;

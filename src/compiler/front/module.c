@@ -168,9 +168,23 @@ static definition last_definition(const syntax *file, const word *wanted) {
     return found;
 }
 
+/* Follows `var name = other`, which esbuild makes of `export default other`. */
+static const word *first_name_of(const syntax *file, const word *name) {
+    for (int i = file->item_count - 1; i >= 0; i--) {
+        const syntax *statement = file->items[i];
+        for (int place = statement->item_count - 1; statement->kind == SYNTAX_VARIABLES && place >= 0; place--) {
+            const syntax *declarator = statement->items[place];
+            if (declarator->first->word == name && declarator->second && declarator->second->kind == SYNTAX_NAME) {
+                name = declarator->second->word;
+            }
+        }
+    }
+    return name;
+}
+
 static const syntax *exported_kernel(workspace *space, const syntax *file, const syntax *exported) {
     definition chosen =
-        exported->kind == SYNTAX_NAME ? last_definition(file, exported->word) : definition_in(exported, NULL);
+        exported->kind == SYNTAX_NAME ? last_definition(file, first_name_of(file, exported->word)) : definition_in(exported, NULL);
     if (!chosen.function) {
         refuse(space, exported->position,
                "the export is the kernel, so it must be a function, or the name that one was defined with");

@@ -221,8 +221,8 @@ static void resolve_variables(resolver *self, syntax *variables, const enclosure
         if (declarator->second) {
             resolve_pattern(self, declarator->first, inside, true);
         } else { /* A var keeps whatever value it had. */
-            resolve_name(self, declarator->first, inside);
-            declarator->first->symbol->is_variable = true;
+            declarator->first->symbol = declarator->first->word->symbol;
+            declarator->first->symbol->is_variable |= variables->declares != SYMBOL_VAR;
         }
     }
 }
@@ -255,13 +255,19 @@ static bool is_in_function(const enclosure *around) {
     return around;
 }
 
-static void resolve(resolver *self, syntax *node, const enclosure *around) {
-    if (!node) {
-        return;
+static void resolve_assignment(resolver *self, syntax *assignment, const enclosure *inside) {
+    if (redeclares_var(inside)) {
+        resolve(self, assignment->second, inside);
+        resolve_pattern(self, assignment->first, inside, true);
+    } else {
+        resolve_pattern(self, assignment->first, inside, false);
+        resolve(self, assignment->second, inside);
     }
+}
+
+static void resolve_parts(resolver *self, syntax *node, const enclosure *around) {
     const enclosure inside = {node, around, ++self->clock};
     self->clock++;
-    name_export(node);
     switch (node->kind) {
     case SYNTAX_THIS:
         note_this(around);
@@ -277,8 +283,7 @@ static void resolve(resolver *self, syntax *node, const enclosure *around) {
         return;
     case SYNTAX_ASSIGN:
     case SYNTAX_POSTFIX:
-        resolve_pattern(self, node->first, &inside, false);
-        resolve(self, node->second, &inside);
+        resolve_assignment(self, node, &inside);
         return;
     case SYNTAX_BREAK:
     case SYNTAX_CONTINUE:
@@ -299,6 +304,15 @@ static void resolve(resolver *self, syntax *node, const enclosure *around) {
         resolve(self, node->second, &inside);
         resolve(self, node->third, &inside);
         resolve_items(self, node, &inside);
+    }
+}
+
+static void resolve(resolver *self, syntax *node, const enclosure *around) {
+    if (node) {
+        name_export(node);
+        node->is_entered = true;
+        resolve_parts(self, node, around);
+        node->is_entered = false;
     }
 }
 

@@ -22,5 +22,7 @@ int resolve_names(workspace *space, syntax *file);
 /* Each gives the version of a `var` that the name means. `around` starts with the declaration. */
 symbol *define_var(resolver *self, symbol *var, const enclosure *around);
 symbol *use_var(resolver *self, symbol *var, const enclosure *around);
+/* Whether the assignment that `around` starts with makes a version. */
+bool redeclares_var(const enclosure *around);
 /* At the end of its scope. */
 void settle_var(symbol *var);

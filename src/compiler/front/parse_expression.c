@@ -217,7 +217,9 @@ static syntax *parse_postfix(parser *self) {
         if (!suffix) {
             break;
         }
-        suffix->first = node;
+        /* In a module, tools write the `this` of an arrow at the top as `void 0`, which has no properties. */
+        bool is_lost_this = suffix->kind == SYNTAX_MEMBER && node->operation == OPERATOR_VOID && node->first->kind == SYNTAX_NUMBER;
+        suffix->first = is_lost_this ? new_syntax(self, SYNTAX_THIS) : node;
         suffix->position = suffix->kind == SYNTAX_CALL ? node->position : suffix->position;
         node = measure_height(self, suffix);
     }

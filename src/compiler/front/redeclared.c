@@ -1,12 +1,12 @@
 /* A `var` that is declared again. Old code, and what build tools make of `let`, uses one name for unrelated
- * values, such as arrays of two lengths. So each declaration makes a version, which is a symbol of its own. If
- * some use could see two versions, or none, they are merged into one variable, as JavaScript has it. */
+ * values, such as arrays of two lengths. So each declaration makes a version, which is a symbol of its own, and so
+ * does an assignment that a minifier may have made of one. If some use could see two versions, or none, they are merged into one variable, as JavaScript has it. */
 #include "compiler/front/names.h"
 
 typedef struct var_history {
     symbol **versions; /* The first is the var's own symbol. */
     int version_count;
-    const syntax *home; /* The list of statements that declared the newest. */
+    const syntax *home; /* The rest of this node is sure to see the newest. */
     int defined_at, used_at;
     bool is_captured, must_merge;
 } var_history;
@@ -14,6 +14,53 @@ typedef struct var_history {
 static var_history *history_of(resolver *self, symbol *var) {
     var->history = var->history ? var->history : NEW(self->space, var_history, 1);
     return var->history;
+}
+
+static bool always_runs(const syntax *parent, const syntax *child) {
+    bool is_item = false;
+    for (int i = 0; i < parent->item_count; i++) {
+        is_item |= (parent->kind == SYNTAX_VARIABLES ? parent->items[i]->second : parent->items[i]) == child;
+    }
+    switch (parent->kind) {
+    case SYNTAX_FUNCTION:
+    case SYNTAX_WHILE:
+    case SYNTAX_DO:
+    case SYNTAX_SWITCH:
+    case SYNTAX_LABELLED:
+        return false;
+    case SYNTAX_IF:
+    case SYNTAX_CONDITIONAL:
+        return child == parent->first;
+    default:
+        return is_item || child == parent->first || (child == parent->second && !is_short_circuit(parent->operation));
+    }
+}
+
+/* It is no more than a list of statements, since a jump may leave one early. */
+static const syntax *home_of(const enclosure *definition) {
+    const enclosure *home = definition;
+    while (home->outer && home->node->kind != SYNTAX_BLOCK && home->node->kind != SYNTAX_CASE &&
+           always_runs(home->outer->node, home->node)) {
+        home = home->outer;
+    }
+    return home->node;
+}
+
+static bool is_captured(const symbol *var, const enclosure *around) {
+    while (around && around->node->kind != SYNTAX_FUNCTION) {
+        around = around->outer;
+    }
+    return around && around->node != var->owner;
+}
+
+bool redeclares_var(const enclosure *around) {
+    const syntax *assignment = around->node;
+    const symbol *var = assignment->first->kind == SYNTAX_NAME ? assignment->first->word->symbol : NULL;
+    if (assignment->operation || !var || var->kind != SYMBOL_VAR || is_captured(var, around)) {
+        return false;
+    }
+    syntax_kind given = assignment->second->kind;
+    return !var->history || given == SYNTAX_ARRAY || given == SYNTAX_FUNCTION || given == SYNTAX_OBJECT;
 }
 
 symbol *define_var(resolver *self, symbol *var, const enclosure *around) {
@@ -29,7 +76,7 @@ symbol *define_var(resolver *self, symbol *var, const enclosure *around) {
         *version = (symbol){var->name, SYMBOL_VAR, self->symbol_count++, .owner = var->owner};
     }
     APPEND(self->space, history->versions, history->version_count, version);
-    history->home = around->outer && around->outer->node->is_open ? around->outer->node : NULL;
+    history->home = home_of(around);
     history->must_merge |= history->is_captured && history->home != var->owner;
     history->defined_at = self->clock++;
     return version;
@@ -37,21 +84,17 @@ symbol *define_var(resolver *self, symbol *var, const enclosure *around) {
 
 symbol *use_var(resolver *self, symbol *var, const enclosure *around) {
     var_history *history = history_of(self, var);
-    while (around && around->node->kind != SYNTAX_FUNCTION) {
-        around = around->outer;
-    }
-    bool is_captured = around && around->node != var->owner;
-    history->is_captured |= is_captured;
+    history->is_captured |= is_captured(var, around);
     /* A helper may come before the file's own vars, which all have their values before the kernel runs. */
-    bool is_early = is_captured && history->version_count == 0 && var->owner->kind == SYNTAX_BLOCK;
-    history->must_merge |= !is_early && !(history->home && history->home->is_open);
+    bool is_early = is_captured(var, around) && history->version_count == 0 && var->owner->kind == SYNTAX_BLOCK;
+    history->must_merge |= !is_early && !(history->home && history->home->is_entered);
     history->used_at = self->clock++;
     return history->version_count > 0 ? history->versions[history->version_count - 1] : var;
 }
 
 void settle_var(symbol *var) {
     const var_history *history = var->history;
-    bool merges = history->must_merge || (history->is_captured && history->version_count > 1);
+    bool merges = history->must_merge || history->version_count == 0 || (history->is_captured && history->version_count > 1);
     var->is_variable |= merges;
     for (int i = 1; i < history->version_count; i++) {
         symbol *version = history->versions[i];

@@ -74,6 +74,10 @@ typedef enum {
     OPERATOR_VOID
 } syntax_operator;
 
+static inline bool is_short_circuit(syntax_operator operation) {
+    return operation == OPERATOR_AND || operation == OPERATOR_OR || operation == OPERATOR_NULLISH;
+}
+
 typedef enum { SYMBOL_VAR, SYMBOL_LET, SYMBOL_CONST, SYMBOL_PARAMETER, SYMBOL_FUNCTION } symbol_kind;
 
 typedef struct syntax {
@@ -94,6 +98,7 @@ typedef struct syntax {
     struct symbol *scope;        /* What a function, block or switch declares. */
     const struct syntax *target; /* The statement that a break or continue refers to. */
     bool is_open;                /* While the inside of this scope is being resolved. */
+    bool is_entered;             /* While any part of the node is. */
     bool uses_own_this;          /* Of a function that is no arrow. */
 } syntax;
 

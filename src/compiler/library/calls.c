@@ -75,6 +75,23 @@ static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir
     return names[old->op] && ir_is_double(a->type) ? in_software(self, names[old->op], old->type, a, b) : NULL;
 }
 
+/* A function in software doubles is thousands of instructions. Unless doubles were asked for, only those are
+ * worth it whose results are often whole. */
+static ir_node *math_without_doubles(caller *self, const ir_node *old, ir_node *a, ir_node *b) {
+    static const bool is_often_whole[MATH_COUNT] = {[MATH_POW] = true,   [MATH_EXP] = true,  [MATH_LOG] = true, [MATH_LOG2] = true,
+                                                    [MATH_LOG10] = true, [MATH_CBRT] = true, [MATH_HYPOT] = true};
+    ir_builder *ir = &self->base.ir;
+    ir_node model = *old;
+    if (is_often_whole[old->index] || ir->program->signature->precision == PRECISION_DOUBLE) {
+        /* The rare code of these takes any angle, and the usual code beside it would double its size. */
+        model.is_rare = old->index == MATH_SIN || old->index == MATH_COS || old->index == MATH_TAN;
+        return call(ir, math_function(self->library, &model), (ir_node *[]){a, b});
+    }
+    model.type = IR_F32;
+    ir_node *singles[] = {convert_in_software(self, a, IR_F32), b ? convert_in_software(self, b, IR_F32) : NULL};
+    return convert_in_software(self, call(ir, math_function(self->library, &model), singles), IR_F64);
+}
+
 static ir_node *call_if_lacking(ir_rewriter *base, const ir_node *old) {
     caller *self = (caller *)base;
     const number_unit *unit = &self->library->unit;
@@ -86,6 +103,9 @@ static ir_node *call_if_lacking(ir_rewriter *base, const ir_node *old) {
     }
     ir_node *a = ir_mapped(base, old->operands[0]);
     ir_node *b = old->operand_count > 1 ? ir_mapped(base, old->operands[1]) : NULL;
+    if (old->op == IR_MATH && ir_is_double(old->type) && !unit->has_doubles) {
+        return math_without_doubles(self, old, a, b);
+    }
     if (old->op == IR_MATH ||
         (old->op == IR_REMAINDER && ir_is_float(old->type) && unit->has_doubles && !unit->has_remainder)) {
         return call(&base->ir, math_function(self->library, old), (ir_node *[]){a, b});

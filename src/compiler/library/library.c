@@ -45,7 +45,8 @@ static bool compensates(const kernel_library *library, const ir_node *node, bool
     if (node->type != IR_F32 && !library->unit.has_doubles) {
         return node->index == MATH_LOG10;
     }
-    return !library->fast_math || node->index == MATH_POW;
+    static const bool needs_low_parts[MATH_COUNT] = {[MATH_POW] = true, [MATH_TAN] = true, [MATH_LOG10] = true, [MATH_ACOSH] = true, [MATH_ASIN] = true, [MATH_ACOS] = true};
+    return !library->fast_math || needs_low_parts[node->index];
 }
 
 static const ir_signature *math_signature(const kernel_library *library, const ir_node *node) {

@@ -7,7 +7,7 @@ if(NOT RIDGE_LLVM_INCLUDE OR NOT RIDGE_LLVM_LIBRARY)
     return()
 endif()
 
-ridge_add_plugin(llvm control.c jit.c memory.c operations.c values.c)
+ridge_add_plugin(llvm background.c control.c jit.c memory.c operations.c values.c)
 target_include_directories(llvm_plugin SYSTEM PRIVATE ${RIDGE_LLVM_INCLUDE})
 # Compiled kernels call libm by name, and the plugin itself does not.
 target_link_libraries(llvm_plugin PRIVATE ${RIDGE_LLVM_LIBRARY} -Wl,--no-as-needed m)

@@ -1,5 +1,6 @@
 /* The plugin's table: builds a module, optimises it, and loads or prints it. Each kernel has a JIT of its
  * own, so that threads compile independently and releasing one frees its code. */
+#include "compiler/llvm/background.h"
 #include "compiler/llvm/emitter.h"
 
 #include <dlfcn.h>
@@ -24,10 +25,19 @@ static const char passes[] =
 /* LLVM takes quadratic time in places, above all in the number of branches: minutes for a switch of 1000
  * cases. Past this weight, a program is compiled without optimisation. */
 enum { HEAVY_PROGRAM = 12000, BRANCH_WEIGHT = 12 };
+/* Up to this weight it takes a fraction of a second, and is not given a thread. */
+enum { LIGHT_PROGRAM = 500 };
 
+typedef enum { MAKE_LLVM, MAKE_ASSEMBLY, MAKE_OBJECT } product_kind;
+
+/* Once the programs are emitted it reads nothing of the caller's, so it can be left to finish by itself. */
 typedef struct {
+    native_module module;
+    product_kind wanted;
+    bool is_heavy;
     emitter code;
     LLVMTargetMachineRef machine;
+    LLVMMemoryBufferRef product;
 } build;
 
 static bool complain(native_module *module, const char *message) {
@@ -66,10 +76,9 @@ static int weigh(const ir_region *region) {
     return weight;
 }
 
-static bool is_heavy(const native_module *module) {
+static int weight_of(const native_module *module) {
     const ir_program *border = module->programs[NATIVE_BORDER];
-    return weigh(&module->programs[NATIVE_INTERIOR]->body) > HEAVY_PROGRAM ||
-           (border && weigh(&border->body) > HEAVY_PROGRAM);
+    return (int)max_i64(weigh(&module->programs[NATIVE_INTERIOR]->body), border ? weigh(&border->body) : 0);
 }
 
 static void start_llvm(void) {
@@ -77,7 +86,7 @@ static void start_llvm(void) {
     LLVMInitializeNativeAsmPrinter();
 }
 
-static LLVMTargetMachineRef create_machine(native_module *module) {
+static LLVMTargetMachineRef create_machine(native_module *module, bool is_heavy) {
     char *triple = LLVMGetDefaultTargetTriple();
     char *host = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
@@ -92,7 +101,7 @@ static LLVMTargetMachineRef create_machine(native_module *module) {
     if (check_message(module, failed, message)) {
         machine = LLVMCreateTargetMachine(target, triple, module->is_host_best ? host : lesser,
                                           module->is_host_best ? features : "",
-                                          is_heavy(module) ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault,
+                                          is_heavy ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault,
                                           LLVMRelocPIC, LLVMCodeModelSmall);
     }
     LLVMDisposeMessage(triple);
@@ -101,7 +110,8 @@ static LLVMTargetMachineRef create_machine(native_module *module) {
     return machine;
 }
 
-static bool optimize_module(build *self, native_module *module) {
+static bool optimize_module(build *self) {
+    native_module *module = &self->module;
     char *message = NULL;
     bool failed = LLVMVerifyModule(self->code.module, LLVMReturnStatusAction, &message);
     if (!check_message(module, failed, message)) {
@@ -109,19 +119,20 @@ static bool optimize_module(build *self, native_module *module) {
     }
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error =
-        LLVMRunPasses(self->code.module, is_heavy(module) ? "function(dce)" : passes, self->machine, options);
+        LLVMRunPasses(self->code.module, self->is_heavy ? "function(dce)" : passes, self->machine, options);
     LLVMDisposePassBuilderOptions(options);
     return succeeded(module, error);
 }
 
 /* Call end_build whatever this returns. */
-static bool begin_build(build *self, native_module *module) {
+static bool begin_build(build *self) {
+    native_module *module = &self->module;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_llvm);
     LLVMContextRef context = LLVMContextCreate();
-    *self = (build){{module, context, LLVMModuleCreateWithNameInContext("kernel", context),
-                     LLVMCreateBuilderInContext(context)},
-                    create_machine(module)};
+    self->code = (emitter){module, context, LLVMModuleCreateWithNameInContext("kernel", context),
+                     LLVMCreateBuilderInContext(context)};
+    self->machine = create_machine(module, self->is_heavy);
     if (!self->machine) {
         return false;
     }
@@ -139,41 +150,62 @@ static bool begin_build(build *self, native_module *module) {
             emit_function(&self->code, module->programs[part], part_names[part]);
         }
     }
-    if (module->error[0]) {
-        return false;
-    }
-    return optimize_module(self, module);
+    return !module->error[0];
 }
 
-static void end_build(build *self) {
+static void finish_build(void *job) {
+    build *self = job;
+    if (!optimize_module(self)) {
+        return;
+    }
+    if (self->wanted == MAKE_LLVM) {
+        char *printed = LLVMPrintModuleToString(self->code.module);
+        self->product = LLVMCreateMemoryBufferWithMemoryRangeCopy(printed, strlen(printed), "");
+        LLVMDisposeMessage(printed);
+        return;
+    }
+    char *message = NULL;
+    LLVMMemoryBufferRef buffer = NULL;
+    bool failed = LLVMTargetMachineEmitToMemoryBuffer(
+        self->machine, self->code.module, self->wanted == MAKE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer);
+    self->product = check_message(&self->module, failed, message) ? buffer : NULL;
+}
+
+static void end_build(void *job) {
+    build *self = job;
+    LLVMDisposeMemoryBuffer(self->product);
     LLVMDisposeBuilder(self->code.builder);
     LLVMDisposeModule(self->code.module);
     LLVMContextDispose(self->code.context);
     LLVMDisposeTargetMachine(self->machine);
+    free(self);
 }
 
-static LLVMMemoryBufferRef generate(build *self, native_module *module, LLVMCodeGenFileType kind) {
-    LLVMMemoryBufferRef buffer = NULL;
-    char *message = NULL;
-    bool failed =
-        LLVMTargetMachineEmitToMemoryBuffer(self->machine, self->code.module, kind, &message, &buffer);
-    return check_message(module, failed, message) ? buffer : NULL;
+static LLVMMemoryBufferRef make(native_module *module, product_kind wanted) {
+    build *self = malloc(sizeof *self);
+    if (!self) {
+        complain(module, "out of memory");
+        return NULL;
+    }
+    *self = (build){*module, wanted, weight_of(module) > HEAVY_PROGRAM};
+    bool is_begun = begin_build(self);
+    if (is_begun && (!module->cancelled || weight_of(module) <= LIGHT_PROGRAM)) {
+        finish_build(self);
+    } else if (is_begun && !run_unless_cancelled(finish_build, end_build, self, module->cancelled)) {
+        complain(module, "cancelled");
+        return NULL;
+    }
+    LLVMMemoryBufferRef product = self->product;
+    self->product = NULL;
+    complain(module, self->module.error);
+    end_build(self);
+    return product;
 }
 
 static char *print(native_module *module, bool as_assembly) {
-    build self;
-    char *text = NULL;
-    bool is_built = begin_build(&self, module);
-    LLVMMemoryBufferRef buffer = is_built && as_assembly ? generate(&self, module, LLVMAssemblyFile) : NULL;
-    if (buffer) {
-        text = strndup(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
-        LLVMDisposeMemoryBuffer(buffer);
-    } else if (is_built && !as_assembly) {
-        char *printed = LLVMPrintModuleToString(self.code.module);
-        text = strdup(printed);
-        LLVMDisposeMessage(printed);
-    }
-    end_build(&self);
+    LLVMMemoryBufferRef buffer = make(module, as_assembly ? MAKE_ASSEMBLY : MAKE_LLVM);
+    char *text = buffer ? strndup(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)) : NULL;
+    LLVMDisposeMemoryBuffer(buffer);
     return text;
 }
 
@@ -212,9 +244,7 @@ static void release(void *jit) {
 }
 
 static void *compile(native_module *module, native_function functions[NATIVE_PARTS]) {
-    build self;
-    LLVMMemoryBufferRef object = begin_build(&self, module) ? generate(&self, module, LLVMObjectFile) : NULL;
-    end_build(&self);
+    LLVMMemoryBufferRef object = make(module, MAKE_OBJECT);
     LLVMOrcLLJITRef jit = NULL;
     if (!object || !succeeded(module, LLVMOrcCreateLLJIT(&jit, NULL))) {
         LLVMDisposeMemoryBuffer(object);

@@ -33,12 +33,13 @@ typedef struct {
     bool outgrows_cache; /* or even in the shared one. */
     const ir_program *const *functions; /* Of the library, each after those that it calls. */
     int function_count;
+    const atomic_bool *cancelled; /* Or NULL. */
     char error[512];
 } native_module;
 
 typedef struct {
     plugin_header header;
-    /* These two give NULL, with the module's error set, on failure. The text is from malloc. */
+    /* These two give NULL, with the module's error set, on failure or a cancel. The text is from malloc. */
     void *(*compile)(native_module *module, native_function functions[NATIVE_PARTS]);
     char *(*print)(native_module *module, bool as_assembly);
     void (*release)(void *compiled);

@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-bool is_short_circuit(syntax_operator operation) {
-    return operation == OPERATOR_AND || operation == OPERATOR_OR || operation == OPERATOR_NULLISH;
-}
-
 static bool is_logical(const syntax *node) {
     return node->kind == SYNTAX_BINARY && is_short_circuit(node->operation);
 }

@@ -252,7 +252,8 @@ static value lower_binary(lowering *self, const syntax *node) {
     if (is_short_circuit(node->operation)) {
         return lower_logical(self, node, lower_left_operand(self, node), NULL);
     }
-    if (is_null(node->first) || is_null(node->second)) {
+    bool is_equality = node->operation == OPERATOR_EQUAL || node->operation == OPERATOR_NOT_EQUAL || node->operation == OPERATOR_IDENTICAL || node->operation == OPERATOR_NOT_IDENTICAL;
+    if (is_equality && (is_null(node->first) || is_null(node->second))) {
         return compare_with_null(self, node);
     }
     value left = lower_expression(self, node->first);

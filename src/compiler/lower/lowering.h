@@ -264,7 +264,6 @@ void write_place(lowering *self, const place *to, value any);
 void bind_pattern(lowering *self, const syntax *pattern, value any);
 
 /* choices.c: `&&`, `||`, `??` and `?:` */
-bool is_short_circuit(syntax_operator operation);
 /* With a `target`, the right operand is also assigned to it. */
 value lower_logical(lowering *self, const syntax *node, value left, const place *target);
 value lower_left_operand(lowering *self, const syntax *node);

@@ -52,7 +52,7 @@ static native_module module_for(const kernel_plan *plan, const kernel_library *l
                            target == request->best_host,
                            .outgrows_core = bytes >= cpu_describe()->l2_bytes,
                            .outgrows_cache = bytes >= cpu_describe()->l3_bytes / 4,
- library->functions, library->function_count};
+ library->functions, library->function_count, library->space->cancelled};
 }
 
 static const llvm_plugin *load_llvm(workspace *space) {
@@ -65,6 +65,9 @@ static const llvm_plugin *load_llvm(workspace *space) {
 }
 
 static void require_output(workspace *space, const void *output, const native_module *module) {
+    if (!output) {
+        workspace_poll(space);
+    }
     workspace_require(space, output ? RIDGE_OK : fail(RIDGE_DEVICE_ERROR, "LLVM: %s", module->error));
 }
 

@@ -46,7 +46,7 @@ function reduceLarge(x) {
     low = sumError(rest, lost);
   }
   for (let i = 0; i < (narrow ? SHORT_DIGITS.length : single ? 5 : LONG_DIGITS.length); i++) {
-    const digits = narrow ? SHORT_DIGITS[i] : LONG_DIGITS[i];
+    const digits = narrow ? Math.fround(SHORT_DIGITS[i]) : LONG_DIGITS[i];
     scaled *= narrow ? 2 ** -24 : 2 ** -48;
     gather(scaled * digits);
     gather(productError(scaled, digits));
@@ -134,9 +134,9 @@ function tan(x) {
   return result;
 }
 
-const sinRarely = (x) => sineOf(reduceAny(x), 0);
+const sinRarely = (x) => (x === 0 ? x : sineOf(reduceAny(x), 0));
 const cosRarely = (x) => sineOf(reduceAny(x), 1);
-const tanRarely = (x) => tangentOf(reduceLarge(x));
+const tanRarely = (x) => (x === 0 ? x : tangentOf(reduceAny(x)));
 
 // ---- Inverses ----
 
@@ -163,7 +163,8 @@ function atan2(y, x) {
   const [up, across] = [Math.abs(y), Math.abs(x)];
   const size = up > across ? up : across;
   const step = narrow ? 2 ** 60 : 2 ** 200;
-  const scale = size < 1 ? step : size === Infinity ? 0 : size > step ? 1 / step : 1;
+  const [isSmall, isLarge] = [size < (narrow ? 2 ** 40 : step), size > (narrow ? 2 ** 100 : 2 ** 600)];
+  const scale = isSmall ? step : size === Infinity ? 0 : isLarge ? 1 / step : 1;
   const scaled = (side) => pair(side === Infinity ? 1 : side * scale);
   return odd(y, angleOf(scaled(up), size === 0 ? pair(1) : scaled(across), hasSignBit(x)));
 }

@@ -165,7 +165,7 @@ function asinh(x) {
 
 function acosh(x) {
   const excess = add(sum(x, -1), squareRoot(multiply(sum(x, -1), sum(x, 1))));
-  return x < 1 ? NaN : logOfOnePlus(isHuge(x) ? pair(x, -1) : excess, isHuge(x) ? 1 : 0);
+  return x < 1 ? NaN : logOfOnePlus(isHuge(x) ? sum(x, -1) : excess, isHuge(x) ? 1 : 0);
 }
 
 function atanh(x) {
@@ -190,12 +190,14 @@ function pow(x, y) {
   const logarithm = logAsPair(a, true);
   const high = y * orSpecialLog(a, logarithm.high);
   const hasLow = Math.abs(high) < EXP_LIMIT && Math.abs(y) < 2 ** 70;
-  const magnitude = expOfPair(pair(high, hasLow ? mad(y, logarithm.low, productError(y, logarithm.high)) : 0));
+  const power = expOfPair(pair(high, hasLow ? mad(y, logarithm.low, productError(y, logarithm.high)) : 0));
+  // Doubles without low parts would miss results that are exact, such as 9 ** 0.5 and 3 ** 20.
+  const isRough = !single && !compensates;
+  const magnitude = isRough && Math.abs(highHalf(power) - power) < power * 2 ** -42 ? highHalf(power) : power;
   const isWhole = Math.floor(y) === y;
   const isOdd = isWhole && Math.floor(y * 0.5) * 2 !== y;
   let result = y === 0 ? 1 : x < 0 && a < Infinity && !isWhole ? NaN : isOdd ? odd(x, magnitude) : magnitude;
-  // Doubles without low parts would miss results that are exact, such as 3 ** 20.
-  if (!single && !compensates && isWhole && y > 0 && y < 64) {
+  if (isRough && isWhole && y > 0 && y < 64) {
     result = bySquaring(x, y);
   }
   return result;
