@@ -313,16 +313,15 @@ static void a_local_array_may_be_long(void **state) {
     assert_as_interpreted(&work, 1);
 }
 
-static void float64_arithmetic_is_refused(void **state) {
+static void a_shader_that_would_take_minutes_to_build_is_refused(void **state) {
     ridge_kernel_options options = RIDGE_KERNEL_OPTIONS_INIT;
     ridge_kernel_call call = RIDGE_KERNEL_CALL_INIT;
     ridge_kernel *kernel = NULL;
-    float result = 0;
+    float result[2];
     options.precision = RIDGE_FLOAT64;
-    call.output[0] = 1;
-    assert_ok(ridge_kernel_create("function () { return 0.1; }", &options, &kernel));
-    assert_fails(ridge_kernel_run(gles, kernel, &call, (void *[]){&result}, 1), RIDGE_UNAVAILABLE,
-                 "has no float64");
+    call.output[0] = 2;
+    assert_ok(ridge_kernel_create("() => Math.sin(Math.sin(Math.sin(Math.sin(this.thread.x))))", &options, &kernel));
+    assert_fails(ridge_kernel_run(gles, kernel, &call, (void *[]){result}, 1), RIDGE_UNAVAILABLE, "use precision f32");
     ridge_kernel_destroy(kernel);
 }
 
@@ -394,7 +393,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(a_cap_on_loops_is_never_silent),
         cmocka_unit_test(a_cap_on_nesting_is_never_silent),
         cmocka_unit_test(a_local_array_may_be_long),
-        cmocka_unit_test(float64_arithmetic_is_refused),
+        cmocka_unit_test(a_shader_that_would_take_minutes_to_build_is_refused),
         cmocka_unit_test(products_may_pass_the_caps_on_sides_and_loops),
         cmocka_unit_test(threads_take_turns),
         cmocka_unit_test(a_forked_child_is_refused_rather_than_hung),

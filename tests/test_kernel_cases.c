@@ -72,13 +72,17 @@ static void survives_build_tools(void **state) {
     // NOLINTNEXTLINE(cert-env33-c)
     FILE *rewritten = popen("cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json", "r");
     assert_non_null(rewritten);
-    json_t *cases = arena_json(&scope, json_loadf(rewritten, 0, NULL));
+    json_t *changes = arena_json(&scope, json_loadf(rewritten, 0, NULL));
+    json_t *cases = arena_json(&scope, json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL));
     assert_int_equal(pclose(rewritten), 0);
-    assert_true(json_array_size(cases) > 0);
+    assert_true(json_array_size(changes) > json_array_size(cases));
     const kernel_mode *interpreter = open_kernel_modes(&scope);
-    for (size_t i = 0; i < json_array_size(cases); i++) {
-        if (fnmatch(wanted_names, json_text_at(json_array_get(cases, i), "name"), 0) == 0) {
-            check_case(json_array_get(cases, i), interpreter);
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        json_t *change = json_array_get(changes, i);
+        json_t *description = json_array_get(cases, (size_t)json_integer_at(change, "place"));
+        assert_int_equal(json_object_update(description, change), 0);
+        if (fnmatch(wanted_names, json_text_at(description, "name"), 0) == 0) {
+            check_case(description, interpreter);
         }
     }
     arena_release(&scope);

@@ -1,4 +1,5 @@
-/* Random kernels: the interpreter at f64 gives what Node does, and every mode gives the interpreter's bits.
+/* Random kernels: the interpreter gives what Node does, at f64 and for discrete kernels at auto too; and every
+ * mode gives the interpreter's bits.
  *
  *     test_kernel_random [FIRST_SEED COUNT] */
 #include "core/json.h"
@@ -56,10 +57,12 @@ static void check_limit(kernel_trial *trial, const kernel_mode *modes, long seed
 static void check_kernel(const json_t *description, const kernel_mode *modes, long seed) {
     kernel_trial trial;
     kernel_trial_start(&trial, description);
+    kernel_values from_node = kernel_trial_flatten(&trial, json_object_get(description, "expect"));
+    if (json_is_true(json_object_get(description, "discrete"))) {
+        kernel_trial_compare(&trial, modes, run_in(&trial, modes), from_node, 0);
+    }
     trial.options.dtype = RIDGE_FLOAT64;
-    trial.options.precision = RIDGE_FLOAT64;
-    kernel_trial_compare(&trial, modes, run_in(&trial, modes),
-                         kernel_trial_flatten(&trial, json_object_get(description, "expect")), 0);
+    kernel_trial_compare(&trial, modes, run_in(&trial, modes), from_node, 0);
 
     trial.options.precision = seed % 5 == 4 ? RIDGE_FLOAT64 : seed % 2 ? RIDGE_FLOAT32 : RIDGE_PRECISION_AUTO;
     trial.options.dtype = seed % 7 == 0 ? RIDGE_INT32 : seed % 6 == 1 || seed % 5 == 4 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;

@@ -40,7 +40,7 @@ def test_arrays_of_any_type():
 
 
 def test_numbers_keep_their_kind():
-    add_one = ridge.kernel("function (n) { return n + 1 }", output=1, dtype=np.float64)
+    add_one = ridge.kernel("function (n) { return n + 1 }", output=1, dtype=np.float64, precision="f32")
     for whole in [2**40, np.int64(2**40), np.array(2**40)]:
         assert add_one(whole) == 2**40 + 1
     assert add_one(float(2**40)) == 2**40

@@ -74,9 +74,11 @@ class Device(CommandTest):
         )
         self.refuses("run", "k.js", "--output", "4000,4000", *ON_GLES, "-o", "out.npy", saying=" loop")
 
-    def test_float64_arithmetic_is_refused(self):
-        call = ("run", EXAMPLES / "map.js", "random:4", "--output", 4, "--precision", "f64")
-        self.refuses(*call, *ON_GLES, "-o", "out.npy", saying="GLSL ES has no float64")
+    def test_doubles_are_done_in_software(self):
+        Path("k.js").write_text("(t) => t[1] / 3 - t[0]")
+        np.save("t.npy", [1.7e9, 5.1e9 + 0.1])
+        self.ridge("run", "k.js", "t.npy", "--output", 1, "--dtype", "float64", *ON_GLES, "-o", "out.npy")
+        self.assertEqual(np.load("out.npy")[0], (5.1e9 + 0.1) / 3 - 1.7e9)
 
 
 class Emit(CommandTest):

@@ -66,6 +66,8 @@ class Run(KernelTest):
             1,
             "--dtype",
             "float64",
+            "--precision",
+            "f32",
         )
         self.assertEqual(values.tolist(), [[-3, -0.5, 1, 16777217, 16777216, 100, -2]])
 

@@ -194,7 +194,7 @@ static void launch_cases(const workbench *bench) {
     for (size_t i = 0; i < json_array_size(cases); i++) {
         const json_t *description = json_array_get(cases, i);
         bool is_double = strcmp(json_text_at(description, "precision"), "float64") == 0;
-        run_described(bench, description, is_double ? RIDGE_FLOAT64 : RIDGE_FLOAT32);
+        run_described(bench, description, is_double ? RIDGE_FLOAT64 : RIDGE_PRECISION_AUTO);
     }
     json_decref(cases);
 }
@@ -210,7 +210,7 @@ static void launch_random_kernels(const workbench *bench) {
     for (int seed = 0; seed < count; seed++) {
         json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
         assert_non_null(description);
-        run_described(bench, description, seed % 4 == 3 ? RIDGE_FLOAT64 : RIDGE_FLOAT32);
+        run_described(bench, description, seed % 4 == 3 ? RIDGE_FLOAT64 : seed % 2 ? RIDGE_FLOAT32 : RIDGE_PRECISION_AUTO);
         json_decref(description);
     }
     assert_int_equal(pclose(kernels), 0);

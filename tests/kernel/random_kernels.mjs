@@ -3,6 +3,7 @@
 //
 // They use only operations that are exact, so every device must give the same bits. They lean towards what the
 // passes rewrite: indices near x, clamps and wrap-arounds, short and long loops, and exits that differ by lane.
+// Some are "discrete": all their fractions lead to bit operators, so the auto precision must agree with JavaScript.
 
 function generator(seed) {
   let state = Math.imul(seed + 1, 0x9e3779b9);
@@ -16,6 +17,7 @@ function generator(seed) {
   const any = (...makers) => pick(...makers)();
   const list = (length, make) => Array.from({ length }, make);
 
+  const isDiscrete = seed % 4 === 2;
   const width = pick(1, 3, 7, 16, 19, 33, 64, 70, 131);
   const output = pick([width], [width, 1 + below(4)], [width, 30 + below(12)], [width, 3, 2]);
   const odd = () => pick(NaN, Infinity, -0, 0, 0.5, -1e10, 2 ** 31, 1e-3);
@@ -101,7 +103,7 @@ function generator(seed) {
     const compare = () => pick("<", "<=", ">", ">=", "===", "!==");
     return any(
       () => `(${whole(depth)} ${compare()} ${whole(0)})`,
-      () => `(${number(depth)} ${compare()} ${number(0)})`,
+      () => `(${number(depth)} ${isDiscrete ? pick("===", "!==") : compare()} ${number(0)})`,
       () => `(${pick(...scope.wholes)} ${compare()} ${pick(below(4), width - 1 - below(3))})`,
       () => (depth > 0 ? `(${condition(depth - 1)} ${pick("&&", "||")} ${condition(depth - 1)})` : `(!${number(0)})`),
     );
@@ -156,7 +158,7 @@ function generator(seed) {
       assign,
       () => any(() => declare("wholes", whole(2)), () => declare("reals", number(2)), declareArray),
       () => `if (${condition(1)}) ${block(depth - 1)}${below(2) ? ` else ${block(depth - 1)}` : ""}`,
-      () => `if (${condition(1)}) { ${pick("", assign())} ${pick(`return ${number(1)};`, ...scope.exits)} }`,
+      () => `if (${condition(1)}) { ${pick("", assign())} ${pick(`return ${isDiscrete ? `(${number(1)} * 65537) & 0xffffff` : number(1)};`, ...scope.exits)} }`,
       () => loop(depth),
       () => any(() => loop(depth), sumOfProducts,
         () => `switch (${whole(1)} % 4) { ${list(below(4), clause).join(" ")} default: ${block(depth - 1)} }`),
@@ -181,11 +183,12 @@ function generator(seed) {
   };
 
   const lines = ["const { x, y } = this.thread;", ...list(below(3), helper), declare("reals", number(1)), declare("wholes", whole(1))];
-  const isPixel = below(5) === 0;
+  const isPixel = below(5) === 0 && !isDiscrete;
   lines.push(...list(isPixel ? 0 : 1 + below(3), () => (below(6) ? statement(1 + below(3)) : sumOfProducts())));
   const total = () => (below(3) ? scope.variables.map((name) => `(${name} || 0)`).join(" + ") : pick(...scope.variables));
-  lines.push(isPixel ? pixel() : `return ${total()};`);
-  return { source: `function (${Object.keys(inputs).join(", ")}) {\n${lines.join("\n")}\n}`, output, inputs, dtype };
+  const digest = scope.variables.map((name) => `(${name} * 65537)`).join(" ^ ");
+  lines.push(isPixel ? pixel() : `return ${isDiscrete ? `(${digest}) & 0xffffff` : total()};`);
+  return { source: `function (${Object.keys(inputs).join(", ")}) {\n${lines.join("\n")}\n}`, output, inputs, dtype, isDiscrete };
 }
 
 // The two rules that kernels add to JavaScript's arrays: an index is truncated, and outside an array is 0.
@@ -233,7 +236,8 @@ for (let seed = first; seed < first + count; seed++) {
   const kernel = generator(seed);
   const { v, m, image, w, n, t } = kernel.inputs;
   const values = [spell(v), spell(m), spell(image), { dtype: kernel.dtype, data: w }, n, spell(t)];
-  const { source, output } = kernel;
-  const line = JSON.stringify({ name: `seed ${seed}`, source, output, arguments: values, expect: spell(evaluate(kernel)) });
+  const { source, output, isDiscrete } = kernel;
+  const expect = spell(evaluate(kernel));
+  const line = JSON.stringify({ name: `seed ${seed}`, source, output, arguments: values, discrete: isDiscrete, expect });
   await new Promise((resolve) => process.stdout.write(`${line}\n`, resolve));
 }

@@ -1,4 +1,4 @@
-// Prints a list of kernels as build tools leave them, in the same form:  node through_tools.mjs < LIST
+// Prints the sources of a list of kernels as build tools leave them, each with its place in the list:  node through_tools.mjs < LIST
 import { readFileSync } from "node:fs";
 import { transform } from "esbuild";
 import { minify } from "terser";
@@ -28,11 +28,11 @@ const tools = {
 };
 
 const rewritten = [];
-for (const kernel of JSON.parse(readFileSync(0, "utf8"))) {
+for (const [place, kernel] of JSON.parse(readFileSync(0, "utf8")).entries()) {
   // At float32 a result depends on what a tool works out beforehand, and on which variables it keeps.
   const module = kernel.error || kernel.precision === "float32" ? undefined : asModule(kernel.source);
   for (const [name, tool] of module ? Object.entries(tools) : []) {
-    rewritten.push({ ...kernel, name: `${kernel.name}, after ${name}`, source: await tool(module) });
+    rewritten.push({ place, name: `${kernel.name}, after ${name}`, source: await tool(module) });
   }
 }
 console.log(JSON.stringify(rewritten));
