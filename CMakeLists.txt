@@ -8,6 +8,7 @@ option(RIDGE_TESTS "Build the tests" OFF)
 option(RIDGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(RIDGE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 set(RIDGE_PEERS ${PROJECT_SOURCE_DIR}/build/prefix/peers CACHE PATH "A conda prefix with the libraries that --peers runs")
+set(RIDGE_COMPILERS ${PROJECT_SOURCE_DIR}/build/prefix/compilers CACHE PATH "A conda prefix with ISPC and Numba, for --peers")
 set(RIDGE_SIMDE "" CACHE PATH "A prefix with SIMDe: builds the AVX-512 kernels on it, to test them on AVX2")
 
 include(cmake/flags.cmake)

@@ -3,18 +3,9 @@
 #include "suites/kernel_loops.h"
 
 #include "core/base.h"
+#include "suites/loop_pragmas.h"
 
 #include <math.h>
-
-#ifdef _OPENMP
-#define PRAGMA(text) _Pragma(#text)
-#else
-#define PRAGMA(text)
-#endif
-#define EACH_CELL PRAGMA(omp parallel for simd num_threads(call->threads))
-#define EACH_ROW PRAGMA(omp parallel for num_threads(call->threads))
-#define EACH_UNEVEN_ROW PRAGMA(omp parallel for schedule(dynamic) num_threads(call->threads))
-#define EACH_COLUMN PRAGMA(omp simd)
 
 static void matmul(const loop_call *call, long size, const float *restrict a, float *restrict out) {
     const float *restrict b = call->arrays[1];
@@ -206,8 +197,7 @@ static void pi(const loop_call *call, long size, const float *restrict unused, f
 }
 
 void run_kernel_loop(workload_id workload, const loop_call *call) {
-    static void (*const loops[WORKLOAD_COUNT])(const loop_call *, long, const float *restrict,
-                                               float *restrict) = {
+    static workload_loop *const loops[WORKLOAD_COUNT] = {
         matmul, map, divergent, mandelbrot, blur, life, nbody, black_scholes, pi};
-    loops[workload](call, call->size, call->arrays[0], call->output);
+    (loops[workload] ? loops : everyday_loops)[workload](call, call->size, call->arrays[0], call->output);
 }

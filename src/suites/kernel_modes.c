@@ -84,6 +84,9 @@ ridge_status add_kernel_modes(ridge_case *bench_case, const kernel_case *kernel,
     TRY(add_mode(bench_case, (mode){kernel, "scalar"}, "scalar", 1));
     TRY(add_mode(bench_case, (mode){kernel, has_variant(context, "simd") ? "simd" : best}, "simd", 1));
     TRY(add_mode(bench_case, (mode){kernel, best}, "simd-threads", 0));
-    return has_variant(context, "avx512") ? add_mode(bench_case, (mode){kernel, "avx2"}, "avx2-threads", 0)
-                                          : RIDGE_OK;
+    if (has_variant(context, "avx512")) {
+        TRY(add_mode(bench_case, (mode){kernel, "avx2"}, "avx2", 1));
+        TRY(add_mode(bench_case, (mode){kernel, "avx2"}, "avx2-threads", 0));
+    }
+    return RIDGE_OK;
 }

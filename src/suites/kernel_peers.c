@@ -28,28 +28,35 @@ void run_workload_loops(const workload_case *spec, void (*loop)(workload_id, con
 
 typedef struct {
     const workload_case *spec;
-    const char *name; /* Of the variant and of its plugin. */
-    const plain_c_plugin *plugin;
-} plain_c;
+    const char *plugin_name;
+    const loops_plugin *plugin;
+} loops_peer;
 
-static ridge_status load_plain_c(const ridge_call *call) {
-    plain_c *self = call->data;
-    return plugin_load(self->name, PEERS_CURE, (const void **)&self->plugin);
+static ridge_status load_loops(const ridge_call *call) {
+    loops_peer *self = call->data;
+    return plugin_load(self->plugin_name, PEERS_CURE, (const void **)&self->plugin);
 }
 
-static ridge_status run_plain_c(const ridge_call *call) {
-    const plain_c *self = call->data;
+static ridge_status run_loops(const ridge_call *call) {
+    const loops_peer *self = call->data;
     run_workload_loops(self->spec, self->plugin->run, call, call->outputs[0]);
     return RIDGE_OK;
 }
 
-static ridge_status add_plain_c(ridge_case *bench_case, const workload_case *spec, const char *name) {
-    plain_c *state = ridge_case_allocate(bench_case, sizeof *state);
+static ridge_status add_loops(ridge_case *bench_case, loops_peer peer, const char *name, int32_t threads) {
+    loops_peer *state = ridge_case_allocate(bench_case, sizeof *state);
     TRY(allocated(state));
-    *state = (plain_c){spec, name};
-    ridge_case_variant(bench_case, RIDGE_VARIANT(.name = name, .prepare = load_plain_c, .run = run_plain_c,
-                                                 .data = state, .peer = true));
+    *state = peer;
+    ridge_case_variant(bench_case, RIDGE_VARIANT(.name = name, .prepare = load_loops, .run = run_loops,
+                                                 .data = state, .threads = threads, .peer = true));
     return RIDGE_OK;
+}
+
+/* For AVX2, at both of its widths. */
+static ridge_status add_ispc(ridge_case *bench_case, const workload_case *spec) {
+    bool is_fast = spec->kernel.options.fast_math;
+    TRY(add_loops(bench_case, (loops_peer){spec, is_fast ? "ispc-8-fast" : "ispc-8"}, "ispc-8", 1));
+    return add_loops(bench_case, (loops_peer){spec, is_fast ? "ispc-16-fast" : "ispc-16"}, "ispc-16", 1);
 }
 
 static json_t *pack_extents(const int64_t *extents, int count) {
@@ -60,8 +67,8 @@ static json_t *pack_extents(const int64_t *extents, int count) {
     return list;
 }
 
-/* What peers/gpujs/worker.mjs needs to know. From malloc. */
-static char *describe_for_gpujs(const kernel_case *kernel) {
+/* From malloc. */
+static char *describe_for_worker(const kernel_case *kernel) {
     json_mark mark = json_begin();
     json_t *arguments = json_array();
     json_t *constants = json_object();
@@ -122,7 +129,7 @@ static ridge_status add_node_modes(ridge_case *bench_case, const kernel_case *ke
         "fresh result; the others leave their arrays in place.";
     char script[PATH_MAX];
     TRY(plugin_path("gpujs-worker.mjs", script, sizeof script));
-    char *job = describe_for_gpujs(kernel);
+    char *job = describe_for_worker(kernel);
     TRY(job ? arena_defer(scope, free, job) : out_of_memory());
     const char *command[MODULE + MAX_MODULE_PIECES + 1] = {"node", "--no-liftoff", script, NULL, job};
     bool is_installed = access(script, R_OK) == 0;
@@ -141,14 +148,43 @@ static ridge_status add_node_modes(ridge_case *bench_case, const kernel_case *ke
     return RIDGE_OK;
 }
 
+static ridge_status lack_numba(const ridge_call *call) {
+    return fail(RIDGE_UNAVAILABLE, "Numba is not installed; " PEERS_CURE);
+}
+
+static ridge_status add_numba(ridge_case *bench_case, const workload_case *spec, arena *scope) {
+    char python[PATH_MAX], script[PATH_MAX];
+    TRY(plugin_path("numba-python", python, sizeof python));
+    TRY(plugin_path("numba-worker.py", script, sizeof script));
+    char *job = describe_for_worker(&spec->kernel);
+    TRY(job ? arena_defer(scope, free, job) : out_of_memory());
+    const char *command[] = {python, script, workloads[spec->workload].name,
+                             spec->kernel.options.fast_math ? "fast" : "exact", job, NULL};
+    ridge_variant variant = *RIDGE_VARIANT(.name = "numba", .threads = 1, .peer = true);
+    if (access(python, X_OK) == 0) {
+        variant.worker = command;
+    } else {
+        variant.prepare = variant.run = lack_numba;
+    }
+    ridge_case_variant(bench_case, &variant);
+    return RIDGE_OK;
+}
+
+static ridge_status add_peers(ridge_case *bench_case, const workload_case *spec, arena *scope) {
+    const workload *work = &workloads[spec->workload];
+    TRY(add_loops(bench_case, (loops_peer){spec, "plain-c"}, "plain-c", 0));
+    TRY(cpu_has(CPU_AVX512) ? add_loops(bench_case, (loops_peer){spec, "plain-c-avx2"}, "plain-c-avx2", 0) : RIDGE_OK);
+    TRY(work->meets_compilers && cpu_has(CPU_AVX2) ? add_ispc(bench_case, spec) : RIDGE_OK);
+    TRY(work->meets_compilers ? add_numba(bench_case, spec, scope) : RIDGE_OK);
+    return work->meets_gpujs ? add_node_modes(bench_case, &spec->kernel, scope) : RIDGE_OK;
+}
+
 ridge_status add_kernel_peers(ridge_case *bench_case, const workload_case *spec) {
     if (strcmp(ridge_context_device(ridge_case_context(bench_case)), "cpu") != 0) {
         return RIDGE_OK;
     }
-    TRY(add_plain_c(bench_case, spec, "plain-c"));
-    TRY(cpu_has(CPU_AVX512) ? add_plain_c(bench_case, spec, "plain-c-avx2") : RIDGE_OK);
     arena scope = {0};
-    ridge_status status = add_node_modes(bench_case, &spec->kernel, &scope);
+    ridge_status status = add_peers(bench_case, spec, &scope);
     arena_release(&scope);
     return status;
 }

@@ -1,8 +1,8 @@
-/* The kernels suite's peers: plain C, and gpu.js in Node. */
+/* The kernels suite's peers: plain C, ISPC, Numba, and gpu.js in Node. */
 #pragma once
 
-#include "suites/kernel_loops.h"
 #include "suites/kernel_modes.h"
+#include "suites/kernel_workloads.h"
 
 typedef struct {
     kernel_case kernel;

@@ -1,59 +1,37 @@
-/* Compiled kernels: the three workloads on which gpu.js is classically compared, and the examples. */
+/* Compiled kernels: the three workloads on which gpu.js is classically compared, the examples, and everyday kernels
+ * that were written with no thought for the compiler. */
 #include "suites/kernel_peers.h"
 #include "suites/suites.h"
 
 #include "core/memory.h"
-#include "core/random.h"
 #include "core/status.h"
 
 #include <math.h>
 
-extern const char matmul_js[], map_js[], divergent_js[], mandelbrot_js[], blur_js[], life_js[], nbody_js[];
-extern const char black_scholes_js[], pi_js[], matmul_reworded_js[], map_reworded_js[],
-    divergent_reworded_js[];
-
 enum { INPUT_SETS = 2, MAX_SIDE = 1 << 15, MAX_LENGTH = 1 << 30 };
-
-typedef struct {
-    workload_id id;
-    const char *source, *reworded;
-    int rank;       /* Of the output. */
-    int components; /* Of a cell, if more than one. */
-    int array_count;
-    int channels; /* An array has the output's shape, and this as one more axis if it is not 0. */
-    int number_count;
-    double numbers[3];
-    float (*element)(int64_t index, int64_t size, uint64_t seed);
-    double flops_per_cell, flops_per_cell_and_size;
-    /* They allow for gpu.js, which computes in doubles and has other random numbers. */
-    double absolute_tolerance, relative_tolerance;
-    ridge_callback check;
-} workload;
 
 typedef struct {
     workload_case shared;
     const workload *work;
-    int64_t array_length;
     float *expected; /* For a check of its own. */
     bool has_expected;
     uint64_t pattern; /* The seed of the last fill. */
 } suite_case;
 
-static float classic_matrix(int64_t index, int64_t size, uint64_t seed) {
-    return (float)((31 * (index % size) + 17 * (index / size) + (int64_t)seed) % 100) / 100;
+static int count_arrays(const workload *work) {
+    int count = 0;
+    while (count < (int)COUNT_OF(work->arrays) && work->arrays[count].element) {
+        count++;
+    }
+    return count;
 }
 
-static float classic_vector(int64_t index, int64_t size, uint64_t seed) {
-    return (float)((13 * index + (int64_t)seed) % 1000) / 500 - 1;
-}
-
-static float uniform(int64_t index, int64_t size, uint64_t seed) {
-    uint64_t state = mix64(seed) + (uint64_t)index * GOLDEN_RATIO_64;
-    return random_between(&state, 0, 1);
-}
-
-static float near_one(int64_t index, int64_t size, uint64_t seed) {
-    return 0.5F + uniform(index, size, seed);
+static int64_t length_of(const ridge_kernel_value *array) {
+    int64_t length = 1;
+    for (int axis = 0; axis < array->rank; axis++) {
+        length *= array->shape[axis];
+    }
+    return length;
 }
 
 static ridge_status fill(const ridge_call *call) {
@@ -61,10 +39,11 @@ static ridge_status fill(const ridge_call *call) {
     /* The classic patterns repeat after a hundred seeds, so stepping keeps fills apart where chance might
      * not. */
     self->pattern = self->pattern ? self->pattern + 7 : 1 + call->seed % UINT32_MAX;
-    for (int array = 0; array < self->work->array_count; array++) {
+    for (int array = 0; array < count_arrays(self->work); array++) {
         float *elements = call->inputs[array];
-        for (int64_t i = 0; i < self->array_length; i++) {
-            elements[i] = self->work->element(i, self->shared.size, self->pattern + (uint64_t)(3 * array));
+        int64_t length = length_of(&self->shared.kernel.inputs[array]);
+        for (int64_t i = 0; i < length; i++) {
+            elements[i] = self->work->arrays[array].element(i, self->shared.size, self->pattern + (uint64_t)(3 * array));
         }
     }
     return RIDGE_OK;
@@ -108,46 +87,24 @@ static ridge_status check_pi(const ridge_call *call) {
     return RIDGE_OK;
 }
 
-static const workload workloads[] = {
-    {WORKLOAD_MATMUL, matmul_js, matmul_reworded_js, .rank = 2, .array_count = 2, .element = classic_matrix,
-     .flops_per_cell_and_size = 2, .relative_tolerance = 2e-5},
-    {WORKLOAD_MAP, map_js, map_reworded_js, .rank = 1, .array_count = 1, .element = classic_vector,
-     .relative_tolerance = 1e-6},
-    {WORKLOAD_DIVERGENT, divergent_js, divergent_reworded_js, .rank = 1, .array_count = 1,
-     .element = classic_vector, .relative_tolerance = 1e-6},
-    {WORKLOAD_MANDELBROT, mandelbrot_js, .rank = 2, .number_count = 3, .numbers = {-0.625, 0, 3},
-     .absolute_tolerance = 0.005, .check = check_mandelbrot},
-    {WORKLOAD_BLUR, blur_js, .rank = 2, .components = 4, .array_count = 1, .channels = 4, .element = uniform,
-     .flops_per_cell = 104, .relative_tolerance = 2e-6},
-    {WORKLOAD_LIFE, life_js, .rank = 2, .array_count = 1, .element = uniform},
-    {WORKLOAD_NBODY, nbody_js, .rank = 1, .components = 3, .array_count = 1, .channels = 4,
-     .element = uniform, .flops_per_cell_and_size = 18, .absolute_tolerance = 0.01,
-     .relative_tolerance = 2e-5},
-    {WORKLOAD_BLACK_SCHOLES, black_scholes_js, .rank = 1, .array_count = 3, .element = near_one,
-     .number_count = 2, .numbers = {0.02, 0.3}, .absolute_tolerance = 2e-6},
-    {WORKLOAD_PI, pi_js, .rank = 1, .absolute_tolerance = 6, .check = check_pi},
-};
-
-static ridge_kernel_value array_of(const workload *work, int64_t size, bool is_flat) {
-    ridge_kernel_value array = {.dtype = RIDGE_FLOAT32, .rank = work->rank, .shape = {size, size}};
-    if (is_flat) {
-        return (ridge_kernel_value){.dtype = RIDGE_FLOAT32, .rank = 1, .shape = {size * size}};
+static ridge_kernel_value array_of(const workload_array *form, int64_t size, bool is_flat) {
+    ridge_kernel_value array = {.dtype = RIDGE_FLOAT32};
+    for (; array.rank < (int)COUNT_OF(form->shape) && form->shape[array.rank]; array.rank++) {
+        array.shape[array.rank] = form->shape[array.rank] == OF_SIZE ? size : form->shape[array.rank];
     }
-    array.shape[array.rank] = work->channels;
-    array.rank += work->channels > 0;
-    return array;
+    return is_flat ? (ridge_kernel_value){.dtype = RIDGE_FLOAT32, .rank = 1, .shape = {length_of(&array)}} : array;
 }
 
 static void describe_kernel(const workload *work, int64_t size, bool is_reworded, kernel_case *kernel) {
     *kernel = (kernel_case){is_reworded ? work->reworded : work->source, RIDGE_KERNEL_OPTIONS_INIT,
                             RIDGE_KERNEL_CALL_INIT, .result_count = 1, .steps = 1};
-    bool is_matmul = work->id == WORKLOAD_MATMUL;
+    bool is_matmul = work == &workloads[WORKLOAD_MATMUL];
     ridge_kernel_value *next = kernel->inputs;
     for (int axis = 0; axis < work->rank; axis++) {
         kernel->call.output[axis] = size;
     }
-    for (int i = 0; i < work->array_count; i++) {
-        *next++ = array_of(work, size, is_matmul && is_reworded);
+    for (int i = 0; i < count_arrays(work); i++) {
+        *next++ = array_of(&work->arrays[i], size, is_matmul && is_reworded);
     }
     for (int i = 0; i < work->number_count; i++) {
         *next++ = (ridge_kernel_value){.dtype = RIDGE_FLOAT64, .number = work->numbers[i]};
@@ -163,29 +120,35 @@ static ridge_status declare(ridge_case *bench_case) {
     const workload *work = ridge_case_data(bench_case);
     suite_case *self = ridge_case_allocate(bench_case, sizeof *self);
     TRY(allocated(self));
-    int64_t size = ridge_case_integer(bench_case, "size", 1, work->rank == 2 ? MAX_SIDE : MAX_LENGTH);
+    workload_id id = (workload_id)(work - workloads);
+    ridge_callback check = id == WORKLOAD_MANDELBROT ? check_mandelbrot : id == WORKLOAD_PI ? check_pi : NULL;
+    bool is_square = work->rank == 2 || work->arrays[0].shape[1] == OF_SIZE;
+    int64_t size = ridge_case_integer(bench_case, "size", 1, is_square ? MAX_SIDE : MAX_LENGTH);
     int64_t cells = work->rank == 2 ? size * size : size;
     int64_t count = cells * max_i64(work->components, 1);
-    *self = (suite_case){{.workload = work->id, .size = (int)size}, work, cells * max_i64(work->channels, 1)};
+    *self = (suite_case){{.workload = id, .size = (int)size}, work};
     kernel_case *kernel = &self->shared.kernel;
     describe_kernel(work, size, work->reworded && ridge_case_choice(bench_case, "wording", "plain,other"),
                     kernel);
-    kernel->steps = work->id == WORKLOAD_LIFE ? ridge_case_integer(bench_case, "steps", 1, 1 << 20) : 1;
+    kernel->steps = work->has_steps ? ridge_case_integer(bench_case, "steps", 1, 1 << 20) : 1;
+    kernel->options.fast_math = work->meets_compilers && ridge_case_choice(bench_case, "math", "exact,fast");
     kernel->step_bytes = count * (int64_t)sizeof(float);
-    if (kernel->steps > 1 || work->check) {
+    if (kernel->steps > 1 || check) {
         self->shared.between_steps = self->expected = ridge_case_allocate(bench_case, kernel->step_bytes);
         TRY(allocated(self->expected));
     }
 
-    int64_t array_bytes = self->array_length * (int64_t)sizeof(float);
-    for (int i = 0; i < work->array_count; i++) {
-        ridge_case_input(bench_case, array_bytes);
+    int64_t input_bytes = 0;
+    for (int i = 0; i < count_arrays(work); i++) {
+        int64_t bytes = length_of(&kernel->inputs[i]) * (int64_t)sizeof(float);
+        ridge_case_input(bench_case, bytes);
+        input_bytes += bytes;
     }
     ridge_case_output(bench_case, RIDGE_FLOAT32, count);
     double steps = (double)kernel->steps;
     ridge_case_work(
         bench_case,
-        RIDGE_WORK(.bytes = steps * (double)(work->array_count * array_bytes + kernel->step_bytes),
+        RIDGE_WORK(.bytes = steps * (double)(input_bytes + kernel->step_bytes),
                    .bytes_written = steps * (double)kernel->step_bytes,
                    .flops =
                        (double)cells * (work->flops_per_cell + work->flops_per_cell_and_size * (double)size),
@@ -196,15 +159,16 @@ static ridge_status declare(ridge_case *bench_case) {
     TRY(add_kernel_modes(bench_case, kernel, &baseline));
     ridge_case_method(bench_case,
                       RIDGE_METHOD(.data = self, .input_sets = INPUT_SETS, .baseline = baseline,
-                                   .fill = work->array_count ? fill : NULL,
+                                   .fill = input_bytes ? fill : NULL,
                                    .absolute_tolerance = work->absolute_tolerance,
                                    .relative_tolerance = work->relative_tolerance,
-                                   .reference = work->check ? NULL : reference, .check = work->check));
+                                   .reference = check ? NULL : reference, .check = check));
     return add_kernel_peers(bench_case, &self->shared);
 }
 
 #define WORDING                                                                                              \
     { "wording", "plain", NULL, "plain,other" }
+#define MATH { "math", "exact", NULL, "exact,fast" }
 #define BENCHMARK(name, id, ...)                                                                             \
     {                                                                                                        \
         sizeof(ridge_benchmark), "kernels", name, (const ridge_axis[]){__VA_ARGS__, {0}}, declare, NULL,     \
@@ -215,11 +179,25 @@ const ridge_benchmark kernels_suite[] = {
     BENCHMARK("matmul", WORKLOAD_MATMUL, {"size", "512", "256", "300,512,1000"}, WORDING),
     BENCHMARK("map", WORKLOAD_MAP, {"size", "4194304", "1048576", "1000003,4194304,67108864"}, WORDING),
     BENCHMARK("divergent", WORKLOAD_DIVERGENT, {"size", "1048576", "262144", "1048576,3000017"}, WORDING),
-    BENCHMARK("mandelbrot", WORKLOAD_MANDELBROT, {"size", "512", "256"}),
+    BENCHMARK("mandelbrot", WORKLOAD_MANDELBROT, {"size", "512", "256"}, MATH),
     BENCHMARK("blur", WORKLOAD_BLUR, {"size", "512", "256"}),
     BENCHMARK("life", WORKLOAD_LIFE, {"size", "256", "128"}, {"steps", "32"}),
-    BENCHMARK("nbody", WORKLOAD_NBODY, {"size", "2048", "1024"}),
-    BENCHMARK("black-scholes", WORKLOAD_BLACK_SCHOLES, {"size", "1048576", "65536"}),
+    BENCHMARK("nbody", WORKLOAD_NBODY, {"size", "2048", "1024"}, MATH),
+    BENCHMARK("black-scholes", WORKLOAD_BLACK_SCHOLES, {"size", "1048576", "65536"}, MATH),
     BENCHMARK("pi", WORKLOAD_PI, {"size", "16384", "4096"}),
+    BENCHMARK("matvec", WORKLOAD_MATVEC, {"size", "1024", "256", "100,1000,1024,4096"}, MATH),
+    BENCHMARK("matmul-transposed", WORKLOAD_MATMUL_TRANSPOSED, {"size", "512", "128", "300,512"}, MATH),
+    BENCHMARK("row-max", WORKLOAD_ROW_MAX, {"size", "1000", "256"}, MATH),
+    BENCHMARK("nearest", WORKLOAD_NEAREST, {"size", "16384", "4096"}, MATH),
+    BENCHMARK("transpose", WORKLOAD_TRANSPOSE, {"size", "1024", "256", "1000,1024,4096"}, MATH),
+    BENCHMARK("softmax", WORKLOAD_SOFTMAX, {"size", "512", "128"}, MATH),
+    BENCHMARK("convolution", WORKLOAD_CONVOLUTION, {"size", "512", "256"}, MATH),
+    BENCHMARK("heat", WORKLOAD_HEAT, {"size", "512", "128"}, {"steps", "16"}, MATH),
+    BENCHMARK("tone-curve", WORKLOAD_TONE_CURVE, {"size", "262144", "65536"}, MATH),
+    BENCHMARK("search", WORKLOAD_SEARCH, {"size", "65536", "16384"}, MATH),
+    BENCHMARK("collatz", WORKLOAD_COLLATZ, {"size", "16384", "4096"}, MATH),
+    BENCHMARK("silu", WORKLOAD_SILU, {"size", "262144", "65536"}, MATH),
+    BENCHMARK("cross-entropy", WORKLOAD_CROSS_ENTROPY, {"size", "262144", "65536"}, MATH),
+    BENCHMARK("haversine", WORKLOAD_HAVERSINE, {"size", "262144", "65536"}, MATH),
     {0},
 };

@@ -119,7 +119,8 @@ static ir_node *relax(ir_rewriter *base, const ir_node *old) {
     model.type = old->type == IR_F64 ? IR_F32 : old->type;
     if (ir_is_lanewise(old) && old->operand_count == 2 && old->operands[0]->type == IR_F64 &&
         is_done_in_doubles(self, old)) {
-        return ir_convert(ir, ir_copy(base, old), model.type);
+        /* A difference is left unrounded for a comparison, as in Math.round. Other users convert it. */
+        return old->op == IR_SUBTRACT ? ir_copy(base, old) : ir_convert(ir, ir_copy(base, old), model.type);
     }
     ir_node **operands = NEW(ir->space, ir_node *, old->operand_count);
     for (int i = 0; i < old->operand_count; i++) {

@@ -1,0 +1,3 @@
+function transpose(m) {
+  return m[this.thread.x][this.thread.y];
+}
