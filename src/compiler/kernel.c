@@ -137,7 +137,7 @@ static ridge_status run_specialization(ridge_context *context, ridge_kernel *ker
     uint64_t mixed = random_next(&state);
     run->seed[0] = (uint32_t)mixed;
     run->seed[1] = (uint32_t)(mixed >> 32);
-    return has_cells(&call->signature) ? entry->key.target->run(code_for(entry, run->numbers), context, run)
+    return has_cells(&call->signature) ? run_stages(entry, context, run)
                                        : RIDGE_OK;
 }
 
@@ -182,15 +182,21 @@ static void emit_stage(workspace *space, void *argument) {
     }
     const ir_program *lowered = lower_kernel(space, &job->kernel->cache.tree, &job->call->signature);
     example_call example = {&job->kernel->cache.tree, &job->call->run, job->call->output_rank};
-    compile_request request = {job->host,
-                               lowered,
-                               expect_numbers(space, lowered, job->call->run.numbers),
-                               .is_aligned = true,
-                               .keep = &space->blocks,
-.best_host = variant_at(&kernel_targets, DEVICE_CPU, 0),
-                               .example = &example};
+    staged_kernel stages = job->emitter->shows_stages ? split_into_stages(space, lowered) : (staged_kernel){{lowered}, 1};
     text_buffer text = {space};
-    job->emitter->emit(space, &request, &text);
+    for (int i = 0; i < stages.count; i++) {
+        compile_request request = {job->host,
+                                   stages.programs[i],
+                                   expect_numbers(space, stages.programs[i], job->call->run.numbers),
+                                   .is_aligned = true,
+                                   .keep = &space->blocks,
+                                   .best_host = variant_at(&kernel_targets, DEVICE_CPU, 0),
+                                   .example = &example};
+        if (stages.count > 1) {
+            text_print(&text, "%s; ---- stage %d of %d ----\n", i ? "\n" : "", i + 1, stages.count);
+        }
+        job->emitter->emit(space, &request, &text);
+    }
     *job->size = (int64_t)text.size;
     *job->code = calloc(text.size + 1, 1);
     workspace_require(space, *job->code ? RIDGE_OK : out_of_memory());

@@ -10,15 +10,15 @@
 #include <string.h>
 
 static const kernel_target targets[] = {
-    {{"avx512", DEVICE_CPU, CPU_AVX512}, {.lanes = 16, .registers = 32}, native_compile, native_run},
-    {{"avx2", DEVICE_CPU, CPU_AVX2}, {.lanes = 8, .registers = 16}, native_compile, native_run},
-    {{"neon", DEVICE_CPU, CPU_NEON}, {.lanes = 4, .registers = 32}, native_compile, native_run},
-    {{"portable", DEVICE_CPU, CPU_ANY}, {.lanes = 4, .registers = 16}, native_compile, native_run},
-    {{"scalar", DEVICE_CPU, CPU_ANY}, {.lanes = 1}, native_compile, native_run},
+    {{"avx512", DEVICE_CPU, CPU_AVX512}, {.lanes = 16, .registers = 32}, native_compile, native_run, true},
+    {{"avx2", DEVICE_CPU, CPU_AVX2}, {.lanes = 8, .registers = 16}, native_compile, native_run, true},
+    {{"neon", DEVICE_CPU, CPU_NEON}, {.lanes = 4, .registers = 32}, native_compile, native_run, true},
+    {{"portable", DEVICE_CPU, CPU_ANY}, {.lanes = 4, .registers = 16}, native_compile, native_run, true},
+    {{"scalar", DEVICE_CPU, CPU_ANY}, {.lanes = 1}, native_compile, native_run, true},
     {{"gpu", DEVICE_GPU, CPU_ANY}, .compile = gpu_compile, .run = gpu_run},
-    {{"simd-threads", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run_on_threads},
-    {{"simd", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run},
-    {{"scalar", DEVICE_WASM, CPU_ANY}, {.lanes = 1}, wasm_compile, wasm_run},
+    {{"simd-threads", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run_on_threads, true},
+    {{"simd", DEVICE_WASM, CPU_ANY}, {.lanes = 4}, wasm_compile, wasm_run, true},
+    {{"scalar", DEVICE_WASM, CPU_ANY}, {.lanes = 1}, wasm_compile, wasm_run, true},
     {{"interpreter", DEVICE_REFERENCE, CPU_ANY}, .run = interpret},
     {{"glsl", DEVICE_GLES, CPU_ANY}, .compile = glsl_compile, .run = glsl_run},
 };
@@ -30,8 +30,8 @@ static void emit_ir(workspace *space, const compile_request *request, text_buffe
 }
 
 static const kernel_emitter emitters[] = {
-    {"ir", emit_ir},        {"vector-ir", emit_plan},   {"llvm", emit_llvm},
-    {"asm", emit_assembly}, {"cuda", emit_gpu},         {"opencl", emit_gpu},
+    {"ir", emit_ir},        {"vector-ir", emit_plan, true},   {"llvm", emit_llvm, true},
+    {"asm", emit_assembly, true}, {"cuda", emit_gpu},         {"opencl", emit_gpu},
     {"glsl", emit_glsl},    {"wasm", emit_wasm_module}, {"wasm-types", emit_wasm_types},
 };
 

@@ -5,6 +5,7 @@
 typedef struct {
     const char *name;
     void (*emit)(workspace *space, const compile_request *request, text_buffer *text);
+    bool shows_stages;
 } kernel_emitter;
 
 extern const variant_table kernel_targets;

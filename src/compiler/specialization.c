@@ -41,13 +41,37 @@ const range *expect_numbers(workspace *space, const ir_program *lowered, const d
     return tight_cost < fmin(wide_cost, general_cost) ? tight : wide_cost < general_cost ? wide : NULL;
 }
 
-const void *code_for(const specialization *entry, const double *numbers) {
-    bool is_expected = entry->expected_code;
-    for (int i = 0; is_expected && i < entry->key.signature->argument_count; i++) {
-        is_expected = !is_whole_argument(entry->key.signature, i) ||
-                      (numbers[i] >= entry->expected[i].low && numbers[i] <= entry->expected[i].high);
+static const void *code_for(const compiled_stage *stage, const kernel_run *run) {
+    const ir_signature *signature = run->lowered->signature;
+    bool is_expected = stage->expected_code;
+    for (int i = 0; is_expected && i < signature->argument_count; i++) {
+        is_expected = !is_whole_argument(signature, i) ||
+                      (run->numbers[i] >= stage->expected[i].low && run->numbers[i] <= stage->expected[i].high);
     }
-    return is_expected ? entry->expected_code : entry->general_code;
+    return is_expected ? stage->expected_code : stage->general_code;
+}
+
+static ridge_status run_from(const specialization *entry, int stage, ridge_context *context, kernel_run *run) {
+    run->lowered = entry->stages.programs[stage];
+    const void *code = code_for(&entry->compiled[stage], run);
+    if (stage == entry->stages.count - 1) {
+        return entry->key.target->run(code, context, run);
+    }
+    bool is_on_device = context->pointers == RIDGE_POINTERS_DEVICE;
+    void *const *results = run->results;
+    void *shared = is_on_device ? NULL : memory_allocate(result_bytes(run->lowered, 0));
+    TRY(is_on_device ? ridge_allocate(context, result_bytes(run->lowered, 0), &shared) : allocated(shared));
+    run->results = &shared;
+    ridge_status status = entry->key.target->run(code, context, run);
+    run->results = results;
+    run->arrays[run->lowered->signature->input_count] = shared;
+    status = status == RIDGE_OK ? run_from(entry, stage + 1, context, run) : status;
+    is_on_device ? ridge_release(context, shared) : memory_release(shared);
+    return status;
+}
+
+ridge_status run_stages(const specialization *entry, ridge_context *context, kernel_run *run) {
+    return run_from(entry, 0, context, run);
 }
 
 typedef struct {
@@ -56,36 +80,45 @@ typedef struct {
     const double *numbers;
 } build_job;
 
-static void lower_stage(workspace *space, void *argument) {
+static void lower_entry(workspace *space, void *argument) {
     const build_job *job = argument;
     job->entry->key.signature = copy_signature(space, job->entry->key.signature);
     job->entry->lowered = lower_kernel(space, job->tree, job->entry->key.signature);
+    const kernel_target *target = job->entry->key.target;
+    job->entry->stages = target && target->takes_stages ? split_into_stages(space, job->entry->lowered)
+                                                        : (staged_kernel){{job->entry->lowered}, 1};
 }
 
-static void compile_stage(workspace *space, void *argument) {
-    const build_job *job = argument;
-    specialization *entry = job->entry;
-    const specialization_key *key = &entry->key;
-    compile_request request = {key->target, entry->lowered,  NULL,
-                               key->device, key->is_aligned, &entry->space.blocks, variant_at(&kernel_targets, DEVICE_CPU, 0)};
-    entry->general_code = key->target->compile(space, &request);
-    request.numbers = expect_numbers(space, entry->lowered, job->numbers);
+static void compile_versions(workspace *space, compile_request request, const double *numbers, compiled_stage *stage) {
+    stage->general_code = request.target->compile(space, &request);
+    request.numbers = expect_numbers(space, request.lowered, numbers);
     if (request.numbers) {
         range *kept = arena_allocate(request.keep, MAX_INPUTS, sizeof *kept);
         workspace_require(space, allocated(kept));
-        entry->expected = memcpy(kept, request.numbers, MAX_INPUTS * sizeof *kept);
-        entry->expected_code = key->target->compile(space, &request);
+        stage->expected = memcpy(kept, request.numbers, MAX_INPUTS * sizeof *kept);
+        stage->expected_code = request.target->compile(space, &request);
+    }
+}
+
+static void compile_entry(workspace *space, void *argument) {
+    const build_job *job = argument;
+    specialization *entry = job->entry;
+    const specialization_key *key = &entry->key;
+    for (int i = 0; i < entry->stages.count; i++) {
+        compile_request request = {key->target,     entry->stages.programs[i], NULL, key->device,
+                                   key->is_aligned, &entry->space.blocks,      variant_at(&kernel_targets, DEVICE_CPU, 0)};
+        compile_versions(space, request, job->numbers, &entry->compiled[i]);
     }
 }
 
 static ridge_status build(specialization_cache *cache, const double *numbers, specialization *entry) {
     build_job job = {entry, &cache->tree, numbers};
-    TRY(workspace_try(&entry->space, lower_stage, &job));
+    TRY(workspace_try(&entry->space, lower_entry, &job));
     if (!entry->key.target || !entry->key.target->compile) {
         return RIDGE_OK;
     }
     workspace scratch = {cache->source, entry->space.cancelled};
-    ridge_status status = workspace_try(&scratch, compile_stage, &job);
+    ridge_status status = workspace_try(&scratch, compile_entry, &job);
     workspace_release(&scratch);
     return status;
 }

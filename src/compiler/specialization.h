@@ -6,6 +6,7 @@
 #pragma once
 
 #include "compiler/front/syntax.h"
+#include "compiler/passes/stages.h"
 #include "compiler/targets/target.h"
 
 #include <pthread.h>
@@ -18,11 +19,16 @@ typedef struct {
 } specialization_key;
 
 typedef struct {
-    specialization_key key;
-    const ir_program *lowered;
     const void *general_code;
     const void *expected_code; /* Or NULL. */
     const range *expected;     /* By input. */
+} compiled_stage;
+
+typedef struct {
+    specialization_key key;
+    const ir_program *lowered;
+    staged_kernel stages;
+    compiled_stage compiled[MAX_STAGES + 1];
     workspace space;
     atomic_int references;
 } specialization;
@@ -43,7 +49,8 @@ ridge_status find_specialization(specialization_cache *cache, const specializati
 void drop_specialization(specialization *entry);
 void clear_specializations(specialization_cache *cache);
 
-const void *code_for(const specialization *entry, const double *numbers);
+/* `run` has the call's inputs and results. */
+ridge_status run_stages(const specialization *entry, ridge_context *context, kernel_run *run);
 
 /* Ranges around `numbers` that make the program cheaper; NULL if there are none. */
 const range *expect_numbers(workspace *space, const ir_program *lowered, const double *numbers);

@@ -125,6 +125,40 @@ static void rewrite_construct(ir_rewriter *self, const ir_node *old) {
     self->ir.variable_count = self->constructs[old->id].first_variable;
 }
 
+void ir_replace(ir_rewriter *self, const ir_node *old, ir_node *value) {
+    *slot_of(self, old) = value;
+}
+
+void ir_rewrite_node(ir_rewriter *self, const ir_node *old) {
+    if (ir_region_count(old) == 0) {
+        for (self->copy = -1; next_copy(self, old);) {
+            ir_replace(self, old, self->rewrite(self, old));
+        }
+    } else if (!self->replace_construct || !self->replace_construct(self, old)) {
+        rewrite_construct(self, old);
+    }
+}
+
+/* An IR_ANY looks at every copy. */
+static bool is_straight(const ir_node *node) {
+    return node && ir_role_of(node) != IR_ROLE_CONTROL && node->op != IR_ANY;
+}
+
+/* Returns the last node that it took. */
+static const ir_node *rewrite_copy_by_copy(ir_rewriter *self, const ir_node *first) {
+    const ir_node *last = first;
+    for (self->copy = 0; self->copy < self->copy_count; self->copy++) {
+        for (const ir_node *old = first; is_straight(old); old = old->next) {
+            if (first_equal(self, old) == self->copy) {
+                ir_replace(self, old, self->rewrite(self, old));
+            }
+            last = old;
+        }
+    }
+    self->copy = 0;
+    return last;
+}
+
 static void rewrite_region(ir_rewriter *self, const ir_region *region, const ir_node *owner) {
     for (const ir_node *old = region->first; old && self->ir.is_reachable; old = old->next) {
         if (old->op == IR_JUMP) {
@@ -132,26 +166,27 @@ static void rewrite_region(ir_rewriter *self, const ir_region *region, const ir_
             if (old->target != owner) {
                 ir_jump(&self->ir, self->constructs[old->target->id].block);
             }
-        } else if (ir_region_count(old) > 0) {
-            rewrite_construct(self, old);
+        } else if (self->keeps_copies_apart && is_straight(old)) {
+            old = rewrite_copy_by_copy(self, old);
         } else {
-            for (self->copy = -1; next_copy(self, old);) {
-                ir_node *rewritten = self->rewrite(self, old);
-                *slot_of(self, old) = rewritten;
-            }
+            ir_rewrite_node(self, old);
         }
     }
 }
 
-ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter *self) {
+void ir_start_rewriting(workspace *space, const ir_program *program, const ir_program *model, ir_rewriter *self) {
     self->rewrite = self->rewrite ? self->rewrite : ir_copy;
     self->copy_count = self->copy_count ? self->copy_count : 1;
     self->map = NEW(space, ir_node *, (int64_t)program->node_count * self->copy_count);
     self->constructs = NEW(space, rewritten_construct, program->node_count);
-    ir_start(&self->ir, space, program, true);
+    ir_start(&self->ir, space, model, true);
     if (self->start) {
         self->start(self);
     }
+}
+
+ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter *self) {
+    ir_start_rewriting(space, program, program, self);
     rewrite_region(self, &program->body, NULL);
     return ir_finish(&self->ir);
 }

@@ -17,6 +17,8 @@ struct ir_rewriter {
     void (*precede_loop)(ir_rewriter *self, const ir_node *loop);
     /* Runs where an iteration is about to give way to the next. */
     void (*end_iteration)(ir_rewriter *self, const ir_node *loop);
+    /* May give a construct's phis their values, with ir_replace, and return true; it is then left out. */
+    bool (*replace_construct)(ir_rewriter *self, const ir_node *old);
     /* Runs before the first node. */
     void (*start)(ir_rewriter *self);
 
@@ -24,6 +26,7 @@ struct ir_rewriter {
      * first copy in which a node has the same value as in `copy`. */
     int copy_count, copy;
     int (*first_equal)(ir_rewriter *self, const ir_node *old, int copy);
+    bool keeps_copies_apart; /* Between branches, each copy's nodes follow the last's instead of alternating. */
 
     ir_builder ir;
     ir_node **map;
@@ -33,8 +36,13 @@ struct ir_rewriter {
 
 ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter *self);
 
+/* The same in three steps, for a pass that picks out nodes to copy. `model` is as for ir_start. */
+void ir_start_rewriting(workspace *space, const ir_program *program, const ir_program *model, ir_rewriter *self);
+void ir_rewrite_node(ir_rewriter *self, const ir_node *old); /* Of any but a jump. Then comes ir_finish. */
+
 /* What an earlier node has become, in the current copy. */
 ir_node *ir_mapped(ir_rewriter *self, const ir_node *old);
+void ir_replace(ir_rewriter *self, const ir_node *old, ir_node *value);
 /* What a loop's phi is at the start of the next iteration, inside `precede_loop`. */
 ir_node *ir_next_value(ir_rewriter *self, const ir_node *phi);
 void ir_rewrite_iteration(ir_rewriter *self, const ir_node *loop);

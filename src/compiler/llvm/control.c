@@ -151,6 +151,14 @@ static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
     return interleave(self, parts, node->operand_count);
 }
 
+static LLVMValueRef emit_column(const emitter *self, const ir_node *node) {
+    int order[MAX_ELEMENTS];
+    for (int lane = 0; lane < node->lanes; lane++) {
+        order[lane] = node->index * node->lanes + lane;
+    }
+    return shuffle(self, value_of(self, node->operands[0]), NULL, order, node->lanes);
+}
+
 static void add_flag(const emitter *self, LLVMValueRef function, const char *name) {
     LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                             LLVMCreateEnumAttribute(self->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
@@ -198,6 +206,8 @@ static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
         return any_lane(self, value_of(self, node->operands[0]), node->operands[0]->lanes);
     case IR_WEAVE:
         return emit_weave(self, node);
+    case IR_COLUMN:
+        return emit_column(self, node);
     case IR_CALL:
         return emit_call(self, node);
     case IR_RETURN:

@@ -57,13 +57,14 @@ static LLVMValueRef constant_memory(const emitter *self, LLVMValueRef contents) 
     return global;
 }
 
+static LLVMValueRef zeros(const emitter *self) {
+    return constant_memory(self, LLVMConstNull(LLVMArrayType2(integer_type(self, 8), ZERO_BYTES)));
+}
+
 static LLVMValueRef or_zeros(const emitter *self, const ir_node *predicate, LLVMValueRef address) {
-    if (ir_is_constant(predicate, 1)) {
-        return address;
-    }
-    LLVMValueRef zeros =
-        constant_memory(self, LLVMConstNull(LLVMArrayType2(integer_type(self, 8), ZERO_BYTES)));
-    return LLVMBuildSelect(self->builder, value_of(self, predicate), address, zeros, "");
+    return ir_is_constant(predicate, 1)
+               ? address
+               : LLVMBuildSelect(self->builder, value_of(self, predicate), address, zeros(self), "");
 }
 
 static LLVMValueRef mask_of(const emitter *self, const ir_node *node) {
@@ -93,21 +94,26 @@ static LLVMValueRef lane_addresses(const emitter *self, LLVMTypeRef element, LLV
         LLVMBuildMul(self->builder, wide, splat(self, wide_constant(self, stride), lanes), ""));
 }
 
-static LLVMValueRef gather_input(const emitter *self, const ir_node *node, LLVMTypeRef element) {
+static LLVMValueRef gathered_offsets(const emitter *self, const ir_node *node, int lanes) {
     const ir_input *input = &self->program->signature->inputs[node->index];
     double count = 1;
     for (int axis = 0; axis < input->rank; axis++) {
         count *= (double)input->shape[axis];
     }
     LLVMTypeRef scalar = integer_type(self, count <= INT32_MAX ? 32 : 64);
-    LLVMValueRef offsets = LLVMConstNull(with_lanes(scalar, node->lanes));
+    LLVMValueRef offsets = LLVMConstNull(with_lanes(scalar, lanes));
     for (int axis = 0; axis < input->rank; axis++) {
         LLVMValueRef extent =
-            splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), node->lanes);
+            splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), lanes);
         LLVMValueRef index = LLVMBuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]),
                                                     LLVMTypeOf(offsets), "");
         offsets = LLVMBuildAdd(self->builder, LLVMBuildMul(self->builder, offsets, extent, ""), index, "");
     }
+    return offsets;
+}
+
+static LLVMValueRef gather_input(const emitter *self, const ir_node *node, LLVMTypeRef element) {
+    LLVMValueRef offsets = gathered_offsets(self, node, node->lanes);
     return masked_read(self, "llvm.masked.gather", with_lanes(element, node->lanes),
                        element_address(self, element, self->arrays[node->index], offsets),
                        mask_of(self, node));
@@ -150,7 +156,12 @@ static void prefetch_ahead(const emitter *self, LLVMValueRef address, int64_t by
     }
 }
 
-static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMTypeRef element) {
+typedef struct {
+    LLVMValueRef address, row; /* Of the first lane. */
+    int64_t stride;
+} strided_place;
+
+static strided_place find_strided(const emitter *self, const ir_node *node, LLVMTypeRef element) {
     const ir_input *input = &self->program->signature->inputs[node->index];
     int last = input->rank - 1;
     LLVMValueRef address = self->arrays[node->index];
@@ -170,6 +181,15 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
                                   wide_constant(self, (int64_t)((uint64_t)added * (uint64_t)pitch)));
         stride += node->steps[axis] * pitch;
     }
+    return (strided_place){address, row, stride};
+}
+
+static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMTypeRef element) {
+    const ir_input *input = &self->program->signature->inputs[node->index];
+    int last = input->rank - 1;
+    strided_place place = find_strided(self, node, element);
+    LLVMValueRef address = place.address;
+    int64_t stride = place.stride;
     int lanes = node->lanes;
     LLVMTypeRef type = with_lanes(element, lanes);
     bool is_masked = node->operands[0]->lanes > 1 && !ir_is_constant(node->operands[0], 1);
@@ -188,7 +208,7 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
     const ir_node *channel = node->operands[1 + last];
     if (stride == input->shape[last] && channel->op == IR_CONSTANT && node->steps[last] == 0 &&
         channel->number >= 0 && channel->number < (double)stride) {
-        return pick_from_span(self, node, element, row, lanes * (int)stride, (int)channel->number,
+        return pick_from_span(self, node, element, place.row, lanes * (int)stride, (int)channel->number,
                               (int)stride);
     }
     int reach = (lanes - 1) * (int)llabs(stride);
@@ -196,6 +216,59 @@ static LLVMValueRef load_strided(const emitter *self, const ir_node *node, LLVMT
     return pick_from_span(self, node, element,
                           element_address(self, element, address, wide_constant(self, -first)), reach + 1,
                           first, (int)stride);
+}
+
+/* Where each lane of a load reads, or the zeros if it must not. */
+static void find_lanes(const emitter *self, const ir_node *node, int lanes, LLVMValueRef *addresses) {
+    LLVMTypeRef element = element_type(self, self->program->signature->inputs[node->index].dtype);
+    const ir_node *predicate = node->operands[0];
+    LLVMValueRef offsets = node->operands[1]->lanes > 1 ? gathered_offsets(self, node, lanes) : NULL;
+    strided_place place = offsets ? (strided_place){self->arrays[node->index]} : find_strided(self, node, element);
+    for (int lane = 0; lane < lanes; lane++) {
+        LLVMValueRef number = constant(self, IR_I32, 1, lane);
+        addresses[lane] = element_address(self, element, place.address,
+                                          offsets ? LLVMBuildExtractElement(self->builder, offsets, number, "")
+                                                  : wide_constant(self, lane * place.stride));
+        if (!ir_is_constant(predicate, 1)) {
+            LLVMValueRef holds = value_of(self, predicate);
+            holds = predicate->lanes > 1 ? LLVMBuildExtractElement(self->builder, holds, number, "") : holds;
+            addresses[lane] = LLVMBuildSelect(self->builder, holds, addresses[lane], zeros(self), "");
+        }
+    }
+}
+
+/* In each group of `run` elements, takes blocks of `block` in turn from the first or second halves of both. */
+static LLVMValueRef unpack(const emitter *self, LLVMValueRef a, LLVMValueRef b, int run, int block, int half) {
+    int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(a));
+    int order[MAX_ELEMENTS];
+    for (int i = 0; i < lanes; i++) {
+        int place = i % run / block;
+        order[i] = place % 2 * lanes + i - i % run + half * run / 2 + place / 2 * block + i % block;
+    }
+    return shuffle(self, a, b, order, lanes);
+}
+
+/* Shuffles across 16 bytes are slow, so the loads do that part: vector n has the runs of lanes n, n + 4 and so on. */
+static LLVMValueRef load_runs(const emitter *self, const ir_node *node) {
+    int run = ir_run_length(node->type);
+    int lanes = node->lanes / run;
+    LLVMValueRef addresses[MAX_ELEMENTS] = {0};
+    LLVMValueRef rows[RUN_BYTES / 4] = {0};
+    find_lanes(self, node, lanes, addresses);
+    for (int row = 0; row < run; row++) {
+        LLVMValueRef parts[MAX_ELEMENTS];
+        for (int part = 0; part < lanes / run; part++) {
+            parts[part] = load_fixed(self, type_of(self, node->type, run), addresses[part * run + row], 0);
+        }
+        rows[row] = concatenate(self, parts, lanes / run);
+    }
+    LLVMValueRef columns[RUN_BYTES / 4];
+    for (int column = 0; column < run; column++) {
+        LLVMValueRef first = unpack(self, rows[0], rows[1], run, 1, column / (run / 2));
+        columns[column] =
+            run == 2 ? first : unpack(self, first, unpack(self, rows[2], rows[3], run, 1, column / 2), run, 2, column % 2);
+    }
+    return concatenate(self, columns, run);
 }
 
 static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
@@ -387,6 +460,8 @@ LLVMValueRef emit_memory(const emitter *self, const ir_node *node) {
     switch (node->op) {
     case IR_LOAD:
         return load_input(self, node);
+    case IR_LOAD_RUNS:
+        return load_runs(self, node);
     case IR_CYCLE:
     case IR_LOOK_UP:
         return load_table(self, node);

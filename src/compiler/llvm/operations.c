@@ -21,10 +21,20 @@ static LLVMValueRef is_less(const emitter *self, LLVMValueRef a, LLVMValueRef b)
 
 /* ---- Floats ---- */
 
+/* From 1 up, so that dividing by it cannot overflow. */
+static bool is_power_of_two(const ir_node *node) {
+    return node->op == IR_CONSTANT && node->number >= 1 && node->number <= 0x1p64 && frexp(node->number, &(int){0}) == 0.5;
+}
+
 /* While the quotient is small enough to be exact, a fused multiply-add gives the exact remainder, or that
  * less one divisor if the quotient rounded up to a whole number. Anything else goes to fmod, lane by lane. */
 static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
+    if (is_power_of_two(node->operands[1])) {
+        LLVMValueRef scaled = LLVMBuildFMul(builder, a, constant_like(self, node, 1 / node->operands[1]->number), "");
+        LLVMValueRef multiple = LLVMBuildFMul(builder, intrinsic(self, "llvm.trunc", scaled, NULL), b, "");
+        return intrinsic(self, "llvm.copysign", LLVMBuildFSub(builder, a, multiple, ""), a);
+    }
     if (self->options->instructions == CPU_ANY) {
         return LLVMBuildFRem(builder, a, b, "");
     }
@@ -56,6 +66,21 @@ static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLV
     return phi;
 }
 
+/* x86's minimum gives its second operand for NaN and for equal zeros. Taken both ways round, the bits of the two
+ * make JavaScript's, in half the instructions that LLVM would use. */
+static LLVMValueRef x86_extreme(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
+    LLVMBuilderRef builder = self->builder;
+    LLVMTypeRef bits = with_lanes(integer_type(self, node->type == IR_F32 ? 32 : 64), node->lanes);
+    if (node->op == IR_MAX) {
+        a = LLVMBuildFNeg(builder, a, "");
+        b = LLVMBuildFNeg(builder, b, "");
+    }
+    LLVMValueRef both = LLVMBuildOr(builder, LLVMBuildBitCast(builder, choose(self, is_less(self, a, b), a, b), bits, ""),
+                                    LLVMBuildBitCast(builder, choose(self, is_less(self, b, a), b, a), bits, ""), "");
+    LLVMValueRef least = LLVMBuildBitCast(builder, both, LLVMTypeOf(a), "");
+    return node->op == IR_MAX ? LLVMBuildFNeg(builder, least, "") : least;
+}
+
 static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
     static const char *const intrinsics[IR_OP_COUNT] = {
         [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum", [IR_ABS] = "llvm.fabs",
@@ -63,8 +88,15 @@ static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMVal
         [IR_SQRT] = "llvm.sqrt",   [IR_MULTIPLY_ADD] = "llvm.fma"};
     static const LLVMOpcode opcodes[IR_OP_COUNT] = {
         [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
+    if (node->op == IR_DIVIDE && is_power_of_two(node->operands[1])) {
+        return LLVMBuildFMul(self->builder, operands[0], constant_like(self, node, 1 / node->operands[1]->number), "");
+    }
     if (opcodes[node->op]) {
         return LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], "");
+    }
+    bool is_x86 = self->options->instructions == CPU_AVX2 || self->options->instructions == CPU_AVX512;
+    if ((node->op == IR_MIN || node->op == IR_MAX) && is_x86 && !LLVMIsConstant(operands[0]) && !LLVMIsConstant(operands[1])) {
+        return x86_extreme(self, node, operands[0], operands[1]);
     }
     if (intrinsics[node->op]) {
         return call_intrinsic(self, intrinsics[node->op], (LLVMTypeRef[]){LLVMTypeOf(operands[0])}, 1, operands,

@@ -33,7 +33,7 @@ static kernel_plan plan_for(kernel_library *library, const compile_request *requ
     machine.has_tables = true;
     machine.has_half_divider = request->target->header.requires == CPU_AVX512 && cpu_describe()->is_intel;
     kernel_plan plan = plan_kernel(library, request->lowered, request->numbers, &machine);
-    plan.interior = call_library(library, weave(library->space, plan.interior));
+    plan.interior = call_library(library, merge_runs(library->space, weave(library->space, plan.interior)));
     plan.packing = plan.packing ? call_library(library, plan.packing) : NULL;
     plan.border = plan.border ? call_library(library, plan.border) : NULL;
     return plan;

@@ -47,13 +47,22 @@ typedef struct {
 dependences find_dependences(workspace *space, const ir_program *program);
 
 /* Takes several vectors, in several rows, through one copy of a vector program's control flow. The program
- * must have no local arrays, and with more than one row it must not branch on y. */
-ir_program *tile(workspace *space, const ir_program *program, int vectors, int rows);
+ * must have no local arrays, and with more than one row it must not branch on y. The copies' nodes
+ * alternate, unless they are kept apart. */
+ir_program *tile(workspace *space, const ir_program *program, int vectors, int rows, bool keeps_copies_apart);
 
 /* Vectors that a loop reads alike for every y can be copied into contiguous strips once for a column of
  * tiles. Gives the program that fills the strips and replaces `*program` by one that reads them; or NULL, if
  * there is nothing to pack or it would take more than `byte_limit`. */
 ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
+
+/* Whether neighbouring lanes of a vector load are far apart, and a run of its elements could be read at once. */
+bool could_be_run(const ir_program *program, const ir_node *load);
+/* Of a scalar program: takes the loops in which each cell walks along a row of its own several trips at a time.
+ * Gives the program itself if there are none. Rows that every y shares are left alone if they `will_be_packed`. */
+ir_program *unroll_walks(workspace *space, ir_program *program, bool will_be_packed);
+/* Of a vector program: merges such loads of consecutive elements into an IR_LOAD_RUNS. */
+ir_program *merge_runs(workspace *space, ir_program *program);
 
 enum { MAX_WOVEN_CHANNELS = 4 };
 

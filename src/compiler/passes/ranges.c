@@ -3,7 +3,7 @@
  * A loop is first probed with nothing known about its phis. That shows how far each one drifts in an
  * iteration and where the tests stop it, and so how many trips there can be and how far any phi gets. The
  * walk that counts then starts from those bounds. Every step is sound on its own, so no fixed point is
- * needed. */
+ * needed. Where phis bound each other instead, as in a bisection, bounds are guessed and then proved. */
 #include "compiler/passes/ranges.h"
 
 #include <math.h>
@@ -11,6 +11,7 @@
 enum {
     /* A second probe bounds sums of counters. */
     PROBES = 2,
+    GUESSES = 3,
     /* Probes multiply in nested loops. After this many nodes, loops get none. */
     VISIT_BUDGET = 1 << 21,
     /* How far back a condition, or the path from a phi to its next value, is followed. */
@@ -269,25 +270,71 @@ static void walk_iteration(analysis *self, const ir_node *loop) {
     forget_since(self, mark);
 }
 
+static void probe_iteration(analysis *self, const ir_node *loop) {
+    self->probe_level++;
+    walk_iteration(self, loop);
+    self->probe_level--;
+}
+
+static bool is_settled(const analysis *self, const ir_node *phi) {
+    return !is_whole(phi) || range_within(current(self, phi), INT32_MIN, INT32_MAX);
+}
+
+static bool contains(range outer, range inner) {
+    return range_within(inner, outer.low, outer.high) && (outer.negative_zero || !inner.negative_zero);
+}
+
+/* The first guess is that the phis stay between their first values. It holds if an iteration keeps it true. */
+static void guess_bounds(analysis *self, const ir_node *loop) {
+    enum { MOST_GUESSED = 4 };
+    const ir_node *phis[MOST_GUESSED];
+    range proved[MOST_GUESSED];
+    range between = {INFINITY, -INFINITY};
+    int count = 0;
+    for (int i = 0; i < loop->phi_count && count < MOST_GUESSED; i++) {
+        if (!is_settled(self, loop->phis[i]) && range_within(current(self, loop->operands[i]), INT32_MIN, INT32_MAX)) {
+            between = range_union(between, current(self, loop->operands[i]));
+            proved[count] = current(self, loop->phis[i]);
+            phis[count++] = loop->phis[i];
+        }
+    }
+    bool holds = false;
+    for (int guess = 0; count > 1 && guess < GUESSES && !holds; guess++) {
+        for (int i = 0; i < count; i++) {
+            range first = current(self, loop->operands[phis[i]->index]);
+            define(self, phis[i], guess ? range_union(first, self->states[phis[i]->id].arriving) : between);
+        }
+        probe_iteration(self, loop);
+        holds = true;
+        for (int i = 0; i < count && self->states[loop->id].arrivals; i++) {
+            holds &= contains(self->found[phis[i]->id].range, self->states[phis[i]->id].arriving);
+        }
+    }
+    for (int i = 0; i < count && !holds; i++) {
+        define(self, phis[i], proved[i]);
+    }
+}
+
 static void walk_loop(analysis *self, const ir_node *loop) {
     for (int i = 0; i < loop->phi_count; i++) {
         define(self, loop->phis[i], range_of_type(loop->phis[i]->type));
         self->states[loop->phis[i]->id].travel = anything;
     }
     for (int probe = 0; probe < PROBES && self->visits < VISIT_BUDGET; probe++) {
-        self->probe_level++;
-        walk_iteration(self, loop);
-        self->probe_level--;
+        probe_iteration(self, loop);
         double trips = count_trips(self, loop);
-        bool is_settled = true;
+        bool are_settled = true;
         for (int i = 0; i < loop->phi_count; i++) {
             const ir_node *phi = loop->phis[i];
             define(self, phi, range_intersection(current(self, phi), bound_phi(self, phi, trips)));
-            is_settled &= !is_whole(phi) || range_within(current(self, phi), INT32_MIN, INT32_MAX);
+            are_settled &= is_settled(self, phi);
         }
-        if (is_settled) {
+        if (are_settled) {
             break;
         }
+    }
+    if (self->visits < VISIT_BUDGET && !ir_has_loop(&loop->regions[0])) {
+        guess_bounds(self, loop);
     }
     walk_iteration(self, loop);
     count_trips(self, loop);

@@ -105,24 +105,52 @@ static bool waits_for_divider(workspace *space, const ir_program *program) {
     return !loops.has_calls && loops.divisions * OPERATIONS_IN_A_DIVISION > loops.operations;
 }
 
+/* Whether lanes read far apart, at an index that ends in y. Then a tile of rows reads runs. */
+static bool transposes(const ir_program *program) {
+    FOR_EACH_NODE(node, &program->body) {
+        const ir_node *last = node->op == IR_LOAD ? node->operands[node->operand_count - 1] : NULL;
+        for (int i = 0; last && i <= (last->op == IR_ADD ? 2 : 0); i++) {
+            const ir_node *term = i ? last->operands[i - 1] : last;
+            term = term->op == IR_SPLAT ? term->operands[0] : term;
+            if (term->op == IR_THREAD && term->axis == 1 && could_be_run(program, node)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* As far as the budget goes, a tile reads and writes whole cache lines. */
+static void tile_transpose(workspace *space, kernel_plan *plan, int64_t width) {
+    enum { LINE = CACHE_LINE / 4, RUN = RUN_BYTES / 4, MOST_NODES = 1000 };
+    const ir_program *program = plan->interior;
+    int64_t copies = MOST_NODES / program->node_count;
+    int vectors = fitting(min_i64(LINE / program->lanes, copies / RUN), width == SYMBOLIC ? width : width / program->lanes);
+    int rows = fitting(min_i64(LINE, copies / vectors), program->signature->size[1]);
+    plan->interior = rows >= RUN ? tile(space, program, vectors, rows, true) : plan->interior;
+}
+
 /* Half of the registers go to the values that loops carry, and the rest to what one trip needs. */
-static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine) {
+static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine, bool has_walks) {
     const ir_program *program = plan->interior;
     int64_t height = program->signature->size[1];
     dependences found = find_dependences(space, program);
     loop_survey loops = {0};
     survey_loops(&program->body, found.of, false, &loops);
+    if (loops.carried == 0 && program->local_count == 0 && !found.branches_on_y && transposes(program)) {
+        tile_transpose(space, plan, width);
+    }
     if (loops.carried == 0 || loops.has_calls || program->local_count > 0) {
         return;
     }
     int copies = (int)min_i64(machine->registers / 2 / loops.carried, NODE_BUDGET / program->node_count);
     bool stacks_rows = loops.shares_rows && !found.branches_on_y && height != 1;
     /* Under masks, a wider tile also waits longer for its slowest lane. */
-    int most_vectors = stacks_rows || loops.has_masks ? 2 : 4;
+    int most_vectors = stacks_rows || loops.has_masks || has_walks ? 2 : 4;
     int vectors = fitting(min_i64(copies, most_vectors), width == SYMBOLIC ? width : width / program->lanes);
     int64_t rows = stacks_rows ? max_i64(min_i64(copies / vectors, MAX_TILE_ROWS), 1) : 1;
     rows = height > 0 ? divide_up(height, divide_up(height, rows)) : rows;
-    plan->interior = tile(space, program, vectors, (int)rows);
+    plan->interior = tile(space, program, vectors, (int)rows, has_walks && rows == 1);
     if (stacks_rows && height >= TILES_TO_REPAY_PACKING * rows) {
         plan->packing = pack(space, &plan->interior, machine->strip_bytes);
     }
@@ -145,7 +173,10 @@ kernel_plan plan_kernel(kernel_library *library, const ir_program *lowered, cons
         plan.border = vectorize(space, scalar, margin > SCALAR_MARGIN ? lanes : 1);
         scalar = optimize(space, general, &inside);
     }
-    scalar = inline_math(library, scalar);
+    ir_program *rolled = inline_math(library, scalar);
+    bool will_pack = machine->strip_bytes > 0 && lowered->signature->size[1] >= (int64_t)TILES_TO_REPAY_PACKING * MAX_TILE_ROWS &&
+                     !find_dependences(space, rolled).branches_on_y && rolled->local_count == 0;
+    scalar = lanes > 1 && rolled->node_count <= NODE_BUDGET ? unroll_walks(space, rolled, will_pack) : rolled;
     int64_t width = lowered->signature->size[0] - plan.left_margin - plan.right_margin;
     plan.interior = vectorize(space, scalar, fitting(lanes, width));
     if (machine->has_half_divider && plan.interior->lanes == lanes &&
@@ -156,6 +187,6 @@ kernel_plan plan_kernel(kernel_library *library, const ir_program *lowered, cons
         plan.interior = mask_addends(space, plan.interior);
         plan.interior = machine->has_tables ? tabulate(space, plan.interior) : plan.interior;
     }
-    plan_tile(space, &plan, width, machine);
+    plan_tile(space, &plan, width, machine, scalar != rolled);
     return plan;
 }

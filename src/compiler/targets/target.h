@@ -33,6 +33,7 @@ struct kernel_target {
     const void *(*compile)(workspace *space, const compile_request *request);
     /* The output has at least one cell. Several threads may run the same host code. */
     ridge_status (*run)(const void *code, ridge_context *context, const kernel_run *run);
+    bool takes_stages; /* See passes/stages.h. */
 };
 
 int64_t input_bytes(const ir_input *input);

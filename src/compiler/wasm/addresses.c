@@ -46,7 +46,7 @@ static ir_node *without_offset(ir_builder *ir, ir_node *index, const ir_node *pi
 ir_node *address_load(ir_rewriter *self, const ir_node *old, const uint8_t *depends) {
     ir_builder *ir = &self->ir;
     const ir_input *array = &ir->program->signature->inputs[old->index];
-    ir_node model = {IR_LOAD, old->type, old->lanes, .index = old->index};
+    ir_node model = {old->op, old->type, old->lanes, .index = old->index};
     ir_node *predicate = ir_mapped(self, old->operands[0]);
     ir_node *terms[MAX_ARRAY_RANK];
     ir_node *pitch = ir_integer(ir, dtype_size(array->dtype));
@@ -74,7 +74,7 @@ ir_node *address_load(ir_rewriter *self, const ir_node *old, const uint8_t *depe
         model.steps[0] = (int)stride->number;
     } else {
         address = plus(ir, address,
-                       times(ir, ir_add(ir, &(ir_node){IR_LANE, IR_I32, old->lanes}, NULL, 0), stride));
+                       times(ir, ir_add(ir, &(ir_node){IR_LANE, IR_I32, WASM_LANES}, NULL, 0), stride));
     }
     return ir_add(ir, &model, (ir_node *[]){predicate, address}, 2);
 }

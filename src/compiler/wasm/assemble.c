@@ -28,7 +28,7 @@ static void unroll_if_short(workspace *space, kernel_plan *plan) {
         min_i64(min_i64(room, MOST_UNROLLED), (int64_t)(UNROLLED_NODES / ir_region_cost(&program->body)));
     if (vectors > 1 && program->lanes > 1 && program->vectors * program->rows == 1 &&
         program->local_count == 0) {
-        plan->interior = tile(space, program, (int)vectors, 1);
+        plan->interior = tile(space, program, (int)vectors, 1, false);
     }
 }
 
@@ -48,7 +48,7 @@ kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, co
     }
     unroll_if_short(space, &plan);
     ir_program *woven = weave(space, plan.interior);
-    plan.interior = woven == plan.interior ? woven : cut_into_pieces(space, woven);
+    plan.interior = woven == plan.interior ? merge_runs(space, woven) : cut_into_pieces(space, woven);
     return plan;
 }
 

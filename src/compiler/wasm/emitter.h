@@ -66,6 +66,8 @@ void load_leaves(wasm_emitter *self);
 /* operations.c and memory.c. These leave the result, if there is one, on the stack. */
 void emit_wasm_operation(wasm_emitter *self, const ir_node *node);
 void emit_wasm_access(wasm_emitter *self, const ir_node *node);
+/* Leaves the vectors of an IR_LOAD_RUNS in consecutive locals, and gives the first. */
+int emit_wasm_runs(wasm_emitter *self, const ir_node *node);
 int64_t scratch_bytes_of(const ir_program *program);
 
 /* control.c */

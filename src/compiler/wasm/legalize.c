@@ -116,7 +116,7 @@ static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
     if (is_guard(old)) {
         return scalar_guard(ir, ir_mapped(self, old->operands[0]));
     }
-    if (old->op == IR_LOAD) {
+    if (old->op == IR_LOAD || old->op == IR_LOAD_RUNS) {
         return address_load(self, old, ((legalizer *)self)->depends);
     }
     if (old->op == IR_TO_INT32 || old->op == IR_TO_INDEX) {

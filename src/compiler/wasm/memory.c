@@ -169,6 +169,48 @@ static void load(const wasm_emitter *self, const ir_node *node, const place *at)
     }
 }
 
+/* Into a new local, from two locals. */
+static int shuffled(const wasm_emitter *self, int a, int b, const int order[WASM_LANES]) {
+    get(self, a);
+    get(self, b);
+    put_shuffle(self->function, order[0], order[1], order[2], order[3]);
+    return pop_temporary(self, WASM_V128);
+}
+
+int emit_wasm_runs(wasm_emitter *self, const ir_node *node) {
+    static const int singles[2][WASM_LANES] = {{0, 4, 1, 5}, {2, 6, 3, 7}};
+    static const int pairs[2][WASM_LANES] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
+    place at = input_place(self, node);
+    at.predicate = ir_is_constant(node->operands[0], 1) ? NULL : node->operands[0];
+    if (at.predicate && at.predicate->lanes > 1 && !at.is_scattered) {
+        get(self, at.address);
+        put(self->function, I32X4_SPLAT);
+        put_i32(self->function, at.stride);
+        spread_addresses(self);
+        at.address = pop_temporary(self, WASM_V128);
+        at.is_scattered = true;
+    }
+    if (at.predicate) {
+        redirect_to_zeros(self, &at);
+    }
+    int rows[WASM_LANES];
+    for (int lane = 0; lane < WASM_LANES; lane++) {
+        put_access(self->function, V128_LOAD, push_lane_address(self, &at, lane));
+        rows[lane] = pop_temporary(self, WASM_V128);
+    }
+    /* Pairs of float32 are then transposed as doubles are. */
+    bool is_double = ir_is_double(node->type);
+    int parts[WASM_LANES];
+    for (int i = 0; i < WASM_LANES; i++) {
+        int pair = i % 2 * 2;
+        parts[i] = shuffled(self, rows[pair], rows[pair + 1], (is_double ? pairs : singles)[i / 2]);
+    }
+    for (int i = 0; i < WASM_LANES && !is_double; i++) {
+        rows[i] = shuffled(self, parts[i - i % 2], parts[i - i % 2 + 1], pairs[i % 2]);
+    }
+    return is_double ? parts[0] : rows[0];
+}
+
 /* ---- Stores ---- */
 
 static wasm_opcode scalar_store(ridge_dtype dtype) {
