@@ -24,8 +24,10 @@ function generator(seed) {
   const real = () => (below(40) ? Math.fround((below(2001) - 1000) / 250) : Math.fround(odd()));
   const length = width + pick(0, 0, 0, 1, 40, -1);
   const [dtype, low, span] = pick(["int32", -50, 100], ["uint8", 0, 256], ["uint32", 0, 2 ** 32], ["int8", -128, 256]);
+  const rowLength = pick(19, 67, 100);
   const inputs = {
     v: list(length, real),
+    table: list(Math.max(length, 1), () => list(rowLength, real)),
     m: list(pick(41, 41, 5), () => list(Math.max(length, 1), real)),
     image: list(4, () => list(width, () => list(4, real))),
     w: list(length, () => low + below(span)),
@@ -93,6 +95,7 @@ function generator(seed) {
       () => `Math.${pick("min", "max")}(${next()}, ${next()})`,
       () => `(${condition(depth - 1)} ? ${next()} : ${next()})`,
       () => `v[${index(depth)}]`,
+      () => `table[${pick("x", index(depth))}][${pick("y", "y + 1")}]`,
       () => `m[${pick("y", scope.wholes.at(-1), whole(depth - 1))}][${index(depth)}]`,
       () => `image[${pick("y", "1")}][${index(depth)}][${pick(below(4), whole(0))}]`,
       () => (scope.arrays.length ? local(depth) : next()),
@@ -129,7 +132,19 @@ function generator(seed) {
   const sumOfProducts = () => {
     const i = `i${names++}`;
     const term = within({ wholes: [i] }, () => `m[y][${i}] * m[${i}][${index(1)}] + ${number(below(2))}`);
-    return `for (let ${i} = 0; ${i} < ${pick(23, "m.length")}; ${i}++) ${pick(...scope.variables)} += ${term};`;
+    return `for (let ${i} = 0; ${i} < ${pick(23, "m.length")}; ${i}++) ${pick(...scope.variables.filter((name) => !isDiscrete || scope.reals.includes(name)))} += ${term};`;
+  };
+  // Along a row of the cell's own, or one that cells share.
+  const walk = () => {
+    const i = `i${names++}`;
+    const row = pick("x", "x", "y", "1", `x + ${small()}`, `(x * 7) % ${width}`);
+    const element = `table[${row}][${pick(i, i, `${i} + 1`)}]`;
+    const term = within({ wholes: [i] }, () => pick(element, `${element} * ${number(below(2))}`));
+    const total = declare("reals", pick("0", "t"));
+    const name = scope.variables.at(-1);
+    const step = pick(`${name} += ${term}`, `${name} = Math.${pick("min", "max")}(${name}, ${term})`, `${name} = (${name} + (${term} | 0)) | 0`);
+    const test = pick(`< ${rowLength - 1}`, `<= ${rowLength - 2}`, "< table[0].length", `< Math.min(n, ${rowLength - 1})`, `< x % ${rowLength}`);
+    return `${total}\nfor (let ${i} = ${pick(0, 0, 1)}; ${i} ${test}; ${i}++) ${step};`;
   };
   const declare = (kind, value) => {
     const name = `a${names++}`;
@@ -160,7 +175,7 @@ function generator(seed) {
       () => `if (${condition(1)}) ${block(depth - 1)}${below(2) ? ` else ${block(depth - 1)}` : ""}`,
       () => `if (${condition(1)}) { ${pick("", assign())} ${pick(`return ${isDiscrete ? `(${number(1)} * 65537) & 0xffffff` : number(1)};`, ...scope.exits)} }`,
       () => loop(depth),
-      () => any(() => loop(depth), sumOfProducts,
+      () => any(() => loop(depth), sumOfProducts, walk,
         () => `switch (${whole(1)} % 4) { ${list(below(4), clause).join(" ")} default: ${block(depth - 1)} }`),
     );
   };
@@ -184,7 +199,9 @@ function generator(seed) {
 
   const lines = ["const { x, y } = this.thread;", ...list(below(3), helper), declare("reals", number(1)), declare("wholes", whole(1))];
   const isPixel = below(5) === 0 && !isDiscrete;
-  lines.push(...list(isPixel ? 0 : 1 + below(3), () => (below(6) ? statement(1 + below(3)) : sumOfProducts())));
+  const isWalk = below(3) === 0;
+  lines.push(...list(isWalk ? 1 + below(2) : 0, walk));
+  lines.push(...list(isPixel ? 0 : isWalk ? below(2) : 1 + below(3), () => (below(6) ? statement(1 + below(3)) : sumOfProducts())));
   const total = () => (below(3) ? scope.variables.map((name) => `(${name} || 0)`).join(" + ") : pick(...scope.variables));
   const digest = scope.variables.map((name) => `(${name} * 65537)`).join(" ^ ");
   lines.push(isPixel ? pixel() : `return ${isDiscrete ? `(${digest}) & 0xffffff` : total()};`);
@@ -208,7 +225,7 @@ class KernelArray {
 // Turns m[y][x] into m.at(y).at(x). A Proxy would spare this, but takes a minute over the longest kernels.
 function withCheckedReads(source) {
   const closers = [];
-  return source.replace(/(?<=\b(?:v|m|image|w)|\])(\[)|[[\]]/g, (bracket, isRead) => {
+  return source.replace(/(?<=\b(?:v|m|image|w|table)|\])(\[)|[[\]]/g, (bracket, isRead) => {
     if (bracket === "]") {
       return closers.pop();
     }
@@ -234,8 +251,8 @@ const spell = (value) => (Array.isArray(value) ? value.map(spell) : Object.is(va
 const [first, count] = process.argv.slice(2).map(Number);
 for (let seed = first; seed < first + count; seed++) {
   const kernel = generator(seed);
-  const { v, m, image, w, n, t } = kernel.inputs;
-  const values = [spell(v), spell(m), spell(image), { dtype: kernel.dtype, data: w }, n, spell(t)];
+  const { v, table, m, image, w, n, t } = kernel.inputs;
+  const values = [spell(v), spell(table), spell(m), spell(image), { dtype: kernel.dtype, data: w }, n, spell(t)];
   const { source, output, isDiscrete } = kernel;
   const expect = spell(evaluate(kernel));
   const line = JSON.stringify({ name: `seed ${seed}`, source, output, arguments: values, discrete: isDiscrete, expect });

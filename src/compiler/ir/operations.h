@@ -24,7 +24,7 @@ typedef enum {
     IR_NUMBER,    /* The number that input `index` is. */
     IR_SEED,      /* The low (`index` 0) or high half of the call's mixed seed. */
     IR_LANE,      /* A vector of 0, 1, 2 and so on. */
-    IR_PARAMETER, /* Number `index` of a library function. */
+    IR_PARAMETER, /* Number `index` of a library function, or of a piece of a kernel that will be put back. */
 
     IR_ADD,
     IR_SUBTRACT,
@@ -70,7 +70,7 @@ typedef enum {
     /* Lane n of each operand in turn, then lane n + 1. A store takes from such a longer vector the lanes of
      * the component that it stands for. */
     IR_WEAVE,
-    IR_COLUMN, /* Vector number `index` of those that an IR_LOAD_RUNS gives. */
+    IR_COLUMN, /* Part number `index` of a longer vector, such as an IR_LOAD_RUNS gives. */
     IR_CALL,   /* Of the library function `callee`, which has the call's lanes. */
 
     /* (predicate, an index for each axis): an element of input `index` where the predicate holds, and 0

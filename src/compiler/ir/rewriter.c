@@ -71,8 +71,8 @@ static void read_phis(ir_rewriter *self, const ir_node *construct) {
     }
 }
 
-ir_node *ir_next_value(ir_rewriter *self, const ir_node *phi) {
-    return ir_get(&self->ir, self->constructs[phi->target->id].first_variable + phi->index);
+ir_variable ir_variable_of(const ir_rewriter *self, const ir_node *phi) {
+    return self->constructs[phi->target->id].first_variable + phi->index;
 }
 
 static void rewrite_if(ir_rewriter *self, const ir_node *old) {
@@ -198,15 +198,17 @@ static ir_node *copy_or_argument(ir_rewriter *self, const ir_node *old) {
     return old->op == IR_PARAMETER ? self->arguments[old->index] : ir_copy(self, old);
 }
 
+void ir_rewrite_into(ir_rewriter *self, const ir_program *program, ir_rewriter *inner) {
+    inner->copy_count = 1;
+    inner->ir = self->ir;
+    inner->map = NEW(self->ir.space, ir_node *, program->node_count);
+    inner->constructs = NEW(self->ir.space, rewritten_construct, program->node_count);
+    rewrite_region(inner, &program->body, NULL);
+    self->ir = inner->ir;
+}
+
 ir_node *ir_inline(ir_rewriter *self, const ir_program *function, ir_node *const *arguments) {
-    workspace *space = self->ir.space;
-    ir_rewriter inner = {copy_or_argument,
-                         .copy_count = 1,
-                         .ir = self->ir,
-                         .map = NEW(space, ir_node *, function->node_count),
-                         .constructs = NEW(space, rewritten_construct, function->node_count),
-                         .arguments = arguments};
-    rewrite_region(&inner, &function->body, NULL);
-    self->ir = inner.ir;
+    ir_rewriter inner = {copy_or_argument, .arguments = arguments};
+    ir_rewrite_into(self, function, &inner);
     return inner.map[function->body.last->id];
 }

@@ -43,9 +43,11 @@ void ir_rewrite_node(ir_rewriter *self, const ir_node *old); /* Of any but a jum
 /* What an earlier node has become, in the current copy. */
 ir_node *ir_mapped(ir_rewriter *self, const ir_node *old);
 void ir_replace(ir_rewriter *self, const ir_node *old, ir_node *value);
-/* What a loop's phi is at the start of the next iteration, inside `precede_loop`. */
-ir_node *ir_next_value(ir_rewriter *self, const ir_node *phi);
+/* The variable that has a loop's phi for the next iteration, inside `precede_loop`. */
+ir_variable ir_variable_of(const ir_rewriter *self, const ir_node *phi);
 void ir_rewrite_iteration(ir_rewriter *self, const ir_node *loop);
+/* Copies all of another program to where `self` is writing, by the hooks of `inner`. */
+void ir_rewrite_into(ir_rewriter *self, const ir_program *program, ir_rewriter *inner);
 /* Writes out the body of a library function, and gives its result. */
 ir_node *ir_inline(ir_rewriter *self, const ir_program *function, ir_node *const *arguments);
 /* The same operation on the mapped operands, which are converted back to the types that they had. */

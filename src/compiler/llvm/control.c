@@ -151,14 +151,6 @@ static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
     return interleave(self, parts, node->operand_count);
 }
 
-static LLVMValueRef emit_column(const emitter *self, const ir_node *node) {
-    int order[MAX_ELEMENTS];
-    for (int lane = 0; lane < node->lanes; lane++) {
-        order[lane] = node->index * node->lanes + lane;
-    }
-    return shuffle(self, value_of(self, node->operands[0]), NULL, order, node->lanes);
-}
-
 static void add_flag(const emitter *self, LLVMValueRef function, const char *name) {
     LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                             LLVMCreateEnumAttribute(self->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
@@ -207,7 +199,7 @@ static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
     case IR_WEAVE:
         return emit_weave(self, node);
     case IR_COLUMN:
-        return emit_column(self, node);
+        return part_of(self, value_of(self, node->operands[0]), node->index, node->lanes);
     case IR_CALL:
         return emit_call(self, node);
     case IR_RETURN:

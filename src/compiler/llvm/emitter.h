@@ -44,6 +44,7 @@ LLVMValueRef constant(const emitter *self, ir_type type, int lanes, double numbe
 LLVMValueRef splat(const emitter *self, LLVMValueRef scalar, int lanes);
 /* Element i of the result is element order[i] of `a` followed by `b`, which may be NULL. */
 LLVMValueRef shuffle(const emitter *self, LLVMValueRef a, LLVMValueRef b, const int *order, int count);
+LLVMValueRef part_of(const emitter *self, LLVMValueRef vector, int part, int lanes); /* As IR_COLUMN. */
 /* `count` vectors of one type, end to end and padded to a power of two. Overwrites `parts`. */
 LLVMValueRef concatenate(const emitter *self, LLVMValueRef *parts, int count);
 /* As IR_WEAVE. Overwrites `parts`. */

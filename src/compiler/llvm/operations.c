@@ -19,22 +19,16 @@ static LLVMValueRef is_less(const emitter *self, LLVMValueRef a, LLVMValueRef b)
     return LLVMBuildFCmp(self->builder, LLVMRealOLT, a, b, "");
 }
 
-/* ---- Floats ---- */
-
-/* From 1 up, so that dividing by it cannot overflow. */
-static bool is_power_of_two(const ir_node *node) {
-    return node->op == IR_CONSTANT && node->number >= 1 && node->number <= 0x1p64 && frexp(node->number, &(int){0}) == 0.5;
+static bool has_avx(const emitter *self) {
+    return self->options->instructions == CPU_AVX2 || self->options->instructions == CPU_AVX512;
 }
+
+/* ---- Floats ---- */
 
 /* While the quotient is small enough to be exact, a fused multiply-add gives the exact remainder, or that
  * less one divisor if the quotient rounded up to a whole number. Anything else goes to fmod, lane by lane. */
 static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
-    if (is_power_of_two(node->operands[1])) {
-        LLVMValueRef scaled = LLVMBuildFMul(builder, a, constant_like(self, node, 1 / node->operands[1]->number), "");
-        LLVMValueRef multiple = LLVMBuildFMul(builder, intrinsic(self, "llvm.trunc", scaled, NULL), b, "");
-        return intrinsic(self, "llvm.copysign", LLVMBuildFSub(builder, a, multiple, ""), a);
-    }
     if (self->options->instructions == CPU_ANY) {
         return LLVMBuildFRem(builder, a, b, "");
     }
@@ -88,14 +82,10 @@ static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMVal
         [IR_SQRT] = "llvm.sqrt",   [IR_MULTIPLY_ADD] = "llvm.fma"};
     static const LLVMOpcode opcodes[IR_OP_COUNT] = {
         [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
-    if (node->op == IR_DIVIDE && is_power_of_two(node->operands[1])) {
-        return LLVMBuildFMul(self->builder, operands[0], constant_like(self, node, 1 / node->operands[1]->number), "");
-    }
     if (opcodes[node->op]) {
         return LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], "");
     }
-    bool is_x86 = self->options->instructions == CPU_AVX2 || self->options->instructions == CPU_AVX512;
-    if ((node->op == IR_MIN || node->op == IR_MAX) && is_x86 && !LLVMIsConstant(operands[0]) && !LLVMIsConstant(operands[1])) {
+    if ((node->op == IR_MIN || node->op == IR_MAX) && has_avx(self) && !LLVMIsConstant(operands[0]) && !LLVMIsConstant(operands[1])) {
         return x86_extreme(self, node, operands[0], operands[1]);
     }
     if (intrinsics[node->op]) {
@@ -228,6 +218,21 @@ static LLVMValueRef truncate_or(const emitter *self, const ir_node *node, LLVMVa
     return choose(self, fits, truncate(self, number, node->lanes), constant_like(self, node, otherwise));
 }
 
+/* x86's own conversion gives a negative number for what does not fit. */
+static LLVMValueRef emit_to_index(const emitter *self, const ir_node *node, LLVMValueRef a) {
+    ir_type type = node->operands[0]->type;
+    int lanes = type == IR_F32 ? 8 : 4;
+    if (!has_avx(self) || node->lanes % lanes != 0) {
+        return truncate_or(self, node, a, type, 0x1p31, -1);
+    }
+    LLVMValueRef parts[MAX_ELEMENTS];
+    for (int part = 0; part < node->lanes / lanes; part++) {
+        parts[part] = call_intrinsic(self, type == IR_F32 ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.avx.cvtt.pd2dq.256", NULL, 0,
+                                     (LLVMValueRef[]){part_of(self, a, part, lanes)}, 1);
+    }
+    return concatenate(self, parts, node->lanes / lanes);
+}
+
 /* Takes off the nearest multiple of 2^32, which is exact, and leaves -2^31 to 2^31 or NaN. */
 static LLVMValueRef emit_to_int32(const emitter *self, const ir_node *node, LLVMValueRef a) {
     LLVMBuilderRef builder = self->builder;
@@ -295,7 +300,7 @@ LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
     case IR_TO_INT32:
         return emit_to_int32(self, node, operands[0]);
     case IR_TO_INDEX:
-        return truncate_or(self, node, operands[0], node->operands[0]->type, 0x1p31, -1);
+        return emit_to_index(self, node, operands[0]);
     default:
         break;
     }

@@ -63,6 +63,15 @@ LLVMValueRef splat(const emitter *self, LLVMValueRef scalar, int lanes) {
     return shuffle(self, first, NULL, (const int[MAX_ELEMENTS]){0}, lanes);
 }
 
+LLVMValueRef part_of(const emitter *self, LLVMValueRef vector, int part, int lanes) {
+    int order[MAX_ELEMENTS];
+    for (int lane = 0; lane < lanes; lane++) {
+        order[lane] = part * lanes + lane;
+    }
+    return lanes == 1 ? LLVMBuildExtractElement(self->builder, vector, constant(self, IR_I32, 1, part), "")
+                      : shuffle(self, vector, NULL, order, lanes);
+}
+
 LLVMValueRef concatenate(const emitter *self, LLVMValueRef *parts, int count) {
     for (; count > 1; count = (count + 1) / 2) {
         int length = 2 * (int)LLVMGetVectorSize(LLVMTypeOf(parts[0]));

@@ -58,11 +58,24 @@ ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
 
 /* Whether neighbouring lanes of a vector load are far apart, and a run of its elements could be read at once. */
 bool could_be_run(const ir_program *program, const ir_node *load);
+
+typedef struct {
+    bool exist;
+    bool collide; /* Their rows may all fall in one set of the cache. */
+} row_walks;
+
 /* Of a scalar program: takes the loops in which each cell walks along a row of its own several trips at a time.
- * Gives the program itself if there are none. Rows that every y shares are left alone if they `will_be_packed`. */
-ir_program *unroll_walks(workspace *space, ir_program *program, bool will_be_packed);
+ * Rows that every y shares are left alone if they `will_be_packed`. */
+ir_program *unroll_walks(workspace *space, ir_program *program, bool will_be_packed, row_walks *found);
 /* Of a vector program: merges such loads of consecutive elements into an IR_LOAD_RUNS. */
 ir_program *merge_runs(workspace *space, ir_program *program);
+
+/* Of a scalar program: runs each inner loop `lanes` trips at a time, for one cell. NULL unless all of them are long,
+ * and only gather up results in an order that may be changed. */
+ir_program *sweep_loops(workspace *space, const ir_program *program, int lanes);
+
+/* Of an optimised scalar program: does without dividing floats by a power of two. */
+ir_program *multiply_by_reciprocals(workspace *space, const ir_program *program);
 
 enum { MAX_WOVEN_CHANNELS = 4 };
 

@@ -20,6 +20,7 @@ typedef struct {
     ir_variable first_phi;
     ir_variable arrived; /* The lanes that have jumped to the end of a block that diverges. */
     ir_scope *block;
+    ir_node *taken; /* Of an IF that diverges: the lanes for which its open arm's condition holds. */
 } construct;
 
 typedef struct {
@@ -160,7 +161,7 @@ static void vectorize_jump(vectorizer *self, const ir_node *jump, const ir_node 
     const ir_node *target = jump->target;
     const construct *state = &self->constructs[target->id];
     bool is_shared = self->shapes[target->id].diverges;
-    set_phis(self, target, jump->operands, is_shared ? written : NULL);
+    set_phis(self, target, jump->operands, !is_shared ? NULL : state->taken ? state->taken : written);
     if (is_shared && target->op == IR_BLOCK) {
         ir_set(ir, state->arrived, ir_binary(ir, IR_OR, ir_get(ir, state->arrived), active(self)));
     }
@@ -185,9 +186,8 @@ static void vectorize_divergent_if(vectorizer *self, const ir_node *old) {
         const ir_region *region = &old->regions[arm];
         ir_node *taken = arm ? ir_unary(ir, IR_NOT, condition) : condition;
         set_active(self, ir_binary(ir, IR_AND, before, taken));
-        if (is_lone_jump(region) && region->first->target == old) {
-            vectorize_jump(self, region->first, old, taken);
-        } else if (is_lone_jump(region) && (arm == 0 || old->regions[0].first->target == old)) {
+        self->constructs[old->id].taken = taken;
+        if (is_lone_jump(region) && (arm == 0 || old->regions[0].first->target == old)) {
             /* The mask from before the test is ready sooner, and is often all lanes. */
             vectorize_jump(self, region->first, old, before);
         } else {

@@ -5,18 +5,19 @@
  * them. The old loop takes the rest, so nothing is reordered. */
 #include "compiler/passes/passes.h"
 
-#include "compiler/ir/rewriter.h"
+#include "compiler/passes/counted.h"
 #include "compiler/passes/uniformity.h"
+#include "core/tensor.h"
 
-/* A short loop takes a cache line of each row at once. Rows whose length is a power of two share a set of the cache,
- * and a line that is left half read would be gone by the next trip. */
-enum { SHORT_LOOP_NODES = 24, LONG_LOOP_NODES = 300 };
+#include <math.h>
 
-typedef struct {
-    const ir_node *test; /* The IF that leaves the loop unless `counter` is below `bound`, or at it. */
-    const ir_node *counter, *bound;
-    int trips; /* In a group; 0 if the loop stays as it is. */
-} walk;
+enum {
+    SHORT_LOOP_NODES = 24,
+    LONG_LOOP_NODES = 300,
+    /* Rows that are a multiple of this apart fall in one set of the first cache, which holds eight lines. A line
+     * that is left half read would be gone by the next trip, so a short loop then takes all of it at once. */
+    CACHE_WAY_BYTES = 4096
+};
 
 typedef struct {
     ir_rewriter base;
@@ -24,117 +25,91 @@ typedef struct {
     const uniformity *shapes;
     const uint8_t *depends;
     bool will_be_packed;
-    walk *walks; /* By id. */
+    int *groups; /* By id: how many of a loop's trips go together; 0 if it stays as it is. */
     const ir_node *passed_test;
+    row_walks found;
 } unroller;
 
-static bool is_outside(const ir_node *loop, const ir_node *node) {
-    return ir_is_leaf(node) || node->id < loop->id;
-}
-
-/* Whether `index` is the counter plus something that the loop does not change. */
-static bool follows(const ir_node *loop, const ir_node *counter, const ir_node *index) {
-    if (index->op != IR_ADD) {
-        return index == counter;
-    }
-    return (follows(loop, counter, index->operands[0]) && ir_is_fixed_in(loop, index->operands[1])) ||
-           (follows(loop, counter, index->operands[1]) && ir_is_fixed_in(loop, index->operands[0]));
-}
-
-static bool walks_own_row(const unroller *self, const ir_node *loop, const ir_node *counter, const ir_node *node) {
+static bool walks_own_row(const unroller *self, const counted_loop *loop, const ir_node *node, bool *collides) {
     if (node->op != IR_LOAD || !ir_is_constant(node->operands[0], 1) ||
         (self->will_be_packed && !(self->depends[node->id] & DEPENDS_ON_Y))) {
         return false;
     }
+    const ir_input *input = &self->program->signature->inputs[node->index];
     ir_node as_vector = *node;
-    bool is_walk = follows(loop, counter, node->operands[node->operand_count - 1]);
-    for (int i = 1; i < node->operand_count; i++) {
-        as_vector.steps[i - 1] = self->shapes[node->operands[i]->id].step;
-        is_walk &= i == node->operand_count - 1 || ir_is_fixed_in(loop, node->operands[i]);
+    bool is_walk = follows_counter(loop, node->operands[input->rank]);
+    bool is_known = true;
+    double stride = 0;
+    for (int axis = 0; axis < input->rank; axis++) {
+        const ir_node *index = node->operands[1 + axis];
+        as_vector.steps[axis] = self->shapes[index->id].step;
+        is_walk &= axis == input->rank - 1 || ir_is_fixed_in(loop->loop, index);
+        is_known &= as_vector.steps[axis] != VARYING && input->shape[axis] != SYMBOLIC;
+        stride = stride * (double)input->shape[axis] + as_vector.steps[axis];
     }
+    *collides = !is_known || fmod(stride * (double)dtype_size(input->dtype), CACHE_WAY_BYTES) == 0;
     return is_walk && could_be_run(self->program, &as_vector);
 }
 
-static walk find_counter(const ir_node *loop) {
-    const ir_node *comparison = loop->regions[0].first;
-    const ir_node *test = comparison->next;
-    const ir_node *repeat = loop->regions[0].last;
-    if ((comparison->op != IR_LESS && comparison->op != IR_LESS_EQUAL) || test->op != IR_IF ||
-        test->operands[0] != comparison || test->regions[0].first->target != test || repeat->op != IR_JUMP ||
-        repeat->target != loop) {
-        return (walk){0};
-    }
-    const ir_node *counter = comparison->operands[0];
-    bool counts = counter->op == IR_PHI && counter->target == loop &&
-                  ir_constant_added(repeat->operands[counter->index]) == 1 &&
-                  repeat->operands[counter->index]->operands[0] == counter;
-    return counts && is_outside(loop, comparison->operands[1]) ? (walk){test, counter, comparison->operands[1]}
-                                                               : (walk){0};
-}
-
-static walk examine(const unroller *self, const ir_node *loop) {
-    int size = ir_has_loop(&loop->regions[0]) ? LONG_LOOP_NODES + 1 : ir_region_size(&loop->regions[0]);
-    walk found = loop->limit || size > LONG_LOOP_NODES ? (walk){0} : find_counter(loop);
-    for (const ir_node *node = found.test; node && !found.trips; node = node->next) {
-        if (walks_own_row(self, loop, found.counter, node)) {
-            found.trips = ir_run_length(node->type) * (size <= SHORT_LOOP_NODES ? CACHE_LINE / RUN_BYTES : 1);
+static void examine(unroller *self, const ir_node *old) {
+    counted_loop loop = as_counted(old);
+    int size = loop.test ? ir_region_size(&old->regions[0]) : 0;
+    for (const ir_node *node = loop.test; node && size <= LONG_LOOP_NODES; node = node->next) {
+        bool collides = false;
+        if (walks_own_row(self, &loop, node, &collides)) {
+            collides &= size <= SHORT_LOOP_NODES;
+            int runs = collides ? CACHE_LINE / RUN_BYTES : 1;
+            self->groups[old->id] = (int)max_i64(self->groups[old->id], (int64_t)ir_run_length(node->type) * runs);
+            self->found.exist = true;
+            self->found.collide |= collides;
         }
     }
-    return found;
 }
 
-static bool find_walks(unroller *self, const ir_region *region) {
-    bool has_any = false;
+static void find_walks(unroller *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
-        self->walks[node->id] = node->op == IR_LOOP ? examine(self, node) : (walk){0};
-        has_any |= self->walks[node->id].trips > 0;
-        has_any |= find_walks(self, &node->regions[0]);
-        has_any |= find_walks(self, &node->regions[1]);
+        if (node->op == IR_LOOP) {
+            examine(self, node);
+        }
+        find_walks(self, &node->regions[0]);
+        find_walks(self, &node->regions[1]);
     }
-    return has_any;
 }
 
 static ir_node *skip_test(ir_rewriter *base, const ir_node *old) {
     return old == ((unroller *)base)->passed_test ? ir_boolean(&base->ir, true) : ir_copy(base, old);
 }
 
-static void take_groups(ir_rewriter *base, const ir_node *loop) {
+static void take_groups(ir_rewriter *base, const ir_node *old) {
     unroller *self = (unroller *)base;
-    ir_builder *ir = &base->ir;
-    const walk *found = &self->walks[loop->id];
-    if (!found->trips) {
+    if (!self->groups[old->id]) {
         return;
     }
-    bool is_strict = found->test->operands[0]->op == IR_LESS;
-    ir_node *margin = ir_integer(ir, found->trips - 1 - !is_strict);
-    ir_node *bound = ir_binary(ir, IR_MAX, ir_mapped(base, found->bound),
-                               ir_integer(ir, INT32_MIN + (int64_t)margin->number));
-    bound = ir_binary(ir, IR_SUBTRACT, bound, margin);
-    ir_scope *done = ir_begin_block(ir);
-    ir_begin_loop(ir, &(ir_node){.position = loop->position, .trips = loop->trips / found->trips});
-    ir_jump_unless(ir, ir_binary(ir, IR_LESS, ir_next_value(base, found->counter), bound), done);
-    self->passed_test = found->test;
-    for (int trip = 0; trip < found->trips; trip++) {
-        ir_rewrite_iteration(base, loop);
+    counted_loop loop = as_counted(old);
+    begin_groups(base, &loop, ir_variable_of(base, loop.counter), self->groups[old->id]);
+    self->passed_test = loop.test;
+    for (int trip = 0; trip < self->groups[old->id]; trip++) {
+        ir_rewrite_iteration(base, old);
     }
     self->passed_test = NULL;
-    ir_end(ir);
-    ir_end(ir);
+    ir_end(&base->ir);
+    ir_end(&base->ir);
 }
 
-/* Less than a group is left for the old loop. */
 static int shorten(ir_rewriter *base, ir_node *loop) {
-    int group = ((unroller *)base)->walks[loop->id].trips;
+    int group = ((unroller *)base)->groups[loop->id];
     loop->trips = group ? min_i64(loop->trips, group) : loop->trips;
     return 0;
 }
 
-ir_program *unroll_walks(workspace *space, ir_program *program, bool will_be_packed) {
+ir_program *unroll_walks(workspace *space, ir_program *program, bool will_be_packed, row_walks *found) {
     unroller self = {{skip_test, .adjust_loop = shorten, .precede_loop = take_groups},
                      program,
                      find_uniformity(space, program),
                      find_dependences(space, program).of,
                      will_be_packed,
-                     NEW(space, walk, program->node_count)};
-    return find_walks(&self, &program->body) ? ir_rewrite(space, program, &self.base) : program;
+                     NEW(space, int, program->node_count)};
+    find_walks(&self, &program->body);
+    *found = self.found;
+    return found->exist ? ir_rewrite(space, program, &self.base) : program;
 }

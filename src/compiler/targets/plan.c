@@ -5,6 +5,8 @@
  * that let ranges decide as much as they can in the middle half of the row. */
 #include "compiler/targets/plan.h"
 
+#include <math.h>
+
 enum {
     /* Margins of up to this many columns are left to scalar code, and wider ones widened to a vector. */
     SCALAR_MARGIN = 4,
@@ -130,30 +132,88 @@ static void tile_transpose(workspace *space, kernel_plan *plan, int64_t width) {
     plan->interior = rows >= RUN ? tile(space, program, vectors, rows, true) : plan->interior;
 }
 
+/* The longest path through a region, in operations on vectors. */
+static double find_chain(const ir_region *region, double *ends) {
+    double longest = 0;
+    FOR_EACH_NODE(node, region) {
+        for (int i = 0; i < node->operand_count; i++) {
+            ends[node->id] = fmax(ends[node->id], ends[node->operands[i]->id]);
+        }
+        double inner = fmax(find_chain(&node->regions[0], ends), find_chain(&node->regions[1], ends));
+        ends[node->id] = fmax(ends[node->id] + (node->lanes > 1 && ir_is_lanewise(node)), inner);
+        for (int i = 0; i < node->phi_count; i++) {
+            ends[node->phis[i]->id] = ends[node->id];
+        }
+        longest = fmax(longest, ends[node->id]);
+    }
+    return longest;
+}
+
+/* A processor looks only so far ahead, so it cannot overlap long chains unless they alternate. */
+static void tile_long_chain(workspace *space, kernel_plan *plan, int64_t width) {
+    enum { LONG_CHAIN = 10, COST_FOR_FOUR = 250, NODES_FOR_TWO = 600 };
+    const ir_program *program = plan->interior;
+    int wanted = program->node_count > NODES_FOR_TWO ? 1 : ir_region_cost(&program->body) > COST_FOR_FOUR ? 2 : 4;
+    int vectors = fitting(wanted, width == SYMBOLIC ? width : width / program->lanes);
+    if (vectors > 1 && program->lanes > 1 && !ir_has_loop(&program->body) &&
+        find_chain(&program->body, NEW(space, double, program->node_count)) >= LONG_CHAIN) {
+        plan->interior = tile(space, program, vectors, 1, false);
+    }
+}
+
 /* Half of the registers go to the values that loops carry, and the rest to what one trip needs. */
-static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine, bool has_walks) {
+static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine, row_walks walks) {
     const ir_program *program = plan->interior;
     int64_t height = program->signature->size[1];
     dependences found = find_dependences(space, program);
     loop_survey loops = {0};
     survey_loops(&program->body, found.of, false, &loops);
-    if (loops.carried == 0 && program->local_count == 0 && !found.branches_on_y && transposes(program)) {
-        tile_transpose(space, plan, width);
+    if (loops.has_calls || program->local_count > 0) {
+        return;
     }
-    if (loops.carried == 0 || loops.has_calls || program->local_count > 0) {
+    if (loops.carried == 0) {
+        (!found.branches_on_y && transposes(program) ? tile_transpose : tile_long_chain)(space, plan, width);
         return;
     }
     int copies = (int)min_i64(machine->registers / 2 / loops.carried, NODE_BUDGET / program->node_count);
     bool stacks_rows = loops.shares_rows && !found.branches_on_y && height != 1;
     /* Under masks, a wider tile also waits longer for its slowest lane. */
-    int most_vectors = stacks_rows || loops.has_masks || has_walks ? 2 : 4;
+    int most_vectors = walks.collide ? 1 : stacks_rows || loops.has_masks || walks.exist ? 2 : 4;
     int vectors = fitting(min_i64(copies, most_vectors), width == SYMBOLIC ? width : width / program->lanes);
     int64_t rows = stacks_rows ? max_i64(min_i64(copies / vectors, MAX_TILE_ROWS), 1) : 1;
     rows = height > 0 ? divide_up(height, divide_up(height, rows)) : rows;
-    plan->interior = tile(space, program, vectors, (int)rows, has_walks && rows == 1);
+    plan->interior = tile(space, program, vectors, (int)rows, false);
     if (stacks_rows && height >= TILES_TO_REPAY_PACKING * rows) {
         plan->packing = pack(space, &plan->interior, machine->strip_bytes);
     }
+}
+
+static bool will_pack(workspace *space, const ir_program *scalar, const vector_machine *machine) {
+    return machine->strip_bytes > 0 && scalar->signature->size[1] >= (int64_t)TILES_TO_REPAY_PACKING * MAX_TILE_ROWS &&
+           scalar->local_count == 0 && !find_dependences(space, scalar).branches_on_y;
+}
+
+static void plan_interior(workspace *space, kernel_plan *plan, ir_program *scalar, int lanes, const vector_machine *machine) {
+    enum { CACHE_WAYS = 8 };
+    int64_t width = scalar->signature->size[0] - plan->left_margin - plan->right_margin;
+    row_walks walks = {0};
+    if (lanes > 1 && scalar->node_count <= NODE_BUDGET) {
+        ir_program *unrolled = unroll_walks(space, scalar, will_pack(space, scalar, machine), &walks);
+        plan->interior = walks.exist || fitting(lanes, width) < lanes ? sweep_loops(space, scalar, lanes) : NULL;
+        if (plan->interior) {
+            return;
+        }
+        scalar = fitting(lanes, width) > 1 ? unrolled : scalar;
+    }
+    plan->interior = vectorize(space, scalar, fitting(walks.collide ? min_i64(lanes, CACHE_WAYS) : lanes, width));
+    if (machine->has_half_divider && plan->interior->lanes == lanes && waits_for_divider(space, plan->interior)) {
+        plan->interior = vectorize(space, scalar, lanes / 2);
+    }
+    if (plan->interior->lanes > 1 && plan->interior->node_count <= NODE_BUDGET) {
+        plan->interior = mask_addends(space, plan->interior);
+        plan->interior = machine->has_tables ? tabulate(space, plan->interior) : plan->interior;
+    }
+    plan_tile(space, plan, width, machine, walks);
 }
 
 kernel_plan plan_kernel(kernel_library *library, const ir_program *lowered, const range *numbers,
@@ -173,20 +233,6 @@ kernel_plan plan_kernel(kernel_library *library, const ir_program *lowered, cons
         plan.border = vectorize(space, scalar, margin > SCALAR_MARGIN ? lanes : 1);
         scalar = optimize(space, general, &inside);
     }
-    ir_program *rolled = inline_math(library, scalar);
-    bool will_pack = machine->strip_bytes > 0 && lowered->signature->size[1] >= (int64_t)TILES_TO_REPAY_PACKING * MAX_TILE_ROWS &&
-                     !find_dependences(space, rolled).branches_on_y && rolled->local_count == 0;
-    scalar = lanes > 1 && rolled->node_count <= NODE_BUDGET ? unroll_walks(space, rolled, will_pack) : rolled;
-    int64_t width = lowered->signature->size[0] - plan.left_margin - plan.right_margin;
-    plan.interior = vectorize(space, scalar, fitting(lanes, width));
-    if (machine->has_half_divider && plan.interior->lanes == lanes &&
-        waits_for_divider(space, plan.interior)) {
-        plan.interior = vectorize(space, scalar, lanes / 2);
-    }
-    if (plan.interior->lanes > 1 && plan.interior->node_count <= NODE_BUDGET) {
-        plan.interior = mask_addends(space, plan.interior);
-        plan.interior = machine->has_tables ? tabulate(space, plan.interior) : plan.interior;
-    }
-    plan_tile(space, &plan, width, machine, scalar != rolled);
+    plan_interior(space, &plan, inline_math(library, multiply_by_reciprocals(space, scalar)), lanes, machine);
     return plan;
 }

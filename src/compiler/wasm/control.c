@@ -195,7 +195,7 @@ static void emit_node(wasm_emitter *self, const ir_node *node) {
         self->places[node->id] = -1;
     } else if (node->op == IR_LOAD_RUNS) {
         self->places[node->id] = emit_wasm_runs(self, node);
-    } else if (node->op == IR_COLUMN) {
+    } else if (node->op == IR_COLUMN && node->lanes > 1) {
         self->places[node->id] = self->places[node->operands[0]->id] + node->index * halves_of(node);
     } else if (node->op == IR_RETURN) {
         for (int half = 0; half < halves_of(node->operands[0]); half++) {

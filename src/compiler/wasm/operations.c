@@ -213,6 +213,10 @@ static void emit_call(const wasm_emitter *self, const ir_node *node) {
     put_indexed(self->function, OP_CALL, self->assembly->written[node->callee->function->index]->index);
 }
 
+static void emit_lane(const wasm_emitter *self, const ir_node *node) {
+    push_lane(self, node->operands[0], node->index);
+}
+
 static void emit_any(const wasm_emitter *self, const ir_node *node) {
     push(self, node->operands[0], 0);
     put(self->function, V128_ANY_TRUE);
@@ -222,7 +226,7 @@ void emit_wasm_operation(wasm_emitter *self, const ir_node *node) {
     typedef void (*operation_writer)(const wasm_emitter *self, const ir_node *node);
     static const operation_writer of_any_type[IR_OP_COUNT] = {[IR_SPLAT] = emit_splat,
                                                               [IR_WEAVE] = emit_weave,
-                                                              [IR_ANY] = emit_any,
+                                                              [IR_ANY] = emit_any, [IR_COLUMN] = emit_lane,
                                                               [IR_CALL] = emit_call,
                                                               [IR_SELECT] = emit_select,
                                                               [IR_CONVERT] = emit_conversion,

@@ -93,16 +93,26 @@ function quickSine(x, quarters) {
   const { whole: k, count } = nearest(x, 2 / Math.PI);
   const head = fma(k, -Math.PI / 2, x);
   const high = fma(k, 4.371031536720693e-8, head);
-  const r = compensates ? pair(high, fma(k, 1.074634630414406e-12, fma(k, 4.371031536720693e-8, head - high))) : reduceModerate(x).r;
+  const r = pair(high, fma(k, 1.074634630414406e-12, fma(k, 4.371031536720693e-8, head - high)));
   const z = r.high * r.high;
   const sine = r.high + fma(r.high * z, fma(z, fma(z, -0.00019507846, 0.008332106), -0.16666654), r.low);
   const series = fma(z, fma(z, 2.4432102e-5, -0.0013887308), 0.041666646);
   const cosine = 1 + fma(-0.5 * r.high, r.high, fma(z * z, series, -r.high * r.low));
-  return turned(count + quarters, sine, compensates ? cosine : fma(z, fma(z, series, -0.5), 1));
+  return turned(count + quarters, sine, cosine);
+}
+
+// The same for fast math. Taking off half turns leaves a wider angle, but only one polynomial.
+function roughSine(x, quarters) {
+  const { whole, count } = quarters === 0 ? nearest(x, 1 / Math.PI) : nearest(fma(x, 1 / Math.PI, 0.5), 1);
+  const k = quarters === 0 ? whole : whole - 0.5;
+  const r = fma(k, 3.4302490200117637e-15, fma(k, 8.742277657347586e-8, fma(k, -Math.PI, x)));
+  const z = r * r;
+  return negatedIf(fma(r * z, fma(z, fma(z, fma(z, 2.6051475e-6, -0.00019809442), 0.0083330665), -0.1666666), r), count << 31);
 }
 
 const QUICK_ANGLE = narrow && fuses && compensates ? 1600 : MODERATE_ANGLE;
-const usualSine = (x, quarters) => (narrow && fuses ? quickSine(x, quarters) : sineOf(reduceModerate(x), quarters));
+const fusedSine = (x, quarters) => (compensates ? quickSine(x, quarters) : roughSine(x, quarters));
+const usualSine = (x, quarters) => (narrow && fuses ? fusedSine(x, quarters) : sineOf(reduceModerate(x), quarters));
 
 function sin(x) {
   let result = x === 0 ? x : usualSine(x, 0);
