@@ -148,3 +148,72 @@ def test_ctrl_c_stops_it():
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         slow(1 << 14, output=1 << 22)
+
+
+ROWS = np.random.default_rng(3).uniform(-2, 2, (37, 131)).astype(np.float32)
+X, Y = "this.thread.x", "this.thread.y"
+SUM = "let s = 0; for (let i = 0; i < {}; i++) s += {};"
+# Kernels that passes rearrange: each source, its arguments, its output, and what numpy makes of it.
+REARRANGED = {
+    "flat walk": (f"(m, n) => {{ {SUM.format('n', f'm[{X} * n + i]')} return s }}", [ROWS.ravel(), 131], 37, ROWS.sum(1)),
+    "guarded walk": (
+        f"(m, n) => {{ if ({X} % 3 == 0) return 0; {SUM.format('n', f'm[{X}][i] ** 2')} return s }}",
+        [ROWS, 131],
+        37,
+        (ROWS**2).sum(1) * (np.arange(37) % 3 > 0),
+    ),
+    "walk past the end": (f"m => {{ {SUM.format(140, f'm[{X}][i]')} return s }}", [ROWS], 37, ROWS.sum(1)),
+    "walk of doubles": (f"m => {{ {SUM.format(131, f'm[{X}][i]')} return s }}", [ROWS.astype(float)], 37, ROWS.sum(1)),
+    "one cell": (f"m => {{ {SUM.format(131, 'Math.sin(m[2][i])')} return s }}", [ROWS], 1, np.sin(ROWS[2]).sum()),
+    "transpose": (f"m => m[{X}][{Y}] * 2", [ROWS], (37, 131), 2 * ROWS.T),
+    "transpose of doubles": (f"m => m[{X}][{Y}]", [ROWS.astype(float)], (37, 131), ROWS.T),
+    "share of a row": (
+        f"m => {{ {SUM.format(131, f'Math.exp(m[{Y}][i])')} return Math.exp(m[{Y}][{X}]) / s }}",
+        [ROWS],
+        (131, 37),
+        np.exp(ROWS) / np.exp(ROWS).sum(1, keepdims=True),
+    ),
+    "three stages": (
+        f"""m => {{
+            let all = 0, row = 0, column = 0;
+            for (const each of m) for (const e of each) all = Math.max(all, e);
+            for (let i = 0; i < 131; i++) row += m[{Y}][i] / all;
+            for (let i = 0; i < 37; i++) column += m[i][{X}] > 0;
+            return row + column;
+        }}""",
+        [ROWS],
+        (131, 37),
+        ROWS.sum(1, keepdims=True) / ROWS.max() + (ROWS > 0).sum(0),
+    ),
+    "an endless loop that no cell reaches": (
+        f"(m, n) => {{ if (m[0][{X}] < 9) return 1; let s = 1; while (s < n) s = -s; return s }}",
+        [ROWS, 5],
+        131,
+        np.ones(131),
+    ),
+}
+
+
+@pytest.mark.parametrize("device", ["cpu", "wasm"])
+@pytest.mark.parametrize("fast_math", [False, True])
+@pytest.mark.parametrize("name", REARRANGED)
+def test_rearranged_kernels(name, fast_math, device):
+    source, arguments, output, expected = REARRANGED[name]
+    result = ridge.kernel(source, output, device=device, fast_math=fast_math)(*arguments)
+    np.testing.assert_allclose(result, expected, rtol=1e-5, atol=2e-5)
+    if not fast_math and "Math.exp" not in source and "Math.sin" not in source:
+        assert_array_equal(result, ridge.kernel(source, output, device="reference")(*arguments))
+
+
+@pytest.mark.parametrize(
+    ("name", "fast_math", "mark"),
+    [
+        ("flat walk", False, "load runs"),
+        ("transpose", False, "load runs"),
+        ("flat walk", True, "tile of 1 x 1"),
+        ("three stages", False, "stage 4 of 4"),
+    ],
+)
+def test_they_are_rearranged(name, fast_math, mark):
+    source, arguments, output, _ = REARRANGED[name]
+    assert mark in ridge.kernel(source, output, fast_math=fast_math).emit("vector-ir", *arguments)

@@ -2,6 +2,9 @@
 
 counted_loop as_counted(const ir_node *loop) {
     const ir_node *comparison = loop->regions[0].first;
+    while (comparison->next && ir_is_fixed_in(loop, comparison)) {
+        comparison = comparison->next;
+    }
     const ir_node *test = comparison->next;
     const ir_node *repeat = loop->regions[0].last;
     if ((comparison->op != IR_LESS && comparison->op != IR_LESS_EQUAL) || test->op != IR_IF ||
@@ -14,7 +17,7 @@ counted_loop as_counted(const ir_node *loop) {
     bool counts = counter->op == IR_PHI && counter->target == loop &&
                   ir_constant_added(repeat->operands[counter->index]) == 1 &&
                   repeat->operands[counter->index]->operands[0] == counter;
-    return counts && (ir_is_leaf(bound) || bound->id < loop->id) && !ir_has_loop(&loop->regions[0])
+    return counts && ir_is_fixed_in(loop, bound) && !ir_has_loop(&loop->regions[0])
                ? (counted_loop){loop, test, counter, bound}
                : (counted_loop){0};
 }
@@ -28,8 +31,15 @@ bool follows_counter(const counted_loop *self, const ir_node *index) {
     return index == self->counter;
 }
 
+void rewrite_preamble(ir_rewriter *rewriter, const counted_loop *self) {
+    for (const ir_node *node = self->loop->regions[0].first; node != self->test->operands[0]; node = node->next) {
+        ir_rewrite_node(rewriter, node);
+    }
+}
+
 void begin_groups(ir_rewriter *rewriter, const counted_loop *self, ir_variable counter, int group) {
     ir_builder *ir = &rewriter->ir;
+    rewrite_preamble(rewriter, self);
     int margin = group - 1 - (self->test->operands[0]->op == IR_LESS_EQUAL);
     ir_node *bound = ir_binary(ir, IR_MAX, ir_mapped(rewriter, self->bound), ir_integer(ir, INT32_MIN + margin));
     bound = ir_binary(ir, IR_SUBTRACT, bound, ir_integer(ir, margin));

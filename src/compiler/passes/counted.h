@@ -13,5 +13,7 @@ typedef struct {
 counted_loop as_counted(const ir_node *loop);
 /* Whether `index` is the counter plus something that the loop does not change. */
 bool follows_counter(const counted_loop *self, const ir_node *index);
+/* Copies the nodes before the test, which are the same on every trip. */
+void rewrite_preamble(ir_rewriter *rewriter, const counted_loop *self);
 /* Opens a block and a loop that runs while at least `group` trips are left, by the variable `counter`. */
 void begin_groups(ir_rewriter *rewriter, const counted_loop *self, ir_variable counter, int group);

@@ -126,6 +126,7 @@ static ir_program *trip_of(workspace *space, const ir_program *program, const sw
     for (int i = 0; i < old->phi_count; i++) {
         ir_replace(&self, old->phis[i], old->phis[i] == loop->loop.counter ? operands[0] : ir_undefined(ir, old->phis[i]->type, 1));
     }
+    rewrite_preamble(&self, &loop->loop);
     for (const ir_node *node = loop->loop.test->next; node->next; node = node->next) {
         ir_rewrite_node(&self, node);
     }
