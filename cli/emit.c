@@ -86,7 +86,8 @@ static ridge_status emit(invocation *call) {
     given.kernel.call.variant = given.common.variant;
     TRY(given.common.output ? check_spares(given.common.output, given.kernel.options.name) : RIDGE_OK);
     TRY(load_kernel(&given.kernel, &call->scope));
-    TRY(open_context(call, &(ridge_context_options)RIDGE_CONTEXT_OPTIONS_INIT, &given.kernel.call.cancel_context));
+    TRY(open_context(call, &(ridge_context_options)RIDGE_CONTEXT_OPTIONS_INIT,
+                     &given.kernel.call.cancel_context));
     output_file *code = NULL;
     output_file *declarations = NULL;
     TRY(write_target(&given.kernel, given.target, given.common.output, &call->scope, &code));

@@ -27,7 +27,8 @@ static const struct argp_option flags[] = {
     {"dtype", OPTION_DTYPE, "TYPE", 0,
      "Of the result: float32 (the default), float64, int32, uint32, uint8..."},
     {"seed", OPTION_SEED, "N", 0, "For Math.random (default: 0); each step adds 1"},
-    {"precision", OPTION_PRECISION, "auto|f32|f64", 0, "Of fractions. f64 is JavaScript's own; auto, the default, uses it where it matters"},
+    {"precision", OPTION_PRECISION, "auto|f32|f64", 0,
+     "Of fractions. f64 is JavaScript's own; auto, the default, uses it where it matters"},
     {"fast-math", OPTION_FAST_MATH, 0, 0, "Allow fused multiply-adds and less accurate Math functions"},
     {"checked", OPTION_CHECKED, 0, 0, "Make an index outside its array an error, where it would read 0"},
     {"max-iterations", OPTION_MAX_ITERATIONS, "N", 0, "Stop at a loop that runs longer (default: 16777216)"},
@@ -75,7 +76,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         return usage_check(state, parse_integer(text, "--seed", 0, INT64_MAX / 2, &call->seed));
     case OPTION_PRECISION:
         usage_check(state, parse_choice(text, "--precision", "auto,f32,f64", &position));
-        request->options.precision = (ridge_dtype[]){RIDGE_PRECISION_AUTO, RIDGE_FLOAT32, RIDGE_FLOAT64}[position];
+        request->options.precision =
+            (ridge_dtype[]){RIDGE_PRECISION_AUTO, RIDGE_FLOAT32, RIDGE_FLOAT64}[position];
         return 0;
     case OPTION_FAST_MATH:
         request->options.fast_math = true;

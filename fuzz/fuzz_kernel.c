@@ -86,7 +86,8 @@ static ridge_kernel_value argument_for(trial *self, const syntax *parameter) {
 static void choose_options(trial *self) {
     static const ridge_dtype dtypes[] = {RIDGE_FLOAT32, RIDGE_FLOAT64, RIDGE_INT32, RIDGE_UINT8};
     self->options.dtype = CHOOSE(&self->from, dtypes);
-    self->options.precision = (ridge_dtype[]){RIDGE_PRECISION_AUTO, RIDGE_FLOAT64, RIDGE_FLOAT32, RIDGE_PRECISION_AUTO}[choose_below(&self->from, 4)];
+    self->options.precision = (ridge_dtype[]){RIDGE_PRECISION_AUTO, RIDGE_FLOAT64, RIDGE_FLOAT32,
+                                              RIDGE_PRECISION_AUTO}[choose_below(&self->from, 4)];
     self->options.checked = choose_below(&self->from, 4) == 1;
     self->options.max_iterations = MAX_ITERATIONS;
 }

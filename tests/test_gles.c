@@ -320,8 +320,10 @@ static void a_shader_that_would_take_minutes_to_build_is_refused(void **state) {
     float result[2];
     options.precision = RIDGE_FLOAT64;
     call.output[0] = 2;
-    assert_ok(ridge_kernel_create("() => Math.sin(Math.sin(Math.sin(Math.sin(this.thread.x))))", &options, &kernel));
-    assert_fails(ridge_kernel_run(gles, kernel, &call, (void *[]){result}, 1), RIDGE_UNAVAILABLE, "use precision f32");
+    assert_ok(ridge_kernel_create("() => Math.sin(Math.sin(Math.sin(Math.sin(this.thread.x))))", &options,
+                                  &kernel));
+    assert_fails(ridge_kernel_run(gles, kernel, &call, (void *[]){result}, 1), RIDGE_UNAVAILABLE,
+                 "use precision f32");
     ridge_kernel_destroy(kernel);
 }
 

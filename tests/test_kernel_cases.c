@@ -1,5 +1,6 @@
 /* The kernels of tests/kernel/cases.json give their values, or their errors, in every mode. */
 #include "core/json.h"
+#include "device/context.h"
 #include "support/kernel_trial.h"
 #include "support/testing.h"
 
@@ -66,11 +67,36 @@ static void explains_mistakes(void **state) {
     check_file(RIDGE_SOURCE_DIR "/tests/kernel/mistakes.json");
 }
 
+/* No device at hand lacks doubles, so one is told that it does. */
+static void works_on_a_gpu_without_doubles(void **state) {
+    arena scope = {0};
+    const kernel_mode *mode = open_kernel_modes(&scope);
+    while (mode->context && !is_gpu(mode)) {
+        mode++;
+    }
+    if (!mode->context) {
+        arena_release(&scope);
+        skip();
+    }
+    mode->context->device->info.abilities &= ~(unsigned)CAN_USE_DOUBLES;
+    json_t *cases = arena_json(&scope, json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL));
+    for (size_t i = 0; i < json_array_size(cases); i++) {
+        const json_t *description = json_array_get(cases, i);
+        const char *name = json_text_at(description, "name");
+        if ((testing_all() || strstr(name, "Collatz") || strstr(name, "large") || strstr(name, "float64")) &&
+            fnmatch(wanted_names, name, 0) == 0) {
+            check_case(description, mode);
+        }
+    }
+    arena_release(&scope);
+}
+
 /* Tools change only the source, so the interpreter is enough. */
 static void survives_build_tools(void **state) {
     arena scope = {0};
     // NOLINTNEXTLINE(cert-env33-c)
-    FILE *rewritten = popen("cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json", "r");
+    FILE *rewritten =
+        popen("cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json", "r");
     assert_non_null(rewritten);
     json_t *changes = arena_json(&scope, json_loadf(rewritten, 0, NULL));
     json_t *cases = arena_json(&scope, json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL));
@@ -91,7 +117,8 @@ static void survives_build_tools(void **state) {
 /* The argument, if there is one, is a pattern for the cases' names. */
 int main(int count, char **arguments) {
     wanted_names = count > 1 ? arguments[1] : wanted_names;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(gives_the_right_values),
-                                       cmocka_unit_test(explains_mistakes), cmocka_unit_test(survives_build_tools)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gives_the_right_values), cmocka_unit_test(explains_mistakes),
+        cmocka_unit_test(survives_build_tools), cmocka_unit_test(works_on_a_gpu_without_doubles)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

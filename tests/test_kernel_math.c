@@ -25,15 +25,21 @@ typedef struct {
     long double (*of_two)(long double, long double);
 } math_function;
 
-static const math_function functions[] = {
-    {"exp", expl},     {"expm1", expm1l}, {"sinh", sinhl},   {"cosh", coshl},   {"tanh", tanhl},
-    {"log", logl},     {"log2", log2l},   {"log10", log10l}, {"log1p", log1pl}, {"asinh", asinhl},
-    {"acosh", acoshl}, {"sin", sinl},     {"cos", cosl},     {"tan", tanl},     {"atanh", atanhl},
-    {"asin", asinl},   {"acos", acosl},   {"atan", atanl},   {"cbrt", cbrtl},   {"atan2", NULL, atan2l},
-    {"hypot", NULL, hypotl}, {"pow", NULL, javascript_pow}};
+static const math_function functions[] = {{"exp", expl},           {"expm1", expm1l},
+                                          {"sinh", sinhl},         {"cosh", coshl},
+                                          {"tanh", tanhl},         {"log", logl},
+                                          {"log2", log2l},         {"log10", log10l},
+                                          {"log1p", log1pl},       {"asinh", asinhl},
+                                          {"acosh", acoshl},       {"sin", sinl},
+                                          {"cos", cosl},           {"tan", tanl},
+                                          {"atanh", atanhl},       {"asin", asinl},
+                                          {"acos", acosl},         {"atan", atanl},
+                                          {"cbrt", cbrtl},         {"atan2", NULL, atan2l},
+                                          {"hypot", NULL, hypotl}, {"pow", NULL, javascript_pow}};
 
-static const double specials[] = {0, -0.0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 10, 1000, 89, -89, 710.4, -710.4, 1e20, -1e20, 2e38,
-                                  1.7e308, -1.7e308, 1e-42, 1e-310, INFINITY, -INFINITY, NAN};
+static const double specials[] = {0,    -0.0,    1,        -1,    2,      -2,       0.5,       -0.5, 3,
+                                  -3,   10,      1000,     89,    -89,    710.4,    -710.4,    1e20, -1e20,
+                                  2e38, 1.7e308, -1.7e308, 1e-42, 1e-310, INFINITY, -INFINITY, NAN};
 
 static double fraction(uint64_t *state) {
     return (double)(random_next(state) >> 11) * 0x1p-53;
@@ -79,12 +85,16 @@ static void make_samples(arena *scope, math_trial *trial) {
         float *singles = arena_allocate(scope, sample_count, sizeof(float));
         int64_t count = COUNT_OF(specials);
         for (int64_t i = 0; i < sample_count; i++) {
-            numbers[i] = i < count * count ? specials[operand ? i / count : i % count] : sample(&state, trial->is_single);
+            numbers[i] = i < count * count ? specials[operand ? i / count : i % count]
+                                           : sample(&state, trial->is_single);
             singles[i] = (float)numbers[i];
             numbers[i] = trial->is_single ? singles[i] : numbers[i];
         }
-        trial->arguments[operand] = (ridge_kernel_value){NULL, trial->is_single ? RIDGE_FLOAT32 : RIDGE_FLOAT64, 1,
-                                                         {sample_count}, trial->is_single ? (void *)singles : numbers};
+        trial->arguments[operand] = (ridge_kernel_value){NULL,
+                                                         trial->is_single ? RIDGE_FLOAT32 : RIDGE_FLOAT64,
+                                                         1,
+                                                         {sample_count},
+                                                         trial->is_single ? (void *)singles : numbers};
     }
     trial->result = arena_allocate(scope, sample_count, sizeof(double));
 }
@@ -99,7 +109,8 @@ static void run_trial(arena *scope, const math_trial *trial, const kernel_mode *
     call.argument_count = 2;
     call.variant = mode->variant;
     ridge_kernel *kernel = NULL;
-    assert_ok(ridge_kernel_create(arena_format(scope, "(a, b) => Math.%s(a[this.thread.x]%s)", trial->function->name,
+    assert_ok(ridge_kernel_create(arena_format(scope, "(a, b) => Math.%s(a[this.thread.x]%s)",
+                                               trial->function->name,
                                                trial->function->of_two ? ", b[this.thread.x]" : ""),
                                   &options, &kernel));
     assert_ok(ridge_kernel_run(mode->context, kernel, &call, &trial->result, 1));
@@ -142,20 +153,21 @@ static void check_mode(arena *scope, const math_trial *trial, const kernel_mode 
         double b = function->of_two ? trial->numbers[1][i] : 0;
         long double exact = function->of_two ? function->of_two(a, b) : function->of_one(a);
         double actual = trial->is_single ? ((float *)trial->result)[i] : ((double *)trial->result)[i];
-        bool is_excused = is_shader && (is_subnormal(a, trial->is_single) || is_subnormal(b, trial->is_single) ||
-                                        is_subnormal(exact, trial->is_single));
+        bool is_excused =
+            is_shader && (is_subnormal(a, trial->is_single) || is_subnormal(b, trial->is_single) ||
+                          is_subnormal(exact, trial->is_single));
         double error = is_excused ? 0 : error_in_ulps(actual, exact, trial->is_single);
         where = error > worst ? i : where;
         worst = fmax(worst, error);
     }
-    const char *report = arena_format(scope, "%s of %s on %s, %s%s: %.3f ULP at %.17g, %.17g", function->name,
-                                      trial->is_single ? "float32" : "float64", ridge_context_device(mode->context),
-                                      mode->variant, trial->is_fast ? ", fast" : "", worst, trial->numbers[0][where],
-                                      trial->numbers[1][where]);
+    const char *report = arena_format(
+        scope, "%s of %s on %s, %s%s: %.3f ULP at %.17g, %.17g", function->name,
+        trial->is_single ? "float32" : "float64", ridge_context_device(mode->context), mode->variant,
+        trial->is_fast ? ", fast" : "", worst, trial->numbers[0][where], trial->numbers[1][where]);
     if (wanted_names) {
         print_message("%s\n", report);
     }
-    if (worst > stated_error(trial, is_shader) && !getenv("SURVEY")) {
+    if (worst > stated_error(trial, is_shader)) {
         fail_msg("%s", report);
     }
 }
@@ -173,7 +185,8 @@ static void is_accurate(void **state) {
         /* The first mode is the interpreter, which calls the C library. */
         for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
             bool compiles_slowly = strcmp(mode->variant, "gpu") == 0 || strcmp(mode->variant, "glsl") == 0;
-            if (!compiles_slowly || testing_all() || getenv("RIDGE_TEST_DEVICES") || i % QUICK_GPU_SHARE == 0) {
+            if (!compiles_slowly || testing_all() || getenv("RIDGE_TEST_DEVICES") ||
+                i % QUICK_GPU_SHARE == 0) {
                 check_mode(&samples, &trial, mode);
             }
         }

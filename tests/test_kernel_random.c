@@ -1,5 +1,5 @@
-/* Random kernels: the interpreter gives what Node does, at f64 and for discrete kernels at auto too; and every
- * mode gives the interpreter's bits.
+/* Random kernels: the interpreter gives what Node does, at f64 and for discrete kernels at auto too; and
+ * every mode gives the interpreter's bits.
  *
  *     test_kernel_random [FIRST_SEED COUNT] */
 #include "core/json.h"
@@ -65,7 +65,9 @@ static void check_kernel(const json_t *description, const kernel_mode *modes, lo
     kernel_trial_compare(&trial, modes, run_in(&trial, modes), from_node, 0);
 
     trial.options.precision = seed % 5 == 4 ? RIDGE_FLOAT64 : seed % 2 ? RIDGE_FLOAT32 : RIDGE_PRECISION_AUTO;
-    trial.options.dtype = seed % 7 == 0 ? RIDGE_INT32 : seed % 6 == 1 || seed % 5 == 4 ? RIDGE_FLOAT64 : RIDGE_FLOAT32;
+    trial.options.dtype = seed % 7 == 0                    ? RIDGE_INT32
+                          : seed % 6 == 1 || seed % 5 == 4 ? RIDGE_FLOAT64
+                                                           : RIDGE_FLOAT32;
     kernel_values expected = run_in(&trial, modes);
     for (const kernel_mode *mode = modes + 1; mode->context; mode++) {
         kernel_values actual = is_wanted(mode, seed) ? run_in(&trial, mode) : (kernel_values){0};

@@ -8,17 +8,18 @@
 /* Any number of threads may call one kernel at once, each with its own context. */
 typedef struct ridge_kernel ridge_kernel;
 
-/* Doubles if the kernel has a float64 array or result. Otherwise float32, apart from the arithmetic that leads to
- * an index, a bit operator, `%`, a rounding or a test of equality. */
+/* Doubles if the kernel has a float64 array or result. Otherwise float32, apart from the arithmetic that
+ * leads to an index, a bit operator, `%`, a rounding or a test of equality. */
 #define RIDGE_PRECISION_AUTO ((ridge_dtype)0)
 
 typedef struct ridge_kernel_options {
     size_t struct_size;
-    const char *name;      /* What messages call the source: usually its path. */
-    ridge_dtype dtype;     /* Of the results: float32, float64, or an integer type of up to 32 bits. */
-    ridge_dtype precision; /* Of fractional arithmetic: RIDGE_PRECISION_AUTO, RIDGE_FLOAT32 or RIDGE_FLOAT64. */
-    bool fast_math;        /* Allows fused multiply-adds and less accurate Math functions. */
-    bool checked;          /* An index outside its array is an error, where it would read 0. */
+    const char *name;  /* What messages call the source: usually its path. */
+    ridge_dtype dtype; /* Of the results: float32, float64, or an integer type of up to 32 bits. */
+    ridge_dtype
+        precision;  /* Of fractional arithmetic: RIDGE_PRECISION_AUTO, RIDGE_FLOAT32 or RIDGE_FLOAT64. */
+    bool fast_math; /* Allows fused multiply-adds and less accurate Math functions. */
+    bool checked;   /* An index outside its array is an error, where it would read 0. */
     /* A loop whose length depends on data fails past this many trips, its inner loops' included. */
     int64_t max_iterations;
 } ridge_kernel_options;
@@ -55,7 +56,8 @@ typedef struct ridge_kernel_call {
     int64_t constant_count;
     int64_t seed;        /* For Math.random. With -1 the kernel's calls take 0, 1, 2 and so on. */
     const char *variant; /* From ridge_kernel_variant_name, or NULL for the best. */
-    /* For the functions that take no context: ridge_cancel on this one, if it is given, stops their compiling. */
+    /* For the functions that take no context: ridge_cancel on this one, if it is given, stops their
+     * compiling. */
     ridge_context *cancel_context;
 } ridge_kernel_call;
 

@@ -37,7 +37,9 @@ def nbody(out: Array, bodies: Array) -> None:
         out[own] = pull_x, pull_y, pull_z
 
 
-def black_scholes(out: Array, spots: Array, strikes: Array, years: Array, rate: Number, volatility: Number) -> None:
+def black_scholes(
+    out: Array, spots: Array, strikes: Array, years: Array, rate: Number, volatility: Number
+) -> None:
     def normal(d: Number) -> Number:
         k = single(1) / (single(1) + single(0.2316419) * abs(d))
         last = single(1.781477937) + k * (single(-1.821255978) + k * single(1.330274429))

@@ -193,7 +193,8 @@ static void *form_of(const ridge_kernel_call *call) {
     for (int axis = 0; axis < 3; axis++) {
         hash = mix64(hash + (uint64_t)call->output[axis]);
     }
-    for (const ridge_kernel_value *each = call->arguments; each < call->arguments + call->argument_count; each++) {
+    for (const ridge_kernel_value *each = call->arguments; each < call->arguments + call->argument_count;
+         each++) {
         hash = mix64(hash + each->dtype);
         for (int axis = 0; axis < min_i64(each->rank, RIDGE_KERNEL_MAX_RANK); axis++) {
             hash = mix64(hash + (uint64_t)each->shape[axis]);
@@ -202,12 +203,14 @@ static void *form_of(const ridge_kernel_call *call) {
     return (void *)(uintptr_t)hash; // NOLINT(performance-no-int-to-ptr)
 }
 
-static bool describe_results(ridge_kernel *kernel, ridge_kernel_call *call, bool may_compile, result_set *all) {
+static bool describe_results(ridge_kernel *kernel, ridge_kernel_call *call, bool may_compile,
+                             result_set *all) {
     native_call native;
     if (!may_compile) {
         return succeeded(ridge_kernel_results(kernel, call, all->forms, &all->count));
     }
-    return begin_compiling(&native, call) && native_end(&native, ridge_kernel_results(kernel, call, all->forms, &all->count));
+    return begin_compiling(&native, call) &&
+           native_end(&native, ridge_kernel_results(kernel, call, all->forms, &all->count));
 }
 
 PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
@@ -221,13 +224,14 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
     }
     result_set all;
     bool may_compile = PyCapsule_GetContext(arguments[KERNEL]) != form_of(&call);
-    if (!describe_results(kernel, &call, may_compile, &all) || !prepare_results(held, &call, arguments[OUT], &all)) {
+    if (!describe_results(kernel, &call, may_compile, &all) ||
+        !prepare_results(held, &call, arguments[OUT], &all)) {
         return NULL;
     }
     /* A few cells cannot take long, since loops are bounded. */
     enum { FEW_CELLS = 64 };
-    bool may_be_long =
-        may_compile || fabs((double)call.output[0] * (double)call.output[1] * (double)call.output[2]) > FEW_CELLS;
+    bool may_be_long = may_compile || fabs((double)call.output[0] * (double)call.output[1] *
+                                           (double)call.output[2]) > FEW_CELLS;
     native_call native;
     if (!native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) ||
         !native_end(&native, ridge_kernel_run(native.context, kernel, &call, all.data, all.count))) {

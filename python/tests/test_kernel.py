@@ -155,7 +155,12 @@ X, Y = "this.thread.x", "this.thread.y"
 SUM = "let s = 0; for (let i = 0; i < {}; i++) s += {};"
 # Kernels that passes rearrange: each source, its arguments, its output, and what numpy makes of it.
 REARRANGED = {
-    "flat walk": (f"(m, n) => {{ {SUM.format('n', f'm[{X} * n + i]')} return s }}", [ROWS.ravel(), 131], 37, ROWS.sum(1)),
+    "flat walk": (
+        f"(m, n) => {{ {SUM.format('n', f'm[{X} * n + i]')} return s }}",
+        [ROWS.ravel(), 131],
+        37,
+        ROWS.sum(1),
+    ),
     "guarded walk": (
         f"(m, n) => {{ if ({X} % 3 == 0) return 0; {SUM.format('n', f'm[{X}][i] ** 2')} return s }}",
         [ROWS, 131],
@@ -163,8 +168,18 @@ REARRANGED = {
         (ROWS**2).sum(1) * (np.arange(37) % 3 > 0),
     ),
     "walk past the end": (f"m => {{ {SUM.format(140, f'm[{X}][i]')} return s }}", [ROWS], 37, ROWS.sum(1)),
-    "walk of doubles": (f"m => {{ {SUM.format(131, f'm[{X}][i]')} return s }}", [ROWS.astype(float)], 37, ROWS.sum(1)),
-    "one cell": (f"m => {{ {SUM.format(131, 'Math.sin(m[2][i])')} return s }}", [ROWS], 1, np.sin(ROWS[2]).sum()),
+    "walk of doubles": (
+        f"m => {{ {SUM.format(131, f'm[{X}][i]')} return s }}",
+        [ROWS.astype(float)],
+        37,
+        ROWS.sum(1),
+    ),
+    "one cell": (
+        f"m => {{ {SUM.format(131, 'Math.sin(m[2][i])')} return s }}",
+        [ROWS],
+        1,
+        np.sin(ROWS[2]).sum(),
+    ),
     "transpose": (f"m => m[{X}][{Y}] * 2", [ROWS], (37, 131), 2 * ROWS.T),
     "transpose of doubles": (f"m => m[{X}][{Y}]", [ROWS.astype(float)], (37, 131), ROWS.T),
     "share of a row": (

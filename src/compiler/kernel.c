@@ -89,7 +89,8 @@ ridge_status ridge_kernel_results(ridge_kernel *kernel, const ridge_kernel_call 
     TRY(require(results, "results"));
     TRY(require(count, "count"));
     TRY(check_call(kernel, call, &checked));
-    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, cancel_flag(&checked), &entry));
+    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL,
+                            cancel_flag(&checked), &entry));
     *count = entry->lowered->result_count;
     for (int i = 0; i < *count; i++) {
         results[i] = describe_result(&checked, &entry->lowered->results[i]);
@@ -102,7 +103,8 @@ ridge_status kernel_is_exact(ridge_kernel *kernel, const ridge_kernel_call *call
     checked_call checked;
     specialization *entry = NULL;
     TRY(check_call(kernel, call, &checked));
-    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, cancel_flag(&checked), &entry));
+    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL,
+                            cancel_flag(&checked), &entry));
     *is_exact = !kernel->options.fast_math;
     for (int id = 0; id < entry->lowered->node_count; id++) {
         *is_exact &= entry->lowered->nodes[id]->op != IR_MATH;
@@ -137,8 +139,7 @@ static ridge_status run_specialization(ridge_context *context, ridge_kernel *ker
     uint64_t mixed = random_next(&state);
     run->seed[0] = (uint32_t)mixed;
     run->seed[1] = (uint32_t)(mixed >> 32);
-    return has_cells(&call->signature) ? run_stages(entry, context, run)
-                                       : RIDGE_OK;
+    return has_cells(&call->signature) ? run_stages(entry, context, run) : RIDGE_OK;
 }
 
 ridge_status ridge_kernel_run(ridge_context *context, ridge_kernel *kernel, const ridge_kernel_call *call,
@@ -182,7 +183,8 @@ static void emit_stage(workspace *space, void *argument) {
     }
     const ir_program *lowered = lower_kernel(space, &job->kernel->cache.tree, &job->call->signature);
     example_call example = {&job->kernel->cache.tree, &job->call->run, job->call->output_rank};
-    staged_kernel stages = job->emitter->shows_stages ? split_into_stages(space, lowered) : (staged_kernel){{lowered}, 1};
+    staged_kernel stages =
+        job->emitter->shows_stages ? split_into_stages(space, lowered) : (staged_kernel){{lowered}, 1};
     text_buffer text = {space};
     for (int i = 0; i < stages.count; i++) {
         compile_request request = {job->host,

@@ -30,9 +30,15 @@ static void emit_ir(workspace *space, const compile_request *request, text_buffe
 }
 
 static const kernel_emitter emitters[] = {
-    {"ir", emit_ir},        {"vector-ir", emit_plan, true},   {"llvm", emit_llvm, true},
-    {"asm", emit_assembly, true}, {"cuda", emit_gpu},         {"opencl", emit_gpu},
-    {"glsl", emit_glsl},    {"wasm", emit_wasm_module}, {"wasm-types", emit_wasm_types},
+    {"ir", emit_ir},
+    {"vector-ir", emit_plan, true},
+    {"llvm", emit_llvm, true},
+    {"asm", emit_assembly, true},
+    {"cuda", emit_gpu},
+    {"opencl", emit_gpu},
+    {"glsl", emit_glsl},
+    {"wasm", emit_wasm_module},
+    {"wasm-types", emit_wasm_types},
 };
 
 const kernel_emitter *find_emitter(const char *name) {

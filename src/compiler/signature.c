@@ -27,7 +27,8 @@ ridge_status check_kernel_options(const ridge_kernel_options *options) {
                     "dtype is %s; a kernel's results are float32, float64 or integers of up to 32 bits",
                     name_of(dtype));
     }
-    if (options->precision != RIDGE_PRECISION_AUTO && options->precision != RIDGE_FLOAT32 && options->precision != RIDGE_FLOAT64) {
+    if (options->precision != RIDGE_PRECISION_AUTO && options->precision != RIDGE_FLOAT32 &&
+        options->precision != RIDGE_FLOAT64) {
         return fail(RIDGE_INVALID_ARGUMENT, "precision is %s; it must be auto, float32 or float64",
                     name_of(options->precision));
     }

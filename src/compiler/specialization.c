@@ -45,13 +45,14 @@ static const void *code_for(const compiled_stage *stage, const kernel_run *run) 
     const ir_signature *signature = run->lowered->signature;
     bool is_expected = stage->expected_code;
     for (int i = 0; is_expected && i < signature->argument_count; i++) {
-        is_expected = !is_whole_argument(signature, i) ||
-                      (run->numbers[i] >= stage->expected[i].low && run->numbers[i] <= stage->expected[i].high);
+        is_expected = !is_whole_argument(signature, i) || (run->numbers[i] >= stage->expected[i].low &&
+                                                           run->numbers[i] <= stage->expected[i].high);
     }
     return is_expected ? stage->expected_code : stage->general_code;
 }
 
-static ridge_status run_from(const specialization *entry, int stage, ridge_context *context, kernel_run *run) {
+static ridge_status run_from(const specialization *entry, int stage, ridge_context *context,
+                             kernel_run *run) {
     run->lowered = entry->stages.programs[stage];
     const void *code = code_for(&entry->compiled[stage], run);
     if (stage == entry->stages.count - 1) {
@@ -89,7 +90,8 @@ static void lower_entry(workspace *space, void *argument) {
                                                         : (staged_kernel){{job->entry->lowered}, 1};
 }
 
-static void compile_versions(workspace *space, compile_request request, const double *numbers, compiled_stage *stage) {
+static void compile_versions(workspace *space, compile_request request, const double *numbers,
+                             compiled_stage *stage) {
     stage->general_code = request.target->compile(space, &request);
     request.numbers = expect_numbers(space, request.lowered, numbers);
     if (request.numbers) {
@@ -105,8 +107,13 @@ static void compile_entry(workspace *space, void *argument) {
     specialization *entry = job->entry;
     const specialization_key *key = &entry->key;
     for (int i = 0; i < entry->stages.count; i++) {
-        compile_request request = {key->target,     entry->stages.programs[i], NULL, key->device,
-                                   key->is_aligned, &entry->space.blocks,      variant_at(&kernel_targets, DEVICE_CPU, 0)};
+        compile_request request = {key->target,
+                                   entry->stages.programs[i],
+                                   NULL,
+                                   key->device,
+                                   key->is_aligned,
+                                   &entry->space.blocks,
+                                   variant_at(&kernel_targets, DEVICE_CPU, 0)};
         compile_versions(space, request, job->numbers, &entry->compiled[i]);
     }
 }

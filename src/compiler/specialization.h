@@ -43,7 +43,8 @@ typedef struct {
     int count;
 } specialization_cache;
 
-/* `numbers`, by input, are this call's. `cancelled` may be NULL. Give the result back with drop_specialization. */
+/* `numbers`, by input, are this call's. `cancelled` may be NULL. Give the result back with
+ * drop_specialization. */
 ridge_status find_specialization(specialization_cache *cache, const specialization_key *key,
                                  const double *numbers, atomic_bool *cancelled, specialization **found);
 void drop_specialization(specialization *entry);

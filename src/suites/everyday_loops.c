@@ -29,7 +29,8 @@ static void matvec(const loop_call *call, long size, const float *restrict m, fl
     }
 }
 
-static void matmul_transposed(const loop_call *call, long size, const float *restrict a, float *restrict out) {
+static void matmul_transposed(const loop_call *call, long size, const float *restrict a,
+                              float *restrict out) {
     EACH_ROW
     for (long y = 0; y < size; y++) {
         for (long x = 0; x < size; x++) {
@@ -86,7 +87,8 @@ static void softmax(const loop_call *call, long size, const float *restrict m, f
     }
 }
 
-static void convolution(const loop_call *call, long size, const float *restrict picture, float *restrict out) {
+static void convolution(const loop_call *call, long size, const float *restrict picture,
+                        float *restrict out) {
     EACH_ROW
     for (long y = 0; y < size; y++) {
         for (long x = 0; x < size; x++) {
@@ -160,7 +162,8 @@ static void silu(const loop_call *call, long size, const float *restrict v, floa
     }
 }
 
-static void cross_entropy(const loop_call *call, long size, const float *restrict guesses, float *restrict out) {
+static void cross_entropy(const loop_call *call, long size, const float *restrict guesses,
+                          float *restrict out) {
     EACH_CELL
     for (long x = 0; x < size; x++) {
         float p = 0.01F + 0.98F * guesses[x];
@@ -169,7 +172,8 @@ static void cross_entropy(const loop_call *call, long size, const float *restric
     }
 }
 
-static void haversine(const loop_call *call, long size, const float *restrict latitudes, float *restrict out) {
+static void haversine(const loop_call *call, long size, const float *restrict latitudes,
+                      float *restrict out) {
     float cosine = cosf(call->numbers[0]);
     EACH_CELL
     for (long x = 0; x < size; x++) {
@@ -179,4 +183,17 @@ static void haversine(const loop_call *call, long size, const float *restrict la
     }
 }
 
-workload_loop *const everyday_loops[WORKLOAD_COUNT] = {[WORKLOAD_MATVEC] = matvec, [WORKLOAD_MATMUL_TRANSPOSED] = matmul_transposed, [WORKLOAD_ROW_MAX] = row_max, [WORKLOAD_NEAREST] = nearest, [WORKLOAD_TRANSPOSE] = transpose, [WORKLOAD_SOFTMAX] = softmax, [WORKLOAD_CONVOLUTION] = convolution, [WORKLOAD_HEAT] = heat, [WORKLOAD_TONE_CURVE] = tone_curve, [WORKLOAD_SEARCH] = search, [WORKLOAD_COLLATZ] = collatz, [WORKLOAD_SILU] = silu, [WORKLOAD_CROSS_ENTROPY] = cross_entropy, [WORKLOAD_HAVERSINE] = haversine};
+workload_loop *const everyday_loops[WORKLOAD_COUNT] = {[WORKLOAD_MATVEC] = matvec,
+                                                       [WORKLOAD_MATMUL_TRANSPOSED] = matmul_transposed,
+                                                       [WORKLOAD_ROW_MAX] = row_max,
+                                                       [WORKLOAD_NEAREST] = nearest,
+                                                       [WORKLOAD_TRANSPOSE] = transpose,
+                                                       [WORKLOAD_SOFTMAX] = softmax,
+                                                       [WORKLOAD_CONVOLUTION] = convolution,
+                                                       [WORKLOAD_HEAT] = heat,
+                                                       [WORKLOAD_TONE_CURVE] = tone_curve,
+                                                       [WORKLOAD_SEARCH] = search,
+                                                       [WORKLOAD_COLLATZ] = collatz,
+                                                       [WORKLOAD_SILU] = silu,
+                                                       [WORKLOAD_CROSS_ENTROPY] = cross_entropy,
+                                                       [WORKLOAD_HAVERSINE] = haversine};

@@ -197,7 +197,7 @@ static void pi(const loop_call *call, long size, const float *restrict unused, f
 }
 
 void run_kernel_loop(workload_id workload, const loop_call *call) {
-    static workload_loop *const loops[WORKLOAD_COUNT] = {
-        matmul, map, divergent, mandelbrot, blur, life, nbody, black_scholes, pi};
+    static workload_loop *const loops[WORKLOAD_COUNT] = {matmul, map,   divergent,     mandelbrot, blur,
+                                                         life,   nbody, black_scholes, pi};
     (loops[workload] ? loops : everyday_loops)[workload](call, call->size, call->arrays[0], call->output);
 }

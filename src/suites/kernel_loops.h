@@ -31,7 +31,14 @@ typedef enum {
     WORKLOAD_COUNT
 } workload_id;
 
-enum { PI_POINTS = 256, FILTER_SIDE = 5, DIMENSIONS = 16, CENTRES = 32, CURVE_ENTRIES = 257, SORTED_ENTRIES = 4096 };
+enum {
+    PI_POINTS = 256,
+    FILTER_SIDE = 5,
+    DIMENSIONS = 16,
+    CENTRES = 32,
+    CURVE_ENTRIES = 257,
+    SORTED_ENTRIES = 4096
+};
 
 typedef struct {
     int size; /* Of the output, along each of its axes. */
@@ -41,7 +48,8 @@ typedef struct {
     float *output;
 } loop_call;
 
-typedef void workload_loop(const loop_call *call, long size, const float *restrict first, float *restrict out);
+typedef void workload_loop(const loop_call *call, long size, const float *restrict first,
+                           float *restrict out);
 
 /* By workload; NULL for those of the examples. */
 extern workload_loop *const everyday_loops[WORKLOAD_COUNT];

@@ -158,8 +158,9 @@ static ridge_status add_numba(ridge_case *bench_case, const workload_case *spec,
     TRY(plugin_path("numba-worker.py", script, sizeof script));
     char *job = describe_for_worker(&spec->kernel);
     TRY(job ? arena_defer(scope, free, job) : out_of_memory());
-    const char *command[] = {python, script, workloads[spec->workload].name,
-                             spec->kernel.options.fast_math ? "fast" : "exact", job, NULL};
+    const char *command[] = {
+        python, script, workloads[spec->workload].name, spec->kernel.options.fast_math ? "fast" : "exact",
+        job,    NULL};
     ridge_variant variant = *RIDGE_VARIANT(.name = "numba", .threads = 1, .peer = true);
     if (access(python, X_OK) == 0) {
         variant.worker = command;
@@ -173,7 +174,8 @@ static ridge_status add_numba(ridge_case *bench_case, const workload_case *spec,
 static ridge_status add_peers(ridge_case *bench_case, const workload_case *spec, arena *scope) {
     const workload *work = &workloads[spec->workload];
     TRY(add_loops(bench_case, (loops_peer){spec, "plain-c"}, "plain-c", 0));
-    TRY(cpu_has(CPU_AVX512) ? add_loops(bench_case, (loops_peer){spec, "plain-c-avx2"}, "plain-c-avx2", 0) : RIDGE_OK);
+    TRY(cpu_has(CPU_AVX512) ? add_loops(bench_case, (loops_peer){spec, "plain-c-avx2"}, "plain-c-avx2", 0)
+                            : RIDGE_OK);
     TRY(work->meets_compilers && cpu_has(CPU_AVX2) ? add_ispc(bench_case, spec) : RIDGE_OK);
     TRY(work->meets_compilers ? add_numba(bench_case, spec, scope) : RIDGE_OK);
     return work->meets_gpujs ? add_node_modes(bench_case, &spec->kernel, scope) : RIDGE_OK;

@@ -1,5 +1,5 @@
-/* Compiled kernels: the three workloads on which gpu.js is classically compared, the examples, and everyday kernels
- * that were written with no thought for the compiler. */
+/* Compiled kernels: the three workloads on which gpu.js is classically compared, the examples, and everyday
+ * kernels that were written with no thought for the compiler. */
 #include "suites/kernel_peers.h"
 #include "suites/suites.h"
 
@@ -43,7 +43,8 @@ static ridge_status fill(const ridge_call *call) {
         float *elements = call->inputs[array];
         int64_t length = length_of(&self->shared.kernel.inputs[array]);
         for (int64_t i = 0; i < length; i++) {
-            elements[i] = self->work->arrays[array].element(i, self->shared.size, self->pattern + (uint64_t)(3 * array));
+            elements[i] = self->work->arrays[array].element(i, self->shared.size,
+                                                            self->pattern + (uint64_t)(3 * array));
         }
     }
     return RIDGE_OK;
@@ -92,7 +93,8 @@ static ridge_kernel_value array_of(const workload_array *form, int64_t size, boo
     for (; array.rank < (int)COUNT_OF(form->shape) && form->shape[array.rank]; array.rank++) {
         array.shape[array.rank] = form->shape[array.rank] == OF_SIZE ? size : form->shape[array.rank];
     }
-    return is_flat ? (ridge_kernel_value){.dtype = RIDGE_FLOAT32, .rank = 1, .shape = {length_of(&array)}} : array;
+    return is_flat ? (ridge_kernel_value){.dtype = RIDGE_FLOAT32, .rank = 1, .shape = {length_of(&array)}}
+                   : array;
 }
 
 static void describe_kernel(const workload *work, int64_t size, bool is_reworded, kernel_case *kernel) {
@@ -146,29 +148,28 @@ static ridge_status declare(ridge_case *bench_case) {
     }
     ridge_case_output(bench_case, RIDGE_FLOAT32, count);
     double steps = (double)kernel->steps;
-    ridge_case_work(
-        bench_case,
-        RIDGE_WORK(.bytes = steps * (double)(input_bytes + kernel->step_bytes),
-                   .bytes_written = steps * (double)kernel->step_bytes,
-                   .flops =
-                       (double)cells * (work->flops_per_cell + work->flops_per_cell_and_size * (double)size),
-                   .items = steps * (double)cells, .item_name = "cell",
-                   .own_memory = kernel->steps > 1 ? kernel->step_bytes : 0,
-                   .working_set = kernel->steps > 1 ? 2 * kernel->step_bytes : 0));
+    ridge_case_work(bench_case,
+                    RIDGE_WORK(.bytes = steps * (double)(input_bytes + kernel->step_bytes),
+                               .bytes_written = steps * (double)kernel->step_bytes,
+                               .flops = (double)cells *
+                                        (work->flops_per_cell + work->flops_per_cell_and_size * (double)size),
+                               .items = steps * (double)cells, .item_name = "cell",
+                               .own_memory = kernel->steps > 1 ? kernel->step_bytes : 0,
+                               .working_set = kernel->steps > 1 ? 2 * kernel->step_bytes : 0));
     const char *baseline = NULL;
     TRY(add_kernel_modes(bench_case, kernel, &baseline));
-    ridge_case_method(bench_case,
-                      RIDGE_METHOD(.data = self, .input_sets = INPUT_SETS, .baseline = baseline,
-                                   .fill = input_bytes ? fill : NULL,
-                                   .absolute_tolerance = work->absolute_tolerance,
-                                   .relative_tolerance = work->relative_tolerance,
-                                   .reference = check ? NULL : reference, .check = check));
+    ridge_case_method(bench_case, RIDGE_METHOD(.data = self, .input_sets = INPUT_SETS, .baseline = baseline,
+                                               .fill = input_bytes ? fill : NULL,
+                                               .absolute_tolerance = work->absolute_tolerance,
+                                               .relative_tolerance = work->relative_tolerance,
+                                               .reference = check ? NULL : reference, .check = check));
     return add_kernel_peers(bench_case, &self->shared);
 }
 
 #define WORDING                                                                                              \
     { "wording", "plain", NULL, "plain,other" }
-#define MATH { "math", "exact", NULL, "exact,fast" }
+#define MATH                                                                                                 \
+    { "math", "exact", NULL, "exact,fast" }
 #define BENCHMARK(name, id, ...)                                                                             \
     {                                                                                                        \
         sizeof(ridge_benchmark), "kernels", name, (const ridge_axis[]){__VA_ARGS__, {0}}, declare, NULL,     \

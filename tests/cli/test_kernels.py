@@ -232,7 +232,9 @@ class Emit(KernelTest):
     @unittest.skipUnless(NATIVE, "needs LLVM")
     def test_ctrl_c_stops_a_long_compilation(self):
         helpers = "".join(f"const f{i + 1} = x => f{i}(f{i}(x) + {i});" for i in range(13))
-        Path("k.js").write_text(f"const f0 = x => x * 1.5 + Math.floor(x) % 3; {helpers} t => f13(t + this.thread.x)")
+        Path("k.js").write_text(
+            f"const f0 = x => x * 1.5 + Math.floor(x) % 3; {helpers} t => f13(t + this.thread.x)"
+        )
         command = [self.program, "emit", "k.js", "0.5", "--output", "64", "--target", "asm", "-o", "k.txt"]
         with subprocess.Popen(command) as child:
             time.sleep(1.5)
@@ -289,7 +291,7 @@ class Bench(KernelTest):
 
     def test_the_suite_passes_its_gate(self):
         rows = self.bench("kernels", "--set", "size=70", "--set", "wording=plain,other")
-        self.assertEqual(len({row["case"] for row in rows}), 9 + 3)
+        self.assertEqual(len({row["case"] for row in rows}), 23 + 3)
         self.assertEqual({row["status"] for row in rows}, {"ok"})
 
 

@@ -210,7 +210,10 @@ static void launch_random_kernels(const workbench *bench) {
     for (int seed = 0; seed < count; seed++) {
         json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
         assert_non_null(description);
-        run_described(bench, description, seed % 4 == 3 ? RIDGE_FLOAT64 : seed % 2 ? RIDGE_FLOAT32 : RIDGE_PRECISION_AUTO);
+        run_described(bench, description,
+                      seed % 4 == 3 ? RIDGE_FLOAT64
+                      : seed % 2    ? RIDGE_FLOAT32
+                                    : RIDGE_PRECISION_AUTO);
         json_decref(description);
     }
     assert_int_equal(pclose(kernels), 0);

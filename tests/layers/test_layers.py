@@ -26,6 +26,9 @@ ALLOWED = {
     "examples": set(),
 }
 
+# The same within the compiler, from the bottom up, as docs/compiler.md says. Its other folders are targets.
+COMPILER_STAGES = ["ir", "passes", "front", "lower", "library", "targets"]
+
 EXCEPTIONS = {
     ("src/suites/kernel_modes.h", "compiler/limits.h"),  # Sizes an array by the most inputs of a kernel.
     ("src/suites/device_memset.c", "device/context.h"),  # The driver's memset is no public call.
@@ -56,6 +59,14 @@ class Layers(unittest.TestCase):
             if folder_of(header) not in ALLOWED[folder_of(file)] | {folder_of(file)}
         }
         self.assertEqual(upward - EXCEPTIONS, set())
+
+    def test_the_compilers_stages_include_only_earlier_ones(self):
+        for file, header in self.edges:
+            own, other = re.match(r"src/compiler/(\w+)/", file), re.match(r"compiler/(\w+)/", header)
+            if own and other and own[1] != other[1] and (own[1], other[1]) != ("native", "llvm"):
+                self.assertIn(
+                    other[1], [*COMPILER_STAGES, own[1]][: [*COMPILER_STAGES, own[1]].index(own[1])], file
+                )
 
     def test_operators_do_not_include_one_another(self):
         for file, header in self.edges:

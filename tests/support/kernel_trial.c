@@ -194,7 +194,8 @@ ridge_status kernel_trial_run(kernel_trial *trial, const kernel_mode *mode, kern
 
 bool shader_refused(const kernel_trial *trial, const kernel_mode *mode, ridge_status status) {
     if (strcmp(mode->variant, "glsl") != 0 || status != RIDGE_UNAVAILABLE ||
-        !(strstr(ridge_last_error(), "stopped the kernel's loops") || strstr(ridge_last_error(), "software doubles come to"))) {
+        !(strstr(ridge_last_error(), "stopped the kernel's loops") ||
+          strstr(ridge_last_error(), "software doubles come to"))) {
         return false;
     }
     print_message("%s: too long for a shader\n", json_text_at(trial->description, "name"));
@@ -211,7 +212,8 @@ void kernel_trial_compare(const kernel_trial *trial, const kernel_mode *mode, ke
             printf("%s\n", json_text_at(trial->description, "source"));
             fail_msg("%s: on %s, %s, at %s, element %" PRId64 " is %.17g and should be %.17g",
                      json_text_at(trial->description, "name"), ridge_context_device(mode->context),
-                     mode->variant, trial->options.precision ? dtype_name(trial->options.precision) : "auto", i, a, b);
+                     mode->variant, trial->options.precision ? dtype_name(trial->options.precision) : "auto",
+                     i, a, b);
         }
     }
     assert_int_equal(actual.count, expected.count);

@@ -1,4 +1,5 @@
-/* The top of the file: its exports, as ES modules and CommonJS write them, and which function is the kernel. */
+/* The top of the file: its exports, as ES modules and CommonJS write them, and which function is the kernel.
+ */
 #include "compiler/front/names.h"
 #include "compiler/front/parser.h"
 
@@ -48,7 +49,8 @@ static syntax *declare_export(module *self, const syntax *assignment) {
     }
     syntax *parts = NEW(space, syntax, 3);
     parts[0] = (syntax){SYNTAX_VARIABLES, assignment->position, .declares = SYMBOL_VAR};
-    parts[1] = (syntax){SYNTAX_DECLARATOR, assignment->position, .first = &parts[2], .second = assignment->second};
+    parts[1] =
+        (syntax){SYNTAX_DECLARATOR, assignment->position, .first = &parts[2], .second = assignment->second};
     parts[2] = (syntax){SYNTAX_NAME, assignment->first->position, .word = name->exported};
     add_item(&self->tokens, parts, measure_height(&self->tokens, &parts[1]));
     return parts;
@@ -79,7 +81,8 @@ static void add_statement(module *self, syntax *statement) {
     } else if (assigns_default(statement)) {
         export_default(self, statement->second);
     } else {
-        add_item(&self->tokens, self->file, assigns_export(statement) ? declare_export(self, statement) : statement);
+        add_item(&self->tokens, self->file,
+                 assigns_export(statement) ? declare_export(self, statement) : statement);
     }
 }
 
@@ -172,9 +175,11 @@ static definition last_definition(const syntax *file, const word *wanted) {
 static const word *first_name_of(const syntax *file, const word *name) {
     for (int i = file->item_count - 1; i >= 0; i--) {
         const syntax *statement = file->items[i];
-        for (int place = statement->item_count - 1; statement->kind == SYNTAX_VARIABLES && place >= 0; place--) {
+        for (int place = statement->item_count - 1; statement->kind == SYNTAX_VARIABLES && place >= 0;
+             place--) {
             const syntax *declarator = statement->items[place];
-            if (declarator->first->word == name && declarator->second && declarator->second->kind == SYNTAX_NAME) {
+            if (declarator->first->word == name && declarator->second &&
+                declarator->second->kind == SYNTAX_NAME) {
                 name = declarator->second->word;
             }
         }
@@ -183,8 +188,9 @@ static const word *first_name_of(const syntax *file, const word *name) {
 }
 
 static const syntax *exported_kernel(workspace *space, const syntax *file, const syntax *exported) {
-    definition chosen =
-        exported->kind == SYNTAX_NAME ? last_definition(file, first_name_of(file, exported->word)) : definition_in(exported, NULL);
+    definition chosen = exported->kind == SYNTAX_NAME
+                            ? last_definition(file, first_name_of(file, exported->word))
+                            : definition_in(exported, NULL);
     if (!chosen.function) {
         refuse(space, exported->position,
                "the export is the kernel, so it must be a function, or the name that one was defined with");

@@ -9,9 +9,9 @@
 static const char *const globals[] = {"Math",  "Number",   "Infinity", "NaN",          "undefined", "null",
                                       "isNaN", "isFinite", "Array",    "Float32Array", "Int32Array"};
 static const char *const unsupported_globals[] = {
-    "arguments", "console", "Date",   "document",   "eval",        "Float64Array", "globalThis",
-    "JSON",    "Map",    "Object",      "parseFloat",   "parseInt",   "process",
-    "require",   "Set",     "String", "Uint8Array", "Uint32Array", "window"};
+    "arguments", "console", "Date",       "document",    "eval",     "Float64Array", "globalThis",
+    "JSON",      "Map",     "Object",     "parseFloat",  "parseInt", "process",      "require",
+    "Set",       "String",  "Uint8Array", "Uint32Array", "window"};
 
 static void resolve(resolver *self, syntax *node, const enclosure *around);
 

@@ -10,17 +10,29 @@ typedef struct {
 } binary_operator;
 
 static const binary_operator binary_operators[] = {
-    {"??", "?\?=", OPERATOR_NULLISH, 0}, {"||", "||=", OPERATOR_OR, 1},          {"&&", "&&=", OPERATOR_AND, 2},
-    {"|", "|=", OPERATOR_BIT_OR, 3},        {"^", "^=", OPERATOR_BIT_XOR, 4},
-    {"&", "&=", OPERATOR_BIT_AND, 5},       {"==", "", OPERATOR_EQUAL, 6},
-    {"!=", "", OPERATOR_NOT_EQUAL, 6},      {"===", "", OPERATOR_IDENTICAL, 6},
-    {"!==", "", OPERATOR_NOT_IDENTICAL, 6}, {"<", "", OPERATOR_LESS, 7},
-    {"<=", "", OPERATOR_LESS_EQUAL, 7},     {">", "", OPERATOR_GREATER, 7},
-    {">=", "", OPERATOR_GREATER_EQUAL, 7},  {"<<", "<<=", OPERATOR_SHIFT_LEFT, 8},
-    {">>", ">>=", OPERATOR_SHIFT_RIGHT, 8}, {">>>", ">>>=", OPERATOR_SHIFT_RIGHT_UNSIGNED, 8},
-    {"+", "+=", OPERATOR_ADD, 9},           {"-", "-=", OPERATOR_SUBTRACT, 9},
-    {"*", "*=", OPERATOR_MULTIPLY, 10},     {"/", "/=", OPERATOR_DIVIDE, 10},
-    {"%", "%=", OPERATOR_REMAINDER, 10},    {"**", "**=", OPERATOR_POWER, 11},
+    {"??", "?\?=", OPERATOR_NULLISH, 0},
+    {"||", "||=", OPERATOR_OR, 1},
+    {"&&", "&&=", OPERATOR_AND, 2},
+    {"|", "|=", OPERATOR_BIT_OR, 3},
+    {"^", "^=", OPERATOR_BIT_XOR, 4},
+    {"&", "&=", OPERATOR_BIT_AND, 5},
+    {"==", "", OPERATOR_EQUAL, 6},
+    {"!=", "", OPERATOR_NOT_EQUAL, 6},
+    {"===", "", OPERATOR_IDENTICAL, 6},
+    {"!==", "", OPERATOR_NOT_IDENTICAL, 6},
+    {"<", "", OPERATOR_LESS, 7},
+    {"<=", "", OPERATOR_LESS_EQUAL, 7},
+    {">", "", OPERATOR_GREATER, 7},
+    {">=", "", OPERATOR_GREATER_EQUAL, 7},
+    {"<<", "<<=", OPERATOR_SHIFT_LEFT, 8},
+    {">>", ">>=", OPERATOR_SHIFT_RIGHT, 8},
+    {">>>", ">>>=", OPERATOR_SHIFT_RIGHT_UNSIGNED, 8},
+    {"+", "+=", OPERATOR_ADD, 9},
+    {"-", "-=", OPERATOR_SUBTRACT, 9},
+    {"*", "*=", OPERATOR_MULTIPLY, 10},
+    {"/", "/=", OPERATOR_DIVIDE, 10},
+    {"%", "%=", OPERATOR_REMAINDER, 10},
+    {"**", "**=", OPERATOR_POWER, 11},
 };
 
 static const struct {
@@ -218,7 +230,8 @@ static syntax *parse_postfix(parser *self) {
             break;
         }
         /* In a module, tools write the `this` of an arrow at the top as `void 0`, which has no properties. */
-        bool is_lost_this = suffix->kind == SYNTAX_MEMBER && node->operation == OPERATOR_VOID && node->first->kind == SYNTAX_NUMBER;
+        bool is_lost_this = suffix->kind == SYNTAX_MEMBER && node->operation == OPERATOR_VOID &&
+                            node->first->kind == SYNTAX_NUMBER;
         suffix->first = is_lost_this ? new_syntax(self, SYNTAX_THIS) : node;
         suffix->position = suffix->kind == SYNTAX_CALL ? node->position : suffix->position;
         node = measure_height(self, suffix);

@@ -4,14 +4,14 @@
 
 #include <string.h>
 
-static const char *const keywords[] = {
-    "break", "case", "const",  "continue", "default", "do",   "else", "false", "for",   "function", "if",
-    "let",   "new",  "return", "switch",   "this",    "true", "var",  "void",  "while", "export", "debugger"};
+static const char *const keywords[] = {"break", "case",   "const",  "continue", "default", "do",
+                                       "else",  "false",  "for",    "function", "if",      "let",
+                                       "new",   "return", "switch", "this",     "true",    "var",
+                                       "void",  "while",  "export", "debugger"};
 
 static const char *const unsupported_keywords[] = {
-    "async",   "await",  "catch", "class",      "delete", "extends",
-    "finally", "import", "in",    "instanceof", "super",  "throw",
-    "try",     "typeof", "with",  "yield",      "..."};
+    "async",      "await", "catch", "class", "delete", "extends", "finally", "import", "in",
+    "instanceof", "super", "throw", "try",   "typeof", "with",    "yield",   "..."};
 
 bool token_is(const token *candidate, const char *spelling) {
     return candidate->kind != TOKEN_STRING && strcmp(candidate->word->text, spelling) == 0;
@@ -37,7 +37,8 @@ bool accept_token(parser *self, const char *spelling) {
 }
 
 static bool starts_type(const token *next) {
-    static const char *const types[] = {"number", "boolean", "any", "unknown", "void", "readonly", "[", "{", "("};
+    static const char *const types[] = {"number",   "boolean", "any", "unknown", "void",
+                                        "readonly", "[",       "{",   "("};
     return token_is_among(next, types, COUNT_OF(types)) ||
            (next->kind == TOKEN_NAME && next->word->text[0] >= 'A' && next->word->text[0] <= 'Z');
 }
@@ -49,7 +50,8 @@ static bool looks_like_typescript(const token *found) {
     const token *before = found - 1;
     bool follows_value = before->kind == TOKEN_NAME || token_is(before, "]") || token_is(before, ")");
     return (token_is_among(found, before_types, COUNT_OF(before_types)) && starts_type(found + 1)) ||
-           (token_is(found, "as") && token_is(found + 1, "const")) || (token_is(found, "!") && follows_value) ||
+           (token_is(found, "as") && token_is(found + 1, "const")) ||
+           (token_is(found, "!") && follows_value) ||
            (found->kind == TOKEN_NAME && token_is_among(before, declarations, COUNT_OF(declarations)));
 }
 
@@ -57,7 +59,8 @@ void refuse_token(parser *self, const char *expected) {
     const token *found = self->next;
     if (found != self->first && looks_like_typescript(found)) {
         refuse(self->space, found->position,
-               "this looks like TypeScript; kernels are JavaScript, so remove the types with tsc or esbuild first");
+               "this looks like TypeScript; kernels are JavaScript, so remove the types with tsc or esbuild "
+               "first");
     }
     if (is_unsupported(found)) {
         refuse(self->space, found->position, "'%s' is not supported in kernels", found->word->text);
@@ -165,7 +168,8 @@ static syntax *parse_variables(parser *self, bool is_in_for) {
         bool takes_elements = is_in_for && variables->item_count == 0 && token_is(self->next, "of");
         if (accept_token(self, "=")) {
             declarator->second = parse_assignment(self);
-        } else if (!takes_elements && (variables->declares == SYMBOL_CONST || declarator->first->kind != SYNTAX_NAME)) {
+        } else if (!takes_elements &&
+                   (variables->declares == SYMBOL_CONST || declarator->first->kind != SYNTAX_NAME)) {
             refuse_token(self, "'='");
         }
         add_item(self, variables, measure_height(self, declarator));
@@ -186,7 +190,8 @@ static syntax *parse_expression_before(parser *self, const char *end) {
     return expression;
 }
 
-static syntax *joined(parser *self, syntax_kind kind, syntax_operator operation, syntax *first, syntax *second) {
+static syntax *joined(parser *self, syntax_kind kind, syntax_operator operation, syntax *first,
+                      syntax *second) {
     syntax *node = new_syntax(self, kind);
     node->operation = operation;
     node->first = first;
@@ -216,7 +221,8 @@ static syntax *parse_for_of(parser *self, syntax *loop, syntax *head) {
     syntax *element = joined(self, SYNTAX_INDEX, OPERATOR_NONE, names[LIST][0], names[COUNTER][0]);
     syntax *length = with_word(self, SYNTAX_MEMBER, &words[LENGTH], names[LIST][1]);
     loop->first = joined(self, SYNTAX_BINARY, OPERATOR_LESS, names[COUNTER][1], length);
-    loop->third = joined(self, SYNTAX_ASSIGN, OPERATOR_ADD, names[COUNTER][2], new_syntax(self, SYNTAX_NUMBER));
+    loop->third =
+        joined(self, SYNTAX_ASSIGN, OPERATOR_ADD, names[COUNTER][2], new_syntax(self, SYNTAX_NUMBER));
     loop->third->second->number = 1;
     if (head->kind == SYNTAX_VARIABLES) {
         head->items[0]->second = element;
@@ -226,9 +232,11 @@ static syntax *parse_for_of(parser *self, syntax *loop, syntax *head) {
 
     syntax *start = new_syntax(self, SYNTAX_VARIABLES);
     start->declares = SYMBOL_LET;
-    add_item(self, start, joined(self, SYNTAX_DECLARATOR, OPERATOR_NONE, names[LIST][2], parse_assignment(self)));
     add_item(self, start,
-             joined(self, SYNTAX_DECLARATOR, OPERATOR_NONE, names[COUNTER][3], new_syntax(self, SYNTAX_NUMBER)));
+             joined(self, SYNTAX_DECLARATOR, OPERATOR_NONE, names[LIST][2], parse_assignment(self)));
+    add_item(
+        self, start,
+        joined(self, SYNTAX_DECLARATOR, OPERATOR_NONE, names[COUNTER][3], new_syntax(self, SYNTAX_NUMBER)));
     expect_token(self, ")");
     loop->second = new_syntax(self, SYNTAX_BLOCK);
     add_item(self, loop->second, head);

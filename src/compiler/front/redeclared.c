@@ -1,6 +1,7 @@
 /* A `var` that is declared again. Old code, and what build tools make of `let`, uses one name for unrelated
- * values, such as arrays of two lengths. So each declaration makes a version, which is a symbol of its own, and so
- * does an assignment that a minifier may have made of one. If some use could see two versions, or none, they are merged into one variable, as JavaScript has it. */
+ * values, such as arrays of two lengths. So each declaration makes a version, which is a symbol of its own,
+ * and so does an assignment that a minifier may have made of one. If some use could see two versions, or
+ * none, they are merged into one variable, as JavaScript has it. */
 #include "compiler/front/names.h"
 
 typedef struct var_history {
@@ -32,7 +33,8 @@ static bool always_runs(const syntax *parent, const syntax *child) {
     case SYNTAX_CONDITIONAL:
         return child == parent->first;
     default:
-        return is_item || child == parent->first || (child == parent->second && !is_short_circuit(parent->operation));
+        return is_item || child == parent->first ||
+               (child == parent->second && !is_short_circuit(parent->operation));
     }
 }
 
@@ -86,7 +88,8 @@ symbol *use_var(resolver *self, symbol *var, const enclosure *around) {
     var_history *history = history_of(self, var);
     history->is_captured |= is_captured(var, around);
     /* A helper may come before the file's own vars, which all have their values before the kernel runs. */
-    bool is_early = is_captured(var, around) && history->version_count == 0 && var->owner->kind == SYNTAX_BLOCK;
+    bool is_early =
+        is_captured(var, around) && history->version_count == 0 && var->owner->kind == SYNTAX_BLOCK;
     history->must_merge |= !is_early && !(history->home && history->home->is_entered);
     history->used_at = self->clock++;
     return history->version_count > 0 ? history->versions[history->version_count - 1] : var;
@@ -94,7 +97,8 @@ symbol *use_var(resolver *self, symbol *var, const enclosure *around) {
 
 void settle_var(symbol *var) {
     const var_history *history = var->history;
-    bool merges = history->must_merge || history->version_count == 0 || (history->is_captured && history->version_count > 1);
+    bool merges = history->must_merge || history->version_count == 0 ||
+                  (history->is_captured && history->version_count > 1);
     var->is_variable |= merges;
     for (int i = 1; i < history->version_count; i++) {
         symbol *version = history->versions[i];

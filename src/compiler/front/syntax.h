@@ -118,8 +118,8 @@ typedef struct symbol {
     /* It may hold different values over its life. Any other symbol is just a name for its first value. */
     bool is_variable;
     bool has_element_assigned;
-    const syntax *function; /* Of SYMBOL_FUNCTION. */
-    const syntax *owner;    /* Whose `scope` it is in. */
+    const syntax *function;      /* Of SYMBOL_FUNCTION. */
+    const syntax *owner;         /* Whose `scope` it is in. */
     struct var_history *history; /* Of a `var`: see redeclared.c. */
     const syntax *first_use;
     struct symbol *next_in_scope, *shadowed;

@@ -63,9 +63,11 @@ static const char *pattern(const ir_node *node) {
                     [IR_TO_BITS] = "floatBitsToInt($0)"},
         [IR_F64] = {[IR_HIGH_WORD] = "int($0.y)", [IR_LOW_WORD] = "int($0.x)"}};
     /* The compiler would forget NaN, and take a - a for 0. */
-    static const char *const with_itself[IR_OP_COUNT] = {
-        [IR_SUBTRACT] = "rounded($0 - rounded($0))", [IR_DIVIDE] = "rounded($0 / rounded($0))",
-        [IR_LESS_EQUAL] = "!is_nan($0)", [IR_EQUAL] = "!is_nan($0)", [IR_NOT_EQUAL] = "is_nan($0)"};
+    static const char *const with_itself[IR_OP_COUNT] = {[IR_SUBTRACT] = "rounded($0 - rounded($0))",
+                                                         [IR_DIVIDE] = "rounded($0 / rounded($0))",
+                                                         [IR_LESS_EQUAL] = "!is_nan($0)",
+                                                         [IR_EQUAL] = "!is_nan($0)",
+                                                         [IR_NOT_EQUAL] = "is_nan($0)"};
     ir_type type = ir_is_double(node->operands[0]->type) ? IR_F64 : node->operands[0]->type;
     if (type == IR_F32 && with_itself[node->op] && node->operands[0] == node->operands[1]) {
         return with_itself[node->op];
@@ -78,7 +80,8 @@ static const char *element(const c_printer *self, const ir_node *load) {
     int64_t start = layout_of(self)->input_starts[load->index];
     const char *index = operand_text(self, load, 1);
     for (int axis = 1; axis < input->rank; axis++) {
-        index = TEXT(self, "(%s * %" PRId64 " + %s)", index, input->shape[axis], operand_text(self, load, 1 + axis));
+        index = TEXT(self, "(%s * %" PRId64 " + %s)", index, input->shape[axis],
+                     operand_text(self, load, 1 + axis));
     }
     int bytes = (int)dtype_size(input->dtype);
     if (bytes == 8) {
@@ -109,7 +112,8 @@ static void store(const c_printer *self, const ir_node *node) {
 
 /* A `return` would cost every later statement a mask, so the cell goes on. */
 static const char *fault(const c_printer *self, const ir_node *check) {
-    return TEXT(self, "fault = fault == 0u ? %uu : fault;", (unsigned)(check->position * FAULT_CODES + check->index));
+    return TEXT(self, "fault = fault == 0u ? %uu : fault;",
+                (unsigned)(check->position * FAULT_CODES + check->index));
 }
 
 const c_dialect glsl_dialect = {

@@ -90,16 +90,18 @@ static void check_size(const c_printer *self) {
     }
     double size = inlined_size(&self->program->body, sizes) - ir_region_size(&self->program->body);
     if (size > MAX_LIBRARY_OPERATIONS) {
-        workspace_require(self->space,
-                          fail(RIDGE_UNAVAILABLE,
-                               "this kernel's Math and software doubles come to %.0f operations, and a shader can have "
-                               "%d; use precision f32, or another device",
-                               size, MAX_LIBRARY_OPERATIONS));
+        workspace_require(
+            self->space,
+            fail(RIDGE_UNAVAILABLE,
+                 "this kernel's Math and software doubles come to %.0f operations, and a shader can have "
+                 "%d; use precision f32, or another device",
+                 size, MAX_LIBRARY_OPERATIONS));
     }
 }
 
 shader_layout write_shader(workspace *space, const compile_request *request, text_buffer *text) {
-    shader_writer self = {start_printer(space, &glsl_dialect, (number_unit){0}, request->lowered, request->numbers, text)};
+    shader_writer self = {
+        start_printer(space, &glsl_dialect, (number_unit){0}, request->lowered, request->numbers, text)};
     check_size(&self.printer);
     self.layout = lay_out(space, self.printer.program);
     self.layout.can_fault = can_fault(&self.printer);
@@ -118,7 +120,8 @@ static void describe_input(text_buffer *text, const ir_signature *signature, con
     const ir_input *input = &signature->inputs[index];
     if (input->rank == 0 && !input->constant_name) {
         text_print(text, " * Argument %d is numbers[%d]: the %s.\n", index + 1, NUMBER_INPUTS + index,
-                   layout->takes_float[index] ? "bits of a float32, and 0" : "low and the high word of a float64");
+                   layout->takes_float[index] ? "bits of a float32, and 0"
+                                              : "low and the high word of a float64");
     } else if (input->rank > 0) {
         text_print(text, " * %s %d, of %s, starts at word %" PRId64 " of texture0.\n",
                    input->constant_name ? "Constant" : "Argument",

@@ -1,7 +1,7 @@
 /* Scalar IR to source that is both CUDA C++ and OpenCL C, after device/prelude.cl; and running that.
  *
- * The kernel's parameters are, in order: each input that is an array or a number argument, which is a float or
- * a double; each result; the record for faults, if it can have one; and the two halves of the seed. */
+ * The kernel's parameters are, in order: each input that is an array or a number argument, which is a float
+ * or a double; each result; the record for faults, if it can have one; and the two halves of the seed. */
 #pragma once
 
 #include "compiler/targets/target.h"

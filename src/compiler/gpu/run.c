@@ -82,8 +82,8 @@ static ridge_status launch(const gpu_code *code, staging *stage, const kernel_ru
             TRY(stage_input(stage, &array, bytes));
             arguments[count++] = BUFFER_ARGUMENT(array);
         } else if (i < signature->argument_count) {
-            arguments[count++] = code->layout.takes_float[i] ? VALUE_ARGUMENT(singles[i])
-                                                                  : VALUE_ARGUMENT(run->numbers[i]);
+            arguments[count++] =
+                code->layout.takes_float[i] ? VALUE_ARGUMENT(singles[i]) : VALUE_ARGUMENT(run->numbers[i]);
         }
     }
     for (int i = 0; i < run->lowered->result_count; i++) {

@@ -63,7 +63,8 @@ static const char *pattern(const ir_node *node) {
                                                          [IR_ABS] = "(int)abs($0)",
                                                          [IR_LEADING_ZEROS] = "clz($0)",
                                                          [IR_FROM_BITS] = "as_float((uint)$0)",
-                                                         [IR_FROM_WORDS] = "FROM_BITS((ulong)(uint)$0 << 32 | (uint)$1)"};
+                                                         [IR_FROM_WORDS] =
+                                                             "FROM_BITS((ulong)(uint)$0 << 32 | (uint)$1)"};
     static const char *const of_floats[IR_OP_COUNT] = {[IR_REMAINDER] = "fmod($0, $1)",
                                                        [IR_MULTIPLY_ADD] = "fma($0, $1, $2)",
                                                        [IR_MIN] = "MINIMUM($0, $1)",
@@ -98,10 +99,11 @@ static const char *offset_of(const writer *self, const ir_node *load, const char
     const char *suffix = input_bytes(input) > INT32_MAX ? "L" : "";
     const char *offset = NULL;
     for (int axis = 0; axis < input->rank; axis++) {
-        const char *index = axis == input->rank - 1 ? last_index : operand_text(&self->printer, load, 1 + axis);
-        offset = axis == 0
-                     ? index
-                     : TEXT(&self->printer, "(%s * %" PRId64 "%s + %s)", offset, input->shape[axis], suffix, index);
+        const char *index =
+            axis == input->rank - 1 ? last_index : operand_text(&self->printer, load, 1 + axis);
+        offset = axis == 0 ? index
+                           : TEXT(&self->printer, "(%s * %" PRId64 "%s + %s)", offset, input->shape[axis],
+                                  suffix, index);
     }
     return offset;
 }
@@ -133,7 +135,8 @@ static const char *element_of(const c_printer *printer, const ir_node *load) {
         return TEXT(&self->printer, "((GLOBAL const float4 *)(input%d + %s))->%c", load->index,
                     offset_of(self, load, "0"), "xyzw"[(int)channel->number]);
     }
-    return TEXT(&self->printer, "input%d[%s]", load->index, offset_of(self, load, operand_text(printer, load, input->rank)));
+    return TEXT(&self->printer, "input%d[%s]", load->index,
+                offset_of(self, load, operand_text(printer, load, input->rank)));
 }
 
 static bool stores_wide(const writer *self, int result) {
@@ -144,8 +147,8 @@ static void write_four(const writer *self, int result, const char *offset, const
     bool is_float = self->signature->dtype == RIDGE_FLOAT32;
     const char *vector = is_float ? "float4" : "uint4";
     const char *cast = is_float ? "" : "(uint)";
-    LINE(&self->printer, "*(GLOBAL %s *)(result%d + %s) = make_%s(%s%s, %s%s, %s%s, %s%s);", vector, result, offset,
-         vector, cast, parts[0], cast, parts[1], cast, parts[2], cast, parts[3]);
+    LINE(&self->printer, "*(GLOBAL %s *)(result%d + %s) = make_%s(%s%s, %s%s, %s%s, %s%s);", vector, result,
+         offset, vector, cast, parts[0], cast, parts[1], cast, parts[2], cast, parts[3]);
 }
 
 static void write_store(const c_printer *printer, const ir_node *store) {
@@ -155,12 +158,14 @@ static void write_store(const c_printer *printer, const ir_node *store) {
     if (stores_wide(self, store->index)) {
         LINE(&self->printer, "stored%d[cell] = %s;", store->index, operand_text(&self->printer, store, 2));
     } else if (components == WIDE && self->is_aligned && dtype_size(self->signature->dtype) == 4) {
-        write_four(self, store->index, offset,
-                   (const char *[]){operand_text(&self->printer, store, 2), operand_text(&self->printer, store, 3), operand_text(&self->printer, store, 4),
-                                    operand_text(&self->printer, store, 5)});
+        write_four(
+            self, store->index, offset,
+            (const char *[]){operand_text(&self->printer, store, 2), operand_text(&self->printer, store, 3),
+                             operand_text(&self->printer, store, 4), operand_text(&self->printer, store, 5)});
     } else {
         for (int i = 0; i < components; i++) {
-            LINE(&self->printer, "result%d[%s + %d] = %s;", store->index, offset, i, operand_text(&self->printer, store, 2 + i));
+            LINE(&self->printer, "result%d[%s + %d] = %s;", store->index, offset, i,
+                 operand_text(&self->printer, store, 2 + i));
         }
     }
 }
@@ -191,8 +196,7 @@ static void write_parameters(writer *self) {
             LINE(&self->printer, "BUFFER(const %s, input%d),", element, i);
             text_print(&binds, "    BIND(const %s, input%d);\n", element, i);
         } else if (i < signature->argument_count) {
-            self->layout.takes_float[i] =
-                !ir_reads_double(self->printer.program, i);
+            self->layout.takes_float[i] = !ir_reads_double(self->printer.program, i);
             LINE(&self->printer, "%s input%d,", self->layout.takes_float[i] ? "float" : "wide", i);
         }
     }
@@ -217,10 +221,12 @@ static void write_coordinates(writer *self, int64_t row_threads, int64_t threads
          self->has_limits ? " || *(volatile GLOBAL int *)fault" : "");
     LINE(&self->printer, "const %s row = %s;", type,
          threads == row_threads ? "0" : TEXT(&self->printer, "id / %" PRId64, row_threads));
-    LINE(&self->printer, "const int %s = (id - row * %" PRId64 ") * %d;", self->cells == 1 ? "x" : "first", row_threads,
-         self->cells);
-    LINE(&self->printer, "const int y = %s;", size[2] == 1 ? "row" : TEXT(&self->printer, "row %% %" PRId64, size[1]));
-    LINE(&self->printer, "const int z = %s;", size[2] == 1 ? "0" : TEXT(&self->printer, "row / %" PRId64, size[1]));
+    LINE(&self->printer, "const int %s = (id - row * %" PRId64 ") * %d;", self->cells == 1 ? "x" : "first",
+         row_threads, self->cells);
+    LINE(&self->printer, "const int y = %s;",
+         size[2] == 1 ? "row" : TEXT(&self->printer, "row %% %" PRId64, size[1]));
+    LINE(&self->printer, "const int z = %s;",
+         size[2] == 1 ? "0" : TEXT(&self->printer, "row / %" PRId64, size[1]));
     LINE(&self->printer, "const long row_start = (long)row * %" PRId64 ";", size[0]);
 }
 
@@ -230,11 +236,14 @@ static void write_wide_load(writer *self, const ir_node *load) {
     const char *offset = offset_of(self, load, "first");
     LINE(&self->printer, "%s loaded%d[4] = {0};", type, id);
     LINE(&self->printer, "if (count == 4) {");
-    LINE(&self->printer, "    const %s4 four = *(GLOBAL const %s4 *)(input%d + %s);", type, type, load->index, offset);
-    LINE(&self->printer, "    loaded%d[0] = four.x, loaded%d[1] = four.y, loaded%d[2] = four.z, loaded%d[3] = four.w;",
-         id, id, id, id);
+    LINE(&self->printer, "    const %s4 four = *(GLOBAL const %s4 *)(input%d + %s);", type, type, load->index,
+         offset);
+    LINE(&self->printer,
+         "    loaded%d[0] = four.x, loaded%d[1] = four.y, loaded%d[2] = four.z, loaded%d[3] = four.w;", id,
+         id, id, id);
     LINE(&self->printer, "} else {");
-    LINE(&self->printer, "    UNROLL for (int i = 0; i < 3; i++) if (i < count) loaded%d[i] = input%d[%s + i];", id,
+    LINE(&self->printer,
+         "    UNROLL for (int i = 0; i < 3; i++) if (i < count) loaded%d[i] = input%d[%s + i];", id,
          load->index, offset);
     LINE(&self->printer, "}");
 }
@@ -302,7 +311,8 @@ static int cells_of_a_thread(const writer *self) {
 
 gpu_layout write_gpu_source(workspace *space, const compile_request *request, text_buffer *text) {
     number_unit unit = {.has_fma = true,
-                        .has_doubles = !request->device || (request->device->info.abilities & CAN_USE_DOUBLES),
+                        .has_doubles =
+                            !request->device || (request->device->info.abilities & CAN_USE_DOUBLES),
                         .has_remainder = true};
     writer self = {start_printer(space, &dialect, unit, request->lowered, request->numbers, text),
                    request->lowered->signature, .is_aligned = request->is_aligned};
@@ -314,8 +324,8 @@ gpu_layout write_gpu_source(workspace *space, const compile_request *request, te
     self.layout.blocks = divide_up(threads, GPU_BLOCK_THREADS);
     text_print(text, "#define SOFTWARE_DOUBLES %d\n%s\n", !unit.has_doubles, gpu_support_cl);
     print_library(&self.printer);
-    text_print(text, "/* Launch %" PRId64 " blocks of %d threads%s. */\n", self.layout.blocks, GPU_BLOCK_THREADS,
-               self.is_aligned ? ", with every array at a multiple of 16 bytes" : "");
+    text_print(text, "/* Launch %" PRId64 " blocks of %d threads%s. */\n", self.layout.blocks,
+               GPU_BLOCK_THREADS, self.is_aligned ? ", with every array at a multiple of 16 bytes" : "");
     write_parameters(&self);
     write_coordinates(&self, row_threads, threads);
     if (self.cells == WIDE) {

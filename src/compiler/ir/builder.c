@@ -116,7 +116,8 @@ static uint64_t number_bits(const ir_node *node) {
 static bool is_same_operation(const ir_node *a, const ir_node *b) {
     bool same = a->op == b->op && a->type == b->type && a->lanes == b->lanes && a->index == b->index &&
                 a->axis == b->axis && number_bits(a) == number_bits(b) && a->wraps == b->wraps &&
-                a->nonnegative == b->nonnegative && a->is_rounding == b->is_rounding && a->is_rare == b->is_rare && a->callee == b->callee && a->operand_count == b->operand_count &&
+                a->nonnegative == b->nonnegative && a->is_rounding == b->is_rounding &&
+                a->is_rare == b->is_rare && a->callee == b->callee && a->operand_count == b->operand_count &&
                 memcmp(a->steps, b->steps, sizeof a->steps) == 0;
     for (int i = 0; same && i < a->operand_count; i++) {
         same = a->operands[i] == b->operands[i];

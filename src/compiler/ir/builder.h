@@ -75,7 +75,8 @@ void ir_else(ir_builder *self);
 ir_scope *ir_begin_block(ir_builder *self);
 ir_node *ir_begin_loop(ir_builder *self, const ir_node *model); /* For its limit, trips and position. */
 void ir_end(ir_builder *self);
-/* In the first arm of an IF: the variables made in the arm will outlive it. They are undefined in the other. */
+/* In the first arm of an IF: the variables made in the arm will outlive it. They are undefined in the other.
+ */
 void ir_keep_variables(ir_builder *self);
 
 /* Leaves a block that is still open. */

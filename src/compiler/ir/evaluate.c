@@ -15,8 +15,8 @@ int32_t to_int32(double number) {
 
 #define CALL_WITH_1(function) function(a)
 #define CALL_WITH_2(function) function(a, b)
-#define MATH_CASE(constant, name, count) \
-    case constant: \
+#define MATH_CASE(constant, name, count)                                                                     \
+    case constant:                                                                                           \
         return CALL_WITH_##count(name);
 
 static double evaluate_math(ir_math function, double a, double b) {

@@ -247,35 +247,35 @@ static inline bool ir_is_ring_operation(ir_op op) {
 }
 
 static inline const char *ir_type_name(ir_type type) {
-    static const char *const names[IR_TYPE_COUNT] = {[IR_VOID] = "void",   [IR_BOOL] = "bool",
-                                                     [IR_I32] = "i32",     [IR_WHOLE] = "whole",
-                                                     [IR_F32] = "f32",     [IR_F64] = "f64"};
+    static const char *const names[IR_TYPE_COUNT] = {
+        [IR_VOID] = "void",   [IR_BOOL] = "bool", [IR_I32] = "i32",
+        [IR_WHOLE] = "whole", [IR_F32] = "f32",   [IR_F64] = "f64"};
     return names[type];
 }
 
 /* X(its ir_math, its name in JavaScript and in C, its count of operands) */
 #define FOR_EACH_MATH_FUNCTION(X)                                                                            \
-    X(MATH_ACOS, acos, 1) \
-    X(MATH_ACOSH, acosh, 1) \
-    X(MATH_ASIN, asin, 1) \
-    X(MATH_ASINH, asinh, 1) \
-    X(MATH_ATAN, atan, 1) \
-    X(MATH_ATAN2, atan2, 2) \
-    X(MATH_ATANH, atanh, 1) \
-    X(MATH_CBRT, cbrt, 1) \
-    X(MATH_COS, cos, 1) \
-    X(MATH_COSH, cosh, 1) \
-    X(MATH_EXP, exp, 1) \
-    X(MATH_EXPM1, expm1, 1) \
-    X(MATH_HYPOT, hypot, 2) \
-    X(MATH_LOG, log, 1) \
-    X(MATH_LOG10, log10, 1) \
-    X(MATH_LOG1P, log1p, 1) \
-    X(MATH_LOG2, log2, 1) \
-    X(MATH_POW, pow, 2) \
-    X(MATH_SIN, sin, 1) \
-    X(MATH_SINH, sinh, 1) \
-    X(MATH_TAN, tan, 1) \
+    X(MATH_ACOS, acos, 1)                                                                                    \
+    X(MATH_ACOSH, acosh, 1)                                                                                  \
+    X(MATH_ASIN, asin, 1)                                                                                    \
+    X(MATH_ASINH, asinh, 1)                                                                                  \
+    X(MATH_ATAN, atan, 1)                                                                                    \
+    X(MATH_ATAN2, atan2, 2)                                                                                  \
+    X(MATH_ATANH, atanh, 1)                                                                                  \
+    X(MATH_CBRT, cbrt, 1)                                                                                    \
+    X(MATH_COS, cos, 1)                                                                                      \
+    X(MATH_COSH, cosh, 1)                                                                                    \
+    X(MATH_EXP, exp, 1)                                                                                      \
+    X(MATH_EXPM1, expm1, 1)                                                                                  \
+    X(MATH_HYPOT, hypot, 2)                                                                                  \
+    X(MATH_LOG, log, 1)                                                                                      \
+    X(MATH_LOG10, log10, 1)                                                                                  \
+    X(MATH_LOG1P, log1p, 1)                                                                                  \
+    X(MATH_LOG2, log2, 1)                                                                                    \
+    X(MATH_POW, pow, 2)                                                                                      \
+    X(MATH_SIN, sin, 1)                                                                                      \
+    X(MATH_SINH, sinh, 1)                                                                                    \
+    X(MATH_TAN, tan, 1)                                                                                      \
     X(MATH_TANH, tanh, 1)
 
 #define MATH_CONSTANT(constant, name, count) constant,

@@ -174,7 +174,8 @@ static void rewrite_region(ir_rewriter *self, const ir_region *region, const ir_
     }
 }
 
-void ir_start_rewriting(workspace *space, const ir_program *program, const ir_program *model, ir_rewriter *self) {
+void ir_start_rewriting(workspace *space, const ir_program *program, const ir_program *model,
+                        ir_rewriter *self) {
     self->rewrite = self->rewrite ? self->rewrite : ir_copy;
     self->copy_count = self->copy_count ? self->copy_count : 1;
     self->map = NEW(space, ir_node *, (int64_t)program->node_count * self->copy_count);

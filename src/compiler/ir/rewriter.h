@@ -26,7 +26,8 @@ struct ir_rewriter {
      * first copy in which a node has the same value as in `copy`. */
     int copy_count, copy;
     int (*first_equal)(ir_rewriter *self, const ir_node *old, int copy);
-    bool keeps_copies_apart; /* Between branches, each copy's nodes follow the last's instead of alternating. */
+    bool keeps_copies_apart; /* Between branches, each copy's nodes follow the last's instead of alternating.
+                              */
 
     ir_builder ir;
     ir_node **map;
@@ -37,7 +38,8 @@ struct ir_rewriter {
 ir_program *ir_rewrite(workspace *space, const ir_program *program, ir_rewriter *self);
 
 /* The same in three steps, for a pass that picks out nodes to copy. `model` is as for ir_start. */
-void ir_start_rewriting(workspace *space, const ir_program *program, const ir_program *model, ir_rewriter *self);
+void ir_start_rewriting(workspace *space, const ir_program *program, const ir_program *model,
+                        ir_rewriter *self);
 void ir_rewrite_node(ir_rewriter *self, const ir_node *old); /* Of any but a jump. Then comes ir_finish. */
 
 /* What an earlier node has become, in the current copy. */

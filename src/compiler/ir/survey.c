@@ -98,7 +98,8 @@ bool ir_reads_double(const ir_program *program, int input) {
 
 bool ir_has_operation(const ir_region *region, ir_op op) {
     FOR_EACH_NODE(node, region) {
-        if (node->op == op || ir_has_operation(&node->regions[0], op) || ir_has_operation(&node->regions[1], op)) {
+        if (node->op == op || ir_has_operation(&node->regions[0], op) ||
+            ir_has_operation(&node->regions[1], op)) {
             return true;
         }
     }

@@ -1,5 +1,5 @@
-/* Checks a program against the rules of ir.h and the table of operations.h. It runs after every pass, in every
- * build: it costs a small part of a compilation, and a broken program must never give an answer. */
+/* Checks a program against the rules of ir.h and the table of operations.h. It runs after every pass, in
+ * every build: it costs a small part of a compilation, and a broken program must never give an answer. */
 #include "compiler/ir/ir.h"
 
 typedef struct {
@@ -67,7 +67,8 @@ static void verify_load(const verifier *self, const ir_node *load) {
     insist(self, load, load->operand_count == 1 + indices && load->operands[0]->type == IR_BOOL,
            "needs a predicate, and an index for each axis");
     for (int i = 1; i <= indices; i++) {
-        insist(self, load, load->operands[i]->type == IR_I32 && have_one_form(load->operands[i], load->operands[1]),
+        insist(self, load,
+               load->operands[i]->type == IR_I32 && have_one_form(load->operands[i], load->operands[1]),
                "needs indices that are all scalars or all vectors");
     }
 }
@@ -96,7 +97,8 @@ static void verify_phi_values(const verifier *self, const ir_node *source, const
         const ir_node *phi = construct->phis[i];
         insist(self, phi, phi->op == IR_PHI && phi->target == construct && phi->index == i,
                "is not where it says it is");
-        insist(self, source, have_one_form(source->operands[i], phi), "gives a phi another type, or other lanes");
+        insist(self, source, have_one_form(source->operands[i], phi),
+               "gives a phi another type, or other lanes");
     }
 }
 
@@ -104,7 +106,8 @@ static void verify_jump(const verifier *self, const ir_node *jump, const ir_node
     const ir_node *target = jump->target;
     insist(self, jump, is_listed(self, target) && ir_region_count(target) > 0 && self->is_visible[target->id],
            "goes to no construct around it");
-    insist(self, jump, target == owner || target->op == IR_BLOCK, "leaves an inner region for an if or a loop");
+    insist(self, jump, target == owner || target->op == IR_BLOCK,
+           "leaves an inner region for an if or a loop");
     verify_phi_values(self, jump, target);
     self->is_reached[target->id] = true;
 }

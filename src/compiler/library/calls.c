@@ -54,12 +54,12 @@ static ir_node *load_in_software(caller *self, const ir_node *old) {
 /* NULL for an operation that only moves a double, or has none. */
 static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir_node *b) {
     static const char *const names[IR_OP_COUNT] = {
-        [IR_ADD] = "add",           [IR_SUBTRACT] = "subtract",   [IR_MULTIPLY] = "multiply",
-        [IR_DIVIDE] = "divide",     [IR_REMAINDER] = "remainder", [IR_MIN] = "min",
-        [IR_MAX] = "max",           [IR_NEGATE] = "negate",       [IR_ABS] = "abs",
-        [IR_FLOOR] = "floor",       [IR_CEIL] = "ceil",           [IR_TRUNC] = "trunc",
-        [IR_SQRT] = "sqrt",         [IR_LESS] = "isLess",         [IR_LESS_EQUAL] = "isLessOrEqual",
-        [IR_EQUAL] = "isEqual",     [IR_NOT_EQUAL] = "isUnequal", [IR_TO_INT32] = "toInt32",
+        [IR_ADD] = "add",         [IR_SUBTRACT] = "subtract",   [IR_MULTIPLY] = "multiply",
+        [IR_DIVIDE] = "divide",   [IR_REMAINDER] = "remainder", [IR_MIN] = "min",
+        [IR_MAX] = "max",         [IR_NEGATE] = "negate",       [IR_ABS] = "abs",
+        [IR_FLOOR] = "floor",     [IR_CEIL] = "ceil",           [IR_TRUNC] = "trunc",
+        [IR_SQRT] = "sqrt",       [IR_LESS] = "isLess",         [IR_LESS_EQUAL] = "isLessOrEqual",
+        [IR_EQUAL] = "isEqual",   [IR_NOT_EQUAL] = "isUnequal", [IR_TO_INT32] = "toInt32",
         [IR_TO_INDEX] = "toIndex"};
     if (old->op == IR_CONVERT) {
         return convert_in_software(self, a, old->type);
@@ -72,14 +72,16 @@ static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir
         b = convert_in_software(self, b, IR_F64);
         return convert_in_software(self, in_software(self, "remainder", IR_F64, a, b), IR_F32);
     }
-    return names[old->op] && ir_is_double(a->type) ? in_software(self, names[old->op], old->type, a, b) : NULL;
+    return names[old->op] && ir_is_double(a->type) ? in_software(self, names[old->op], old->type, a, b)
+                                                   : NULL;
 }
 
 /* A function in software doubles is thousands of instructions. Unless doubles were asked for, only those are
  * worth it whose results are often whole. */
 static ir_node *math_without_doubles(caller *self, const ir_node *old, ir_node *a, ir_node *b) {
-    static const bool is_often_whole[MATH_COUNT] = {[MATH_POW] = true,   [MATH_EXP] = true,  [MATH_LOG] = true, [MATH_LOG2] = true,
-                                                    [MATH_LOG10] = true, [MATH_CBRT] = true, [MATH_HYPOT] = true};
+    static const bool is_often_whole[MATH_COUNT] = {
+        [MATH_POW] = true,   [MATH_EXP] = true,  [MATH_LOG] = true,  [MATH_LOG2] = true,
+        [MATH_LOG10] = true, [MATH_CBRT] = true, [MATH_HYPOT] = true};
     ir_builder *ir = &self->base.ir;
     ir_node model = *old;
     if (is_often_whole[old->index] || ir->program->signature->precision == PRECISION_DOUBLE) {
@@ -88,7 +90,8 @@ static ir_node *math_without_doubles(caller *self, const ir_node *old, ir_node *
         return call(ir, math_function(self->library, &model), (ir_node *[]){a, b});
     }
     model.type = IR_F32;
-    ir_node *singles[] = {convert_in_software(self, a, IR_F32), b ? convert_in_software(self, b, IR_F32) : NULL};
+    ir_node *singles[] = {convert_in_software(self, a, IR_F32),
+                          b ? convert_in_software(self, b, IR_F32) : NULL};
     return convert_in_software(self, call(ir, math_function(self->library, &model), singles), IR_F64);
 }
 

@@ -17,7 +17,8 @@ typedef struct {
 
 static ir_node *write_out(ir_rewriter *base, const ir_node *old) {
     inliner *self = (inliner *)base;
-    if (old->op != IR_MATH || self->room <= 0 || !(self->depends[old->id] & (DEPENDS_ON_X | DEPENDS_ON_LOOP))) {
+    if (old->op != IR_MATH || self->room <= 0 ||
+        !(self->depends[old->id] & (DEPENDS_ON_X | DEPENDS_ON_LOOP))) {
         return ir_copy(base, old);
     }
     const ir_program **body = &self->bodies[old->index][ir_is_double(old->type)];
@@ -34,7 +35,7 @@ ir_program *inline_math(kernel_library *library, ir_program *program) {
     if (!ir_has_operation(&program->body, IR_MATH)) {
         return program;
     }
-    inliner self = {{write_out}, library, find_dependences(library->space, program).of,
-                    .room = MOST_INLINED_NODES};
+    inliner self = {
+        {write_out}, library, find_dependences(library->space, program).of, .room = MOST_INLINED_NODES};
     return ir_rewrite(library->space, program, &self.base);
 }

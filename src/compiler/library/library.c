@@ -45,7 +45,9 @@ static bool compensates(const kernel_library *library, const ir_node *node, bool
     if (node->type != IR_F32 && !library->unit.has_doubles) {
         return node->index == MATH_LOG10;
     }
-    static const bool needs_low_parts[MATH_COUNT] = {[MATH_POW] = true, [MATH_TAN] = true, [MATH_LOG10] = true, [MATH_ACOSH] = true, [MATH_ASIN] = true, [MATH_ACOS] = true};
+    static const bool needs_low_parts[MATH_COUNT] = {
+        [MATH_POW] = true,   [MATH_TAN] = true,  [MATH_LOG10] = true,
+        [MATH_ACOSH] = true, [MATH_ASIN] = true, [MATH_ACOS] = true};
     return !library->fast_math || needs_low_parts[node->index];
 }
 
@@ -71,16 +73,15 @@ static ir_function describe_math(workspace *space, const ir_node *node) {
     const char *name = node->op == IR_MATH ? ir_math_of(node->index)->name : "remainder";
     ir_type type = node->type == IR_F32 ? IR_F32 : IR_F64;
     return (ir_function){node->is_rare ? workspace_format(space, "%sRarely", name) : name,
-                         .parameters = {type, type},
-                         .result = type,
-                         .parameter_count = node->operand_count,
+                         .parameters = {type, type}, .result = type, .parameter_count = node->operand_count,
                          .is_rare = node->is_rare};
 }
 
 const ir_program *lower_math(kernel_library *library, const ir_node *node) {
     workspace *space = library->space;
     if (!library->math) {
-        const char *text = workspace_format(space, "%s%s%s%s", math_pairs_js, math_exponentials_js, math_angles_js, math_remainder_js);
+        const char *text = workspace_format(space, "%s%s%s%s", math_pairs_js, math_exponentials_js,
+                                            math_angles_js, math_remainder_js);
         library->math = parse_source(space, (source_file){"Ridge's math library", text});
     }
     ir_function function = describe_math(space, node);
@@ -121,5 +122,6 @@ const ir_program *doubles_function(kernel_library *library, const ir_function *w
         library->doubles = parse_source(space, (source_file){"software_doubles.js", software_doubles_js});
     }
     return known ? known
-                 : add_compiled(library, lower_from(space, library->doubles, &signature, keep(space, wanted)), 1);
+                 : add_compiled(library, lower_from(space, library->doubles, &signature, keep(space, wanted)),
+                                1);
 }

@@ -18,7 +18,7 @@ typedef struct {
     number_unit unit;
     bool fast_math;
     struct library_source *math, *doubles; /* Parsed when first needed. */
-    const ir_program **functions; /* By their index. Each comes after those that it calls. */
+    const ir_program **functions;          /* By their index. Each comes after those that it calls. */
     int function_count;
 } kernel_library;
 

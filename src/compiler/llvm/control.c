@@ -152,8 +152,9 @@ static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
 }
 
 static void add_flag(const emitter *self, LLVMValueRef function, const char *name) {
-    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(self->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
+    LLVMAddAttributeAtIndex(
+        function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+        LLVMCreateEnumAttribute(self->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
 }
 
 /* A `memory` of 0 is none, which with the other flags lets LLVM hoist a call. */
@@ -173,7 +174,8 @@ static LLVMValueRef library_function(const emitter *self, const ir_program *call
                                LLVMFunctionType(type_of(self, about->result, callee->lanes), parameters,
                                                 (unsigned)about->parameter_count, false));
     LLVMSetLinkage(function, LLVMInternalLinkage);
-    const char *const flags[] = {"memory", "nounwind", "willreturn", about->is_rare ? "cold" : "speculatable"};
+    const char *const flags[] = {"memory", "nounwind", "willreturn",
+                                 about->is_rare ? "cold" : "speculatable"};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         add_flag(self, function, flags[i]);
     }

@@ -99,10 +99,9 @@ static LLVMTargetMachineRef create_machine(native_module *module, bool is_heavy)
     char *message = NULL;
     bool failed = LLVMGetTargetFromTriple(triple, &target, &message);
     if (check_message(module, failed, message)) {
-        machine = LLVMCreateTargetMachine(target, triple, module->is_host_best ? host : lesser,
-                                          module->is_host_best ? features : "",
-                                          is_heavy ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault,
-                                          LLVMRelocPIC, LLVMCodeModelSmall);
+        machine = LLVMCreateTargetMachine(
+            target, triple, module->is_host_best ? host : lesser, module->is_host_best ? features : "",
+            is_heavy ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
     }
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(host);
@@ -131,7 +130,7 @@ static bool begin_build(build *self) {
     pthread_once(&once, start_llvm);
     LLVMContextRef context = LLVMContextCreate();
     self->code = (emitter){module, context, LLVMModuleCreateWithNameInContext("kernel", context),
-                     LLVMCreateBuilderInContext(context)};
+                           LLVMCreateBuilderInContext(context)};
     self->machine = create_machine(module, self->is_heavy);
     if (!self->machine) {
         return false;
@@ -167,7 +166,8 @@ static void finish_build(void *job) {
     char *message = NULL;
     LLVMMemoryBufferRef buffer = NULL;
     bool failed = LLVMTargetMachineEmitToMemoryBuffer(
-        self->machine, self->code.module, self->wanted == MAKE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer);
+        self->machine, self->code.module, self->wanted == MAKE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile,
+        &message, &buffer);
     self->product = check_message(&self->module, failed, message) ? buffer : NULL;
 }
 

@@ -20,8 +20,9 @@ static LLVMTypeRef element_type(const emitter *self, ridge_dtype dtype) {
     static const int bits[] = {
         [RIDGE_BOOL] = 8,   [RIDGE_INT8] = 8,    [RIDGE_UINT8] = 8,  [RIDGE_INT16] = 16, [RIDGE_UINT16] = 16,
         [RIDGE_INT32] = 32, [RIDGE_UINT32] = 32, [RIDGE_INT64] = 64, [RIDGE_UINT64] = 64};
-    return dtype == RIDGE_FLOAT32 || dtype == RIDGE_FLOAT64 ? type_of(self, dtype == RIDGE_FLOAT32 ? IR_F32 : IR_F64, 1)
-                                  : integer_type(self, bits[dtype]);
+    return dtype == RIDGE_FLOAT32 || dtype == RIDGE_FLOAT64
+               ? type_of(self, dtype == RIDGE_FLOAT32 ? IR_F32 : IR_F64, 1)
+               : integer_type(self, bits[dtype]);
 }
 
 static LLVMValueRef wide_constant(const emitter *self, int64_t number) {
@@ -103,8 +104,7 @@ static LLVMValueRef gathered_offsets(const emitter *self, const ir_node *node, i
     LLVMTypeRef scalar = integer_type(self, count <= INT32_MAX ? 32 : 64);
     LLVMValueRef offsets = LLVMConstNull(with_lanes(scalar, lanes));
     for (int axis = 0; axis < input->rank; axis++) {
-        LLVMValueRef extent =
-            splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), lanes);
+        LLVMValueRef extent = splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), lanes);
         LLVMValueRef index = LLVMBuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]),
                                                     LLVMTypeOf(offsets), "");
         offsets = LLVMBuildAdd(self->builder, LLVMBuildMul(self->builder, offsets, extent, ""), index, "");
@@ -223,12 +223,14 @@ static void find_lanes(const emitter *self, const ir_node *node, int lanes, LLVM
     LLVMTypeRef element = element_type(self, self->program->signature->inputs[node->index].dtype);
     const ir_node *predicate = node->operands[0];
     LLVMValueRef offsets = node->operands[1]->lanes > 1 ? gathered_offsets(self, node, lanes) : NULL;
-    strided_place place = offsets ? (strided_place){self->arrays[node->index]} : find_strided(self, node, element);
+    strided_place place =
+        offsets ? (strided_place){self->arrays[node->index]} : find_strided(self, node, element);
     for (int lane = 0; lane < lanes; lane++) {
         LLVMValueRef number = constant(self, IR_I32, 1, lane);
-        addresses[lane] = element_address(self, element, place.address,
-                                          offsets ? LLVMBuildExtractElement(self->builder, offsets, number, "")
-                                                  : wide_constant(self, lane * place.stride));
+        addresses[lane] =
+            element_address(self, element, place.address,
+                            offsets ? LLVMBuildExtractElement(self->builder, offsets, number, "")
+                                    : wide_constant(self, lane * place.stride));
         if (!ir_is_constant(predicate, 1)) {
             LLVMValueRef holds = value_of(self, predicate);
             holds = predicate->lanes > 1 ? LLVMBuildExtractElement(self->builder, holds, number, "") : holds;
@@ -237,8 +239,10 @@ static void find_lanes(const emitter *self, const ir_node *node, int lanes, LLVM
     }
 }
 
-/* In each group of `run` elements, takes blocks of `block` in turn from the first or second halves of both. */
-static LLVMValueRef unpack(const emitter *self, LLVMValueRef a, LLVMValueRef b, int run, int block, int half) {
+/* In each group of `run` elements, takes blocks of `block` in turn from the first or second halves of both.
+ */
+static LLVMValueRef unpack(const emitter *self, LLVMValueRef a, LLVMValueRef b, int run, int block,
+                           int half) {
     int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(a));
     int order[MAX_ELEMENTS];
     for (int i = 0; i < lanes; i++) {
@@ -248,7 +252,8 @@ static LLVMValueRef unpack(const emitter *self, LLVMValueRef a, LLVMValueRef b, 
     return shuffle(self, a, b, order, lanes);
 }
 
-/* Shuffles across 16 bytes are slow, so the loads do that part: vector n has the runs of lanes n, n + 4 and so on. */
+/* Shuffles across 16 bytes are slow, so the loads do that part: vector n has the runs of lanes n, n + 4 and
+ * so on. */
 static LLVMValueRef load_runs(const emitter *self, const ir_node *node) {
     int run = ir_run_length(node->type);
     int lanes = node->lanes / run;
@@ -265,8 +270,9 @@ static LLVMValueRef load_runs(const emitter *self, const ir_node *node) {
     LLVMValueRef columns[RUN_BYTES / 4];
     for (int column = 0; column < run; column++) {
         LLVMValueRef first = unpack(self, rows[0], rows[1], run, 1, column / (run / 2));
-        columns[column] =
-            run == 2 ? first : unpack(self, first, unpack(self, rows[2], rows[3], run, 1, column / 2), run, 2, column % 2);
+        columns[column] = run == 2 ? first
+                                   : unpack(self, first, unpack(self, rows[2], rows[3], run, 1, column / 2),
+                                            run, 2, column % 2);
     }
     return concatenate(self, columns, run);
 }
@@ -277,7 +283,8 @@ static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
     LLVMValueRef loaded =
         node->operands[1]->lanes > 1 ? gather_input(self, node, element) : load_strided(self, node, element);
     LLVMTypeRef type = type_of(self, node->type, node->lanes);
-    bool is_signed = dtype == RIDGE_INT8 || dtype == RIDGE_INT16 || dtype == RIDGE_INT32 || dtype == RIDGE_INT64;
+    bool is_signed =
+        dtype == RIDGE_INT8 || dtype == RIDGE_INT16 || dtype == RIDGE_INT32 || dtype == RIDGE_INT64;
     if (node->type == IR_WHOLE) {
         return LLVMBuildCast(self->builder, is_signed ? LLVMSIToFP : LLVMUIToFP, loaded, type, "");
     }

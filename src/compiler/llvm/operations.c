@@ -60,8 +60,8 @@ static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLV
     return phi;
 }
 
-/* x86's minimum gives its second operand for NaN and for equal zeros. Taken both ways round, the bits of the two
- * make JavaScript's, in half the instructions that LLVM would use. */
+/* x86's minimum gives its second operand for NaN and for equal zeros. Taken both ways round, the bits of the
+ * two make JavaScript's, in half the instructions that LLVM would use. */
 static LLVMValueRef x86_extreme(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
     LLVMTypeRef bits = with_lanes(integer_type(self, node->type == IR_F32 ? 32 : 64), node->lanes);
@@ -69,28 +69,30 @@ static LLVMValueRef x86_extreme(const emitter *self, const ir_node *node, LLVMVa
         a = LLVMBuildFNeg(builder, a, "");
         b = LLVMBuildFNeg(builder, b, "");
     }
-    LLVMValueRef both = LLVMBuildOr(builder, LLVMBuildBitCast(builder, choose(self, is_less(self, a, b), a, b), bits, ""),
-                                    LLVMBuildBitCast(builder, choose(self, is_less(self, b, a), b, a), bits, ""), "");
+    LLVMValueRef both =
+        LLVMBuildOr(builder, LLVMBuildBitCast(builder, choose(self, is_less(self, a, b), a, b), bits, ""),
+                    LLVMBuildBitCast(builder, choose(self, is_less(self, b, a), b, a), bits, ""), "");
     LLVMValueRef least = LLVMBuildBitCast(builder, both, LLVMTypeOf(a), "");
     return node->op == IR_MAX ? LLVMBuildFNeg(builder, least, "") : least;
 }
 
 static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
     static const char *const intrinsics[IR_OP_COUNT] = {
-        [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum", [IR_ABS] = "llvm.fabs",
-        [IR_FLOOR] = "llvm.floor", [IR_CEIL] = "llvm.ceil",   [IR_TRUNC] = "llvm.trunc",
+        [IR_MIN] = "llvm.minimum", [IR_MAX] = "llvm.maximum",     [IR_ABS] = "llvm.fabs",
+        [IR_FLOOR] = "llvm.floor", [IR_CEIL] = "llvm.ceil",       [IR_TRUNC] = "llvm.trunc",
         [IR_SQRT] = "llvm.sqrt",   [IR_MULTIPLY_ADD] = "llvm.fma"};
     static const LLVMOpcode opcodes[IR_OP_COUNT] = {
         [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
     if (opcodes[node->op]) {
         return LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], "");
     }
-    if ((node->op == IR_MIN || node->op == IR_MAX) && has_avx(self) && !LLVMIsConstant(operands[0]) && !LLVMIsConstant(operands[1])) {
+    if ((node->op == IR_MIN || node->op == IR_MAX) && has_avx(self) && !LLVMIsConstant(operands[0]) &&
+        !LLVMIsConstant(operands[1])) {
         return x86_extreme(self, node, operands[0], operands[1]);
     }
     if (intrinsics[node->op]) {
-        return call_intrinsic(self, intrinsics[node->op], (LLVMTypeRef[]){LLVMTypeOf(operands[0])}, 1, operands,
-                              node->operand_count);
+        return call_intrinsic(self, intrinsics[node->op], (LLVMTypeRef[]){LLVMTypeOf(operands[0])}, 1,
+                              operands, node->operand_count);
     }
     switch (node->op) {
     case IR_REMAINDER:
@@ -159,14 +161,14 @@ static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVM
 
 static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     static const LLVMOpcode opcodes[IR_OP_COUNT] = {[IR_ADD] = LLVMAdd,
-                                         [IR_SUBTRACT] = LLVMSub,
-                                         [IR_MULTIPLY] = LLVMMul,
-                                         [IR_AND] = LLVMAnd,
-                                         [IR_OR] = LLVMOr,
-                                         [IR_XOR] = LLVMXor,
-                                         [IR_SHIFT_LEFT] = LLVMShl,
-                                         [IR_SHIFT_RIGHT] = LLVMAShr,
-                                         [IR_SHIFT_RIGHT_UNSIGNED] = LLVMLShr};
+                                                    [IR_SUBTRACT] = LLVMSub,
+                                                    [IR_MULTIPLY] = LLVMMul,
+                                                    [IR_AND] = LLVMAnd,
+                                                    [IR_OR] = LLVMOr,
+                                                    [IR_XOR] = LLVMXor,
+                                                    [IR_SHIFT_LEFT] = LLVMShl,
+                                                    [IR_SHIFT_RIGHT] = LLVMAShr,
+                                                    [IR_SHIFT_RIGHT_UNSIGNED] = LLVMLShr};
     switch (node->op) {
     case IR_DIVIDE:
     case IR_REMAINDER:
@@ -227,8 +229,9 @@ static LLVMValueRef emit_to_index(const emitter *self, const ir_node *node, LLVM
     }
     LLVMValueRef parts[MAX_ELEMENTS];
     for (int part = 0; part < node->lanes / lanes; part++) {
-        parts[part] = call_intrinsic(self, type == IR_F32 ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.avx.cvtt.pd2dq.256", NULL, 0,
-                                     (LLVMValueRef[]){part_of(self, a, part, lanes)}, 1);
+        parts[part] = call_intrinsic(
+            self, type == IR_F32 ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.avx.cvtt.pd2dq.256", NULL, 0,
+            (LLVMValueRef[]){part_of(self, a, part, lanes)}, 1);
     }
     return concatenate(self, parts, node->lanes / lanes);
 }
@@ -249,8 +252,15 @@ static LLVMValueRef emit_to_int32(const emitter *self, const ir_node *node, LLVM
 
 static LLVMValueRef emit_comparison(const emitter *self, const ir_node *node, LLVMValueRef a,
                                     LLVMValueRef b) {
-    static const LLVMIntPredicate of_integers[IR_OP_COUNT] = {[IR_LESS] = LLVMIntSLT, [IR_LESS_EQUAL] = LLVMIntSLE, [IR_EQUAL] = LLVMIntEQ, [IR_NOT_EQUAL] = LLVMIntNE, [IR_BELOW] = LLVMIntULT};
-    static const LLVMRealPredicate of_floats[IR_OP_COUNT] = {[IR_LESS] = LLVMRealOLT, [IR_LESS_EQUAL] = LLVMRealOLE, [IR_EQUAL] = LLVMRealOEQ, [IR_NOT_EQUAL] = LLVMRealUNE};
+    static const LLVMIntPredicate of_integers[IR_OP_COUNT] = {[IR_LESS] = LLVMIntSLT,
+                                                              [IR_LESS_EQUAL] = LLVMIntSLE,
+                                                              [IR_EQUAL] = LLVMIntEQ,
+                                                              [IR_NOT_EQUAL] = LLVMIntNE,
+                                                              [IR_BELOW] = LLVMIntULT};
+    static const LLVMRealPredicate of_floats[IR_OP_COUNT] = {[IR_LESS] = LLVMRealOLT,
+                                                             [IR_LESS_EQUAL] = LLVMRealOLE,
+                                                             [IR_EQUAL] = LLVMRealOEQ,
+                                                             [IR_NOT_EQUAL] = LLVMRealUNE};
     if (!of_integers[node->op]) {
         return unknown_operation(self, node);
     }
@@ -270,11 +280,13 @@ static LLVMValueRef emit_word(const emitter *self, const ir_node *node, LLVMValu
                             type_of(self, IR_I32, node->lanes), "");
 }
 
-static LLVMValueRef emit_from_words(const emitter *self, const ir_node *node, LLVMValueRef high, LLVMValueRef low) {
+static LLVMValueRef emit_from_words(const emitter *self, const ir_node *node, LLVMValueRef high,
+                                    LLVMValueRef low) {
     LLVMTypeRef vector = LLVMVectorType(integer_type(self, 32), (unsigned)node->lanes);
     LLVMValueRef words[] = {LLVMBuildBitCast(self->builder, low, vector, ""),
                             LLVMBuildBitCast(self->builder, high, vector, "")};
-    return LLVMBuildBitCast(self->builder, interleave(self, words, 2), type_of(self, IR_F64, node->lanes), "");
+    return LLVMBuildBitCast(self->builder, interleave(self, words, 2), type_of(self, IR_F64, node->lanes),
+                            "");
 }
 
 LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {

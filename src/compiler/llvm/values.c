@@ -5,8 +5,9 @@
 #include <string.h>
 
 LLVMValueRef unknown_operation(const emitter *self, const ir_node *node) {
-    snprintf(self->options->error, sizeof self->options->error, "there is no code for the operation '%s' of %s",
-             ir_operation_of(node->op)->name, ir_type_name(node->type));
+    snprintf(self->options->error, sizeof self->options->error,
+             "there is no code for the operation '%s' of %s", ir_operation_of(node->op)->name,
+             ir_type_name(node->type));
     return LLVMGetPoison(type_of(self, node->type, node->lanes));
 }
 

@@ -108,7 +108,8 @@ static value read_input(lowering *self, const array_view *view) {
         return number_value(ir_binary(ir, IR_NOT_EQUAL, element, ir_integer(ir, 0)));
     }
     element = dtype == RIDGE_UINT32 ? ir_unary(ir, IR_UNSIGNED, element) : element;
-    return number_value(ir_convert(ir, element, dtype_is_float(dtype) ? ir_real_type(self->signature) : IR_WHOLE));
+    return number_value(
+        ir_convert(ir, element, dtype_is_float(dtype) ? ir_real_type(self->signature) : IR_WHOLE));
 }
 
 /* Where the view starts in its storage. */
@@ -263,7 +264,7 @@ static void share(lowering *self, storage *array, const syntax *where) {
 }
 
 void copy_elements(lowering *self, const array_view *to, value from, const array_shape *shape,
-                          const syntax *where) {
+                   const syntax *where) {
     ir_builder *ir = self->ir;
     if (from.kind == VALUE_ARRAY && from.view->storage && !from.view->is_temporary) {
         share(self, from.view->storage, where);
@@ -396,7 +397,9 @@ void assign_element(lowering *self, const array_view *view, ir_node *index, valu
 value name_value(lowering *self, value any, const symbol *name, const syntax *where) {
     fact *about_copy = next_fact(self); /* Even for a number, which the next walk may find to be an array. */
     if (any.kind != VALUE_ARRAY) {
-        return any.kind == VALUE_NUMBER ? (value){VALUE_NUMBER, 0, any.may_be_boolean, any.number, .defined = any.defined} : any;
+        return any.kind == VALUE_NUMBER
+                   ? (value){VALUE_NUMBER, 0, any.may_be_boolean, any.number, .defined = any.defined}
+                   : any;
     }
     const array_view *view = any.view;
     bool needs_copy = view->storage

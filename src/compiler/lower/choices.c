@@ -1,5 +1,5 @@
-/* The operators that choose between operands: `&&`, `||`, `??` and `?:`. Minifiers turn every `if` into one of
- * them, so they are lowered by what is wanted of them: a value, a truth or only their effects. */
+/* The operators that choose between operands: `&&`, `||`, `??` and `?:`. Minifiers turn every `if` into one
+ * of them, so they are lowered by what is wanted of them: a value, a truth or only their effects. */
 #include "compiler/lower/lowering.h"
 
 #include <string.h>
@@ -101,7 +101,8 @@ static value select_value(lowering *self, ir_node *condition, value a, value b, 
         field *fields = NEW(self->space, field, a.index);
         for (int i = 0; i < a.index; i++) {
             value other = find_field(b, a.fields[i].name)->value;
-            fields[i] = (field){a.fields[i].name, select_value(self, condition, a.fields[i].value, other, where)};
+            fields[i] =
+                (field){a.fields[i].name, select_value(self, condition, a.fields[i].value, other, where)};
         }
         return object_value(fields, a.index);
     }
@@ -151,8 +152,9 @@ void lower_effects(lowering *self, const syntax *node) {
     enter_node(self, node);
     if (is_logical(node)) {
         begin_right_operand(self, node,
-                            node->operation == OPERATOR_NULLISH ? test_left(self, node, lower_left_operand(self, node))
-                                                                : lower_condition(self, node->first));
+                            node->operation == OPERATOR_NULLISH
+                                ? test_left(self, node, lower_left_operand(self, node))
+                                : lower_condition(self, node->first));
         lower_effects(self, node->second);
         ir_end(self->ir);
     } else if (node->kind == SYNTAX_CONDITIONAL) {

@@ -217,7 +217,8 @@ static value lower_call(lowering *self, const syntax *node) {
     if (function.kind == VALUE_INTRINSIC) {
         return call_intrinsic(self, function.intrinsic, arguments, count, node);
     }
-    if (function.kind != VALUE_BUILT_IN || function.index == BUILT_IN_THIS || function.index == BUILT_IN_MATH) {
+    if (function.kind != VALUE_BUILT_IN || function.index == BUILT_IN_THIS ||
+        function.index == BUILT_IN_MATH) {
         refuse(self->space, node->position, "this calls %s, which is not a function",
                describe_value(function));
     }
@@ -252,7 +253,8 @@ static value lower_binary(lowering *self, const syntax *node) {
     if (is_short_circuit(node->operation)) {
         return lower_logical(self, node, lower_left_operand(self, node), NULL);
     }
-    bool is_equality = node->operation == OPERATOR_EQUAL || node->operation == OPERATOR_NOT_EQUAL || node->operation == OPERATOR_IDENTICAL || node->operation == OPERATOR_NOT_IDENTICAL;
+    bool is_equality = node->operation == OPERATOR_EQUAL || node->operation == OPERATOR_NOT_EQUAL ||
+                       node->operation == OPERATOR_IDENTICAL || node->operation == OPERATOR_NOT_IDENTICAL;
     if (is_equality && (is_null(node->first) || is_null(node->second))) {
         return compare_with_null(self, node);
     }

@@ -1,5 +1,5 @@
-/* Writing past the end of an array. JavaScript grows the array; here its room is fixed, so the walk is repeated
- * with as much room as ranges prove enough. Any other such write ends the call, rather than be lost.
+/* Writing past the end of an array. JavaScript grows the array; here its room is fixed, so the walk is
+ * repeated with as much room as ranges prove enough. Any other such write ends the call, rather than be lost.
  *
  * Ranges may overestimate, and more room changes the shape of a result. So an array that does not start empty
  * grows only for a write that is sure to be past its first length. */
@@ -17,7 +17,8 @@ typedef struct risky_write {
 array_shape grown_shape(const fact *about, array_shape first) {
     const array_shape *row = &about->grown_row;
     array_shape shape =
-        row->rank > 0 ? (array_shape){row->rank + 1, {0, row->extents[0], row->extents[1], row->extents[2]}} : first;
+        row->rank > 0 ? (array_shape){row->rank + 1, {0, row->extents[0], row->extents[1], row->extents[2]}}
+                      : first;
     shape.extents[0] = max_i64(first.extents[0], about->grown_length);
     return shape;
 }
@@ -90,7 +91,8 @@ void grow_by_ranges(lowering *self, const ir_program *program) {
         range index = write->index->op == IR_CONSTANT ? range_of_number(write->index->number)
                                                       : ranges[write->is_inside->id].operands[0];
         bool starts_empty = write->array->first_length == 0;
-        if (!ranges[write->check->id].is_reached || (!starts_empty && index.low < write->array->first_length)) {
+        if (!ranges[write->check->id].is_reached ||
+            (!starts_empty && index.low < write->array->first_length)) {
             continue;
         }
         if (index.high < MAX_LOCAL_ELEMENTS) {

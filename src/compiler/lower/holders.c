@@ -43,15 +43,16 @@ holder new_holder(lowering *self) {
 static void learn_shape(lowering *self, holder *spot, const array_shape *shape) {
     spot->fact->shape = *shape;
     spot->storage = NEW(self->space, storage, 1);
-    *spot->storage = (storage){spot->fact, spot->fact->type, (int)shape_elements(shape),
-                                .local = 0,  .is_holder = true, .created_at = spot->created_at};
+    *spot->storage = (storage){spot->fact, spot->fact->type,  (int)shape_elements(shape),
+                               .local = 0, .is_holder = true, .created_at = spot->created_at};
     self->known->has_changed = self->known->has_stand_ins = true;
 }
 
 void store_holder(lowering *self, holder *spot, value any, const syntax *where) {
     if (self->tree->asks_for_undefined) {
         bool is_known = any.defined && any.defined->op != IR_UNDEFINED;
-        ir_set(self->ir, spot->defined, is_known ? any.defined : ir_boolean(self->ir, any.kind != VALUE_UNDEFINED));
+        ir_set(self->ir, spot->defined,
+               is_known ? any.defined : ir_boolean(self->ir, any.kind != VALUE_UNDEFINED));
     }
     if (any.kind == VALUE_UNDEFINED) {
         if (!spot->storage) {
@@ -88,7 +89,7 @@ void store_holder(lowering *self, holder *spot, value any, const syntax *where) 
 
 value load_holder(lowering *self, const holder *spot) {
     value loaded = spot->storage ? whole_array(self, spot->storage, false)
-                                  : read_as_known(self, spot->fact, ir_get(self->ir, spot->variable));
+                                 : read_as_known(self, spot->fact, ir_get(self->ir, spot->variable));
     loaded.defined = self->tree->asks_for_undefined ? ir_get(self->ir, spot->defined) : NULL;
     return loaded;
 }

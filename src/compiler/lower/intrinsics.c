@@ -10,19 +10,20 @@ typedef struct {
     double number;
 } named_number;
 
-static const named_number math_constants[] = {
-    {"E", M_E},   {"LN10", M_LN10},       {"LN2", M_LN2},     {"LOG10E", M_LOG10E}, {"LOG2E", M_LOG2E},
-    {"PI", M_PI}, {"SQRT1_2", M_SQRT1_2}, {"SQRT2", M_SQRT2}, {0}};
+static const named_number math_constants[] = {{"E", M_E},
+                                              {"LN10", M_LN10},
+                                              {"LN2", M_LN2},
+                                              {"LOG10E", M_LOG10E},
+                                              {"LOG2E", M_LOG2E},
+                                              {"PI", M_PI},
+                                              {"SQRT1_2", M_SQRT1_2},
+                                              {"SQRT2", M_SQRT2},
+                                              {0}};
 
-static const named_number number_constants[] = {{"EPSILON", DBL_EPSILON},
-                                                {"MAX_SAFE_INTEGER", 0x1p53 - 1},
-                                                {"MAX_VALUE", DBL_MAX},
-                                                {"MIN_SAFE_INTEGER", 1 - 0x1p53},
-                                                {"MIN_VALUE", DBL_TRUE_MIN},
-                                                {"NaN", NAN},
-                                                {"NEGATIVE_INFINITY", -INFINITY},
-                                                {"POSITIVE_INFINITY", INFINITY},
-                                                {0}};
+static const named_number number_constants[] = {
+    {"EPSILON", DBL_EPSILON},         {"MAX_SAFE_INTEGER", 0x1p53 - 1}, {"MAX_VALUE", DBL_MAX},
+    {"MIN_SAFE_INTEGER", 1 - 0x1p53}, {"MIN_VALUE", DBL_TRUE_MIN},      {"NaN", NAN},
+    {"NEGATIVE_INFINITY", -INFINITY}, {"POSITIVE_INFINITY", INFINITY},  {0}};
 
 static const struct {
     const char *name;

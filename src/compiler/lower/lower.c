@@ -191,7 +191,9 @@ static void call_function(lowering *self, const ir_function *function) {
     value arguments[MAX_PARAMETERS];
     for (int i = 0; i < function->parameter_count; i++) {
         ir_node *given = ir_leaf(self->ir, IR_PARAMETER, function->parameters[i], i, 0);
-        ir_type type = given->type == IR_I32 ? IR_WHOLE : given->type == IR_F32 ? ir_real_type(self->signature) : IR_F64;
+        ir_type type = given->type == IR_I32   ? IR_WHOLE
+                       : given->type == IR_F32 ? ir_real_type(self->signature)
+                                               : IR_F64;
         arguments[i] = number_value(ir_convert(self->ir, given, type));
     }
     value result = call_helper(self, definition, arguments, function->parameter_count, definition);
@@ -211,10 +213,17 @@ typedef struct {
 static void walk(workspace *space, void *argument) {
     lowering_job *job = argument;
     ir_builder ir;
-    ir_start(&ir, space, &(ir_program){job->signature, job->function, .lanes = 1, .vectors = 1, .rows = 1}, false);
+    ir_start(&ir, space, &(ir_program){job->signature, job->function, .lanes = 1, .vectors = 1, .rows = 1},
+             false);
     ir.node_limit = MAX_OPERATIONS;
-    lowering self = {space, job->signature, job->tree, job->function != NULL, &job->known, &ir,
-                     NEW(space, binding, job->tree->symbol_count), .coming_fact = &job->known.facts};
+    lowering self = {space,
+                     job->signature,
+                     job->tree,
+                     job->function != NULL,
+                     &job->known,
+                     &ir,
+                     NEW(space, binding, job->tree->symbol_count),
+                     .coming_fact = &job->known.facts};
     const syntax *file = job->tree->file;
     if (!job->function) {
         start_results(&self);

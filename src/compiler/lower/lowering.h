@@ -22,7 +22,8 @@ typedef struct fact {
     ir_type type; /* The widest so far of IR_BOOL, IR_WHOLE and the float type. */
     bool has_boolean;
     array_shape shape;
-    /* Of an array that is written past its end: the length that it needs, and if it starts empty, its rows. */
+    /* Of an array that is written past its end: the length that it needs, and if it starts empty, its rows.
+     */
     int64_t grown_length;
     array_shape grown_row;
     struct fact *next;

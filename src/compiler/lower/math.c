@@ -1,5 +1,6 @@
-/* Math, and the tests of numbers. What C's library lacks or defines differently is built from simpler operations here, once for all
- * targets. That includes Math.random, which is why it gives the same numbers on every device. */
+/* Math, and the tests of numbers. What C's library lacks or defines differently is built from simpler
+ * operations here, once for all targets. That includes Math.random, which is why it gives the same numbers on
+ * every device. */
 #include "compiler/lower/lowering.h"
 
 #include <math.h>
@@ -50,7 +51,8 @@ static ir_node *math_round(const intrinsic_call *call) {
         return number;
     }
     number = quotient ? quotient : number;
-    ir_node *rounded = call->callee->op ? ir_unary(call->ir, call->callee->op, number) : round_half_up(call->ir, number);
+    ir_node *rounded =
+        call->callee->op ? ir_unary(call->ir, call->callee->op, number) : round_half_up(call->ir, number);
     bool is_exact = quotient || call->lowering->signature->precision == PRECISION_MIXED;
     return is_exact ? ir_convert(call->ir, rounded, IR_WHOLE) : rounded;
 }
@@ -92,7 +94,10 @@ static ir_node *math_hypot(const intrinsic_call *call) {
 
 static ir_node *math_fround(const intrinsic_call *call) {
     ir_node *number = number_argument(call, 0);
-    ir_node *rounded = number->type == IR_F32 ? number : ir_add(call->ir, &(ir_node){IR_CONVERT, IR_F32, 1, .is_rounding = true}, &number, 1);
+    ir_node *rounded =
+        number->type == IR_F32
+            ? number
+            : ir_add(call->ir, &(ir_node){IR_CONVERT, IR_F32, 1, .is_rounding = true}, &number, 1);
     return ir_convert(call->ir, rounded, ir_real_type(call->lowering->signature));
 }
 

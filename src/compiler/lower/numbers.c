@@ -16,7 +16,8 @@ value whole_value(lowering *self, double number) {
 /* By its value, not its spelling: a minifier turns 2.0 into 2. */
 value literal_value(lowering *self, double number) {
     bool is_whole = !isfinite(number) || number == trunc(number);
-    return number_value(ir_constant(self->ir, is_whole ? IR_WHOLE : ir_real_type(self->signature), 1, number));
+    return number_value(
+        ir_constant(self->ir, is_whole ? IR_WHOLE : ir_real_type(self->signature), 1, number));
 }
 
 value integer_value(lowering *self, ir_node *integer) {

@@ -1,7 +1,8 @@
 /* The `auto` precision. The kernel has been lowered in doubles. Those that lead to an index, a bit operator,
  * `%`, a rounding function or a test of equality stay so, and the rest become float32.
  *
- * A comparison of order ends the trail. Otherwise any loop whose count reaches an index would be in doubles. */
+ * A comparison of order ends the trail. Otherwise any loop whose count reaches an index would be in doubles.
+ */
 #include "compiler/lower/lowering.h"
 
 #include "compiler/ir/rewriter.h"
@@ -71,7 +72,8 @@ static void relax_arrays(ir_rewriter *base) {
     ir_array *locals = NEW(base->ir.space, ir_array, program->local_count);
     for (int i = 0; i < program->local_count; i++) {
         locals[i] = program->locals[i];
-        locals[i].type = locals[i].type == IR_F64 && !((relaxer *)base)->is_exact_array[i] ? IR_F32 : locals[i].type;
+        locals[i].type =
+            locals[i].type == IR_F64 && !((relaxer *)base)->is_exact_array[i] ? IR_F32 : locals[i].type;
     }
     program->locals = locals;
     base->ir.simplifies = false; /* The interpreter runs this program, and is the check on simplifying. */
@@ -94,7 +96,8 @@ static bool is_done_in_doubles(relaxer *self, const ir_node *old) {
         is_exact[i] = operands[i]->op != IR_CONSTANT && operands[i]->type == IR_F64;
     }
     if (ir_is_comparison(old)) {
-        return needs_exact_operands(old) || is_exact[0] || is_exact[1] || is_whole(operands[0]) || is_whole(operands[1]);
+        return needs_exact_operands(old) || is_exact[0] || is_exact[1] || is_whole(operands[0]) ||
+               is_whole(operands[1]);
     }
     if (old->op == IR_DIVIDE) {
         return is_whole(operands[0]) && is_whole(operands[1]);

@@ -118,7 +118,8 @@ static value returned_value(lowering *self, const syntax *given) {
     return given ? lower_expression(self, given) : (value){VALUE_UNDEFINED};
 }
 
-/* Whether a choice may give something that no variable could hold. Minifiers make these of several returns. */
+/* Whether a choice may give something that no variable could hold. Minifiers make these of several returns.
+ */
 static bool gives_object_or_nothing(const syntax *node) {
     if (node->kind == SYNTAX_CONDITIONAL) {
         return gives_object_or_nothing(node->second) || gives_object_or_nothing(node->third);

@@ -39,7 +39,8 @@ static kernel_plan plan_for(kernel_library *library, const compile_request *requ
     return plan;
 }
 
-static native_module module_for(const kernel_plan *plan, const kernel_library *library, const compile_request *request) {
+static native_module module_for(const kernel_plan *plan, const kernel_library *library,
+                                const compile_request *request) {
     const kernel_target *target = instruction_set(request);
     int64_t bytes = 0;
     for (int i = 0; i < request->lowered->result_count; i++) {
@@ -52,15 +53,18 @@ static native_module module_for(const kernel_plan *plan, const kernel_library *l
                            target == request->best_host,
                            .outgrows_core = bytes >= cpu_describe()->l2_bytes,
                            .outgrows_cache = bytes >= cpu_describe()->l3_bytes / 4,
- library->functions, library->function_count, library->space->cancelled};
+                           library->functions,
+                           library->function_count,
+                           library->space->cancelled};
 }
 
 static const llvm_plugin *load_llvm(workspace *space) {
     const void *table = NULL;
-    workspace_require(space,
-                      plugin_load("llvm",
-                                  "install llvm-19-dev and build again, or run kernels on the much slower reference device",
-                                  &table));
+    workspace_require(
+        space,
+        plugin_load("llvm",
+                    "install llvm-19-dev and build again, or run kernels on the much slower reference device",
+                    &table));
     return table;
 }
 

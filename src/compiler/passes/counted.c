@@ -8,8 +8,9 @@ counted_loop as_counted(const ir_node *loop) {
     const ir_node *test = comparison->next;
     const ir_node *repeat = loop->regions[0].last;
     if ((comparison->op != IR_LESS && comparison->op != IR_LESS_EQUAL) || test->op != IR_IF ||
-        test->operands[0] != comparison || test->regions[0].first->target != test || test->regions[1].last->op != IR_JUMP ||
-        test->regions[1].last->target == test || repeat->op != IR_JUMP || repeat->target != loop || loop->limit) {
+        test->operands[0] != comparison || test->regions[0].first->target != test ||
+        test->regions[1].last->op != IR_JUMP || test->regions[1].last->target == test ||
+        repeat->op != IR_JUMP || repeat->target != loop || loop->limit) {
         return (counted_loop){0};
     }
     const ir_node *counter = comparison->operands[0];
@@ -32,7 +33,8 @@ bool follows_counter(const counted_loop *self, const ir_node *index) {
 }
 
 void rewrite_preamble(ir_rewriter *rewriter, const counted_loop *self) {
-    for (const ir_node *node = self->loop->regions[0].first; node != self->test->operands[0]; node = node->next) {
+    for (const ir_node *node = self->loop->regions[0].first; node != self->test->operands[0];
+         node = node->next) {
         ir_rewrite_node(rewriter, node);
     }
 }
@@ -41,7 +43,8 @@ void begin_groups(ir_rewriter *rewriter, const counted_loop *self, ir_variable c
     ir_builder *ir = &rewriter->ir;
     rewrite_preamble(rewriter, self);
     int margin = group - 1 - (self->test->operands[0]->op == IR_LESS_EQUAL);
-    ir_node *bound = ir_binary(ir, IR_MAX, ir_mapped(rewriter, self->bound), ir_integer(ir, INT32_MIN + margin));
+    ir_node *bound =
+        ir_binary(ir, IR_MAX, ir_mapped(rewriter, self->bound), ir_integer(ir, INT32_MIN + margin));
     bound = ir_binary(ir, IR_SUBTRACT, bound, ir_integer(ir, margin));
     ir_scope *done = ir_begin_block(ir);
     ir_begin_loop(ir, &(ir_node){.position = self->loop->position, .trips = self->loop->trips / group});

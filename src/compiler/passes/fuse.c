@@ -11,7 +11,8 @@ static ir_node *fuse(ir_rewriter *self, const ir_node *old) {
     for (int i = 1; (old->op == IR_ADD || subtracts) && old->type == loosest && i >= 0; i--) {
         const ir_node *product = old->operands[i];
         if (product->op == IR_MULTIPLY) {
-            ir_node *operands[] = {ir_mapped(self, product->operands[0]), ir_mapped(self, product->operands[1]),
+            ir_node *operands[] = {ir_mapped(self, product->operands[0]),
+                                   ir_mapped(self, product->operands[1]),
                                    ir_mapped(self, old->operands[1 - i])};
             ir_node **negated = &operands[i == 1 ? 0 : 2];
             *negated = subtracts ? ir_unary(ir, IR_NEGATE, *negated) : *negated;

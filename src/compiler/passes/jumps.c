@@ -1,11 +1,12 @@
 /* Control flow for languages without `goto`.
  *
  * A jump to a block puts the block's code in the variable `leaving`, and breaks if a loop is in its way. Code
- * that it would then fall into is put under a guard, `if (leaving == 0)`, and the block's end clears the variable.
- * In the usual loop nothing reads the variable, and it dies.
+ * that it would then fall into is put under a guard, `if (leaving == 0)`, and the block's end clears the
+ * variable. In the usual loop nothing reads the variable, and it dies.
  *
- * Drivers limit nesting, so guards follow one another rather than nest, and deep IFs become guards too. Wrapping
- * blocks in `do {} while (false)` would be shorter, but llvmpipe counts those against its cap on loops. */
+ * Drivers limit nesting, so guards follow one another rather than nest, and deep IFs become guards too.
+ * Wrapping blocks in `do {} while (false)` would be shorter, but llvmpipe counts those against its cap on
+ * loops. */
 #include "compiler/passes/passes.h"
 
 #include "compiler/ir/builder.h"
@@ -130,7 +131,8 @@ static void arrive(untangler *self, int code, bool was_outermost) {
     close_guard(self);
     ir_node *zero = ir_integer(ir, 0);
     ir_set(ir, self->leaving,
-           was_outermost ? zero : ir_select(ir, is_leaving_with(self, code), zero, ir_get(ir, self->leaving)));
+           was_outermost ? zero
+                         : ir_select(ir, is_leaving_with(self, code), zero, ir_get(ir, self->leaving)));
     self->here->pending = was_outermost ? NOWHERE : self->here->pending;
 }
 
@@ -162,13 +164,15 @@ static void enforce_limit(untangler *self, const ir_node *loop) {
     ir_set(ir, count, ir_wrapping(ir, IR_ADD, ir_get(ir, count), ir_integer(ir, 1)));
     if (loop->limit > UINT32_MAX) {
         ir_node *high = ir_get(ir, count + 1);
-        is_endless = ir_binary(ir, IR_AND, is_endless, ir_binary(ir, IR_EQUAL, high, ir_integer(ir, loop->limit >> 32)));
+        is_endless = ir_binary(ir, IR_AND, is_endless,
+                               ir_binary(ir, IR_EQUAL, high, ir_integer(ir, loop->limit >> 32)));
         ir_node *carry = ir_binary(ir, IR_EQUAL, ir_get(ir, count), ir_integer(ir, 0));
         ir_set(ir, count + 1, ir_wrapping(ir, IR_ADD, high, ir_convert(ir, carry, IR_I32)));
     }
     ir_begin_if(ir, is_endless);
     ir_node *operands[] = {ir_boolean(ir, true), ir_integer(ir, 0), ir_integer(ir, 0)};
-    ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = FAULT_ENDLESS, .position = loop->position}, operands, 3);
+    ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = FAULT_ENDLESS, .position = loop->position}, operands,
+           3);
     set_leaving(self, LEAVING_THE_PROGRAM);
     break_loop(self, 0);
     ir_end(ir);
@@ -246,8 +250,9 @@ static void write_flat(untangler *self, const ir_node *old) {
     ir_builder *ir = &self->ir;
     if (old->op == IR_IF) {
         int for_second_arm = LEAVING_THE_PROGRAM - code_of(old);
-        ir_set(ir, self->leaving,
-               ir_select(ir, mapped(self, old->operands[0]), ir_integer(ir, 0), ir_integer(ir, for_second_arm)));
+        ir_set(
+            ir, self->leaving,
+            ir_select(ir, mapped(self, old->operands[0]), ir_integer(ir, 0), ir_integer(ir, for_second_arm)));
         may_be_leaving(self, self->level);
         write_region(self, &old->regions[0], old);
         arrive(self, for_second_arm, false);

@@ -106,7 +106,8 @@ static bool operands_fit_floats(narrower *self, const ir_node *old) {
     for (int i = first; fit && i < old->operand_count; i++) {
         const ir_node *mapped = ir_mapped(&self->base, old->operands[i]);
         fit = (mapped->op == IR_CONVERT && mapped->operands[0]->type == IR_F32) ||
-              (mapped->op == IR_CONSTANT && (isnan(mapped->number) || (float)mapped->number == mapped->number)) ||
+              (mapped->op == IR_CONSTANT &&
+               (isnan(mapped->number) || (float)mapped->number == mapped->number)) ||
               (first == 0 && old->operands[i]->type == IR_F64 && is_whole_within(self, old, i, 0x1p24));
     }
     return fit;
@@ -115,8 +116,8 @@ static bool operands_fit_floats(narrower *self, const ir_node *old) {
 /* Whether its result on float32 operands is the same in doubles. */
 static bool is_exact_in_floats(const ir_node *node) {
     static const bool exact[IR_OP_COUNT] = {
-        [IR_REMAINDER] = true, [IR_MIN] = true,   [IR_MAX] = true,   [IR_NEGATE] = true,
-        [IR_ABS] = true,       [IR_FLOOR] = true, [IR_CEIL] = true,  [IR_TRUNC] = true,
+        [IR_REMAINDER] = true, [IR_MIN] = true,      [IR_MAX] = true,     [IR_NEGATE] = true,
+        [IR_ABS] = true,       [IR_FLOOR] = true,    [IR_CEIL] = true,    [IR_TRUNC] = true,
         [IR_SELECT] = true,    [IR_TO_INT32] = true, [IR_TO_INDEX] = true};
     return exact[node->op] || ir_is_comparison(node);
 }
@@ -130,8 +131,8 @@ static bool rounds_as_in_floats(const ir_node *node) {
 static const ir_node *integer_quotient(const narrower *self, const ir_node *rounded) {
     const ir_node *quotient =
         rounded->op == IR_FLOOR || rounded->op == IR_TRUNC ? rounded->operands[0] : rounded;
-    if (quotient == rounded || quotient->op != IR_DIVIDE ||
-        !is_whole_within(self, quotient, 0, INT32_MAX) || !is_whole_within(self, quotient, 1, INT32_MAX)) {
+    if (quotient == rounded || quotient->op != IR_DIVIDE || !is_whole_within(self, quotient, 0, INT32_MAX) ||
+        !is_whole_within(self, quotient, 1, INT32_MAX)) {
         return NULL;
     }
     const range *operands = self->ranges[quotient->id].operands;
@@ -166,8 +167,8 @@ static ir_node *low_bits(narrower *self, const ir_node *old, int depth) {
     if (depth > 0 && old->type == IR_WHOLE && old->op == IR_NEGATE) {
         return ir_wrapping(ir, IR_SUBTRACT, ir_integer(ir, 0), low_bits(self, old->operands[0], depth - 1));
     }
-    if (depth > 0 && old->type == IR_WHOLE && ir_is_ring_operation(old->op) &&
-        range_is_exact(values) && range_is_exact(self->ranges[old->id].operands[0]) &&
+    if (depth > 0 && old->type == IR_WHOLE && ir_is_ring_operation(old->op) && range_is_exact(values) &&
+        range_is_exact(self->ranges[old->id].operands[0]) &&
         range_is_exact(self->ranges[old->id].operands[1])) {
         ir_node *left = low_bits(self, old->operands[0], depth - 1);
         return ir_wrapping(ir, old->op, left, low_bits(self, old->operands[1], depth - 1));

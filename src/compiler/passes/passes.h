@@ -56,7 +56,8 @@ ir_program *tile(workspace *space, const ir_program *program, int vectors, int r
  * there is nothing to pack or it would take more than `byte_limit`. */
 ir_program *pack(workspace *space, ir_program **program, int64_t byte_limit);
 
-/* Whether neighbouring lanes of a vector load are far apart, and a run of its elements could be read at once. */
+/* Whether neighbouring lanes of a vector load are far apart, and a run of its elements could be read at once.
+ */
 bool could_be_run(const ir_program *program, const ir_node *load);
 
 typedef struct {
@@ -64,14 +65,14 @@ typedef struct {
     bool collide; /* Their rows may all fall in one set of the cache. */
 } row_walks;
 
-/* Of a scalar program: takes the loops in which each cell walks along a row of its own several trips at a time.
- * Rows that every y shares are left alone if they `will_be_packed`. */
+/* Of a scalar program: takes the loops in which each cell walks along a row of its own several trips at a
+ * time. Rows that every y shares are left alone if they `will_be_packed`. */
 ir_program *unroll_walks(workspace *space, ir_program *program, bool will_be_packed, row_walks *found);
 /* Of a vector program: merges such loads of consecutive elements into an IR_LOAD_RUNS. */
 ir_program *merge_runs(workspace *space, ir_program *program);
 
-/* Of a scalar program: runs each inner loop `lanes` trips at a time, for one cell. NULL unless all of them are long,
- * and only gather up results in an order that may be changed. */
+/* Of a scalar program: runs each inner loop `lanes` trips at a time, for one cell. NULL unless all of them
+ * are long, and only gather up results in an order that may be changed. */
 ir_program *sweep_loops(workspace *space, const ir_program *program, int lanes);
 
 /* Of an optimised scalar program: does without dividing floats by a power of two. */
@@ -83,9 +84,9 @@ enum { MAX_WOVEN_CHANNELS = 4 };
  * comes after the plan, since the other passes take vectors of one length. */
 ir_program *weave(workspace *space, ir_program *original);
 
-/* Leaves only the control flow that C has without `goto`: a jump ends an arm, ends a trip, or is a `break`. That
- * is a jump to a BLOCK which holds just the innermost loop. A loop's limit becomes an IR_CHECK, after which the
- * program leaves by itself. Takes a scalar program. */
+/* Leaves only the control flow that C has without `goto`: a jump ends an arm, ends a trip, or is a `break`.
+ * That is a jump to a BLOCK which holds just the innermost loop. A loop's limit becomes an IR_CHECK, after
+ * which the program leaves by itself. Takes a scalar program. */
 ir_program *remove_jumps(workspace *space, const ir_program *program);
 
 static inline int64_t strip_bytes(const ir_program *program, int strip) {

@@ -284,7 +284,8 @@ static bool contains(range outer, range inner) {
     return range_within(inner, outer.low, outer.high) && (outer.negative_zero || !inner.negative_zero);
 }
 
-/* The first guess is that the phis stay between their first values. It holds if an iteration keeps it true. */
+/* The first guess is that the phis stay between their first values. It holds if an iteration keeps it true.
+ */
 static void guess_bounds(analysis *self, const ir_node *loop) {
     enum { MOST_GUESSED = 4 };
     const ir_node *phis[MOST_GUESSED];
@@ -292,7 +293,8 @@ static void guess_bounds(analysis *self, const ir_node *loop) {
     range between = {INFINITY, -INFINITY};
     int count = 0;
     for (int i = 0; i < loop->phi_count && count < MOST_GUESSED; i++) {
-        if (!is_settled(self, loop->phis[i]) && range_within(current(self, loop->operands[i]), INT32_MIN, INT32_MAX)) {
+        if (!is_settled(self, loop->phis[i]) &&
+            range_within(current(self, loop->operands[i]), INT32_MIN, INT32_MAX)) {
             between = range_union(between, current(self, loop->operands[i]));
             proved[count] = current(self, loop->phis[i]);
             phis[count++] = loop->phis[i];

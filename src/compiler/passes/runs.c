@@ -59,8 +59,8 @@ static void gather_run(merger *self, const ir_node *const *loads, int start, int
     int missing = length - 1;
     for (int i = start + 1; i < count && i <= start + WINDOW && missing > 0; i++) {
         double distance = 0;
-        if (!self->members[loads[i]->id].first && find_distance(loads[start], loads[i], &distance) && distance > 0 &&
-            distance < length && !columns[(int)distance]) {
+        if (!self->members[loads[i]->id].first && find_distance(loads[start], loads[i], &distance) &&
+            distance > 0 && distance < length && !columns[(int)distance]) {
             columns[(int)distance] = loads[i];
             missing--;
         }
@@ -71,8 +71,8 @@ static void gather_run(merger *self, const ir_node *const *loads, int start, int
     }
 }
 
-/* An element may exist only because of a test before it, so no run reaches across a way out. A guard is no such
- * test: WebAssembly can read a little past any array. */
+/* An element may exist only because of a test before it, so no run reaches across a way out. A guard is no
+ * such test: WebAssembly can read a little past any array. */
 static bool ends_stretch(const ir_node *node) {
     return !node || ir_role_of(node) == IR_ROLE_CONTROL || (node->op == IR_CHECK && !is_guard(node));
 }

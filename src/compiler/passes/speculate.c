@@ -17,7 +17,8 @@ ir_node *add_guard(ir_builder *ir, ir_node *fails) {
         return NULL;
     }
     ir_node *operands[] = {fails, ir_integer(ir, 0), ir_integer(ir, 0)};
-    return ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = FAULT_OUTSIDE, .position = NO_POSITION}, operands, 3);
+    return ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = FAULT_OUTSIDE, .position = NO_POSITION},
+                  operands, 3);
 }
 
 /* Whether `node` would step with x if it had no clamps, which are noted if so. */

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    /* A stage must spare this many cells work of at least this cost. Shorter loops are unrolled, and then hoisted. */
+    /* A stage must spare this many cells work of at least this cost. Shorter loops are unrolled, and then
+       hoisted. */
     FEWEST_SHARERS = 8,
     LEAST_COST = 400,
     MOST_COMPONENTS = 64,
@@ -28,7 +29,8 @@ typedef struct {
 /* ---- Finding what is shared ---- */
 
 static bool is_shared(const splitter *self, const ir_node *value) {
-    return ir_is_leaf(value) ? value->op != IR_THREAD || !(self->axes >> value->axis & 1) : self->is_shared[value->id];
+    return ir_is_leaf(value) ? value->op != IR_THREAD || !(self->axes >> value->axis & 1)
+                             : self->is_shared[value->id];
 }
 
 static void mark(const splitter *self, const ir_node *node, bool truth) {
@@ -71,8 +73,11 @@ static void find_shared(workspace *space, splitter *self, const ir_region *regio
             continue;
         }
         APPEND(space, self->kept, self->kept_count, node);
-        bool is_costly = (ir_has_loop(&node->regions[0]) || ir_has_loop(&node->regions[1])) && ir_node_cost(node) >= LEAST_COST;
-        for (int i = 0; is_costly && i < node->phi_count && self->component_count + node->phi_count - i <= MOST_COMPONENTS; i++) {
+        bool is_costly = (ir_has_loop(&node->regions[0]) || ir_has_loop(&node->regions[1])) &&
+                         ir_node_cost(node) >= LEAST_COST;
+        for (int i = 0; is_costly && i < node->phi_count &&
+                        self->component_count + node->phi_count - i <= MOST_COMPONENTS;
+             i++) {
             self->handed_over[self->component_count++] = node->phis[i];
         }
     }
@@ -85,7 +90,8 @@ static int place_among_rest(int axes, int axis) {
 }
 
 static ir_node *move_coordinate(ir_rewriter *base, const ir_node *old) {
-    return old->op == IR_THREAD ? ir_leaf(&base->ir, IR_THREAD, IR_I32, 0, place_among_rest(((splitter *)base)->axes, old->axis))
+    return old->op == IR_THREAD ? ir_leaf(&base->ir, IR_THREAD, IR_I32, 0,
+                                          place_among_rest(((splitter *)base)->axes, old->axis))
                                 : ir_copy(base, old);
 }
 
@@ -98,7 +104,9 @@ static ir_program *write_stage(workspace *space, splitter *self, const ir_progra
             signature->size[place_among_rest(self->axes, axis)] = program->signature->size[axis];
         }
     }
-    ir_program model = {signature, .results = NEW(space, ir_result, 1), .result_count = 1, .lanes = 1, .vectors = 1, .rows = 1};
+    ir_program model = {signature,         .results = NEW(space, ir_result, 1),
+                        .result_count = 1, .lanes = 1,
+                        .vectors = 1,      .rows = 1};
     model.results[0] = (ir_result){NULL, 1, {self->component_count}, self->component_count};
     self->base = (ir_rewriter){move_coordinate};
     ir_builder *ir = &self->base.ir;
@@ -106,7 +114,8 @@ static ir_program *write_stage(workspace *space, splitter *self, const ir_progra
     for (int i = 0; i < self->kept_count && ir->is_reachable; i++) {
         ir_rewrite_node(&self->base, self->kept[i]);
     }
-    ir_node *operands[2 + MOST_COMPONENTS] = {ir_leaf(ir, IR_THREAD, IR_I32, 0, 0), ir_leaf(ir, IR_THREAD, IR_I32, 0, 1)};
+    ir_node *operands[2 + MOST_COMPONENTS] = {ir_leaf(ir, IR_THREAD, IR_I32, 0, 0),
+                                              ir_leaf(ir, IR_THREAD, IR_I32, 0, 1)};
     for (int i = 0; i < self->component_count && ir->is_reachable; i++) {
         operands[2 + i] = ir_convert(ir, ir_mapped(&self->base, self->handed_over[i]), IR_F64);
     }
@@ -124,14 +133,17 @@ static void take_signature(ir_rewriter *base) {
 
 static ir_node *load_component(splitter *self, int component, ir_type type) {
     ir_builder *ir = &self->base.ir;
-    ir_node *operands[] = {ir_boolean(ir, true), ir_integer(ir, 0), ir_integer(ir, 0), ir_integer(ir, component)};
+    ir_node *operands[] = {ir_boolean(ir, true), ir_integer(ir, 0), ir_integer(ir, 0),
+                           ir_integer(ir, component)};
     for (int axis = 0; axis < 3; axis++) {
         if (!(self->axes >> axis & 1)) {
             operands[2 - place_among_rest(self->axes, axis)] = ir_leaf(ir, IR_THREAD, IR_I32, 0, axis);
         }
     }
-    ir_node *loaded = ir_add(ir, &(ir_node){IR_LOAD, IR_F64, 1, .index = self->signature->input_count - 1}, operands, 4);
-    return type == IR_BOOL ? ir_binary(ir, IR_NOT_EQUAL, loaded, ir_constant_like(ir, loaded, 0)) : ir_convert(ir, loaded, type);
+    ir_node *loaded =
+        ir_add(ir, &(ir_node){IR_LOAD, IR_F64, 1, .index = self->signature->input_count - 1}, operands, 4);
+    return type == IR_BOOL ? ir_binary(ir, IR_NOT_EQUAL, loaded, ir_constant_like(ir, loaded, 0))
+                           : ir_convert(ir, loaded, type);
 }
 
 static bool load_instead(ir_rewriter *base, const ir_node *construct) {
@@ -146,11 +158,13 @@ static bool load_instead(ir_rewriter *base, const ir_node *construct) {
     return is_replaced;
 }
 
-static ir_program *write_rest(workspace *space, splitter *self, const ir_program *program, const ir_signature *stage) {
+static ir_program *write_rest(workspace *space, splitter *self, const ir_program *program,
+                              const ir_signature *stage) {
     ir_signature *signature = memcpy(NEW(space, ir_signature, 1), program->signature, sizeof *signature);
     ir_input *inputs = NEW(space, ir_input, signature->input_count + 1);
     memcpy(inputs, signature->inputs, (size_t)signature->input_count * sizeof *inputs);
-    inputs[signature->input_count++] = (ir_input){"stage", RIDGE_FLOAT64, 3, {stage->size[1], stage->size[0], self->component_count}};
+    inputs[signature->input_count++] =
+        (ir_input){"stage", RIDGE_FLOAT64, 3, {stage->size[1], stage->size[0], self->component_count}};
     signature->inputs = inputs;
     self->signature = signature;
     self->base = (ir_rewriter){.replace_construct = load_instead, .start = take_signature};

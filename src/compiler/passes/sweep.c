@@ -1,8 +1,9 @@
-/* Running lanes along a loop instead of along x. That suits a cell that goes over a long row to find its largest
- * element, or its sum if that is of integers or fast math allows another order.
+/* Running lanes along a loop instead of along x. That suits a cell that goes over a long row to find its
+ * largest element, or its sum if that is of integers or fast math allows another order.
  *
- * What one trip adds to each result is made a small program of its own, with x for the counter, so the usual passes
- * can vectorise it. That is written out in new loops in front of the old one, which takes the last few trips. */
+ * What one trip adds to each result is made a small program of its own, with x for the counter, so the usual
+ * passes can vectorise it. That is written out in new loops in front of the old one, which takes the last few
+ * trips. */
 #include "compiler/passes/passes.h"
 
 #include "compiler/passes/counted.h"
@@ -44,8 +45,9 @@ static reduction as_reduction(const ir_signature *signature, const counted_loop 
     const ir_node *step = loop->loop->regions[0].last->operands[phi->index];
     ir_type loosest = signature->precision == PRECISION_DOUBLE ? IR_F64 : IR_F32;
     bool is_sum = step->op == IR_ADD || step->op == IR_SUBTRACT || step->op == IR_MULTIPLY_ADD;
-    bool has_any_order = step->op == IR_MIN || step->op == IR_MAX ||
-                         (is_sum && (step->type == IR_I32 || (signature->fast_math && step->type == loosest)));
+    bool has_any_order =
+        step->op == IR_MIN || step->op == IR_MAX ||
+        (is_sum && (step->type == IR_I32 || (signature->fast_math && step->type == loosest)));
     if (!has_any_order || count_uses(loop->test->next, phi) != 1 || count_uses(loop->test->next, step) != 1) {
         return (reduction){0};
     }
@@ -53,7 +55,9 @@ static reduction as_reduction(const ir_signature *signature, const counted_loop 
     if (step->op == IR_MULTIPLY_ADD) {
         return (reduction){operands[2] == phi ? phi : NULL, step, {operands[0], operands[1]}};
     }
-    const ir_node *term = operands[0] == phi ? operands[1] : operands[1] == phi && step->op != IR_SUBTRACT ? operands[0] : NULL;
+    const ir_node *term = operands[0] == phi                              ? operands[1]
+                          : operands[1] == phi && step->op != IR_SUBTRACT ? operands[0]
+                                                                          : NULL;
     return (reduction){term ? phi : NULL, step, {term, term}};
 }
 
@@ -75,11 +79,14 @@ static bool examine(const sweeper *self, const ir_node *old) {
     sweep *found = &self->sweeps[old->id];
     found->loop = as_counted(old);
     bool fits = found->loop.test && old->trips >= FEWEST_TRIPS && old->phi_count <= 1 + MOST_RESULTS &&
-                ir_region_size(&old->regions[0]) <= MOST_NODES && is_plain(&found->loop, found->loop.test->next) &&
-                count_uses(found->loop.test->next, found->loop.test->operands[0]) == 0 && found->loop.test->phi_count == 0;
+                ir_region_size(&old->regions[0]) <= MOST_NODES &&
+                is_plain(&found->loop, found->loop.test->next) &&
+                count_uses(found->loop.test->next, found->loop.test->operands[0]) == 0 &&
+                found->loop.test->phi_count == 0;
     for (int i = 0; fits && i < old->phi_count; i++) {
         if (old->phis[i] != found->loop.counter) {
-            found->results[found->result_count] = as_reduction(self->program->signature, &found->loop, old->phis[i]);
+            found->results[found->result_count] =
+                as_reduction(self->program->signature, &found->loop, old->phis[i]);
             fits = found->results[found->result_count++].phi;
         }
     }
@@ -96,7 +103,8 @@ static bool can_sweep_all(const sweeper *self, const ir_region *region) {
     return can;
 }
 
-/* ---- One trip as a program. It stores the terms, and its parameters are the values from outside the loop. ---- */
+/* ---- One trip as a program. It stores the terms, and its parameters are the values from outside the loop.
+ * ---- */
 
 static ir_node *as_parameter(ir_builder *ir, const ir_node *old) {
     return ir_leaf(ir, IR_PARAMETER, old->type, old->id, 0);
@@ -124,7 +132,9 @@ static ir_program *trip_of(workspace *space, const ir_program *program, const sw
     }
     ir_node *operands[2 + 2 * MOST_RESULTS] = {ir_leaf(ir, IR_THREAD, IR_I32, 0, 0), ir_integer(ir, 0)};
     for (int i = 0; i < old->phi_count; i++) {
-        ir_replace(&self, old->phis[i], old->phis[i] == loop->loop.counter ? operands[0] : ir_undefined(ir, old->phis[i]->type, 1));
+        ir_replace(&self, old->phis[i],
+                   old->phis[i] == loop->loop.counter ? operands[0]
+                                                      : ir_undefined(ir, old->phis[i]->type, 1));
     }
     rewrite_preamble(&self, &loop->loop);
     for (const ir_node *node = loop->loop.test->next; node->next; node = node->next) {
@@ -148,10 +158,12 @@ typedef struct {
 } inliner;
 
 static ir_node *accumulate(ir_builder *ir, ir_op op, ir_node *partial, ir_node *term) {
-    return partial->type == IR_I32 && ir_is_ring_operation(op) ? ir_wrapping(ir, op, partial, term) : ir_binary(ir, op, partial, term);
+    return partial->type == IR_I32 && ir_is_ring_operation(op) ? ir_wrapping(ir, op, partial, term)
+                                                               : ir_binary(ir, op, partial, term);
 }
 
-/* On x86 JavaScript's minimum of floats is cheaper than its maximum, so the largest is kept as minus the least. */
+/* On x86 JavaScript's minimum of floats is cheaper than its maximum, so the largest is kept as minus the
+ * least. */
 static bool is_turned(const reduction *result) {
     return result->step->op == IR_MAX && ir_is_float(result->step->type);
 }
@@ -174,8 +186,11 @@ static ir_node *write_trip(ir_rewriter *base, const ir_node *old) {
     for (int i = 0; i < self->loop->result_count; i++, self->next_partial++) {
         const reduction *result = &self->loop->results[i];
         ir_op op = is_turned(result) ? IR_MIN : result->step->op;
-        ir_node *operands[] = {turned(ir, result, ir_mapped(base, old->operands[2 + 2 * i])), ir_mapped(base, old->operands[3 + 2 * i]), ir_get(ir, self->next_partial)};
-        ir_set(ir, self->next_partial, op == IR_MULTIPLY_ADD ? ir_apply(ir, op, operands) : accumulate(ir, op, operands[2], operands[0]));
+        ir_node *operands[] = {turned(ir, result, ir_mapped(base, old->operands[2 + 2 * i])),
+                               ir_mapped(base, old->operands[3 + 2 * i]), ir_get(ir, self->next_partial)};
+        ir_set(ir, self->next_partial,
+               op == IR_MULTIPLY_ADD ? ir_apply(ir, op, operands)
+                                     : accumulate(ir, op, operands[2], operands[0]));
     }
     return NULL;
 }
@@ -223,19 +238,27 @@ static void sweep_first(ir_rewriter *base, const ir_node *old) {
     for (int i = 0; i < vectors * count; i++) {
         const reduction *result = &loop->results[i % count];
         ir_node *first = turned(ir, result, ir_get(ir, ir_variable_of(base, result->phi)));
-        ir_new_variable(ir, ir_splat(ir, joining(result) == IR_ADD ? ir_constant_like(ir, first, first->type == IR_I32 ? 0 : -0.0) : first, self->lanes));
+        ir_new_variable(ir, ir_splat(ir,
+                                     joining(result) == IR_ADD
+                                         ? ir_constant_like(ir, first, first->type == IR_I32 ? 0 : -0.0)
+                                         : first,
+                                     self->lanes));
     }
     write_groups(self, loop, tile(ir->space, trips, vectors, 1, false), partials);
     for (int i = count; i < vectors * count; i++) {
         ir_variable into = partials + i % count;
-        ir_set(ir, into, accumulate(ir, joining(&loop->results[i % count]), ir_get(ir, into), ir_get(ir, partials + i)));
+        ir_set(
+            ir, into,
+            accumulate(ir, joining(&loop->results[i % count]), ir_get(ir, into), ir_get(ir, partials + i)));
     }
     write_groups(self, loop, trips, partials);
     for (int i = 0; i < count; i++) {
         ir_variable total = ir_variable_of(base, loop->results[i].phi);
         ir_op op = joining(&loop->results[i]);
         ir_node *joined = join_lanes(ir, op, ir_get(ir, partials + i));
-        ir_set(ir, total, op == IR_ADD ? accumulate(ir, op, ir_get(ir, total), joined) : turned(ir, &loop->results[i], joined));
+        ir_set(ir, total,
+               op == IR_ADD ? accumulate(ir, op, ir_get(ir, total), joined)
+                            : turned(ir, &loop->results[i], joined));
     }
     ir->variable_count = partials;
 }
@@ -247,6 +270,11 @@ static int shorten(ir_rewriter *base, ir_node *loop) {
 }
 
 ir_program *sweep_loops(workspace *space, const ir_program *program, int lanes) {
-    sweeper self = {{.adjust_loop = shorten, .precede_loop = sweep_first}, program, lanes, NEW(space, sweep, program->node_count)};
-    return ir_has_loop(&program->body) && can_sweep_all(&self, &program->body) ? ir_rewrite(space, program, &self.base) : NULL;
+    sweeper self = {{.adjust_loop = shorten, .precede_loop = sweep_first},
+                    program,
+                    lanes,
+                    NEW(space, sweep, program->node_count)};
+    return ir_has_loop(&program->body) && can_sweep_all(&self, &program->body)
+               ? ir_rewrite(space, program, &self.base)
+               : NULL;
 }

@@ -87,7 +87,8 @@ static ir_node *repeat(ir_rewriter *base, const ir_node *old) {
     return old->op == IR_ANY ? any_in_row(self, old->operands[0]) : ir_copy(base, old);
 }
 
-ir_program *tile(workspace *space, const ir_program *program, int vectors, int rows, bool keeps_copies_apart) {
+ir_program *tile(workspace *space, const ir_program *program, int vectors, int rows,
+                 bool keeps_copies_apart) {
     tiler self = {{repeat, .copy_count = vectors * rows, .first_equal = first_equal, keeps_copies_apart},
                   find_dependences(space, program).of,
                   vectors};

@@ -118,7 +118,9 @@ uniformity *find_uniformity(workspace *space, const ir_program *program) {
     analysis self = {NEW(space, uniformity, program->node_count), NEW(space, bool, program->node_count)};
     for (int id = 0; id < program->node_count; id++) {
         const ir_node *node = program->nodes[id];
-        self.found[id].step = node->op == IR_PARAMETER && program->function ? VARYING : node->op == IR_THREAD && node->axis == 0;
+        self.found[id].step = node->op == IR_PARAMETER && program->function
+                                  ? VARYING
+                                  : node->op == IR_THREAD && node->axis == 0;
     }
     do {
         self.has_changed = false;

@@ -1,5 +1,5 @@
-/* Unrolling the loops in which each cell walks along a row of its own, as in `sum += m[x][i] * v[i]`. A trip's
- * load is a gather, but those of several trips are runs, which runs.c then merges.
+/* Unrolling the loops in which each cell walks along a row of its own, as in `sum += m[x][i] * v[i]`. A
+ * trip's load is a gather, but those of several trips are runs, which runs.c then merges.
  *
  * A new loop in front of the old one takes as many whole groups of trips as there are, with no tests between
  * them. The old loop takes the rest, so nothing is reordered. */
@@ -14,8 +14,9 @@
 enum {
     SHORT_LOOP_NODES = 24,
     LONG_LOOP_NODES = 300,
-    /* Rows that are a multiple of this apart fall in one set of the first cache, which holds eight lines. A line
-     * that is left half read would be gone by the next trip, so a short loop then takes all of it at once. */
+    /* Rows that are a multiple of this apart fall in one set of the first cache, which holds eight lines. A
+     * line that is left half read would be gone by the next trip, so a short loop then takes all of it at
+     * once. */
     CACHE_WAY_BYTES = 4096
 };
 
@@ -30,7 +31,8 @@ typedef struct {
     row_walks found;
 } unroller;
 
-static bool walks_own_row(const unroller *self, const counted_loop *loop, const ir_node *node, bool *collides) {
+static bool walks_own_row(const unroller *self, const counted_loop *loop, const ir_node *node,
+                          bool *collides) {
     if (node->op != IR_LOAD || !ir_is_constant(node->operands[0], 1) ||
         (self->will_be_packed && !(self->depends[node->id] & DEPENDS_ON_Y))) {
         return false;
@@ -59,7 +61,8 @@ static void examine(unroller *self, const ir_node *old) {
         if (walks_own_row(self, &loop, node, &collides)) {
             collides &= size <= SHORT_LOOP_NODES;
             int runs = collides ? CACHE_LINE / RUN_BYTES : 1;
-            self->groups[old->id] = (int)max_i64(self->groups[old->id], (int64_t)ir_run_length(node->type) * runs);
+            self->groups[old->id] =
+                (int)max_i64(self->groups[old->id], (int64_t)ir_run_length(node->type) * runs);
             self->found.exist = true;
             self->found.collide |= collides;
         }

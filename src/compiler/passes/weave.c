@@ -52,7 +52,7 @@ static ir_node *new_node(weaver *self, const ir_node *like, ir_op op, int operan
                       operand_count,
                       .number = like->number,
                       .index = like->index,
-.is_rare = like->is_rare,
+                      .is_rare = like->is_rare,
                       .wraps = like->type == IR_I32};
     APPEND(self->space, self->program->nodes, self->program->node_count, node);
     return node;
@@ -95,8 +95,8 @@ static bool are_alike(const weaver *self, const ir_node *a, const ir_node *b) {
     if (a->op == IR_PHI) {
         return a->target == b->target;
     }
-    bool alike = (ir_is_lanewise(a) || a->op == IR_LOAD) && a->index == b->index && a->is_rare == b->is_rare &&
-                 self->homes[a->id] == self->homes[b->id];
+    bool alike = (ir_is_lanewise(a) || a->op == IR_LOAD) && a->index == b->index &&
+                 a->is_rare == b->is_rare && self->homes[a->id] == self->homes[b->id];
     for (int i = 0; alike && i < a->operand_count - (a->op == IR_LOAD); i++) {
         alike = a->op == IR_LOAD ? a->operands[i] == b->operands[i]
                                  : a->operands[i]->type == b->operands[i]->type;

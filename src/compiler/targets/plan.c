@@ -127,7 +127,8 @@ static void tile_transpose(workspace *space, kernel_plan *plan, int64_t width) {
     enum { LINE = CACHE_LINE / 4, RUN = RUN_BYTES / 4, MOST_NODES = 1000 };
     const ir_program *program = plan->interior;
     int64_t copies = MOST_NODES / program->node_count;
-    int vectors = fitting(min_i64(LINE / program->lanes, copies / RUN), width == SYMBOLIC ? width : width / program->lanes);
+    int vectors = fitting(min_i64(LINE / program->lanes, copies / RUN),
+                          width == SYMBOLIC ? width : width / program->lanes);
     int rows = fitting(min_i64(LINE, copies / vectors), program->signature->size[1]);
     plan->interior = rows >= RUN ? tile(space, program, vectors, rows, true) : plan->interior;
 }
@@ -153,7 +154,9 @@ static double find_chain(const ir_region *region, double *ends) {
 static void tile_long_chain(workspace *space, kernel_plan *plan, int64_t width) {
     enum { LONG_CHAIN = 10, COST_FOR_FOUR = 250, NODES_FOR_TWO = 600 };
     const ir_program *program = plan->interior;
-    int wanted = program->node_count > NODES_FOR_TWO ? 1 : ir_region_cost(&program->body) > COST_FOR_FOUR ? 2 : 4;
+    int wanted = program->node_count > NODES_FOR_TWO              ? 1
+                 : ir_region_cost(&program->body) > COST_FOR_FOUR ? 2
+                                                                  : 4;
     int vectors = fitting(wanted, width == SYMBOLIC ? width : width / program->lanes);
     if (vectors > 1 && program->lanes > 1 && !ir_has_loop(&program->body) &&
         find_chain(&program->body, NEW(space, double, program->node_count)) >= LONG_CHAIN) {
@@ -162,7 +165,8 @@ static void tile_long_chain(workspace *space, kernel_plan *plan, int64_t width) 
 }
 
 /* Half of the registers go to the values that loops carry, and the rest to what one trip needs. */
-static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine, row_walks walks) {
+static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const vector_machine *machine,
+                      row_walks walks) {
     const ir_program *program = plan->interior;
     int64_t height = program->signature->size[1];
     dependences found = find_dependences(space, program);
@@ -189,24 +193,29 @@ static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const 
 }
 
 static bool will_pack(workspace *space, const ir_program *scalar, const vector_machine *machine) {
-    return machine->strip_bytes > 0 && scalar->signature->size[1] >= (int64_t)TILES_TO_REPAY_PACKING * MAX_TILE_ROWS &&
+    return machine->strip_bytes > 0 &&
+           scalar->signature->size[1] >= (int64_t)TILES_TO_REPAY_PACKING * MAX_TILE_ROWS &&
            scalar->local_count == 0 && !find_dependences(space, scalar).branches_on_y;
 }
 
-static void plan_interior(workspace *space, kernel_plan *plan, ir_program *scalar, int lanes, const vector_machine *machine) {
+static void plan_interior(workspace *space, kernel_plan *plan, ir_program *scalar, int lanes,
+                          const vector_machine *machine) {
     enum { CACHE_WAYS = 8 };
     int64_t width = scalar->signature->size[0] - plan->left_margin - plan->right_margin;
     row_walks walks = {0};
     if (lanes > 1 && scalar->node_count <= NODE_BUDGET) {
         ir_program *unrolled = unroll_walks(space, scalar, will_pack(space, scalar, machine), &walks);
-        plan->interior = walks.exist || fitting(lanes, width) < lanes ? sweep_loops(space, scalar, lanes) : NULL;
+        plan->interior =
+            walks.exist || fitting(lanes, width) < lanes ? sweep_loops(space, scalar, lanes) : NULL;
         if (plan->interior) {
             return;
         }
         scalar = fitting(lanes, width) > 1 ? unrolled : scalar;
     }
-    plan->interior = vectorize(space, scalar, fitting(walks.collide ? min_i64(lanes, CACHE_WAYS) : lanes, width));
-    if (machine->has_half_divider && plan->interior->lanes == lanes && waits_for_divider(space, plan->interior)) {
+    plan->interior =
+        vectorize(space, scalar, fitting(walks.collide ? min_i64(lanes, CACHE_WAYS) : lanes, width));
+    if (machine->has_half_divider && plan->interior->lanes == lanes &&
+        waits_for_divider(space, plan->interior)) {
         plan->interior = vectorize(space, scalar, lanes / 2);
     }
     if (plan->interior->lanes > 1 && plan->interior->node_count <= NODE_BUDGET) {

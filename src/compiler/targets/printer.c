@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit, const ir_program *lowered,
-                        const range *numbers, text_buffer *text) {
+c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit,
+                        const ir_program *lowered, const range *numbers, text_buffer *text) {
     c_printer self = {space, dialect, {space, unit, lowered->signature->fast_math}, .text = text};
     const ir_program *program = unit.has_fma ? fuse_products(space, lowered) : lowered;
     program = optimize(space, program, &(assumptions){numbers});
@@ -66,9 +66,9 @@ static const char *cast(const c_printer *self, const char *type, const char *val
 
 /* An I32 may not overflow in C, and dividing is quicker without signs. */
 static const char *infix_pattern(const c_printer *self, const ir_node *node, const char *sign) {
-    bool is_unsigned = node->operands[0]->type == IR_I32 &&
-                       (node->wraps || node->nonnegative || node->op == IR_SHIFT_LEFT ||
-                        node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW);
+    bool is_unsigned =
+        node->operands[0]->type == IR_I32 && (node->wraps || node->nonnegative || node->op == IR_SHIFT_LEFT ||
+                                              node->op == IR_SHIFT_RIGHT_UNSIGNED || node->op == IR_BELOW);
     if (!is_unsigned) {
         return TEXT(self, "$0 %s%s $1", sign, node->operands[0]->type == IR_BOOL ? sign : "");
     }
@@ -107,7 +107,8 @@ static const char *lanewise_expression(const c_printer *self, const ir_node *nod
     }
     text_buffer filled = {self->space};
     for (const char *mark = NULL; (mark = strchr(pattern, '$')); pattern = mark + 2) {
-        text_print(&filled, "%.*s%s", (int)(mark - pattern), pattern, operand_text(self, node, mark[1] - '0'));
+        text_print(&filled, "%.*s%s", (int)(mark - pattern), pattern,
+                   operand_text(self, node, mark[1] - '0'));
     }
     text_print(&filled, "%s", pattern);
     return filled.data;
@@ -118,9 +119,9 @@ static const char *function_name(const c_printer *self, const ir_function *funct
 }
 
 static const char *where_allowed(const c_printer *self, const ir_node *load, const char *element) {
-    return ir_is_constant(load->operands[0], 1)
-               ? element
-               : TEXT(self, "%s ? %s : %s", operand_text(self, load, 0), element, literal(self, load->type, 0));
+    return ir_is_constant(load->operands[0], 1) ? element
+                                                : TEXT(self, "%s ? %s : %s", operand_text(self, load, 0),
+                                                       element, literal(self, load->type, 0));
 }
 
 static const char *expression(const c_printer *self, const ir_node *node) {
@@ -130,7 +131,8 @@ static const char *expression(const c_printer *self, const ir_node *node) {
     case IR_LOCAL_LOAD:
         return where_allowed(self, node, TEXT(self, "local%d[%s]", node->index, operand_text(self, node, 1)));
     case IR_CALL:
-        return TEXT(self, "%s(%s%s)", function_name(self, node->callee->function), operand_text(self, node, 0),
+        return TEXT(self, "%s(%s%s)", function_name(self, node->callee->function),
+                    operand_text(self, node, 0),
                     node->operand_count > 1 ? TEXT(self, ", %s", operand_text(self, node, 1)) : "");
     default:
         if (!ir_is_lanewise(node)) {
@@ -205,7 +207,8 @@ static void print_construct(c_printer *self, const ir_node *node, surroundings a
         print_region(self, &node->regions[0], (surroundings){node, NULL, around.loops});
     } else {
         if (++around.loops > self->dialect->deepest_loop && self->dialect->deepest_loop) {
-            refuse(self->space, node->position, "this is nested too deeply for a shader, where the limit is %d loops",
+            refuse(self->space, node->position,
+                   "this is nested too deeply for a shader, where the limit is %d loops",
                    self->dialect->deepest_loop);
         }
         bool has_exit = around.owner && around.owner->op == IR_BLOCK;
@@ -263,8 +266,8 @@ void print_library(const c_printer *self) {
                    function->is_rare ? self->dialect->rare_function_prefix : self->dialect->function_prefix,
                    self->dialect->types[function->result], function_name(self, function));
         for (int place = 0; place < function->parameter_count; place++) {
-            text_print(self->text, "%s%s p%d", place ? ", " : "", self->dialect->types[function->parameters[place]],
-                       place);
+            text_print(self->text, "%s%s p%d", place ? ", " : "",
+                       self->dialect->types[function->parameters[place]], place);
         }
         text_print(self->text, ") {\n");
         inner.indent = 1;

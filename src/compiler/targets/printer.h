@@ -1,5 +1,6 @@
 /* Scalar IR as source, in the languages that spell things much as C does: CUDA, OpenCL and GLSL. Each node
- * becomes a variable. What differs between them is in a `c_dialect`; what surrounds a cell is up to the target. */
+ * becomes a variable. What differs between them is in a `c_dialect`; what surrounds a cell is up to the
+ * target. */
 #pragma once
 
 #include "compiler/library/library.h"
@@ -35,9 +36,10 @@ struct c_printer {
     text_print((self)->text, "%*s" format "\n", 4 * (self)->indent, "", ##__VA_ARGS__)
 #define TEXT(self, ...) workspace_format((self)->space, __VA_ARGS__)
 
-/* Runs the passes that leave a lowered kernel with nothing that the dialect lacks. The result is its `program`. */
-c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit, const ir_program *lowered,
-                        const range *numbers, text_buffer *text);
+/* Runs the passes that leave a lowered kernel with nothing that the dialect lacks. The result is its
+ * `program`. */
+c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit,
+                        const ir_program *lowered, const range *numbers, text_buffer *text);
 /* The definitions of the functions that the program calls. */
 void print_library(const c_printer *self);
 /* The statements for the cell at x, y and z. */

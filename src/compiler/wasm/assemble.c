@@ -36,7 +36,8 @@ wasm_assembly start_assembly(workspace *space, const ir_signature *signature) {
     return (wasm_assembly){{space}, {space, {.has_doubles = true}, signature->fast_math}};
 }
 
-kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, const range *numbers, bool has_simd) {
+kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, const range *numbers,
+                          bool has_simd) {
     workspace *space = assembly->module.space;
     /* The planner gives doubles half the lanes. Here they take twice the registers instead. */
     int widening = program->signature->precision == PRECISION_DOUBLE ? 2 : 1;

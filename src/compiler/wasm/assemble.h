@@ -8,7 +8,8 @@
 wasm_assembly start_assembly(workspace *space, const ir_signature *signature);
 
 /* A plan whose vectors have WASM_LANES lanes, or that has none. */
-kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, const range *numbers, bool has_simd);
+kernel_plan plan_for_wasm(wasm_assembly *assembly, const ir_program *program, const range *numbers,
+                          bool has_simd);
 
 typedef struct {
     const wasm_function *interior;

@@ -4,7 +4,8 @@
 
 static void emit_region(wasm_emitter *self, const ir_region *region);
 
-static wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function, const ir_program *program) {
+static wasm_emitter start_emitter(wasm_assembly *assembly, wasm_function *function,
+                                  const ir_program *program) {
     workspace *space = assembly->module.space;
     program = legalize(space, program);
     assembly->scratch_bytes = max_i64(assembly->scratch_bytes, scratch_bytes_of(program));
@@ -115,7 +116,8 @@ static bool is_ready(const wasm_emitter *self, const ir_node *node) {
  * there is a tile to give up: one that fails needlessly only costs time. */
 static void emit_invariants(wasm_emitter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
-        bool is_invariant = !self->places[node->id] && (ir_is_pure(node) || (is_guard(node) && self->cell[0]));
+        bool is_invariant =
+            !self->places[node->id] && (ir_is_pure(node) || (is_guard(node) && self->cell[0]));
         for (int i = 0; is_invariant && i < node->operand_count; i++) {
             is_invariant = is_ready(self, node->operands[i]);
         }
@@ -289,9 +291,9 @@ static void emit_library(wasm_assembly *assembly) {
     while (assembly->written_count < assembly->library.function_count) {
         const ir_program *program = assembly->library.functions[assembly->written_count];
         const ir_node like = {.type = program->function->result, .lanes = program->lanes};
-        wasm_function *function =
-            add_function(&assembly->module, local_type(&like), program->function->parameter_count * halves_of(&like),
-                         local_type(&like), halves_of(&like));
+        wasm_function *function = add_function(&assembly->module, local_type(&like),
+                                               program->function->parameter_count * halves_of(&like),
+                                               local_type(&like), halves_of(&like));
         wasm_emitter self = start_emitter(assembly, function, program);
         emit_region(&self, &self.program->body);
         APPEND(assembly->module.space, assembly->written, assembly->written_count, function);

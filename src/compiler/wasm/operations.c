@@ -226,7 +226,8 @@ void emit_wasm_operation(wasm_emitter *self, const ir_node *node) {
     typedef void (*operation_writer)(const wasm_emitter *self, const ir_node *node);
     static const operation_writer of_any_type[IR_OP_COUNT] = {[IR_SPLAT] = emit_splat,
                                                               [IR_WEAVE] = emit_weave,
-                                                              [IR_ANY] = emit_any, [IR_COLUMN] = emit_lane,
+                                                              [IR_ANY] = emit_any,
+                                                              [IR_COLUMN] = emit_lane,
                                                               [IR_CALL] = emit_call,
                                                               [IR_SELECT] = emit_select,
                                                               [IR_CONVERT] = emit_conversion,
@@ -240,7 +241,8 @@ void emit_wasm_operation(wasm_emitter *self, const ir_node *node) {
                                                                      [IR_LEADING_ZEROS] = emit_lane_by_lane,
                                                                      [IR_SHIFT_LEFT] = emit_vector_shift,
                                                                      [IR_SHIFT_RIGHT] = emit_vector_shift,
-                                                                     [IR_SHIFT_RIGHT_UNSIGNED] = emit_vector_shift};
+                                                                     [IR_SHIFT_RIGHT_UNSIGNED] =
+                                                                         emit_vector_shift};
     operation_writer special = of_any_type[node->op];
     if (!special && node->type == IR_I32 && node->lanes > 1) {
         special = of_integer_vectors[node->op];

@@ -2,10 +2,10 @@
 #include "compiler/wasm/emitter.h"
 
 wasm_type local_type(const ir_node *node) {
-    return node->lanes > 1         ? WASM_V128
+    return node->lanes > 1            ? WASM_V128
            : ir_is_double(node->type) ? WASM_F64
-           : node->type == IR_F32  ? WASM_F32
-                                   : WASM_I32;
+           : node->type == IR_F32     ? WASM_F32
+                                      : WASM_I32;
 }
 
 int declare(wasm_emitter *self, const ir_node *node) {
@@ -71,9 +71,9 @@ void insert_lane(const wasm_emitter *self, ir_type type, int lane) {
         put_splat(self, type);
     } else {
         put_indexed(self->function,
-                    ir_is_double(type)  ? F64X2_REPLACE_LANE
-                    : type == IR_F32 ? F32X4_REPLACE_LANE
-                                     : I32X4_REPLACE_LANE,
+                    ir_is_double(type) ? F64X2_REPLACE_LANE
+                    : type == IR_F32   ? F32X4_REPLACE_LANE
+                                       : I32X4_REPLACE_LANE,
                     lane);
     }
 }
