@@ -77,6 +77,7 @@ static void works_on_a_gpu_without_doubles(void **state) {
     if (!mode->context) {
         arena_release(&scope);
         skip();
+        return;
     }
     mode->context->device->info.abilities &= ~(unsigned)CAN_USE_DOUBLES;
     json_t *cases = arena_json(&scope, json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL));
@@ -94,9 +95,9 @@ static void works_on_a_gpu_without_doubles(void **state) {
 /* Tools change only the source, so the interpreter is enough. */
 static void survives_build_tools(void **state) {
     arena scope = {0};
-    // NOLINTNEXTLINE(cert-env33-c)
-    FILE *rewritten =
-        popen("cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json", "r");
+    static const char command[] =
+        "cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json";
+    FILE *rewritten = popen(command, "r"); // NOLINT(cert-env33-c)
     assert_non_null(rewritten);
     json_t *changes = arena_json(&scope, json_loadf(rewritten, 0, NULL));
     json_t *cases = arena_json(&scope, json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL));

@@ -31,7 +31,7 @@ class Worker:
         self.sets: dict[int, list[Any]] = {}
         self.outputs: list[Array] = []
 
-    def receive(self, argument: list[int] | float) -> Any:
+    def receive(self, argument: list[int] | float) -> Array:
         if not isinstance(argument, list):
             return np.float32(argument)
         array = aligned(4 * int(np.prod(argument)))

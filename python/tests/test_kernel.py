@@ -125,7 +125,8 @@ def test_ctrl_c_stops_a_long_compilation():
     script = """
 import os, signal, threading, time, ridge
 helpers = "".join(f"const f{i + 1} = x => f{i}(f{i}(x) + {i});" for i in range(13))
-kernel = ridge.kernel(f"const f0 = x => x * 1.5 + Math.floor(x) % 3; {helpers} (v) => f13(v[this.thread.x])", 64)
+source = f"const f0 = x => x * 1.5 + Math.floor(x) % 3; {helpers} (v) => f13(v[this.thread.x])"
+kernel = ridge.kernel(source, 64)
 threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     kernel([0.5] * 64)

@@ -186,6 +186,7 @@ static void emit_stage(workspace *space, void *argument) {
     staged_kernel stages =
         job->emitter->shows_stages ? split_into_stages(space, lowered) : (staged_kernel){{lowered}, 1};
     text_buffer text = {space};
+    text_append(&text, "", 0);
     for (int i = 0; i < stages.count; i++) {
         compile_request request = {job->host,
                                    stages.programs[i],

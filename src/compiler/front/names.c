@@ -211,7 +211,7 @@ static void resolve_function(resolver *self, syntax *function, const enclosure *
 }
 
 static void resolve_variables(resolver *self, syntax *variables, const enclosure *inside) {
-    bool is_in_list = inside->outer->node->is_open;
+    bool is_in_list = inside->outer && inside->outer->node->is_open;
     if (variables->declares != SYMBOL_VAR && !is_in_list) {
         refuse(self->space, variables->position, "a declaration here needs braces around it");
     }

@@ -67,6 +67,7 @@ bool redeclares_var(const enclosure *around) {
 
 symbol *define_var(resolver *self, symbol *var, const enclosure *around) {
     var_history *history = history_of(self, var);
+    history->home = home_of(around);
     /* On its next trip, a loop that has used the last version would see this one. */
     for (const enclosure *each = around; each && each->entered_at > history->defined_at; each = each->outer) {
         bool is_loop = each->node->kind == SYNTAX_WHILE || each->node->kind == SYNTAX_DO;
@@ -78,7 +79,6 @@ symbol *define_var(resolver *self, symbol *var, const enclosure *around) {
         *version = (symbol){var->name, SYMBOL_VAR, self->symbol_count++, .owner = var->owner};
     }
     APPEND(self->space, history->versions, history->version_count, version);
-    history->home = home_of(around);
     history->must_merge |= history->is_captured && history->home != var->owner;
     history->defined_at = self->clock++;
     return version;

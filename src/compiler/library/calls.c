@@ -9,12 +9,10 @@ typedef struct {
 } caller;
 
 /* The operands are converted to what the function takes, which is never more than WHOLE to F64. */
-static ir_node *call(ir_builder *ir, const ir_program *callee, ir_node *const *operands) {
+static ir_node *call(ir_builder *ir, const ir_program *callee, ir_node *a, ir_node *b) {
     const ir_function *function = callee->function;
-    ir_node *arguments[MAX_PARAMETERS];
-    for (int i = 0; i < function->parameter_count; i++) {
-        arguments[i] = ir_convert(ir, operands[i], function->parameters[i]);
-    }
+    ir_node *arguments[MAX_PARAMETERS] = {ir_convert(ir, a, function->parameters[0])};
+    arguments[1] = b ? ir_convert(ir, b, function->parameters[1]) : NULL;
     return ir_add(ir, &(ir_node){IR_CALL, function->result, callee->lanes, .callee = callee}, arguments,
                   function->parameter_count);
 }
@@ -27,7 +25,7 @@ static ir_node *in_software(caller *self, const char *name, ir_type result, ir_n
     ir_type taken = as_stored(a->type);
     ir_function wanted = {name, .parameters = {taken, taken}, .result = as_stored(result),
                           .parameter_count = b ? 2 : 1};
-    return call(&self->base.ir, doubles_function(self->library, &wanted), (ir_node *[]){a, b});
+    return call(&self->base.ir, doubles_function(self->library, &wanted), a, b);
 }
 
 static ir_node *convert_in_software(caller *self, ir_node *a, ir_type type) {
@@ -67,7 +65,7 @@ static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir
     if (old->op == IR_UNSIGNED) {
         return in_software(self, "fromUnsigned", IR_F64, a, NULL);
     }
-    if (old->op == IR_REMAINDER && old->type == IR_F32 && !self->library->unit.has_remainder) {
+    if (old->op == IR_REMAINDER && b && old->type == IR_F32 && !self->library->unit.has_remainder) {
         a = convert_in_software(self, a, IR_F64);
         b = convert_in_software(self, b, IR_F64);
         return convert_in_software(self, in_software(self, "remainder", IR_F64, a, b), IR_F32);
@@ -87,12 +85,12 @@ static ir_node *math_without_doubles(caller *self, const ir_node *old, ir_node *
     if (is_often_whole[old->index] || ir->program->signature->precision == PRECISION_DOUBLE) {
         /* The rare code of these takes any angle, and the usual code beside it would double its size. */
         model.is_rare = old->index == MATH_SIN || old->index == MATH_COS || old->index == MATH_TAN;
-        return call(ir, math_function(self->library, &model), (ir_node *[]){a, b});
+        return call(ir, math_function(self->library, &model), a, b);
     }
     model.type = IR_F32;
-    ir_node *singles[] = {convert_in_software(self, a, IR_F32),
-                          b ? convert_in_software(self, b, IR_F32) : NULL};
-    return convert_in_software(self, call(ir, math_function(self->library, &model), singles), IR_F64);
+    a = convert_in_software(self, a, IR_F32);
+    b = b ? convert_in_software(self, b, IR_F32) : NULL;
+    return convert_in_software(self, call(ir, math_function(self->library, &model), a, b), IR_F64);
 }
 
 static ir_node *call_if_lacking(ir_rewriter *base, const ir_node *old) {
@@ -111,7 +109,7 @@ static ir_node *call_if_lacking(ir_rewriter *base, const ir_node *old) {
     }
     if (old->op == IR_MATH ||
         (old->op == IR_REMAINDER && ir_is_float(old->type) && unit->has_doubles && !unit->has_remainder)) {
-        return call(&base->ir, math_function(self->library, old), (ir_node *[]){a, b});
+        return call(&base->ir, math_function(self->library, old), a, b);
     }
     ir_node *emulated = unit->has_doubles ? NULL : without_doubles(self, old, a, b);
     return emulated ? emulated : ir_copy(base, old);

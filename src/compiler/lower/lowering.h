@@ -238,11 +238,11 @@ void grow_by_ranges(lowering *self, const ir_program *program);
 
 /* holders.c */
 /* Converts to the type that a place has on this walk, and widens its fact for the next. */
-ir_node *admit(lowering *self, fact *place, ir_type type, value number);
-value read_as_known(lowering *self, const fact *place, ir_node *number);
+ir_node *admit(lowering *self, fact *spot, ir_type type, value number);
+value read_as_known(lowering *self, const fact *spot, ir_node *number);
 holder new_holder(lowering *self);
-void store_holder(lowering *self, holder *place, value any, const syntax *where);
-value load_holder(lowering *self, const holder *place);
+void store_holder(lowering *self, holder *spot, value any, const syntax *where);
+value load_holder(lowering *self, const holder *spot);
 
 /* members.c */
 value built_in_value(built_in which);

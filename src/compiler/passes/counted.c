@@ -7,7 +7,7 @@ counted_loop as_counted(const ir_node *loop) {
     }
     const ir_node *test = comparison->next;
     const ir_node *repeat = loop->regions[0].last;
-    if ((comparison->op != IR_LESS && comparison->op != IR_LESS_EQUAL) || test->op != IR_IF ||
+    if (!test || (comparison->op != IR_LESS && comparison->op != IR_LESS_EQUAL) || test->op != IR_IF ||
         test->operands[0] != comparison || test->regions[0].first->target != test ||
         test->regions[1].last->op != IR_JUMP || test->regions[1].last->target == test ||
         repeat->op != IR_JUMP || repeat->target != loop || loop->limit) {

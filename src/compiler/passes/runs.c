@@ -65,7 +65,7 @@ static void gather_run(merger *self, const ir_node *const *loads, int start, int
             missing--;
         }
     }
-    for (int column = 0; column < length && missing == 0; column++) {
+    for (int column = 0; column < LONGEST_RUN && missing == 0 && columns[column]; column++) {
         self->members[columns[column]->id] = (membership){loads[start], column};
         self->has_any = true;
     }

@@ -216,10 +216,10 @@ static ir_op joining(const reduction *result) {
 static ir_node *join_lanes(ir_builder *ir, ir_op op, ir_node *vector) {
     enum { NARROWEST = 4 };
     int lanes = vector->lanes > NARROWEST ? vector->lanes / 2 : 1;
-    ir_node *joined = NULL;
-    for (int part = 0; part < vector->lanes / lanes; part++) {
+    ir_node *joined = ir_add(ir, &(ir_node){IR_COLUMN, vector->type, lanes}, &vector, 1);
+    for (int part = 1; part < vector->lanes / lanes; part++) {
         ir_node *column = ir_add(ir, &(ir_node){IR_COLUMN, vector->type, lanes, .index = part}, &vector, 1);
-        joined = joined ? accumulate(ir, op, joined, column) : column;
+        joined = accumulate(ir, op, joined, column);
     }
     return lanes > 1 ? join_lanes(ir, op, joined) : joined;
 }
