@@ -38,12 +38,16 @@ static bool always_runs(const syntax *parent, const syntax *child) {
     }
 }
 
-/* It is no more than a list of statements, since a jump may leave one early. */
+/* A jump may leave a list of statements early, so only its first is sure to run. */
 static const syntax *home_of(const enclosure *definition) {
     const enclosure *home = definition;
-    while (home->outer && home->node->kind != SYNTAX_BLOCK && home->node->kind != SYNTAX_CASE &&
-           always_runs(home->outer->node, home->node)) {
+    while (home->outer && always_runs(home->outer->node, home->node)) {
+        const syntax *part = home->node;
         home = home->outer;
+        if ((home->node->kind == SYNTAX_BLOCK || home->node->kind == SYNTAX_CASE) &&
+            home->node->items[0] != part) {
+            break;
+        }
     }
     return home->node;
 }

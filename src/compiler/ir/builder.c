@@ -410,6 +410,10 @@ void ir_end(ir_builder *self) {
     self->is_reachable = node->op != IR_LOOP && scope->arrivals;
 }
 
+bool ir_is_in_construct(const ir_builder *self) {
+    return self->scope->node;
+}
+
 ir_program *ir_finish(ir_builder *self) {
     ir_program *program = self->program;
     for (int id = 0; id < program->node_count; id++) {

@@ -75,6 +75,7 @@ void ir_else(ir_builder *self);
 ir_scope *ir_begin_block(ir_builder *self);
 ir_node *ir_begin_loop(ir_builder *self, const ir_node *model); /* For its limit, trips and position. */
 void ir_end(ir_builder *self);
+bool ir_is_in_construct(const ir_builder *self);
 /* In the first arm of an IF: the variables made in the arm will outlive it. They are undefined in the other.
  */
 void ir_keep_variables(ir_builder *self);

@@ -24,6 +24,9 @@ static double evaluate_math(ir_math function, double a, double b) {
     if (function == MATH_POW && fabs(a) == 1 && !isfinite(b)) {
         return NAN;
     }
+    if (function == MATH_CBRT) {
+        return (double)cbrtl(a); /* The C library's cbrt misses the root of 3375. */
+    }
     switch (function) {
         FOR_EACH_MATH_FUNCTION(MATH_CASE)
     default:

@@ -139,7 +139,14 @@ struct ir_program {
 };
 
 /* Why a call stopped. */
-typedef enum { FAULT_NONE, FAULT_OUTSIDE, FAULT_ENDLESS, FAULT_UNKNOWN_OPERATION, FAULT_KINDS } fault_kind;
+typedef enum {
+    FAULT_NONE,
+    FAULT_OUTSIDE,
+    FAULT_ENDLESS,
+    FAULT_RAGGED,
+    FAULT_UNKNOWN_OPERATION,
+    FAULT_KINDS
+} fault_kind;
 
 typedef struct {
     int32_t kind, position;

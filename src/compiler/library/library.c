@@ -43,7 +43,7 @@ static bool compensates(const kernel_library *library, const ir_node *node, bool
         return false;
     }
     if (node->type != IR_F32 && !library->unit.has_doubles) {
-        return node->index == MATH_LOG10;
+        return node->index == MATH_LOG || node->index == MATH_LOG10;
     }
     static const bool needs_low_parts[MATH_COUNT] = {
         [MATH_POW] = true,   [MATH_TAN] = true,  [MATH_LOG10] = true,

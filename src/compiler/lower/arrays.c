@@ -86,6 +86,8 @@ array_shape fixed_shape(lowering *self, value any, const syntax *where) {
             refuse(self->space, where->position, "this array would be copied, so its length must be fixed");
         }
     }
+    shape.extents[0] =
+        is_grown(any.view) ? length_as_a_whole(self, any.view->storage, where) : shape.extents[0];
     return shape;
 }
 
@@ -269,10 +271,6 @@ void copy_elements(lowering *self, const array_view *to, value from, const array
     if (from.kind == VALUE_ARRAY && from.view->storage && !from.view->is_temporary) {
         share(self, from.view->storage, where);
         share(self, to->storage, where);
-    }
-    if (from.kind == VALUE_ARRAY && is_grown(from.view)) { /* The copy's length is fixed. */
-        ir_node *length = ir_get(ir, from.view->storage->current_length);
-        check_inside(self, ir_binary(ir, IR_EQUAL, length, next_extent(self, from.view)), where);
     }
     ir_node *start = flat_offset(self, to);
     int count = (int)shape_elements(shape);

@@ -48,7 +48,8 @@ static place lower_place(lowering *self, const syntax *node) {
         refuse(self->space, node->position, "this cannot be assigned to");
     }
     value array = lower_expression(self, node->first);
-    if (node->kind == SYNTAX_MEMBER && array.kind != VALUE_ARRAY) {
+    if (node->kind == SYNTAX_MEMBER &&
+        (array.kind != VALUE_ARRAY || strcmp(node->word->text, "length") == 0)) {
         refuse(self->space, node->position, "changing a property is not supported in kernels");
     }
     place element = {node, as_array(self, array, node)};

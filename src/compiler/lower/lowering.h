@@ -26,6 +26,8 @@ typedef struct fact {
      */
     int64_t grown_length;
     array_shape grown_row;
+    int64_t whole_length; /* Of such an array, where it is copied or returned. */
+    bool is_measured;
     struct fact *next;
 } fact;
 
@@ -38,7 +40,7 @@ typedef struct {
     int local;          /* Of the program, or -1 for a small array. */
     ridge_dtype cut_to; /* For a typed array; otherwise 0. */
     bool is_holder, may_have_holes;
-    bool can_grow, is_grown;
+    bool can_grow, is_grown, has_been_appended_to;
     int first_length;           /* Along the first axis, before it grew. */
     ir_variable current_length; /* Of one that is grown. */
     /* JavaScript would share an array that is copied here. The two differ only if it changes afterwards, and
@@ -152,6 +154,7 @@ typedef struct {
     ir_variable first_result, random_counter;
     ir_node *random_keys[2];
     struct risky_write *risky_writes;
+    struct whole_use *whole_uses;
 } lowering;
 
 typedef struct {
@@ -230,6 +233,8 @@ void copy_elements(lowering *self, const array_view *to, value from, const array
 ir_node *check_inside(lowering *self, ir_node *holds, const syntax *where);
 
 /* growth.c */
+/* The length of a grown array that is about to be copied or returned. */
+int64_t length_as_a_whole(lowering *self, const storage *array, const syntax *where);
 array_shape grown_shape(const fact *about, array_shape first);
 /* Comes before each write of `element` at `index` of a local array whose extent there is `extent`. */
 void prepare_write(lowering *self, const array_view *view, ir_node *index, int64_t extent, value element,

@@ -1,13 +1,19 @@
 /* The `auto` precision. The kernel has been lowered in doubles. Those that lead to an index, a bit operator,
  * `%`, a rounding function or a test of equality stay so, and the rest become float32.
  *
- * A comparison of order ends the trail. Otherwise any loop whose count reaches an index would be in doubles.
+ * A comparison of order ends the trail, or any loop whose count reaches an index would be in doubles. But if
+ * one side is a double the other must be too, since a number is not equal to its own rounding.
  */
 #include "compiler/lower/lowering.h"
 
 #include "compiler/ir/rewriter.h"
 
 #include <math.h>
+
+typedef struct rival {
+    const ir_node *node;
+    const struct rival *next;
+} rival;
 
 typedef struct {
     ir_rewriter base;
@@ -17,6 +23,7 @@ typedef struct {
     int pending_count;
     /* Lists by id, as ir_list_jumps gives. `stores` starts from `first_stores`, by local array. */
     ir_node **jumps, **stores, **first_stores;
+    const rival **rivals; /* By id: what a fraction is compared with. */
 } relaxer;
 
 static void demand(relaxer *self, const ir_node *node) {
@@ -34,6 +41,14 @@ static bool needs_exact_operands(const ir_node *node) {
     return (is_discrete[node->op] && !asks_for_nan) || node->is_rounding;
 }
 
+static void add_rival(relaxer *self, const ir_node *node, const ir_node *other) {
+    if (node->type == IR_F64 && node->op != IR_CONSTANT && node->op != IR_CONVERT) {
+        rival *added = NEW(self->base.ir.space, rival, 1);
+        *added = (rival){other, self->rivals[node->id]};
+        self->rivals[node->id] = added;
+    }
+}
+
 static void find_demands(relaxer *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
         for (int i = 0; needs_exact_operands(node) && i < node->operand_count; i++) {
@@ -41,6 +56,9 @@ static void find_demands(relaxer *self, const ir_region *region) {
         }
         if (needs_exact_operands(node)) {
             demand(self, node);
+        } else if (ir_is_comparison(node)) {
+            add_rival(self, node->operands[0], node->operands[1]);
+            add_rival(self, node->operands[1], node->operands[0]);
         } else if (node->op == IR_LOCAL_STORE) {
             self->stores[node->id] = self->first_stores[node->index];
             self->first_stores[node->index] = node;
@@ -51,6 +69,9 @@ static void find_demands(relaxer *self, const ir_region *region) {
 }
 
 static void demand_sources(relaxer *self, const ir_node *node) {
+    for (const rival *each = self->rivals[node->id]; each; each = each->next) {
+        demand(self, each->node);
+    }
     for (int i = 0; ir_is_lanewise(node) && i < node->operand_count; i++) {
         demand(self, node->operands[i]);
     }
@@ -135,13 +156,14 @@ static ir_node *relax(ir_rewriter *base, const ir_node *old) {
 
 ir_program *relax_precision(workspace *space, const ir_program *program) {
     int count = program->node_count;
-    relaxer self = {{relax, relaxed_type, .start = relax_arrays},
+    relaxer self = {{relax, relaxed_type, .start = relax_arrays, .ir = {space}},
                     NEW(space, bool, count),
                     NEW(space, bool, program->local_count),
                     NEW(space, const ir_node *, count),
                     .jumps = ir_list_jumps(space, program),
                     .stores = NEW(space, ir_node *, count),
-                    .first_stores = NEW(space, ir_node *, program->local_count)};
+                    .first_stores = NEW(space, ir_node *, program->local_count),
+                    .rivals = NEW(space, const rival *, count)};
     find_demands(&self, &program->body);
     while (self.pending_count > 0) {
         demand_sources(&self, self.pending[--self.pending_count]);

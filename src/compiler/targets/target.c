@@ -20,6 +20,10 @@ ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations) {
     if (fault->kind == FAULT_UNKNOWN_OPERATION) {
         return fail(RIDGE_DEVICE_ERROR, "a fault in Ridge's compiler: the interpreter lacks an operation");
     }
+    if (fault->kind == FAULT_RAGGED) {
+        return fail(RIDGE_INVALID_ARGUMENT, "this array is copied or returned, so it must always have grown "
+                                            "to the same length; use new Array(N)");
+    }
     if (fault->kind == FAULT_ENDLESS) {
         return fail(RIDGE_INVALID_ARGUMENT,
                     "this loop ran more than %" PRId64

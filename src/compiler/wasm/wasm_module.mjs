@@ -24,6 +24,7 @@ import { Engine, IS_NODE, importFromNode } from "../../device/wasm/wasm_engine.m
 const MODES = ["simd-threads", "simd", "scalar"];
 const SHARED_MEMORY_FLAG = 2;
 const FAULT_OUTSIDE = 1;
+const FAULT_RAGGED = 3;
 /** More than this many are started only on request, since each costs memory and time. */
 const DEFAULT_THREAD_LIMIT = 16;
 
@@ -245,8 +246,10 @@ function faultError({ places, maxIterations }, [kind, position, x, y, z]) {
   const what =
     kind === FAULT_OUTSIDE
       ? `this index is outside its array, in the cell x = ${x}, y = ${y}, z = ${z}`
-      : `this loop ran more than ${maxIterations} times, counting the loops inside it; ` +
-        "if it does end, raise the maximum of iterations";
+      : kind === FAULT_RAGGED
+        ? "this array is copied or returned, so it must always have grown to the same length; use new Array(N)"
+        : `this loop ran more than ${maxIterations} times, counting the loops inside it; ` +
+          "if it does end, raise the maximum of iterations";
   return new RangeError(`${places[position]}: ${what}`);
 }
 
