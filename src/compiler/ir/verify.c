@@ -35,7 +35,9 @@ static void verify_against_table(const verifier *self, const ir_node *node) {
     insist(self, node, count == ANY_COUNT || count == node->operand_count, "has the wrong count of operands");
     for (int i = 0; i < node->operand_count; i++) {
         const ir_node *operand = node->operands[i];
-        insist(self, node, operand && is_listed(self, operand), "has an operand from another program");
+        if (!operand || !is_listed(self, operand)) {
+            ir_fail(self->space, node, "has an operand from another program");
+        }
         if (ir_is_leaf(operand)) {
             verify_against_table(self, operand);
         }
