@@ -223,7 +223,8 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
         return NULL;
     }
     result_set all;
-    bool may_compile = PyCapsule_GetContext(arguments[KERNEL]) != form_of(&call);
+    void *form = form_of(&call);
+    bool may_compile = PyCapsule_GetContext(arguments[KERNEL]) != form;
     if (!describe_results(kernel, &call, may_compile, &all) ||
         !prepare_results(held, &call, arguments[OUT], &all)) {
         return NULL;
@@ -237,7 +238,7 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
         !native_end(&native, ridge_kernel_run(native.context, kernel, &call, all.data, all.count))) {
         return NULL;
     }
-    PyCapsule_SetContext(arguments[KERNEL], form_of(&call));
+    PyCapsule_SetContext(arguments[KERNEL], form);
     return finish_results(held, &all);
 }
 

@@ -226,14 +226,12 @@ static void find_lanes(const emitter *self, const ir_node *node, int lanes, LLVM
     strided_place place =
         offsets ? (strided_place){self->arrays[node->index]} : find_strided(self, node, element);
     for (int lane = 0; lane < lanes; lane++) {
-        LLVMValueRef number = constant(self, IR_I32, 1, lane);
-        addresses[lane] =
-            element_address(self, element, place.address,
-                            offsets ? LLVMBuildExtractElement(self->builder, offsets, number, "")
-                                    : wide_constant(self, lane * place.stride));
+        addresses[lane] = element_address(self, element, place.address,
+                                          offsets ? part_of(self, offsets, lane, 1)
+                                                  : wide_constant(self, lane * place.stride));
         if (!ir_is_constant(predicate, 1)) {
             LLVMValueRef holds = value_of(self, predicate);
-            holds = predicate->lanes > 1 ? LLVMBuildExtractElement(self->builder, holds, number, "") : holds;
+            holds = predicate->lanes > 1 ? part_of(self, holds, lane, 1) : holds;
             addresses[lane] = LLVMBuildSelect(self->builder, holds, addresses[lane], zeros(self), "");
         }
     }

@@ -174,12 +174,15 @@ static void write_storage(lowering *self, const storage *array, ir_node *inside,
     }
 }
 
-ir_node *check_inside(lowering *self, ir_node *holds, const syntax *where) {
+ir_node *fault_if(lowering *self, ir_node *fails, fault_kind kind, const syntax *where) {
     ir_builder *ir = self->ir;
-    ir_node *operands[] = {ir_unary(ir, IR_NOT, holds), ir_leaf(ir, IR_THREAD, IR_I32, 0, 0),
-                           ir_leaf(ir, IR_THREAD, IR_I32, 0, 1)};
-    return ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = FAULT_OUTSIDE, .position = where->position},
-                  operands, 3);
+    ir_node *operands[] = {fails, ir_leaf(ir, IR_THREAD, IR_I32, 0, 0), ir_leaf(ir, IR_THREAD, IR_I32, 0, 1)};
+    return ir_add(ir, &(ir_node){IR_CHECK, IR_VOID, 1, .index = kind, .position = where->position}, operands,
+                  3);
+}
+
+ir_node *check_inside(lowering *self, ir_node *holds, const syntax *where) {
+    return fault_if(self, ir_unary(self->ir, IR_NOT, holds), FAULT_OUTSIDE, where);
 }
 
 /* `where` is NULL for an index that is known to be inside. */

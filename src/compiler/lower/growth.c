@@ -153,11 +153,9 @@ int64_t length_as_a_whole(lowering *self, const storage *array, const syntax *wh
     if (length->op == IR_CONSTANT && length->number <= (double)array->fact->grown_length) {
         return (int64_t)length->number;
     }
-    ir_node *operands[] = {ir_binary(ir, IR_NOT_EQUAL, length, ir_integer(ir, array->fact->whole_length)),
-                           ir_leaf(ir, IR_THREAD, IR_I32, 0, 0), ir_leaf(ir, IR_THREAD, IR_I32, 0, 1)};
-    const ir_node check = {IR_CHECK, IR_VOID, 1, .index = FAULT_RAGGED, .position = where->position};
+    ir_node *differs = ir_binary(ir, IR_NOT_EQUAL, length, ir_integer(ir, array->fact->whole_length));
     whole_use *use = NEW(self->space, whole_use, 1);
-    *use = (whole_use){array, operands[0], ir_add(ir, &check, operands, 3), self->whole_uses};
+    *use = (whole_use){array, differs, fault_if(self, differs, FAULT_RAGGED, where), self->whole_uses};
     self->whole_uses = use;
     /* With a wrong shape the walk might not get to its end, so what there is so far is measured. */
     if (!array->fact->is_measured && !self->known->has_changed) {

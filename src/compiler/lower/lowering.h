@@ -229,6 +229,8 @@ storage *new_storage(lowering *self, fact *about, int position);
 /* Writes `from`, an array of this shape or one number for every element, at the start of `to`. */
 void copy_elements(lowering *self, const array_view *to, value from, const array_shape *shape,
                    const syntax *where);
+/* Ends the call where `fails`, naming the cell. */
+ir_node *fault_if(lowering *self, ir_node *fails, fault_kind kind, const syntax *where);
 /* Ends the call with FAULT_OUTSIDE unless `holds`. */
 ir_node *check_inside(lowering *self, ir_node *holds, const syntax *where);
 

@@ -61,6 +61,10 @@ static int fitting(int64_t wanted, int64_t room) {
     return 1 << (63 - __builtin_clzll((uint64_t)most));
 }
 
+static int64_t vectors_across(const ir_program *program, int64_t width) {
+    return width == SYMBOLIC ? SYMBOLIC : width / program->lanes;
+}
+
 static int usable_lanes(const ir_program *program, const vector_machine *machine) {
     int64_t local_bytes = 1;
     for (int i = 0; i < program->local_count; i++) {
@@ -127,8 +131,7 @@ static void tile_transpose(workspace *space, kernel_plan *plan, int64_t width) {
     enum { LINE = CACHE_LINE / 4, RUN = RUN_BYTES / 4, MOST_NODES = 1000 };
     const ir_program *program = plan->interior;
     int64_t copies = MOST_NODES / program->node_count;
-    int vectors = fitting(min_i64(LINE / program->lanes, copies / RUN),
-                          width == SYMBOLIC ? width : width / program->lanes);
+    int vectors = fitting(min_i64(LINE / program->lanes, copies / RUN), vectors_across(program, width));
     int rows = fitting(min_i64(LINE, copies / vectors), program->signature->size[1]);
     plan->interior = rows >= RUN ? tile(space, program, vectors, rows, true) : plan->interior;
 }
@@ -157,7 +160,7 @@ static void tile_long_chain(workspace *space, kernel_plan *plan, int64_t width) 
     int wanted = program->node_count > NODES_FOR_TWO              ? 1
                  : ir_region_cost(&program->body) > COST_FOR_FOUR ? 2
                                                                   : 4;
-    int vectors = fitting(wanted, width == SYMBOLIC ? width : width / program->lanes);
+    int vectors = fitting(wanted, vectors_across(program, width));
     if (vectors > 1 && program->lanes > 1 && !ir_has_loop(&program->body) &&
         find_chain(&program->body, NEW(space, double, program->node_count)) >= LONG_CHAIN) {
         plan->interior = tile(space, program, vectors, 1, false);
@@ -183,7 +186,7 @@ static void plan_tile(workspace *space, kernel_plan *plan, int64_t width, const 
     bool stacks_rows = loops.shares_rows && !found.branches_on_y && height != 1;
     /* Under masks, a wider tile also waits longer for its slowest lane. */
     int most_vectors = walks.collide ? 1 : stacks_rows || loops.has_masks || walks.exist ? 2 : 4;
-    int vectors = fitting(min_i64(copies, most_vectors), width == SYMBOLIC ? width : width / program->lanes);
+    int vectors = fitting(min_i64(copies, most_vectors), vectors_across(program, width));
     int64_t rows = stacks_rows ? max_i64(min_i64(copies / vectors, MAX_TILE_ROWS), 1) : 1;
     rows = height > 0 ? divide_up(height, divide_up(height, rows)) : rows;
     plan->interior = tile(space, program, vectors, (int)rows, false);

@@ -7,10 +7,6 @@ typedef struct {
     const uint8_t *depends;
 } legalizer;
 
-static ir_node *constant_like(ir_builder *ir, const ir_node *like, double number) {
-    return ir_constant(ir, like->type, like->lanes, number);
-}
-
 static ir_node *integer_extreme(ir_builder *ir, ir_op op, ir_node *a, ir_node *b) {
     if (a->lanes > 1) {
         return ir_binary(ir, op, a, b);
@@ -20,17 +16,17 @@ static ir_node *integer_extreme(ir_builder *ir, ir_op op, ir_node *a, ir_node *b
 }
 
 static ir_node *negated(ir_builder *ir, ir_node *a) {
-    return ir_wrapping(ir, IR_SUBTRACT, constant_like(ir, a, 0), a);
+    return ir_wrapping(ir, IR_SUBTRACT, ir_constant_like(ir, a, 0), a);
 }
 
 /* What is left for the emitter divides scalars, or a vector that is not negative by a constant. */
 static ir_node *integer_quotient(ir_builder *ir, ir_node *a, ir_node *b, bool is_nonnegative) {
     bool is_by_constant = is_nonnegative && b->op == IR_CONSTANT && b->number >= 1;
     if (is_by_constant && __builtin_popcount((unsigned)b->number) == 1) {
-        return ir_binary(ir, IR_SHIFT_RIGHT, a, constant_like(ir, a, __builtin_ctz((unsigned)b->number)));
+        return ir_binary(ir, IR_SHIFT_RIGHT, a, ir_constant_like(ir, a, __builtin_ctz((unsigned)b->number)));
     }
     if (is_by_constant || a->lanes == 1) {
-        ir_node *operands[] = {a, integer_extreme(ir, IR_MAX, b, constant_like(ir, b, 1))};
+        ir_node *operands[] = {a, integer_extreme(ir, IR_MAX, b, ir_constant_like(ir, b, 1))};
         return ir_add(ir, &(ir_node){IR_DIVIDE, IR_I32, a->lanes, .nonnegative = is_nonnegative}, operands,
                       2);
     }
@@ -56,7 +52,7 @@ static ir_node *legalize_integer(ir_rewriter *self, const ir_node *old) {
     case IR_ABS:
         return integer_extreme(ir, IR_MAX, a, negated(ir, a));
     case IR_NOT:
-        return ir_binary(ir, IR_XOR, a, constant_like(ir, a, -1));
+        return ir_binary(ir, IR_XOR, a, ir_constant_like(ir, a, -1));
     default:
         return ir_copy(self, old);
     }
@@ -65,18 +61,19 @@ static ir_node *legalize_integer(ir_rewriter *self, const ir_node *old) {
 /* Takes off a multiple of 2^32, which is exact. Infinities become NaN, which WebAssembly converts to 0. */
 static ir_node *wrapped(ir_builder *ir, ir_node *number) {
     number = ir_convert(ir, number->type == IR_WHOLE ? number : ir_unary(ir, IR_TRUNC, number), IR_F64);
-    ir_node *turn = constant_like(ir, number, 0x1p32);
+    ir_node *turn = ir_constant_like(ir, number, 0x1p32);
     ir_node *turns =
-        ir_unary(ir, IR_FLOOR, ir_binary(ir, IR_MULTIPLY, number, constant_like(ir, number, 0x1p-32)));
+        ir_unary(ir, IR_FLOOR, ir_binary(ir, IR_MULTIPLY, number, ir_constant_like(ir, number, 0x1p-32)));
     ir_node *rest = ir_binary(ir, IR_SUBTRACT, number, ir_binary(ir, IR_MULTIPLY, turns, turn));
-    ir_node *fits = ir_binary(ir, IR_LESS, rest, constant_like(ir, number, 0x1p31));
+    ir_node *fits = ir_binary(ir, IR_LESS, rest, ir_constant_like(ir, number, 0x1p31));
     return ir_convert(ir, ir_select(ir, fits, rest, ir_binary(ir, IR_SUBTRACT, rest, turn)), IR_I32);
 }
 
 static ir_node *as_index(ir_builder *ir, ir_node *number) {
-    ir_node *fits = ir_binary(ir, IR_LESS, ir_unary(ir, IR_ABS, number), constant_like(ir, number, 0x1p31));
+    ir_node *fits =
+        ir_binary(ir, IR_LESS, ir_unary(ir, IR_ABS, number), ir_constant_like(ir, number, 0x1p31));
     ir_node *index = ir_convert(ir, number, IR_I32);
-    return ir_select(ir, fits, index, constant_like(ir, index, -1));
+    return ir_select(ir, fits, index, ir_constant_like(ir, index, -1));
 }
 
 /* Lane `lane` of a vector that vectorize made from a scalar and a step; or NULL. */
@@ -123,8 +120,8 @@ static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
         return (old->op == IR_TO_INT32 ? wrapped : as_index)(ir, ir_mapped(self, old->operands[0]));
     }
     if (old->op == IR_CONVERT && old->operands[0]->type == IR_BOOL) {
-        ir_node *one = constant_like(ir, old, 1);
-        return ir_select(ir, ir_mapped(self, old->operands[0]), one, constant_like(ir, old, 0));
+        ir_node *one = ir_constant_like(ir, old, 1);
+        return ir_select(ir, ir_mapped(self, old->operands[0]), one, ir_constant_like(ir, old, 0));
     }
     return old->type == IR_I32 && ir_is_lanewise(old) ? legalize_integer(self, old) : ir_copy(self, old);
 }
