@@ -29,7 +29,7 @@ static const struct argp_option flags[] = {
     {"seed", OPTION_SEED, "N", 0, "For Math.random (default: 0); each step adds 1"},
     {"precision", OPTION_PRECISION, "auto|f32|f64", 0,
      "Of fractions. f64 is JavaScript's own; auto, the default, uses it where it matters"},
-    {"fast-math", OPTION_FAST_MATH, 0, 0, "Allow fused multiply-adds and less accurate Math functions"},
+    {"fast-math", OPTION_FAST_MATH, 0, 0, "Allow fused multiply-adds, reordered sums and less accurate Math"},
     {"checked", OPTION_CHECKED, 0, 0, "Make an index outside its array an error, where it would read 0"},
     {"max-iterations", OPTION_MAX_ITERATIONS, "N", 0, "Stop at a loop that runs longer (default: 16777216)"},
     {0}};

@@ -18,7 +18,7 @@ typedef struct ridge_kernel_options {
     ridge_dtype dtype; /* Of the results: float32, float64, or an integer type of up to 32 bits. */
     ridge_dtype
         precision;  /* Of fractional arithmetic: RIDGE_PRECISION_AUTO, RIDGE_FLOAT32 or RIDGE_FLOAT64. */
-    bool fast_math; /* Allows fused multiply-adds and less accurate Math functions. */
+    bool fast_math; /* Allows fused multiply-adds, reordered sums and less accurate Math. */
     bool checked;   /* An index outside its array is an error, where it would read 0. */
     /* A loop whose length depends on data fails past this many trips, its inner loops' included. */
     int64_t max_iterations;
