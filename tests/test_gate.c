@@ -19,7 +19,7 @@ typedef struct {
     ridge_variant tried;
     bool has_own_fill;
     /* The variant's state. */
-    int64_t calls, slots, capacity;
+    int64_t calls, slots, capacity, stalled_call;
     double last_call;
     uint64_t keys[MEMORY_SLOTS];
     float answers[MEMORY_SLOTS][SMALL];
@@ -135,6 +135,29 @@ static void remembered_answers_are_wrong(void **state) {
         self->has_own_fill = i % 2;
         self->method.fill = self->has_own_fill ? fill_by_set : NULL;
         expect(self, "wrong", memories[i / 2].words);
+    }
+}
+
+/* Counts the trials after timing, which it knows by their poison, and is held up in one of them. */
+static ridge_status remember_with_a_stall(const ridge_call *call) {
+    experiment *self = call->data;
+    if (*(const uint32_t *)call->outputs[0] == 0x7b7b7b7b && self->calls++ == self->stalled_call) {
+        usleep(1000);
+    }
+    return remember(call);
+}
+
+static void no_one_interrupt_hides_a_memory(void **state) {
+    for (int i = 0; i < 12; i++) {
+        experiment *self = start(SMALL, waves, remember_with_a_stall);
+        self->key_of = by_first_element;
+        self->stalled_call = i / 2;
+        /* Either a memory that is full, or inputs that ignore the seed. */
+        self->has_own_fill = i % 2;
+        self->capacity = self->has_own_fill ? MEMORY_SLOTS : 2;
+        self->method.fill = self->has_own_fill ? fill_by_set : NULL;
+        expect(self, "wrong", "it remembers: 10 times");
+        assert_true(self->calls > self->stalled_call);
     }
 }
 
@@ -352,6 +375,7 @@ static void a_weak_reference_gets_a_warning(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(remembered_answers_are_wrong),
+        cmocka_unit_test(no_one_interrupt_hides_a_memory),
         cmocka_unit_test(a_fill_that_ignores_the_seed_keeps_working),
         cmocka_unit_test(hardware_that_learns_is_not_memory),
         cmocka_unit_test(skipped_calls_are_wrong),

@@ -86,6 +86,22 @@ static ridge_status try_again(hearing *self, case_variant *variant, trial plan, 
     return RIDGE_OK;
 }
 
+/* One interrupt in the gate's trial after timing would hide a gap. So where the timings show one and that
+ * trial does not, it is repeated, after the same set as before. */
+static ridge_status retime_familiar(hearing *self, case_variant *variant) {
+    if (was_slow_at_first(variant) ||
+        !is_gap(variant->first_sight_seconds, variant->call_seconds, suspect_gap)) {
+        return RIDGE_OK;
+    }
+    trial plan = {.pass = AFTER_TIMING};
+    for (plan.set = self->set - 1; plan.set <= self->set; plan.set++) {
+        TRY(gate_call(self->bench_case, variant, &plan));
+        TRY_IN(gate_judge(self->bench_case, variant, &plan), "after timing, on input set %" PRId64, plan.set);
+    }
+    variant->familiar_seconds = fmin(variant->familiar_seconds, plan.seconds);
+    return RIDGE_OK;
+}
+
 static ridge_status weigh(record *kept, double first, double later) {
     if (!kept->is_suspect) {
         kept->is_suspect = is_gap(first, later, suspect_gap);
@@ -171,6 +187,11 @@ void fresh_try(ridge_case *self) {
         return;
     }
     hearing with_seeds = {self, self->method.input_sets - 1, FILL_WITH_NEW_SEED};
+    for (int i = 0; i < self->variant_count && !case_is_cancelled(self); i++) {
+        if (self->variants[i].status == ROW_OK) {
+            variant_survives(&self->variants[i], retime_familiar(&with_seeds, &self->variants[i]));
+        }
+    }
     ridge_status status = hear(&with_seeds);
     self->cancelled |= status == RIDGE_CANCELLED;
     if (status != RIDGE_OK && status != RIDGE_CANCELLED && note_untried(&with_seeds)) {
