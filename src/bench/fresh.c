@@ -95,8 +95,7 @@ static ridge_status retime_familiar(hearing *self, case_variant *variant) {
     }
     trial plan = {.pass = AFTER_TIMING};
     for (plan.set = self->set - 1; plan.set <= self->set; plan.set++) {
-        TRY(gate_call(self->bench_case, variant, &plan));
-        TRY_IN(gate_judge(self->bench_case, variant, &plan), "after timing, on input set %" PRId64, plan.set);
+        TRY(gate_trial(self->bench_case, variant, &plan));
     }
     variant->familiar_seconds = fmin(variant->familiar_seconds, plan.seconds);
     return RIDGE_OK;

@@ -130,7 +130,7 @@ ridge_status gate_judge(ridge_case *self, case_variant *variant, const trial *pl
     return judge(self, variant, plan->set, poison_bytes[plan->pass], true);
 }
 
-static ridge_status run_trial(ridge_case *self, case_variant *variant, trial *plan) {
+ridge_status gate_trial(ridge_case *self, case_variant *variant, trial *plan) {
     ridge_status status = gate_call(self, variant, plan);
     status = status == RIDGE_OK ? gate_judge(self, variant, plan) : status;
     if (status == RIDGE_WRONG_ANSWER) {
@@ -144,13 +144,13 @@ static ridge_status run_pass(ridge_case *self, case_variant *variant, gate_pass 
     trial plan = {.pass = pass};
     for (int64_t set = 0; set < self->method.input_sets; set++) {
         plan.set = set;
-        TRY(run_trial(self, variant, &plan));
+        TRY(gate_trial(self, variant, &plan));
     }
     *(pass == BEFORE_TIMING ? &variant->first_sight_seconds : &variant->familiar_seconds) = plan.seconds;
     variant->last_answer = windows_digest(self);
     if (pass == AFTER_TIMING && variant->batch > 1 && !variant->spec.self_timed) {
         plan.is_led = true;
-        TRY(run_trial(self, variant, &plan));
+        TRY(gate_trial(self, variant, &plan));
     }
     return RIDGE_OK;
 }

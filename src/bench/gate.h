@@ -28,6 +28,9 @@ typedef struct {
 /* Whether a trial of the variant can have calls before its own. */
 bool gate_can_lead(const ridge_case *self, const case_variant *variant);
 
+/* A whole trial. The message of a wrong answer says which it was. */
+ridge_status gate_trial(ridge_case *self, case_variant *variant, trial *plan);
+
 /* The two halves of a trial. */
 ridge_status gate_call(ridge_case *self, case_variant *variant, trial *plan);
 ridge_status gate_judge(ridge_case *self, case_variant *variant, const trial *plan);
