@@ -175,6 +175,19 @@ static ridge_status slow_to_start(const ridge_call *call) {
     return waves(call);
 }
 
+static ridge_status takes_only_its_own_sets(const ridge_call *call) {
+    bool is_own = *(const float *)call->inputs[0] == (float)call->set / 1000;
+    return is_own ? slow_to_start(call)
+                  : ridge_fail(RIDGE_INVALID_ARGUMENT, "these are another set's inputs");
+}
+
+static void an_error_on_inputs_beyond_the_sets_costs_no_row(void **state) {
+    experiment *self = start(SMALL, waves, takes_only_its_own_sets);
+    self->has_own_fill = true;
+    self->method.fill = fill_by_set;
+    expect(self, "ok", "fresh inputs were not tried");
+}
+
 static void a_fill_that_ignores_the_seed_keeps_working(void **state) {
     experiment *self = start(SMALL, waves, slow_to_start);
     self->has_own_fill = true;
@@ -376,6 +389,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(remembered_answers_are_wrong),
         cmocka_unit_test(no_one_interrupt_hides_a_memory),
+        cmocka_unit_test(an_error_on_inputs_beyond_the_sets_costs_no_row),
         cmocka_unit_test(a_fill_that_ignores_the_seed_keeps_working),
         cmocka_unit_test(hardware_that_learns_is_not_memory),
         cmocka_unit_test(skipped_calls_are_wrong),

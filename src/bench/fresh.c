@@ -121,8 +121,13 @@ static ridge_status try_variant(hearing *self, case_variant *variant, record *ke
     trial first = {self->set, AFTER_TIMING, .is_led = variant->call_seconds < LONG_CALL_SECONDS,
                    .is_forgetful = kept->is_suspect};
     const double started = now_seconds();
-    TRY_IN(gate_call(self->bench_case, variant, &first), "on fresh inputs");
-    ridge_status status = await_answers(self);
+    ridge_status status = gate_call(self->bench_case, variant, &first);
+    if (status != RIDGE_OK && status != RIDGE_CANCELLED && self->source == FILL_BEYOND_SETS) {
+        self->is_stuck = true; /* A variant may refuse such inputs, as it may get them wrong. */
+        return RIDGE_OK;
+    }
+    TRY_IN(status, "on fresh inputs");
+    status = await_answers(self);
     TRY(status == RIDGE_CANCELLED ? status : RIDGE_OK);
     TRY(self->is_stuck ? RIDGE_OK : judge_first_sight(self, variant, &first));
     if (self->is_stuck) {
