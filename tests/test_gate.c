@@ -217,9 +217,12 @@ static void hardware_that_learns_is_not_memory(void **state) {
 
 /* ---- Working only when watched ---- */
 
+static bool is_poison(float value) {
+    return isnan(value) || value > 1e30F;
+}
+
 static ridge_status only_if_poisoned(const ridge_call *call) {
-    float first = *(float *)call->outputs[0];
-    return isnan(first) || first > 1e30F ? waves(call) : RIDGE_OK;
+    return is_poison(*(float *)call->outputs[0]) ? waves(call) : RIDGE_OK;
 }
 
 static ridge_status not_back_to_back(const ridge_call *call) {
@@ -233,12 +236,22 @@ static ridge_status not_back_to_back(const ridge_call *call) {
 
 static ridge_status half_unless_poisoned(const ridge_call *call) {
     ridge_call half = *call;
-    float first = *(float *)call->outputs[0];
-    half.count /= isnan(first) || first > 1e30F ? 1 : 2;
+    half.count /= is_poison(*(float *)call->outputs[0]) ? 1 : 2;
     return waves(&half);
 }
 
+/* Too slow to be batched, and wrong in too few places for a look at some stretches to find. */
+static ridge_status slow_and_flawed_unless_poisoned(const ridge_call *call) {
+    float *output = call->outputs[0];
+    bool is_watched = is_poison(output[call->count / 3]) && is_poison(output[call->count / 3 * 2]);
+    usleep(25000);
+    waves(call);
+    output[call->count / 5] += is_watched ? 0 : 1;
+    return RIDGE_OK;
+}
+
 static void skipped_calls_are_wrong(void **state) {
+    expect(start(LARGE, waves, slow_and_flawed_unless_poisoned), "wrong", "while being timed");
     expect(start(LARGE, waves, only_if_poisoned), "wrong", "while being timed");
     expect(start(LARGE, waves, half_unless_poisoned), "wrong", "while being timed");
     expect(start(SMALL, waves, only_if_poisoned), "wrong", "on input set");

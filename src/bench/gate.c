@@ -191,8 +191,10 @@ timing_cover gate_cover(const ridge_case *self, const case_variant *variant) {
     if (spec->fetch && spec->poison && !spec->keeps_results) {
         return TIMINGS_UNSEEN;
     }
-    return self->method.check || (spec->worker && !outputs_are_small(self)) ? TIMINGS_SAMPLED
-                                                                            : TIMINGS_JUDGED;
+    if (outputs_are_small(self) && !self->method.check) {
+        return TIMINGS_WHOLE;
+    }
+    return self->method.check || spec->worker ? TIMINGS_SAMPLED : TIMINGS_IN_PART;
 }
 
 /* Without poison, a variant that did nothing would pass on the answer that the one before it left. */

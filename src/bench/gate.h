@@ -42,7 +42,8 @@ void gate_reset(ridge_case *self);
 typedef enum {
     TIMINGS_UNSEEN,  /* Its results can be fetched only in a trial. */
     TIMINGS_SAMPLED, /* Judging costs enough to disturb them, so a few are chosen, in secret. */
-    TIMINGS_JUDGED
+    TIMINGS_IN_PART, /* Each is judged, but only in some stretches of its large outputs. */
+    TIMINGS_WHOLE
 } timing_cover;
 
 timing_cover gate_cover(const ridge_case *self, const case_variant *variant);

@@ -173,15 +173,25 @@ static bool time_and_check(ridge_case *self, case_variant *variant) {
     return survives_timing(self, variant, variant->batch + random_below(&self->secrets, spread + 1), -1);
 }
 
+static bool spot_check_is_due(const ridge_case *self, const case_variant *variant) {
+    timing_cover cover = gate_cover(self, variant);
+    if (variant->status != ROW_OK || cover == TIMINGS_UNSEEN) {
+        return false;
+    }
+    if (variant->batch > 1) {
+        return self->rounds < SPOT_CHECKED_ROUNDS || self->rounds % SPOT_CHECKED_ROUNDS == 0;
+    }
+    if (cover == TIMINGS_SAMPLED || variant->call_seconds < LONG_CALL_SECONDS) {
+        return self->rounds < 2;
+    }
+    /* Even a long call needs one, where no other timing is compared whole. */
+    return cover == TIMINGS_IN_PART && self->rounds == 0;
+}
+
 /* Only a batch's last call can be judged. A spot check is a timing that is cut short at random, judged and
  * thrown away, so that any call of a batch may turn out to be the last. */
 static void spot_check(ridge_case *self, case_variant *variant) {
-    timing_cover cover = gate_cover(self, variant);
-    bool is_due =
-        variant->batch > 1
-            ? self->rounds < SPOT_CHECKED_ROUNDS || self->rounds % SPOT_CHECKED_ROUNDS == 0
-            : self->rounds < 2 && (cover == TIMINGS_SAMPLED || variant->call_seconds < LONG_CALL_SECONDS);
-    if (variant->status == ROW_OK && cover != TIMINGS_UNSEEN && is_due) {
+    if (spot_check_is_due(self, variant)) {
         int64_t calls = round_calls(self, variant, 1 + random_below(&self->secrets, variant->batch));
         survives_timing(self, variant, calls, self->rounds % self->method.input_sets);
     }
