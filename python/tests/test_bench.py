@@ -136,7 +136,7 @@ def test_inputs_that_never_change_get_a_warning():
         ({"variants": {"": double}}, ValueError, "must not be empty"),
         ({"variants": {str(i): double for i in range(1000)}}, ValueError, "at most"),
         ({"reference": lambda x: None}, TypeError, "must return numbers"),
-        ({"reference": lambda x: x[x > 0]}, ValueError, "one shape"),
+        ({"reference": lambda x: x[x > 0], "seed": 1}, ValueError, "one shape"),
         ({"reference": lambda x: 1 / 0}, ZeroDivisionError, "division"),
         ({"inputs": (vector(0), vector(1))}, TypeError, "inputs must be a function"),
         ({"input_sets": 1}, ValueError, "from 2 to 64"),
