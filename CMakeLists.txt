@@ -9,6 +9,7 @@ option(RIDGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 option(RIDGE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 set(RIDGE_PEERS ${PROJECT_SOURCE_DIR}/build/prefix/peers CACHE PATH "A conda prefix with the libraries that --peers runs")
 set(RIDGE_COMPILERS ${PROJECT_SOURCE_DIR}/build/prefix/compilers CACHE PATH "A conda prefix with ISPC and Numba, for --peers")
+set(RIDGE_GGML ${PROJECT_SOURCE_DIR}/build/prefix/ggml CACHE PATH "A conda prefix with ggml, for --peers")
 set(RIDGE_SIMDE "" CACHE PATH "A prefix with SIMDe: builds the AVX-512 kernels on it, to test them on AVX2")
 
 include(cmake/flags.cmake)

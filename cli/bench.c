@@ -5,7 +5,8 @@
 
 static const char doc[] =
     "Checks each variant of each case against its reference, then times the ones that are right. The suites "
-    "are embedding, matmul, repeat, memory and kernels. With no suite named, all run at quick sizes.\v"
+    "are embedding, matmul, linear, repeat, memory and kernels. With no suite named, all run at quick "
+    "sizes.\v"
     "Examples:\n"
     "  ridge bench\n"
     "  ridge bench embedding --list\n"

@@ -98,7 +98,9 @@ typedef struct ridge_work {
     /* An honest variant may do far less, or do it on another device. Without this, a row that is ten times
      * past its ceiling is wrong. */
     bool is_estimate;
-    ridge_dtype dtype; /* Of the flops. RIDGE_FLOAT64 halves their ceiling, and 0 stands for float32. */
+    /* Of the factors in the flops. RIDGE_FLOAT64, RIDGE_BFLOAT16 and RIDGE_INT8 have ceilings of their own,
+     * and all else, like 0, has float32's. */
+    ridge_dtype dtype;
 } ridge_work;
 
 #define RIDGE_WORK_INIT                                                                                      \

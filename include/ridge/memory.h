@@ -32,7 +32,7 @@ typedef enum ridge_probe_test {
     RIDGE_PROBE_WRITE = 1,
     RIDGE_PROBE_COPY = 2,    /* Half of a chunk to its other half. */
     RIDGE_PROBE_CHASE = 3,   /* Loads that each give the address of the next. */
-    RIDGE_PROBE_FMA = 4,     /* Float32 multiply-adds in registers. It ignores `chunks`, and counts as one. */
+    RIDGE_PROBE_FMA = 4,     /* Multiply-adds in registers. It ignores `chunks`, and counts as one. */
     RIDGE_PROBE_UPLOAD = 5,  /* From the host to a GPU, */
     RIDGE_PROBE_DOWNLOAD = 6 /* and back. */
 } ridge_probe_test;
@@ -63,10 +63,16 @@ typedef struct ridge_probe_options {
     int32_t element_bytes;
     int32_t workers;       /* Threads or blocks for each chunk; 0 for as many as serve best. */
     int32_t block_threads; /* On a GPU; 0 for the default. */
+    /* Of RIDGE_PROBE_FMA's factors: RIDGE_FLOAT32 (or 0), RIDGE_BFLOAT16 or RIDGE_INT8. A device with no
+     * instructions for the type is RIDGE_UNAVAILABLE. */
+    ridge_dtype dtype;
 } ridge_probe_options;
 
 #define RIDGE_PROBE_OPTIONS_INIT                                                                             \
-    { sizeof(ridge_probe_options), RIDGE_PROBE_READ, RIDGE_PROBE_SEQUENTIAL, NULL, 0, false, 0, 0, 0 }
+    {                                                                                                        \
+        sizeof(ridge_probe_options), RIDGE_PROBE_READ, RIDGE_PROBE_SEQUENTIAL, NULL, 0, false, 0, 0, 0,      \
+            RIDGE_FLOAT32                                                                                    \
+    }
 
 typedef struct ridge_probe ridge_probe;
 

@@ -7,6 +7,7 @@
 #include <ridge/context.h>
 #include <ridge/embedding.h>
 #include <ridge/kernel.h>
+#include <ridge/linear.h>
 #include <ridge/matmul.h>
 #include <ridge/memory.h>
 #include <ridge/repeat.h>

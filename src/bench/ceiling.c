@@ -152,6 +152,22 @@ static ridge_status time_to_gather(const gauge *self, const ceiling_demand *dema
     return RIDGE_OK;
 }
 
+static ridge_status arithmetic_rate(const gauge *self, const ridge_work *work, double *per_second) {
+    const ridge_dtype dtype = work->dtype;
+    double narrow_rate = 0;
+    if (dtype == RIDGE_INT8 || dtype == RIDGE_BFLOAT16) {
+        const ridge_status status =
+            rate_of(self, (rate_key){RIDGE_PROBE_FMA, .dtype = dtype}, work->flops, &narrow_rate);
+        TRY(status == RIDGE_UNAVAILABLE ? RIDGE_OK : status);
+    }
+    /* A vector holds half as many doubles, and four times as many bytes. Most GPUs do worse than that, so
+     * theirs is only a bound. */
+    const double per_float = dtype == RIDGE_FLOAT64 ? 0.5 : dtype == RIDGE_INT8 && narrow_rate == 0 ? 4 : 1;
+    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, narrow_rate > 0 ? 0 : work->flops, per_second));
+    *per_second = fmax(*per_second * per_float, narrow_rate);
+    return RIDGE_OK;
+}
+
 static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ceiling *found) {
     *found = (ceiling){0};
     if (demand->work.bytes > 0) {
@@ -163,9 +179,7 @@ static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ce
         found->name = found->memory_name = gathering > streaming ? "random" : level_name(&self->info, size);
         found->seconds = found->memory_seconds = fmax(streaming, gathering);
     }
-    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, demand->work.flops, &found->flops_per_second));
-    /* A vector holds half as many doubles. Most GPUs do worse than that, so theirs is only a bound. */
-    found->flops_per_second /= demand->work.dtype == RIDGE_FLOAT64 ? 2 : 1;
+    TRY(arithmetic_rate(self, &demand->work, &found->flops_per_second));
     if (demand->work.flops / found->flops_per_second > found->seconds) {
         found->name = "arithmetic";
         found->seconds = demand->work.flops / found->flops_per_second;

@@ -71,6 +71,7 @@ static ridge_status measure_on(ridge_context *context, int32_t cores_away, doubl
     options.chunk_count = 1;
     options.random = rate->key.piece != 0;
     options.element_bytes = rate->key.piece;
+    options.dtype = rate->key.dtype;
     ridge_probe *probe = NULL;
     TRY(ridge_probe_create(context, &options, &probe));
     probe->cores_away = cores_away;
@@ -96,7 +97,7 @@ static known_rate *find_rate(rate_store *store, const ridge_context *context, ra
     for (; rate; rate = rate->next) {
         if (strcmp(rate->device, ridge_context_device(context)) == 0 &&
             rate->threads == ridge_context_threads(context) && rate->key.test == key.test &&
-            rate->key.bytes == key.bytes && rate->key.piece == key.piece) {
+            rate->key.bytes == key.bytes && rate->key.piece == key.piece && rate->key.dtype == key.dtype) {
             return rate;
         }
     }

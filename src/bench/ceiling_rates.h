@@ -8,8 +8,9 @@
 
 typedef struct {
     ridge_probe_test test;
-    int64_t bytes; /* Of memory. */
-    int32_t piece; /* For a read at random positions; otherwise 0. */
+    int64_t bytes;     /* Of memory. */
+    int32_t piece;     /* For a read at random positions; otherwise 0. */
+    ridge_dtype dtype; /* For multiply-adds of a narrow type; otherwise 0. */
 } rate_key;
 
 typedef struct known_rate {

@@ -50,6 +50,14 @@ static inline int64_t split_point(int64_t total, int64_t parts, int64_t part) {
     return total / parts * part + min_i64(part, total % parts);
 }
 
+/* The same, when `total` is cut at multiples of `unit`. */
+static inline int64_t part_start(int64_t total, int64_t unit, int64_t parts, int64_t part) {
+    if (part == 0 || part == parts) {
+        return part == 0 ? 0 : total;
+    }
+    return min_i64(total, split_point(divide_up(total, unit), parts, part) * unit);
+}
+
 /* These two return false where the result does not fit. */
 static inline bool checked_multiply(int64_t a, int64_t b, int64_t *product) {
     return !__builtin_mul_overflow(a, b, product);

@@ -5,9 +5,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+enum { AVX_VNNI_BIT = 1 << 4 };
+#else
+#include <sys/auxv.h>
+#endif
+
 static cpu_description description = {
     .model = "unknown processor",
-    /* Typical sizes, for processors that report none. They steer tuning, never results. */
+    /* Typical sizes, for processors that report none. They set the blocks, and so the order of a matmul's
+       sums. */
     .l1_bytes = 32 << 10,
     .l2_bytes = 512 << 10,
     .l3_bytes = 512 << 10,
@@ -19,18 +27,28 @@ static void detect_features(void) {
     description.has[CPU_ANY] = true;
 #if defined(__x86_64__)
     description.is_intel = __builtin_cpu_is("intel");
+    description.is_amd = __builtin_cpu_is("amd");
     /* Every processor with AVX2 and FMA also has F16C. */
     description.has[CPU_AVX2] = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                                 __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
 #ifdef RIDGE_EMULATE_AVX512
-    description.has[CPU_AVX512] = description.has[CPU_AVX2];
+    description.has[CPU_AVX512] = description.has[CPU_AVX512_VNNI] = description.has[CPU_AVX512_BF16] =
+        description.has[CPU_AVX2];
 #else
     description.has[CPU_AVX512] = description.has[CPU_AVX2] && __builtin_cpu_supports("avx512f") &&
                                   __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                                   __builtin_cpu_supports("avx512vl");
+    description.has[CPU_AVX512_VNNI] = description.has[CPU_AVX512] && __builtin_cpu_supports("avx512vnni");
+    description.has[CPU_AVX512_BF16] =
+        description.has[CPU_AVX512_VNNI] && __builtin_cpu_supports("avx512bf16");
 #endif
+    /* Clang 14's runtime does not know this one. */
+    unsigned features = 0, unused = 0;
+    __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
+    description.has[CPU_AVX2_VNNI] = description.has[CPU_AVX2] && (features & AVX_VNNI_BIT);
 #elif defined(__aarch64__)
     description.has[CPU_NEON] = true;
+    description.has[CPU_NEON_DOT] = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 #endif
 }
 

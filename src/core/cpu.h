@@ -7,7 +7,12 @@ typedef enum {
     CPU_ANY,
     CPU_AVX2,   /* With FMA, F16C, BMI2 and POPCNT. */
     CPU_AVX512, /* F, BW, DQ and VL, on top of CPU_AVX2. */
-    CPU_NEON
+    CPU_AVX2_VNNI,
+    CPU_AVX512_VNNI,
+    CPU_AVX512_BF16, /* On top of CPU_AVX512_VNNI. */
+    CPU_NEON,
+    CPU_NEON_DOT,
+    CPU_FEATURE_COUNT
 } cpu_feature;
 
 typedef struct {
@@ -16,8 +21,8 @@ typedef struct {
     /* Data caches, as one core sees them. Where a level is absent it repeats the one below. */
     int64_t l1_bytes, l2_bytes, l3_bytes;
     int64_t l3_total_bytes; /* Over all the last-level caches. */
-    bool has[CPU_NEON + 1];
-    bool is_intel; /* For tuning. */
+    bool has[CPU_FEATURE_COUNT];
+    bool is_intel, is_amd; /* For tuning. */
 } cpu_description;
 
 const cpu_description *cpu_describe(void);

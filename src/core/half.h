@@ -1,6 +1,7 @@
 /* Float16 and bfloat16, in integer arithmetic, so that every processor gives the same bits. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -18,6 +19,13 @@ static inline float float_from_bits(uint32_t bits) {
 
 static inline float float_from_bfloat16(uint16_t value) {
     return float_from_bits((uint32_t)value << 16);
+}
+
+/* Rounds to nearest, ties to even. */
+static inline uint16_t bfloat16_from_float(float value) {
+    const uint32_t bits = float_bits(value);
+    const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+    return (uint16_t)((is_nan ? bits | 0x00400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
 static inline float float_from_half(uint16_t half) {
@@ -50,11 +58,10 @@ static inline uint16_t half_from_float(float value) {
     return (uint16_t)(sign | (rounded - ((127 - 15) << 23)) >> 13);
 }
 
-/* The half at `bytes`, which need not be aligned. */
-static inline float load_half(const uint8_t *bytes) {
-    uint16_t half;
-    memcpy(&half, bytes, sizeof half);
-    return float_from_half(half);
+static inline uint16_t load_u16(const uint8_t *bytes) {
+    uint16_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
 }
 
 static inline uint32_t load_u32(const uint8_t *bytes) {
@@ -67,4 +74,9 @@ static inline uint64_t load_u64(const uint8_t *bytes) {
     uint64_t value;
     memcpy(&value, bytes, sizeof value);
     return value;
+}
+
+/* The half at `bytes`, which need not be aligned. */
+static inline float load_half(const uint8_t *bytes) {
+    return float_from_half(load_u16(bytes));
 }

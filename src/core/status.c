@@ -33,7 +33,7 @@ void prefix_message(const char *format, ...) {
     set_message("%s: %s", prefix, message);
 }
 
-ridge_status adopt_struct(void *defaults, size_t size, const void *given, const char *name) {
+static ridge_status check_struct_size(const void *given, size_t size, const char *name) {
     TRY(require(given, name));
     size_t given_size = *(const size_t *)given;
     if (given_size <= sizeof(size_t) || given_size > size) {
@@ -42,7 +42,18 @@ ridge_status adopt_struct(void *defaults, size_t size, const void *given, const 
                     "with headers no newer than the library",
                     name, given_size, RIDGE_VERSION, size);
     }
-    memcpy(defaults, given, given_size);
+    return RIDGE_OK;
+}
+
+ridge_status adopt_struct(void *defaults, size_t size, const void *given, const char *name) {
+    TRY(check_struct_size(given, size, name));
+    memcpy(defaults, given, *(const size_t *)given);
     *(size_t *)defaults = size;
+    return RIDGE_OK;
+}
+
+ridge_status answer_struct(void *given, const void *answer, size_t size, const char *name) {
+    TRY(check_struct_size(given, size, name));
+    memcpy((size_t *)given + 1, (const size_t *)answer + 1, *(size_t *)given - sizeof(size_t));
     return RIDGE_OK;
 }

@@ -55,3 +55,6 @@ static inline ridge_status require_amount(double amount, const char *name) {
 /* Copies a caller's struct, which starts with `struct_size`, over `defaults`, so that a program built
  * against a shorter struct gets the defaults for the fields added since. */
 ridge_status adopt_struct(void *defaults, size_t size, const void *given, const char *name);
+
+/* The other way: fills in as much of a caller's struct as its `struct_size` says that it has. */
+ridge_status answer_struct(void *given, const void *answer, size_t size, const char *name);

@@ -216,9 +216,13 @@ static ridge_status start_workers(thread_pool *pool) {
     return RIDGE_OK;
 }
 
+ridge_status thread_pool_start(thread_pool *pool) {
+    return pool->threads == 1 || workers_are_alive(pool) ? RIDGE_OK : start_workers(pool);
+}
+
 ridge_status parallel_for(thread_pool *pool, int64_t count, parallel_task task, void *job) {
     if (count > 1 && pool->threads > 1) {
-        TRY(workers_are_alive(pool) ? RIDGE_OK : start_workers(pool));
+        TRY(thread_pool_start(pool));
         share_out(pool->workers, (int32_t)min_i64(count, pool->threads), count, task, job);
         return check_cancelled(pool);
     }

@@ -30,4 +30,6 @@ static inline int32_t threads_for(const thread_pool *pool, int64_t work, int64_t
 /* RIDGE_CANCELLED, once, after each cancel. */
 ridge_status check_cancelled(thread_pool *pool);
 
+/* Starts the workers now, unless they are running. */
+ridge_status thread_pool_start(thread_pool *pool);
 void thread_pool_stop(thread_pool *pool);

@@ -4,6 +4,8 @@
 #include "core/status.h"
 #include "device/cpu/host.h"
 
+#include <pthread.h>
+
 ridge_status ridge_context_create(const ridge_context_options *options, ridge_context **context) {
     TRY(require(context, "context"));
     *context = NULL;
@@ -46,7 +48,7 @@ ridge_context *context_or_local(ridge_context *context, ridge_context *local) {
     if (context) {
         return context;
     }
-    *local = (ridge_context){.device = shared_cpu_device(), .pool.threads = 1};
+    *local = (ridge_context){.device = shared_cpu_device(), .is_local = true, .pool.threads = 1};
     return local;
 }
 
@@ -87,6 +89,41 @@ ridge_status context_scratch(ridge_context *context, int64_t bytes, void **scrat
         context->scratch_bytes = bytes;
     }
     *scratch = context->scratch;
+    return RIDGE_OK;
+}
+
+static pthread_key_t thread_scratch_key;
+static bool has_thread_scratch;
+
+__attribute__((constructor)) static void make_thread_scratch_key(void) {
+    has_thread_scratch = pthread_key_create(&thread_scratch_key, memory_release) == 0;
+}
+
+/* Threads that outlive the library must not call into it as they end. */
+__attribute__((destructor)) static void delete_thread_scratch_key(void) {
+    if (has_thread_scratch) {
+        pthread_key_delete(thread_scratch_key);
+    }
+}
+
+ridge_status context_lasting_scratch(ridge_context *context, int64_t bytes, void **scratch) {
+    static _Thread_local int64_t capacity;
+    if (!context->is_local) {
+        return context_scratch(context, bytes, scratch);
+    }
+    TRY(has_thread_scratch ? RIDGE_OK : out_of_memory());
+    *scratch = pthread_getspecific(thread_scratch_key);
+    if (*scratch && bytes <= capacity) {
+        return RIDGE_OK;
+    }
+    void *larger = memory_allocate(bytes);
+    if (!larger || pthread_setspecific(thread_scratch_key, larger) != 0) {
+        memory_release(larger);
+        return out_of_memory();
+    }
+    memory_release(*scratch);
+    *scratch = larger;
+    capacity = bytes;
     return RIDGE_OK;
 }
 

@@ -15,6 +15,7 @@ typedef ridge_status (*fault_explainer)(const int64_t record[FAULT_WORDS]);
 struct ridge_context {
     device *device;
     ridge_pointers pointers;
+    bool is_local;
     thread_pool pool;
     void *scratch;
     int64_t scratch_bytes;
@@ -50,6 +51,10 @@ static inline memory_place context_place(const ridge_context *context) {
 
 /* Device memory that stays with the context. Its contents last until the next request. */
 ridge_status context_scratch(ridge_context *context, int64_t bytes, void **scratch);
+
+/* The same, for an operator that promises to allocate nothing in a call. A local context's is the calling
+ * thread's own, and stays until that thread ends. */
+ridge_status context_lasting_scratch(ridge_context *context, int64_t bytes, void **scratch);
 
 /* The record that a kernel about to be queued may write, and how to put it into words. */
 ridge_status context_fault_record(ridge_context *context, fault_explainer explain, void **record);

@@ -50,6 +50,12 @@ FUNCTION float float_from_half(ushort bits) {
     return value;
 }
 
+FUNCTION ushort half_from_float(float value) {
+    ushort bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
 #else
 
 #pragma OPENCL FP_CONTRACT OFF
@@ -90,6 +96,35 @@ FUNCTION float float_from_half(ushort bits) {
     return vload_half(0, (const half *)&bits);
 }
 
+FUNCTION ushort half_from_float(float value) {
+    ushort bits;
+    vstore_half_rte(value, 0, (half *)&bits);
+    return bits;
+}
+
 #endif
 
 #define UNROLL _Pragma("unroll")
+
+/* As in core/floats.h, with the numbers of ridge_dtype. */
+enum { DTYPE_FLOAT16 = 10, DTYPE_BFLOAT16 = 11, DTYPE_FLOAT32 = 12 };
+
+FUNCTION float load_float(int dtype, const GLOBAL uchar *elements, long position) {
+    if (dtype == DTYPE_FLOAT32) {
+        return ((const GLOBAL float *)elements)[position];
+    }
+    ushort bits = ((const GLOBAL ushort *)elements)[position];
+    return dtype == DTYPE_FLOAT16 ? float_from_half(bits) : as_float((uint)bits << 16);
+}
+
+FUNCTION void store_float(int dtype, GLOBAL uchar *elements, long position, float value) {
+    uint bits = as_uint(value);
+    if (dtype == DTYPE_FLOAT32) {
+        ((GLOBAL float *)elements)[position] = value;
+    } else if (dtype == DTYPE_FLOAT16) {
+        ((GLOBAL ushort *)elements)[position] = half_from_float(value);
+    } else {
+        uint rounded = value != value ? bits | 0x00400000u : bits + 0x7fffu + (bits >> 16 & 1);
+        ((GLOBAL ushort *)elements)[position] = (ushort)(rounded >> 16);
+    }
+}

@@ -8,13 +8,12 @@
 #include "core/dtype.h"
 #include "core/memory.h"
 #include "core/status.h"
-#include "core/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SIDE = 1 << 26, INPUT_SETS = 2 };
+enum { INPUT_SETS = 2 };
 
 /* Past this many products a slow variant runs only as the --baseline. At it, the plain loop takes 20 ms. */
 static const double max_slow_products = 1 << 24;
@@ -28,6 +27,9 @@ typedef struct {
 
 static const peer_library peers[] = {
     {"openblas", "cpu", true, "OPENBLAS_CORETYPE"},
+    {"mkl", "cpu", true, "MKL_ENABLE_INSTRUCTIONS"},
+    {"onednn", "cpu", false, "ONEDNN_MAX_CPU_ISA"},
+    {"libxsmm", "cpu", false, "LIBXSMM_TARGET"},
     {"cublas", "cuda", true},
     {"clblast", "opencl"},
 };
@@ -204,25 +206,6 @@ static ridge_status declare(ridge_case *bench_case, const int64_t sides[3], ridg
     ridge_case_method(bench_case, &method);
     TRY(with_packed && !has_shaders ? add_packed_variant(bench_case, *shape) : RIDGE_OK);
     return add_peers(bench_case, *shape);
-}
-
-/* MxNxK, or one number for all three. */
-static ridge_status parse_shape(const char *shape, int64_t sides[3]) {
-    char text[80];
-    char *rest = text;
-    int count = 0;
-    bool fits = (size_t)snprintf(text, sizeof text, "%s", shape) < sizeof text;
-    while (fits && rest && count < 3) {
-        TRY_IN(parse_integer(strsep(&rest, "x"), "a side", 1, MAX_SIDE, &sides[count++]), "shape %s", shape);
-    }
-    if (!fits || rest || count == 2) {
-        return fail(RIDGE_INVALID_ARGUMENT, "shape is '%s'; it must be MxNxK, or one number for a cube",
-                    shape);
-    }
-    for (; count < 3; count++) {
-        sides[count] = sides[0];
-    }
-    return RIDGE_OK;
 }
 
 static ridge_status declare_square(ridge_case *bench_case) {

@@ -90,12 +90,22 @@ static ridge_status declare_transfer(ridge_case *bench_case) {
     return self->on_gpu ? declare_sized(bench_case, self, EVERY_VARIANT) : RIDGE_OK;
 }
 
-static ridge_status declare_fma(ridge_case *bench_case) {
+static ridge_status declare_products(ridge_case *bench_case, ridge_dtype dtype) {
     memory_case *self = NULL;
     TRY(memory_case_create(bench_case, &self));
     self->options.test = RIDGE_PROBE_FMA;
+    self->options.dtype = dtype;
     self->options.chunk_count = 1;
     return memory_case_declare(bench_case, self, EVERY_VARIANT);
+}
+
+static ridge_status declare_fma(ridge_case *bench_case) {
+    return declare_products(bench_case, RIDGE_FLOAT32);
+}
+
+static ridge_status declare_dots(ridge_case *bench_case) {
+    return declare_products(
+        bench_case, ridge_case_choice(bench_case, "type", "int8,bfloat16") ? RIDGE_BFLOAT16 : RIDGE_INT8);
 }
 
 /* A name, or WORKERS, or BLOCKSxTHREADS. */
@@ -179,6 +189,7 @@ static const ridge_axis gather_axes[] = {
     {0},
 };
 
+static const ridge_axis dot_axes[] = {{"type", "int8,bfloat16", "int8"}, {"threads", "1,all", "1"}, {0}};
 static const ridge_axis fma_axes[] = {{"threads", "1,all"}, {0}};
 
 static const ridge_axis transfer_axes[] = {
@@ -226,6 +237,7 @@ const ridge_benchmark memory_suite[] = {
     RIDGE_BENCHMARK("memory", "latency", latency_axes, declare_latency),
     RIDGE_BENCHMARK("memory", "gather", gather_axes, declare_gather),
     RIDGE_BENCHMARK("memory", "fma", fma_axes, declare_fma),
+    RIDGE_BENCHMARK("memory", "dots", dot_axes, declare_dots),
     RIDGE_BENCHMARK("memory", "transfers", transfer_axes, declare_transfer),
     RIDGE_BENCHMARK("memory", "chunks", chunk_axes, declare_chunks),
     RIDGE_BENCHMARK("memory", "splits", split_axes, declare_chunks),

@@ -119,6 +119,7 @@ static void state_work(ridge_case *bench_case, const memory_case *self, double a
     ridge_work work = RIDGE_WORK_INIT;
     if (options->test == RIDGE_PROBE_FMA) {
         work.flops = amount;
+        work.dtype = options->dtype;
     } else if (options->test == RIDGE_PROBE_CHASE) {
         int32_t chasers = self->on_gpu ? 1 : self->device.processors;
         work.items = amount;

@@ -6,12 +6,13 @@
 
 extern const ridge_benchmark embedding_suite[];
 extern const ridge_benchmark kernels_suite[];
+extern const ridge_benchmark linear_suite[];
 extern const ridge_benchmark matmul_suite[];
 extern const ridge_benchmark memory_suite[];
 extern const ridge_benchmark repeat_suite[];
 
 static const ridge_benchmark *const suites[] = {
-    embedding_suite, matmul_suite, repeat_suite, memory_suite, kernels_suite,
+    embedding_suite, matmul_suite, linear_suite, repeat_suite, memory_suite, kernels_suite,
 };
 
 enum { MAX_BENCHMARKS = 64 };

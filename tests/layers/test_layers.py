@@ -44,7 +44,7 @@ def includes():
     for top in ("include", "src", "cli", "peers", "python", "examples"):
         for file in (ROOT / top).rglob("*"):
             if file.suffix in (".c", ".h", ".cpp", ".cu") and "node_modules" not in file.parts:
-                for header in re.findall(r'(?m)^\s*#\s*include "(.*/.*)"', file.read_text()):
+                for header in re.findall(r'(?m)^\s*#\s*include "(\w.*/.*)"', file.read_text()):
                     yield str(file.relative_to(ROOT)), header
 
 

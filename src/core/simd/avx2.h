@@ -39,6 +39,23 @@ static ALWAYS_INLINE simd_f32 simd_load_halves(const void *halves) {
     return _mm256_cvtph_ps(_mm_loadu_si128(halves));
 }
 
+/* Rounds to nearest, ties to even. */
+static ALWAYS_INLINE void simd_store_halves(void *halves, simd_f32 value) {
+    _mm_storeu_si128(halves, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* These two move 16-bit numbers to and from the upper halves of the lanes, which is where a bfloat16 belongs.
+ */
+static ALWAYS_INLINE simd_f32 simd_load_upper(const void *shorts) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(shorts)), 16));
+}
+
+static ALWAYS_INLINE void simd_store_upper(void *shorts, simd_f32 value) {
+    __m256i lowered = _mm256_srli_epi32(_mm256_castps_si256(value), 16);
+    _mm_storeu_si128(shorts,
+                     _mm_packus_epi32(_mm256_castsi256_si128(lowered), _mm256_extracti128_si256(lowered, 1)));
+}
+
 static ALWAYS_INLINE simd_f32 simd_add(simd_f32 a, simd_f32 b) {
     return _mm256_add_ps(a, b);
 }
@@ -56,7 +73,7 @@ static ALWAYS_INLINE simd_f32 simd_fma(simd_f32 a, simd_f32 b, simd_f32 c) {
     return _mm256_fmadd_ps(a, b, c);
 }
 
-/* Minima and maxima are unspecified for NaN, and for the sign of a zero. */
+/* Minima and maxima keep a NaN in `b`. They are unspecified for one in `a`, and for the sign of a zero. */
 static ALWAYS_INLINE simd_f32 simd_min(simd_f32 a, simd_f32 b) {
     return _mm256_min_ps(a, b);
 }

@@ -40,6 +40,18 @@ static ALWAYS_INLINE simd_f32 simd_load_halves(const void *halves) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(halves));
 }
 
+static ALWAYS_INLINE void simd_store_halves(void *halves, simd_f32 value) {
+    _mm256_storeu_si256(halves, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+static ALWAYS_INLINE simd_f32 simd_load_upper(const void *shorts) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256(shorts)), 16));
+}
+
+static ALWAYS_INLINE void simd_store_upper(void *shorts, simd_f32 value) {
+    _mm256_storeu_si256(shorts, _mm512_cvtepi32_epi16(_mm512_srli_epi32(_mm512_castps_si512(value), 16)));
+}
+
 static ALWAYS_INLINE simd_f32 simd_add(simd_f32 a, simd_f32 b) {
     return _mm512_add_ps(a, b);
 }

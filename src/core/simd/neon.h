@@ -47,6 +47,18 @@ static ALWAYS_INLINE simd_f32 simd_load_halves(const void *halves) {
     return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(halves)));
 }
 
+static ALWAYS_INLINE void simd_store_halves(void *halves, simd_f32 value) {
+    vst1_u8(halves, vreinterpret_u8_f16(vcvt_f16_f32(value)));
+}
+
+static ALWAYS_INLINE simd_f32 simd_load_upper(const void *shorts) {
+    return vreinterpretq_f32_u32(vshll_n_u16(vreinterpret_u16_u8(vld1_u8(shorts)), 16));
+}
+
+static ALWAYS_INLINE void simd_store_upper(void *shorts, simd_f32 value) {
+    vst1_u8(shorts, vreinterpret_u8_u16(vshrn_n_u32(vreinterpretq_u32_f32(value), 16)));
+}
+
 static ALWAYS_INLINE simd_f32 simd_add(simd_f32 a, simd_f32 b) {
     return vaddq_f32(a, b);
 }

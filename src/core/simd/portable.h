@@ -36,6 +36,27 @@ static inline simd_f32 simd_load_halves(const void *halves) {
     return (simd_f32){load_half(bytes), load_half(bytes + 2), load_half(bytes + 4), load_half(bytes + 6)};
 }
 
+static inline void simd_store_halves(void *halves, simd_f32 value) {
+    const uint16_t rounded[] = {half_from_float(value[0]), half_from_float(value[1]),
+                                half_from_float(value[2]), half_from_float(value[3])};
+    memcpy(halves, rounded, sizeof rounded);
+}
+
+static ALWAYS_INLINE simd_f32 simd_load_upper(const void *shorts) {
+    uint16_t upper[SIMD_LANES];
+    memcpy(upper, shorts, sizeof upper);
+    return (simd_f32){float_from_bfloat16(upper[0]), float_from_bfloat16(upper[1]),
+                      float_from_bfloat16(upper[2]), float_from_bfloat16(upper[3])};
+}
+
+static ALWAYS_INLINE void simd_store_upper(void *shorts, simd_f32 value) {
+    uint16_t upper[SIMD_LANES];
+    for (int lane = 0; lane < SIMD_LANES; lane++) {
+        upper[lane] = (uint16_t)(float_bits(value[lane]) >> 16);
+    }
+    memcpy(shorts, upper, sizeof upper);
+}
+
 static ALWAYS_INLINE simd_f32 simd_add(simd_f32 a, simd_f32 b) {
     return a + b;
 }

@@ -43,9 +43,9 @@ static int64_t offset_in_b(const matmul_product *product, int64_t step, int64_t 
 
 static void place_columns_of_b(const matmul_plan *plan, const uint8_t *b, uint8_t *scratch,
                                matmul_block *block) {
-    block->b = (panels){b, plan->product.ldb, 0};
+    block->b = (matmul_panels){b, plan->product.ldb, 0};
     if (!plan->product.transpose_b) {
-        block->b = (panels){scratch, stride_in_scratch(plan, block->depth), 0};
+        block->b = (matmul_panels){scratch, stride_in_scratch(plan, block->depth), 0};
         plan->kernels->transpose(b, plan->product.ldb, block->depth, block->columns, scratch,
                                  block->b.row_stride);
     }
@@ -56,8 +56,8 @@ static void place_panels_of_b(const matmul_plan *plan, const uint8_t *b, uint8_t
     const matmul_product *product = &plan->product;
 
     if (!product->transpose_b) {
-        block->b =
-            (panels){b, product->ldb, plan->kernels->panel_width * (product->packed_b ? product->k : 1)};
+        block->b = (matmul_panels){b, product->ldb,
+                                   plan->kernels->panel_width * (product->packed_b ? product->k : 1)};
         block->padded_rows = product->packed_b
                                  ? block->depth
                                  : padded_rows_of(plan->kernels, block->depth, product->n, product->ldb);
@@ -75,7 +75,7 @@ static void place_panels_of_b(const matmul_plan *plan, const uint8_t *b, uint8_t
         plan->kernels->transpose(b + bytes_in(product, column * product->ldb), product->ldb, columns,
                                  block->depth, panel, width);
     }
-    block->b = (panels){scratch, width, block->depth * width};
+    block->b = (matmul_panels){scratch, width, block->depth * width};
     block->padded_rows = block->depth;
 }
 
@@ -131,7 +131,7 @@ static void multiply_slice(const matmul_job *job, const matmul_task *task, int64
             multiply_by_tiles(plan, task, next_block(plan, task, step, column + block_columns), block);
             break;
         case BY_ROW:
-            block->b = (panels){b, product->ldb, kernels->panel_width};
+            block->b = (matmul_panels){b, product->ldb, kernels->panel_width};
             kernels->multiply_row(block);
             break;
         case BY_DOTS:
@@ -182,14 +182,6 @@ static void finish_task(const matmul_plan *plan, const matmul_task *task, int64_
                                row};
     }
     plan->product.epilogue->run(plan->product.epilogue->data, &part);
-}
-
-/* Where a part starts, when `total` is cut at multiples of `unit`. */
-static int64_t part_start(int64_t total, int64_t unit, int64_t parts, int64_t part) {
-    if (part == 0 || part == parts) {
-        return part == 0 ? 0 : total;
-    }
-    return min_i64(total, split_point(divide_up(total, unit), parts, part) * unit);
 }
 
 static int64_t largest_part(int64_t total, int64_t unit, int64_t parts) {

@@ -8,7 +8,7 @@
 
 #include "core/base.h"
 
-enum { TILE_ROWS = 6, MAX_TILE_ROWS = 8 };
+enum { TILE_ROWS = 6, MAX_TILE_ROWS = 8, MAX_STRIP_ROWS = 12 /* A linear layer's are that tall. */ };
 
 /* A number of the product's own type. */
 typedef union {
@@ -21,14 +21,14 @@ typedef union {
 typedef struct {
     const void *data;
     int64_t row_stride, panel_stride;
-} panels;
+} matmul_panels;
 
 /* C = alpha A B + beta C. A and C are row-major. */
 typedef struct {
     int64_t rows, columns, depth;
     const void *a;
     int64_t lda;
-    panels b;
+    matmul_panels b;
     void *c;
     int64_t ldc;
     matmul_scalar alpha, beta;

@@ -9,15 +9,7 @@
 /* Prefetching any earlier would only take room in L2 from the block in use. */
 enum { MAX_PREFETCHING_STRIPS = 16 };
 
-/* A very low strip cannot hide the latency of its sums, so the last two share their rows. */
-static ALWAYS_INLINE int64_t strip_height(int64_t rows_left, int64_t max_rows) {
-    if (rows_left <= max_rows) {
-        return rows_left;
-    }
-    return rows_left < 2 * max_rows ? (rows_left + 1) / 2 : max_rows;
-}
-
-/* How many strips come before those two. Dividing by constants is quicker. */
+/* How many strips come before the two that share their rows. Dividing by constants is quicker. */
 static ALWAYS_INLINE int64_t whole_strips(int64_t rows, int64_t max_rows) {
     int64_t strips = max_rows > TILE_ROWS ? rows / MAX_TILE_ROWS : rows / TILE_ROWS;
     return strips - (strips * max_rows < rows);
@@ -95,7 +87,7 @@ static ALWAYS_INLINE void multiply_strip(int64_t rows, int64_t panel_stride, int
 static void multiply_strips(const matmul_block *block, const matmul_chores *chores) {
     const int64_t width = block->columns < PANEL_WIDTH ? (block->columns + LANES - 1) & -LANES : PANEL_WIDTH;
     const int64_t max_rows = max_tile_rows(width);
-    panels b = block->b;
+    matmul_panels b = block->b;
     int64_t padded_rows = block->padded_rows;
     tile next = {.block = block,
                  .b_copy = block->rows >= 2 * TILE_ROWS ? chores->b_copy : NULL,
@@ -123,7 +115,7 @@ static void multiply_strips(const matmul_block *block, const matmul_chores *chor
         }
         multiply_strip(rows, b.panel_stride, padded_rows, &next);
         if (next.b_copy) {
-            b = (panels){chores->b_copy, width, block->depth * width};
+            b = (matmul_panels){chores->b_copy, width, block->depth * width};
             padded_rows = block->depth;
             next.b_copy = NULL;
         }

@@ -3,19 +3,11 @@
  * one anyway. Include after lanes.h. */
 #pragma once
 
-#include "ops/matmul/kernels.h"
-
-/* How many rows of A an address can reach from one pointer, so that there are fewer pointers to advance. */
-#ifdef __x86_64__
-enum { GROUPED_ROWS = 3 };
-#else
-enum { GROUPED_ROWS = 1 };
-#endif
+#include "ops/matmul/strip.h"
 
 enum {
     PANEL_WIDTH = TILE_VECTORS * SIMD_LANES,
     MAX_TILE_VECTORS = 4,
-    ROW_GROUPS = (MAX_TILE_ROWS + GROUPED_ROWS - 1) / GROUPED_ROWS,
     /* For tiles of up to two vectors. */
     NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
     /* On a core that was shared with another thread, 4 was 7% slower at 64 x 64 x 64, and 2 was 15%. */
@@ -88,8 +80,7 @@ static ALWAYS_INLINE int sum_vectors(tile_shape shape) {
 
 /* Where a tile has got to. */
 typedef struct {
-    const real *a[ROW_GROUPS];
-    int64_t a_stride; /* In bytes. */
+    strip_cursor a;
     const real *b;
     int64_t b_stride;
     int last_lanes;
@@ -99,8 +90,8 @@ typedef struct {
     int64_t next_b_rows;
 } tile_cursor;
 
-static ALWAYS_INLINE const real *strip_row(const tile_cursor *at, int row) {
-    return (const real *)((const char *)at->a[row / GROUPED_ROWS] + row % GROUPED_ROWS * at->a_stride);
+static ALWAYS_INLINE const real *row_at(const tile_cursor *at, int row) {
+    return strip_row(&at->a, row);
 }
 
 /* The last vector stands outside these two loops, since clang keeps the sums in memory if it is a case
@@ -136,7 +127,7 @@ static ALWAYS_INLINE void take_panel_row(tile_shape shape, tile_cursor *at, simd
 static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *at, int64_t step,
                                    tile_sums sums) {
     simd_real right[TILE_VECTORS];
-    __asm__("" : "+r"(at->a_stride)); /* Or else the compiler goes back to a pointer for each row. */
+    hide_stride(&at->a);
     take_panel_row(shape, at, right);
     if (paired) {
         take_panel_row(shape, at, right + 1);
@@ -145,19 +136,12 @@ static ALWAYS_INLINE void add_step(tile_shape shape, bool paired, tile_cursor *a
     UNROLL
     for (int row = 0; row < shape.rows; row++) {
         simd_real left =
-            paired ? broadcast_pair(strip_row(at, row) + step) : simd_broadcast(strip_row(at, row)[step]);
+            paired ? broadcast_pair(row_at(at, row) + step) : simd_broadcast(row_at(at, row)[step]);
         const int vectors = paired ? 2 : shape.vectors;
         UNROLL
         for (int v = 0; v < vectors; v++) {
             sums[row][v] = multiply_add_in_place(left, right[v], sums[row][v]);
         }
-    }
-}
-
-static ALWAYS_INLINE void advance_strip(tile_shape shape, const real **a, int steps) {
-    UNROLL
-    for (int row = 0; row < shape.rows; row += GROUPED_ROWS) {
-        a[row / GROUPED_ROWS] = opaque(a[row / GROUPED_ROWS] + steps);
     }
 }
 
@@ -176,7 +160,7 @@ static ALWAYS_INLINE void prefetch_for_step(tile_shape shape, const tile *self, 
     if (self->next_strip && step % LINE_ELEMENTS == 0) {
         UNROLL
         for (int row = 0; row < shape.rows; row++) {
-            prefetch_to_l2(strip_row(at, row) + self->next_strip);
+            prefetch_to_l2(row_at(at, row) + self->next_strip);
         }
     }
     if (self->next_row && step % LINE_ELEMENTS == 0) {
@@ -193,7 +177,6 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
     const int64_t depth = self->block->depth;
     const int at_once = is_paired(shape) ? 2 : 1;
     tile_cursor at = {
-        .a_stride = self->lda * (int64_t)sizeof(real),
         .b = self->b,
         .b_stride = self->b_stride,
         .last_lanes = SIMD_LANES,
@@ -202,10 +185,7 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
         .next_b = self->next_b,
         .next_b_rows = self->next_b_rows,
     };
-    UNROLL
-    for (int row = 0; row < shape.rows; row += GROUPED_ROWS) {
-        at.a[row / GROUPED_ROWS] = self->a + row * self->lda;
-    }
+    start_strip(&at.a, shape.rows, self->a, self->lda * (int64_t)sizeof(real));
     const int64_t unrolled = self->whole_steps & -UNROLLED_STEPS;
     for (int64_t step = 0; step < unrolled; step += UNROLLED_STEPS) {
         if (__builtin_expect(step < self->prefetching_steps, 0)) {
@@ -215,7 +195,7 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
         for (int i = 0; i < UNROLLED_STEPS / at_once; i++) {
             add_step(shape, is_paired(shape), &at, i * at_once, sums);
         }
-        advance_strip(shape, at.a, UNROLLED_STEPS);
+        advance_strip(&at.a, shape.rows, UNROLLED_STEPS * sizeof(real));
     }
     at.last_lanes = self->last_lanes;
     int64_t step = 0;
@@ -236,7 +216,7 @@ static ALWAYS_INLINE void sum_tile(tile_shape shape, const tile *self, tile_sums
 
 static ALWAYS_INLINE void add_transposed_step(tile_shape shape, tile_cursor *at, int64_t lda,
                                               tile_sums sums) {
-    const real *column = at->a[0];
+    const real *column = at->a.groups[0];
     simd_real right[TILE_VECTORS], again[TILE_VECTORS];
     /* A load can double lanes for nothing, so the row is loaded twice. */
     load_row(shape, paired_rows(shape) ? opaque(at->b) : at->b, at->last_lanes, again);
@@ -258,12 +238,12 @@ static ALWAYS_INLINE void add_transposed_step(tile_shape shape, tile_cursor *at,
             sums[row][v] = multiply_add_in_place(left, right[v], sums[row][v]);
         }
     }
-    at->a[0] = opaque(column + lda);
+    at->a.groups[0] = opaque(column + lda);
 }
 
 static ALWAYS_INLINE void sum_transposed_tile(tile_shape shape, const tile *self, tile_sums sums) {
     const int64_t lda = self->lda, depth = self->block->depth;
-    tile_cursor at = {.a = {self->a}, .b = self->b, .b_stride = self->b_stride, .last_lanes = SIMD_LANES};
+    tile_cursor at = {.a = {{self->a}}, .b = self->b, .b_stride = self->b_stride, .last_lanes = SIMD_LANES};
     const int64_t unrolled = self->whole_steps & -UNROLLED_TRANSPOSED_STEPS;
     for (int64_t left = unrolled; left > 0; left -= UNROLLED_TRANSPOSED_STEPS) {
         UNROLL

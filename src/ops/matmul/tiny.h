@@ -47,7 +47,7 @@ static __attribute__((noinline)) void multiply_tiny_transposing_b(const matmul_k
     _Alignas(CACHE_LINE) uint8_t b[sizeof(double) * TINY_SIDE * TINY_SIDE];
     const int64_t ldb = (block->columns + kernels->line - 1) & -kernels->line;
     kernels->transpose(stored, leading, block->columns, block->depth, b, ldb);
-    block->b = (panels){b, ldb, kernels->panel_width};
+    block->b = (matmul_panels){b, ldb, kernels->panel_width};
     kernels->multiply_panels(block);
 }
 

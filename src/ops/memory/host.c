@@ -66,7 +66,8 @@ static ridge_status plan(ridge_probe *self) {
                         ? host->workers
                         : (int32_t)min_i64(host->task_count, self->context->pool.threads);
     if (self->options.test == RIDGE_PROBE_FMA) {
-        self->chunks[0].amount = INT64_C(2) * HOST_FMA_COUNT * host->workers;
+        self->chunks[0].amount = INT64_C(2) * HOST_FMA_COUNT * host->workers * (int64_t)sizeof(float) /
+                                 dtype_size(self->options.dtype);
     }
     return RIDGE_OK;
 }

@@ -105,6 +105,23 @@ static ridge_status plan_chunk(const ridge_probe_options *options, ridge_probe_c
     return RIDGE_OK;
 }
 
+static ridge_status check_dtype(const ridge_context *context, ridge_probe_options *options) {
+    options->dtype = options->dtype ? options->dtype : RIDGE_FLOAT32;
+    if (options->dtype == RIDGE_FLOAT32) {
+        return RIDGE_OK;
+    }
+    if (options->test != RIDGE_PROBE_FMA ||
+        (options->dtype != RIDGE_BFLOAT16 && options->dtype != RIDGE_INT8)) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "dtype is %s; it must be float32 or, for multiply-adds, bfloat16 or int8",
+                    dtype_name(options->dtype));
+    }
+    return probe_variant_at(context_kind(context), options, 0)
+               ? RIDGE_OK
+               : fail(RIDGE_UNAVAILABLE, "%s has no probe for products of %s", context->device->info.name,
+                      dtype_name(options->dtype));
+}
+
 static ridge_status plan_probe(ridge_probe *self, const ridge_probe_options *given) {
     static const ridge_probe_chunk token_chunk = {0, RIDGE_PROBE_GRAIN};
     ridge_probe_options *options = &self->options;
@@ -115,6 +132,7 @@ static ridge_status plan_probe(ridge_probe *self, const ridge_probe_options *giv
         options->chunk_count = 1;
     }
     TRY(check_options(options));
+    TRY(check_dtype(self->context, options));
     if (!device_can(self->context->device, CAN_SHARE_HOST_MEMORY | CAN_LAUNCH)) {
         return fail(RIDGE_UNAVAILABLE, "memory probes do not run on %s", self->context->device->info.name);
     }

@@ -11,7 +11,11 @@ typedef enum {
     STYLE_STREAM,      /* The same, with non-temporal stores. */
     STYLE_SYSTEM,      /* The C library's or the driver's own copy and fill. */
     STYLE_PINNED,      /* These two are for transfers. */
-    STYLE_PAGEABLE
+    STYLE_PAGEABLE,
+    /* These three are for multiply-adds of narrow types. */
+    STYLE_BYTE_PAIRS, /* Two products of bytes into each short. */
+    STYLE_BYTE_DOTS,  /* Four into each word. */
+    STYLE_BFLOAT_DOTS
 } probe_style;
 
 enum {
@@ -33,7 +37,7 @@ typedef struct {
 } probe_slice;
 
 /* Returns the sum over the launches of a checksum. For a read it is the XOR of the 32-bit words, or of the
- * bytes where those are the elements; for multiply-adds it is their number. */
+ * bytes where those are the elements; for multiply-adds it is the number of 32-bit lanes that did one. */
 typedef uint32_t (*probe_kernel)(const probe_slice *slice, probe_style style, int64_t launches);
 
 typedef struct {
@@ -49,6 +53,9 @@ uint32_t probe_kernel_avx512(const probe_slice *slice, probe_style style, int64_
 uint32_t probe_kernel_avx2(const probe_slice *slice, probe_style style, int64_t launches);
 uint32_t probe_kernel_neon(const probe_slice *slice, probe_style style, int64_t launches);
 uint32_t probe_kernel_portable(const probe_slice *slice, probe_style style, int64_t launches);
+uint32_t probe_dots_avx512(const probe_slice *slice, probe_style style, int64_t launches);
+uint32_t probe_dots_avx2(const probe_slice *slice, probe_style style, int64_t launches);
+uint32_t probe_dots_neon(const probe_slice *slice, probe_style style, int64_t launches);
 uint32_t probe_kernel_libc(const probe_slice *slice, probe_style style, int64_t launches);
 uint32_t probe_kernel_reference(const probe_slice *slice, probe_style style, int64_t launches);
 

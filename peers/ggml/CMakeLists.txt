@@ -1,0 +1,10 @@
+set(builds ${RIDGE_GGML}/lib/ollama)
+if(NOT EXISTS ${builds}/libggml-base.so OR NOT EXISTS ${RIDGE_GGML}/include/ggml.h OR RIDGE_SANITIZE OR CMAKE_CROSSCOMPILING)
+    return()
+endif()
+
+enable_language(CXX)
+ridge_add_plugin(ggml_linear ggml_linear.c repacking.cpp)
+target_compile_definitions(ggml_linear_plugin PRIVATE GGML_BUILDS="${builds}/libggml-cpu-*.so")
+target_include_directories(ggml_linear_plugin SYSTEM PRIVATE ${RIDGE_GGML}/include)
+target_link_libraries(ggml_linear_plugin PRIVATE ${builds}/libggml-base.so ${CMAKE_DL_LIBS})
