@@ -50,11 +50,13 @@ static void every_task_runs_once(void **state) {
 typedef struct {
     pthread_barrier_t barrier;
     pthread_t threads[THREADS];
+    int processors[THREADS];
 } meeting;
 
 static void meet(void *job, int64_t task) {
     meeting *self = job;
     self->threads[task] = pthread_self();
+    self->processors[task] = sched_getcpu();
     pthread_barrier_wait(&self->barrier);
 }
 
@@ -116,12 +118,35 @@ static void a_worker_without_a_processor_holds_nobody_up(void **state) {
     thread_pool_stop(&pool);
 }
 
+/* On one processor there is no other place, and the job must still get done. */
+static void workers_keep_off_the_owners_processor(void **state) {
+    thread_pool pool = {THREADS};
+    cpu_set_t allowed;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    gather(&pool);
+    for (int processor = 0; processor < CPU_SETSIZE; processor++) {
+        cpu_set_t one = {0};
+        CPU_SET(processor, &one);
+        if (!CPU_ISSET(processor, &allowed) || sched_setaffinity(0, sizeof one, &one) != 0) {
+            continue;
+        }
+        usleep(5000); /* Longer than the workers poll. */
+        const meeting met = gather(&pool);
+        for (int task = 1; task < THREADS; task++) {
+            assert_true(met.processors[task] != processor || CPU_COUNT(&allowed) == 1);
+        }
+    }
+    assert_int_equal(sched_setaffinity(0, sizeof allowed, &allowed), 0);
+    thread_pool_stop(&pool);
+}
+
 int main(void) {
     alarm(120); /* These tests fail by hanging. */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_task_runs_once),
         cmocka_unit_test(sleeping_workers_all_wake),
         cmocka_unit_test(a_small_job_keeps_to_the_same_few_threads),
+        cmocka_unit_test(workers_keep_off_the_owners_processor),
         cmocka_unit_test(a_worker_without_a_processor_holds_nobody_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

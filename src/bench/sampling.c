@@ -3,6 +3,7 @@
 #include "bench/buffers.h"
 #include "bench/forget.h"
 #include "bench/gate.h"
+#include "bench/peer_threads.h"
 #include "core/clock.h"
 #include "core/random.h"
 
@@ -127,18 +128,15 @@ static int64_t round_calls(const ridge_case *self, const case_variant *variant, 
 }
 
 /* Leaves the seconds of one call in `figures`. `spot_set`, unless it is -1, is for the last call. */
-static ridge_status take_timing(ridge_case *self, case_variant *variant, int64_t calls, int64_t spot_set) {
+static ridge_status ready_and_time(ridge_case *self, case_variant *variant, int64_t calls, int64_t spot_set) {
     case_beat(self, NULL);
-    const bool must_sleep = threads_are_in_the_way(self, variant);
-    if (must_sleep) {
-        let_other_threads_sleep();
-    }
+    const bool has_slept = threads_are_in_the_way(self, variant);
     self->last_timed = variant;
     TRY(gate_before_timing(self, variant));
     TRY(self->cold && !self->in_place ? buffers_evict(self, self->next_set) : RIDGE_OK);
     case_beat(self, variant);
     set_message("it failed without a message");
-    TRY(warm_again(self, variant, must_sleep));
+    TRY(warm_again(self, variant, has_slept));
     if (spot_set >= 0) {
         int64_t sets = self->method.input_sets, earlier = variant->spec.self_timed ? 0 : calls - 1;
         self->next_set = (spot_set + sets - earlier % sets) % sets;
@@ -156,6 +154,20 @@ static ridge_status take_timing(ridge_case *self, case_variant *variant, int64_t
         variant->figures[series] /= (double)calls;
     }
     return RIDGE_OK;
+}
+
+static ridge_status take_timing(ridge_case *self, case_variant *variant, int64_t calls, int64_t spot_set) {
+    const bool has_peer_threads =
+        variant->spec.peer && device_is_host(variant->context->device) && variant->context->pool.threads > 1;
+    if (threads_are_in_the_way(self, variant)) {
+        case_beat(self, NULL);
+        let_other_threads_sleep();
+    }
+    arena moves = {0};
+    ridge_status status = has_peer_threads ? set_other_threads_apart(&moves) : RIDGE_OK;
+    status = status == RIDGE_OK ? ready_and_time(self, variant, calls, spot_set) : status;
+    arena_release(&moves);
+    return status;
 }
 
 static bool survives_timing(ridge_case *self, case_variant *variant, int64_t calls, int64_t spot_set) {

@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/memory.h"
+#include "core/placement.h"
 #include "core/status.h"
 
 #include <linux/futex.h>
@@ -31,9 +32,11 @@ typedef struct {
     int64_t first;
     /* Each worker has a bell of its own, so that a small job leaves the others asleep. */
     atomic_uint jobs_posted;
-    atomic_bool is_asleep;
+    atomic_bool is_asleep, is_inside;
     struct workers *crew;
     pthread_t thread;
+    atomic_uint id;                       /* The kernel's, once the thread has started. */
+    _Alignas(CACHE_LINE) placement place; /* The owner's to change. */
 } member;
 
 typedef struct workers {
@@ -106,7 +109,9 @@ static void wait_for_job(member *me, unsigned seen) {
 
 static void help(workers *crew, int32_t number) {
     if (atomic_fetch_add(&crew->door, 1) & DOOR_OPEN) {
+        atomic_store_explicit(&crew->members[number].is_inside, true, memory_order_relaxed);
         run_tasks(crew, number);
+        atomic_store_explicit(&crew->members[number].is_inside, false, memory_order_relaxed);
     }
     if (atomic_fetch_sub(&crew->door, 1) == OWNER_ASLEEP + 1) {
         wake(&crew->door);
@@ -116,6 +121,7 @@ static void help(workers *crew, int32_t number) {
 static void *run_worker(void *argument) {
     member *me = argument;
     workers *crew = me->crew;
+    atomic_store(&me->id, (unsigned)gettid());
     for (unsigned seen = 0;;) {
         wait_for_job(me, seen);
         seen = atomic_load(&me->jobs_posted);
@@ -127,10 +133,24 @@ static void *run_worker(void *argument) {
 }
 
 static void post(workers *crew, int32_t helpers) {
+    const int processor = sched_getcpu();
     for (member *next = crew->members + 1; next <= crew->members + helpers; next++) {
+        const pid_t id = (pid_t)atomic_load_explicit(&next->id, memory_order_relaxed);
+        if (id) {
+            placement_avoid(&next->place, id, processor);
+        }
         atomic_fetch_add(&next->jobs_posted, 1);
         if (atomic_load(&next->is_asleep)) {
             wake(&next->jobs_posted);
+        }
+    }
+}
+
+/* The owner's processor is about to be idle, and a worker that is late may have lost its own. */
+static void offer_processor(workers *crew) {
+    for (member *next = crew->members + 1; next <= crew->members + crew->started; next++) {
+        if (atomic_load_explicit(&next->is_inside, memory_order_relaxed)) {
+            placement_undo(&next->place, (pid_t)next->id);
         }
     }
 }
@@ -147,6 +167,7 @@ static void shut_door_and_wait(workers *crew) {
             deadline = now_seconds() + owner_patience;
         } else if (now_seconds() > deadline &&
                    atomic_compare_exchange_strong(&crew->door, &door, door | OWNER_ASLEEP)) {
+            offer_processor(crew);
             sleep_while(&crew->door, door | OWNER_ASLEEP);
             atomic_fetch_sub(&crew->door, OWNER_ASLEEP);
         }

@@ -10,5 +10,5 @@
 #define MATMUL_KERNELS                                                                                       \
     {                                                                                                        \
         sizeof(real), LINE_ELEMENTS, SIMD_LANES, PANEL_WIDTH, multiply_strips, multiply_panels,              \
-            multiply_row, multiply_dots, transpose                                                           \
+            multiply_row, multiply_packed_row, multiply_dots, transpose                                      \
     }

@@ -131,8 +131,8 @@ static void multiply_slice(const matmul_job *job, const matmul_task *task, int64
             multiply_by_tiles(plan, task, next_block(plan, task, step, column + block_columns), block);
             break;
         case BY_ROW:
-            block->b = (matmul_panels){b, product->ldb, kernels->panel_width};
-            kernels->multiply_row(block);
+            place_panels_of_b(plan, b, NULL, block);
+            (product->packed_b ? kernels->multiply_packed_row : kernels->multiply_row)(block);
             break;
         case BY_DOTS:
             place_columns_of_b(plan, b, task->b_scratch, block);

@@ -56,6 +56,8 @@ typedef struct {
     void (*multiply_panels)(const matmul_block *block);
     /* For one row of A, and a row-major B. */
     void (*multiply_row)(const matmul_block *block);
+    /* The same for a B in whole panels. */
+    void (*multiply_packed_row)(const matmul_block *block);
     /* For few columns. B is transposed: its columns are contiguous, and row_stride apart. */
     void (*multiply_dots)(const matmul_block *block);
     /* `from` has `rows` and `columns`. */

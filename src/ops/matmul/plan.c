@@ -78,9 +78,8 @@ static void choose_method(matmul_plan *plan) {
     }
     plan->method = BY_TILES;
     if (product->packed_b) {
-        return;
-    }
-    if (suits_dots(plan->kernels, product->n, product->k)) {
+        plan->method = product->m == 1 && product->n > plan->kernels->panel_width ? BY_ROW : BY_TILES;
+    } else if (suits_dots(plan->kernels, product->n, product->k)) {
         plan->method = BY_DOTS;
         if (!product->transpose_b && product->ldb == 1) {
             product->transpose_b = true;

@@ -2,10 +2,11 @@
  * all that counts is to read it in long runs. Include after lanes.h. */
 #pragma once
 
-#include "ops/matmul/kernels.h"
+#include "ops/matmul/tile.h"
 
 enum {
     SWEPT_ROWS = 4 * TILE_VECTORS,
+    SWEPT_PANELS = 4,
     DOT_ROWS = 4,
     DOT_COLUMNS = TILE_VECTORS,
     /* Prefetching gains 5% from memory on Ice Lake. On Zen 3, twice as far was 3% slower.
@@ -27,6 +28,12 @@ static ALWAYS_INLINE void prefetch_rows(int rows, const real *first, int64_t str
 
 /* ---- One row of A: C is a weighted sum of the rows of B, several of which are swept side by side. ---- */
 
+static ALWAYS_INLINE void add_to_row(simd_real sum, real alpha, real beta, real *c, int lanes) {
+    simd_real kept =
+        beta == 0 ? simd_broadcast(0) : simd_multiply(simd_broadcast(beta), load_lanes(c, lanes));
+    store_lanes(c, multiply_add(simd_broadcast(alpha), sum, kept), lanes);
+}
+
 static ALWAYS_INLINE void sweep_vector(int rows, const simd_real *weights, const real *b, int64_t ldb,
                                        real alpha, real beta, real *c, int lanes) {
     simd_real sum = simd_broadcast(0);
@@ -34,9 +41,7 @@ static ALWAYS_INLINE void sweep_vector(int rows, const simd_real *weights, const
     for (int row = 0; row < rows; row++) {
         sum = multiply_add(weights[row], load_lanes(b + row * ldb, lanes), sum);
     }
-    simd_real kept =
-        beta == 0 ? simd_broadcast(0) : simd_multiply(simd_broadcast(beta), load_lanes(c, lanes));
-    store_lanes(c, multiply_add(simd_broadcast(alpha), sum, kept), lanes);
+    add_to_row(sum, alpha, beta, c, lanes);
 }
 
 static ALWAYS_INLINE void sweep_rows(int rows, const matmul_block *block, int64_t first) {
@@ -74,6 +79,46 @@ static void multiply_row(const matmul_block *block) {
     }
     for (; row < block->depth; row++) {
         sweep_rows(1, block, row);
+    }
+}
+
+/* ---- One row of A, and a packed B. One panel has too few sums to keep the multipliers busy, and is only one
+ * stream from memory, so several go side by side. ---- */
+
+static ALWAYS_INLINE void sweep_panels(int count, const matmul_block *block, int64_t first_column) {
+    const real *a = block->a;
+    const real *b = (const real *)block->b.data + first_column / PANEL_WIDTH * block->b.panel_stride;
+    const int64_t panel_stride = block->b.panel_stride, depth = block->depth;
+    simd_real sums[SWEPT_PANELS * TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < count * TILE_VECTORS; v++) {
+        sums[v] = simd_broadcast(0);
+    }
+    for (int64_t step = 0; step < depth; step++, b += PANEL_WIDTH) {
+        UNROLL
+        for (int v = 0; v < count * TILE_VECTORS; v++) {
+            const simd_real right = simd_load(b + v / TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES);
+            sums[v] = multiply_add(simd_broadcast(a[step]), right, sums[v]);
+        }
+    }
+    const real alpha = real_of(block->alpha), beta = real_of(block->beta);
+    UNROLL
+    for (int v = 0; v < count * TILE_VECTORS; v++) {
+        const int64_t column = first_column + v * LANES;
+        if (column < block->columns) {
+            add_to_row(sums[v], alpha, beta, (real *)block->c + column,
+                       (int)min_i64(block->columns - column, LANES));
+        }
+    }
+}
+
+static void multiply_packed_row(const matmul_block *block) {
+    int64_t column = 0;
+    for (; column + (SWEPT_PANELS - 1) * PANEL_WIDTH < block->columns; column += SWEPT_PANELS * PANEL_WIDTH) {
+        sweep_panels(SWEPT_PANELS, block, column);
+    }
+    for (; column < block->columns; column += PANEL_WIDTH) {
+        sweep_panels(1, block, column);
     }
 }
 
