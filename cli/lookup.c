@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "device/context.h"
 #include "io/arrays.h"
+#include "report/report.h"
 
 #include <math.h>
 #include <ridge/table_file.h>
@@ -18,10 +19,21 @@ typedef struct {
     int table_count;
     bool include_last_offset, positional;
     int64_t padding_index;
-    int pooling;
+    int pooling, dtype;
+    ridge_unknown unknown;
+    int64_t unknown_index;
+    bool has_unknown;
 } request;
 
-enum { OPTION_OFFSETS = 0x100, OPTION_LAST_OFFSET, OPTION_LENGTHS, OPTION_POSITIONAL, OPTION_PADDING };
+enum {
+    OPTION_OFFSETS = 0x100,
+    OPTION_LAST_OFFSET,
+    OPTION_LENGTHS,
+    OPTION_POSITIONAL,
+    OPTION_PADDING,
+    OPTION_UNKNOWN,
+    OPTION_RESULT_TYPE
+};
 
 static const struct argp_option flags[] = {
     {"table", 'T', "NAME", 0,
@@ -34,9 +46,13 @@ static const struct argp_option flags[] = {
     {"weights", 'w', "W.npy", 0, "A weight for each index"},
     {"positional", OPTION_POSITIONAL, 0, 0, "The weights are for the positions in a bag instead"},
     {"padding-index", OPTION_PADDING, "N", 0, "Skip this index, and do not count it in a mean"},
-    {"mode", 'm', "sum|mean", 0, "How to pool a bag (default: sum)"},
+    {"unknown", OPTION_UNKNOWN, "error|skip|N", 0,
+     "What an index out of range means: an error, nothing, or index N (default: the table's own policy)"},
+    {"mode", 'm', "sum|mean|max|none", 0,
+     "How to pool a bag (default: sum); none gives a row for each index"},
+    {"dtype", OPTION_RESULT_TYPE, "float32|float16|bfloat16", 0, "The result's type (default: float32)"},
     {"variant", OPTION_VARIANT, "NAME", 0, "The kernel, such as avx2 (default: the best)"},
-    {NULL, 'o', "OUT.npy", 0, "Where to write the float32 result, a row for each bag"},
+    {NULL, 'o', "OUT.npy", 0, "Where to write the result, a row for each bag"},
     {0}};
 
 static const char doc[] = "Pools bags of rows from tables that 'ridge quantize' made.\v"
@@ -54,6 +70,17 @@ static ridge_status check_flags(const request *given) {
     }
     return given->positional && !given->weights ? fail(RIDGE_INVALID_ARGUMENT, "--positional needs --weights")
                                                 : RIDGE_OK;
+}
+
+static ridge_status parse_unknown(const char *text, request *given) {
+    given->has_unknown = true;
+    given->unknown = strcmp(text, "error") == 0  ? RIDGE_UNKNOWN_ERROR
+                     : strcmp(text, "skip") == 0 ? RIDGE_UNKNOWN_SKIP
+                                                 : RIDGE_UNKNOWN_REPLACE;
+    return given->unknown != RIDGE_UNKNOWN_REPLACE ||
+                   parse_integer(text, "", 0, INT64_MAX, &given->unknown_index) == RIDGE_OK
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT, "--unknown is '%s'; it must be error, skip or an index", text);
 }
 
 static error_t parse_flag(int key, char *text, struct argp_state *state) {
@@ -91,7 +118,11 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         return usage_check(state,
                            parse_integer(text, "--padding-index", 0, INT64_MAX, &given->padding_index));
     case 'm':
-        return usage_check(state, parse_choice(text, "--mode", "sum,mean", &given->pooling));
+        return usage_check(state, parse_choice(text, "--mode", "sum,mean,max,none", &given->pooling));
+    case OPTION_UNKNOWN:
+        return usage_check(state, parse_unknown(text, given));
+    case OPTION_RESULT_TYPE:
+        return usage_check(state, parse_choice(text, "--dtype", "float32,float16,bfloat16", &given->dtype));
     case ARGP_KEY_END:
         usage_require(state, given->file, "the table file");
         usage_require(state, given->indices, "--indices");
@@ -132,6 +163,10 @@ static ridge_status open_tables(request *given, ridge_context *context, const ri
         ridge_embedding_layout layout = RIDGE_EMBEDDING_LAYOUT_INIT;
         TRY(ridge_table_file_layout(file, given->tables[i], &layout));
         layout.padding_index = given->padding_index >= 0 ? given->padding_index : layout.padding_index;
+        if (given->has_unknown) {
+            layout.unknown = given->unknown;
+            layout.unknown_index = given->unknown_index;
+        }
         int64_t bytes = layout.row_count * ridge_embedding_row_bytes(layout.bits, layout.dim);
         if (device_is_host(context->device) && index_count / given->table_count < bytes / BYTES_PER_INDEX) {
             file_expect_few_reads(layout.rows, bytes);
@@ -139,7 +174,7 @@ static ridge_status open_tables(request *given, ridge_context *context, const ri
         TRY_IN(ridge_embedding_table_create(context, &layout, &tables[i]), "%s: table '%s'", given->file,
                given->tables[i]);
         TRY(arena_defer(given->scope, destroy_table, tables[i]));
-        *width += layout.dim;
+        *width = layout.dim + (given->pooling == RIDGE_POOLING_NONE ? 0 : *width);
     }
     return RIDGE_OK;
 }
@@ -182,6 +217,9 @@ static ridge_status read_bags(const request *given, ridge_embedding_problem *pro
     TRY(read_integers(given->indices, path ? 1 : 2, given->scope, &indices, &problem->indices,
                       &problem->index_dtype));
     problem->index_count = tensor_count(&indices);
+    if (!path && given->pooling == RIDGE_POOLING_NONE && given->table_count == 1 && !given->positional) {
+        return RIDGE_OK;
+    }
     if (!path) {
         return bags_from_rows(given, &indices, problem);
     }
@@ -225,8 +263,23 @@ static ridge_status read_problem(const request *given, ridge_embedding_problem *
     }
     problem->batch_size /= given->table_count;
     problem->variant = given->common.variant;
+    problem->names = given->table_count > 1 ? given->tables : NULL;
+    problem->output_dtype = (const ridge_dtype[]){RIDGE_FLOAT32, RIDGE_FLOAT16, RIDGE_BFLOAT16}[given->dtype];
     problem->pooling = (ridge_pooling)given->pooling;
     return given->weights ? read_weights(given, problem) : RIDGE_OK;
+}
+
+static ridge_status report_unknown(const request *given, ridge_context *context,
+                                   ridge_embedding_table *const *tables) {
+    for (int i = 0; i < given->table_count; i++) {
+        int64_t count = 0;
+        TRY(ridge_embedding_table_unknown_count(context, tables[i], &count));
+        if (count > 0) {
+            write_line((page){stderr, STYLE_PLAIN}, TINT_NONE, "table '%s': indices out of range: %" PRId64,
+                       given->tables[i], count);
+        }
+    }
+    return RIDGE_OK;
 }
 
 static ridge_status lookup(invocation *call) {
@@ -252,14 +305,15 @@ static ridge_status lookup(invocation *call) {
     TRY(read_problem(&given, &problem));
     TRY(open_tables(&given, context, table_file, problem.index_count, tables, &result.shape[1]));
 
-    result.shape[0] = problem.batch_size;
-    tensor_set_dtype(&result, RIDGE_FLOAT32);
+    result.shape[0] = problem.pooling == RIDGE_POOLING_NONE ? problem.index_count : problem.batch_size;
+    tensor_set_dtype(&result, problem.output_dtype);
     TRY_IN(allocate_array(&result, &call->scope, (void **)&problem.output), "the result");
     output_file *file = NULL;
     TRY(open_for_array(given.common.output, &result, &call->scope, &file));
     const char *bags = given.offsets ? given.offsets : given.lengths;
     TRY_IN(ridge_embedding_lookup(context, tables, given.table_count, &problem), "%s%s%s", given.indices,
            bags ? " with " : "", bags ? bags : "");
+    TRY(report_unknown(&given, context, tables));
     TRY(write_array(file, &result));
     return commit_result(file);
 }

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/quantize_inputs.h"
 #include "cli/result_file.h"
 #include "core/text.h"
 #include "device/context.h"
@@ -17,8 +18,11 @@
 /* One --table. */
 typedef struct {
     const char *pattern;
-    int32_t bits; /* 0 for the command's. */
-    double prune; /* Negative for the command's. */
+    int32_t bits;          /* 0 for the command's. */
+    double prune;          /* Negative for the command's. */
+    int64_t padding_index; /* Likewise. */
+    int32_t source_bits;   /* These two are for TorchRec's rows; 0 if not stated. */
+    int64_t dim;
     bool used;
 } table_rule;
 
@@ -30,28 +34,29 @@ typedef struct {
     int input_count, rule_count;
     int32_t bits;
     double prune;
+    int64_t padding_index;
     const char *masks, *output;
 } request;
 
-/* Every tensor of the inputs. */
-typedef struct {
-    table_recipe *tables;
-    int64_t count;
-} candidate_list;
+enum { OPTION_PADDING = 0x100 };
 
 static const struct argp_option flags[] = {
     {"bits", 'b', "2|4|8", 0, "Bits for each weight"},
-    {"table", 'T', "GLOB[:bits=B,prune=F]", 0,
-     "Take the 2-D tensors whose names match, with settings of their own; may be repeated, and the last "
-     "match wins"},
+    {"table", 'T', "GLOB[:SETTING=V,...]", 0,
+     "Take the 2-D tensors whose names match, with their own bits, prune or padding; may be repeated, and "
+     "the last "
+     "match wins. For TorchRec's rows, from is the bits that they have and dim their dimension"},
     {"keep", 'k', "MASKS", 0,
      "Keep the rows whose mask is 1: a .npy file, or safetensors named as the tables are"},
     {"prune", 'p', "FRACTION", 0, "Drop this share of the rows, those of least norm"},
+    {"padding-index", OPTION_PADDING, "N", 0, "Record an index for lookups to skip"},
     {NULL, 'o', "TABLES.safetensors", 0, "Where to write"},
     {0}};
 
 static const char doc[] =
-    "Quantizes embedding tables from .npy and safetensors files, to the bytes that PyTorch would make.\v"
+    "Quantizes embedding tables to the bytes that PyTorch would make. It reads .npy files, safetensors "
+    "files, "
+    "a sharded checkpoint's model.safetensors.index.json, and TorchRec's quantized tables.\v"
     "Examples:\n"
     "  ridge quantize weights.npy --bits 4 --prune 0.7 -o table.safetensors\n"
     "  ridge quantize model.safetensors --bits 4 --table 'sparse.*' \\\n"
@@ -64,10 +69,27 @@ static ridge_status parse_bits(const char *text, int32_t *bits) {
     return RIDGE_OK;
 }
 
+static ridge_status parse_setting(const char *key, const char *value, table_rule *rule) {
+    enum { BITS, PRUNE, PADDING, FROM, DIM };
+    int which = 0;
+    TRY(parse_choice(key, "a setting", "bits,prune,padding,from,dim", &which));
+    switch (which) {
+    case BITS:
+    case FROM:
+        return parse_bits(value, which == BITS ? &rule->bits : &rule->source_bits);
+    case PRUNE:
+        return parse_number(value, key, 0, 1, &rule->prune);
+    case PADDING:
+        return parse_integer(value, key, 0, INT64_MAX, &rule->padding_index);
+    default:
+        return parse_integer(value, key, 1, MAX_DIM, &rule->dim);
+    }
+}
+
 static ridge_status parse_rule(const char *text, arena *scope, table_rule *rule) {
     char *pattern = arena_format(scope, "%s", text);
     TRY(allocated(pattern));
-    *rule = (table_rule){.pattern = pattern, .prune = -1};
+    *rule = (table_rule){.pattern = pattern, .prune = -1, .padding_index = -1};
     /* A name may have a colon of its own, as TensorFlow's do. */
     char *settings = strrchr(pattern, ':');
     if (!settings || !strchr(settings, '=')) {
@@ -76,11 +98,7 @@ static ridge_status parse_rule(const char *text, arena *scope, table_rule *rule)
     for (*settings++ = '\0'; settings;) {
         char *value = strsep(&settings, ",");
         const char *key = strsep(&value, "=");
-        int which = 0;
-        TRY_IN(parse_choice(key, "a setting", "bits,prune", &which), "--table %s", text);
-        TRY_IN(which == 0 ? parse_bits(value ? value : "", &rule->bits)
-                          : parse_number(value ? value : "", "prune", 0, 1, &rule->prune),
-               "--table %s", text);
+        TRY_IN(parse_setting(key, value ? value : "", rule), "--table %s", text);
     }
     return RIDGE_OK;
 }
@@ -105,6 +123,9 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         return 0;
     case 'p':
         return usage_check(state, parse_number(text, "--prune", 0, 1, &given->prune));
+    case OPTION_PADDING:
+        return usage_check(state,
+                           parse_integer(text, "--padding-index", 0, INT64_MAX, &given->padding_index));
     case 'o':
         given->output = text;
         return 0;
@@ -119,74 +140,28 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
     }
 }
 
-static bool can_be_table(const tensor *array) {
-    return array->rank == 2 && dtype_is_float(array->dtype);
-}
-
-static const char *stem_of(const char *path, arena *scope) {
-    const char *name = basename(path);
-    const char *dot = strrchr(name, '.');
-    return arena_format(scope, "%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
-}
-
-/* In the order of the files. */
-static ridge_status read_inputs(const request *given, candidate_list *all) {
-    tensor_set *sets = arena_allocate(given->scope, given->input_count, sizeof *sets);
-    TRY(allocated(sets));
-    int64_t total = 0;
-    for (int i = 0; i < given->input_count; i++) {
-        bool is_npy = false;
-        TRY(check_spares(given->output, given->inputs[i]));
-        TRY(read_tensor_set(given->inputs[i], given->scope, &sets[i], &is_npy));
-        named_tensor *only = sets[i].tensors;
-        if (is_npy && !can_be_table(&only->array)) {
-            return fail(RIDGE_INVALID_ARGUMENT,
-                        "%s holds %s of shape %s; weights are floats, rows by columns", given->inputs[i],
-                        only->array.type_name, format_shape(&only->array).text);
-        }
-        if (is_npy && given->input_count > 1) {
-            only->name = stem_of(given->inputs[i], given->scope);
-            TRY(allocated(only->name));
-        }
-        total += sets[i].count;
-    }
-    *all = (candidate_list){arena_allocate(given->scope, total, sizeof *all->tables)};
-    TRY(allocated(all->tables));
-    for (int i = 0; i < given->input_count; i++) {
-        for (const named_tensor *named = sets[i].tensors; named < sets[i].tensors + sets[i].count; named++) {
-            all->tables[all->count++] =
-                (table_recipe){named->name, &named->array, given->bits, given->masks ? -1 : given->prune,
-                               .source = given->inputs[i]};
-        }
-    }
-    return RIDGE_OK;
-}
-
-/* On standard error, ahead of the message. */
-static void list_candidates(const candidate_list *all) {
-    grid table = {0};
-    for (const table_recipe *each = all->tables; each < all->tables + all->count; each++) {
-        if (each->weights->rank != 2) {
-            continue;
-        }
-        grid_add_row(&table);
-        grid_set(&table, "2-D tensor", ALIGN_LEFT, TINT_NONE, "%s", each->name);
-        grid_set(&table, "shape", ALIGN_LEFT, TINT_NONE, "%s", format_shape(each->weights).text);
-        grid_set(&table, "type", ALIGN_LEFT, TINT_NONE, "%s", each->weights->type_name);
-    }
-    grid_write(&table, STYLE_PLAIN, stderr);
-}
-
 static bool apply_rules(const request *given, table_recipe *table) {
     bool taken = given->rule_count == 0;
+    torchrec_table *packed = &table->torchrec;
+    table->bits = given->bits;
+    table->prune_fraction = given->masks ? -1 : given->prune;
+    table->padding_index = given->padding_index;
     for (table_rule *rule = given->rules; rule < given->rules + given->rule_count; rule++) {
         if (strcmp(rule->pattern, table->name) == 0 || fnmatch(rule->pattern, table->name, 0) == 0) {
             taken = true;
-            rule->used |= can_be_table(table->weights);
+            rule->used |= can_be_table(table);
             table->bits = rule->bits ? rule->bits : table->bits;
             table->prune_fraction = rule->prune >= 0 ? rule->prune : table->prune_fraction;
+            table->padding_index = rule->padding_index >= 0 ? rule->padding_index : table->padding_index;
+            packed->bits = rule->source_bits ? rule->source_bits : packed->bits;
+            packed->dim = rule->dim ? rule->dim : packed->dim;
         }
     }
+    /* Either width stands in for the other, so that TorchRec's rows stay as they are unless both are given.
+     */
+    packed->is_sure_of_bits = packed->bits != 0;
+    table->bits = table->bits || !packed->weight ? table->bits : packed->bits;
+    packed->bits = packed->bits ? packed->bits : table->bits;
     return taken;
 }
 
@@ -218,7 +193,7 @@ static bool holds_codes(const tensor *array) {
 static ridge_status check_none_is_passed_over(const request *given, const candidate_list *all) {
     for (int64_t i = 0; i < all->count; i++) {
         table_recipe other = all->tables[i];
-        if (other.weights->rank >= 2 && holds_codes(other.weights) && !can_be_table(other.weights) &&
+        if (other.weights->rank >= 2 && holds_codes(other.weights) && !can_be_table(&other) &&
             apply_rules(given, &other)) {
             return fail(RIDGE_INVALID_ARGUMENT,
                         "%s: '%s' holds %s of shape %s, which cannot be quantized; to go on without it, name "
@@ -234,7 +209,7 @@ static ridge_status check_none_is_passed_over(const request *given, const candid
 static ridge_status check_no_scale_is_dropped(const request *given, const candidate_list *all,
                                               const table_recipe *table) {
     const size_t length = strlen(table->name);
-    for (int64_t i = 0; i < all->count && holds_codes(table->weights); i++) {
+    for (int64_t i = 0; i < all->count && holds_codes(table->weights) && !table->torchrec.weight; i++) {
         const char *name = all->tables[i].name;
         const bool is_its_own = strncmp(name, table->name, length) == 0 && name[length] &&
                                 strchr("._", name[length]) && strstr(name + length, "scale");
@@ -273,7 +248,7 @@ static ridge_status select_tables(const request *given, const candidate_list *al
                                   int64_t *count) {
     for (int64_t i = 0; i < all->count; i++) {
         tables[*count] = all->tables[i];
-        *count += apply_rules(given, &tables[*count]) && can_be_table(all->tables[i].weights);
+        *count += apply_rules(given, &tables[*count]) && can_be_table(&all->tables[i]);
     }
     ridge_status status = check_selection(given, *count);
     status = status == RIDGE_OK ? check_none_is_passed_over(given, all) : status;
@@ -327,7 +302,7 @@ static void set_errors(grid *summary, const char *rms, const char *largest, erro
 static ridge_status print_summary(const table_recipe *tables, int64_t count) {
     grid summary = {0};
     for (const table_recipe *table = tables; table < tables + count; table++) {
-        int64_t rows = table->weights->shape[0], dim = table->weights->shape[1];
+        int64_t rows = table->weights->shape[0], dim = table->dim;
         grid_add_row(&summary);
         grid_set(&summary, "table", ALIGN_LEFT, TINT_NONE, "%s", table->name);
         grid_set(&summary, "bits", ALIGN_RIGHT, TINT_NONE, "%d", table->bits);
@@ -335,7 +310,8 @@ static ridge_status print_summary(const table_recipe *tables, int64_t count) {
         grid_set(&summary, "rows", ALIGN_RIGHT, TINT_NONE, "%" PRId64, rows);
         grid_set(&summary, "kept", ALIGN_RIGHT, TINT_NONE, "%" PRId64, table->kept_rows);
         grid_set(&summary, "bytes before", ALIGN_RIGHT, TINT_NONE, "%" PRId64,
-                 rows * dim * table->weights->element_size);
+                 tensor_count(table->weights) * table->weights->element_size +
+                     (table->torchrec.scales ? 4 * rows : 0));
         grid_set(&summary, "bytes after", ALIGN_RIGHT, TINT_NONE, "%" PRId64, table->bytes);
         set_errors(&summary, "quantizing RMS", "quantizing max", table->quantizing, table->kept_rows * dim);
         set_errors(&summary, "pruning RMS", "pruning max", table->pruning, (rows - table->kept_rows) * dim);
@@ -360,7 +336,7 @@ static ridge_status quantize(invocation *call) {
     const struct argp_child children[] = {{&context_parser}, {0}};
     const struct argp parser = {flags, parse_flag, "WEIGHTS... --bits B -o TABLES.safetensors", doc,
                                 children};
-    request given = {&call->scope, RIDGE_CONTEXT_OPTIONS_INIT};
+    request given = {&call->scope, RIDGE_CONTEXT_OPTIONS_INIT, .padding_index = -1};
     TRY(parse_arguments(call, &parser, &given));
     ridge_context *context = NULL;
     TRY(open_context(call, &given.context, &context));
@@ -369,7 +345,7 @@ static ridge_status quantize(invocation *call) {
                     given.context.device);
     }
     candidate_list all;
-    TRY(read_inputs(&given, &all));
+    TRY(read_candidates(given.inputs, given.input_count, given.output, given.scope, &all));
     table_recipe *tables = arena_allocate(&call->scope, all.count, sizeof *tables);
     TRY(allocated(tables));
     int64_t count = 0;

@@ -244,7 +244,7 @@ static void bad_arguments(void **state) {
     REFUSED_WITH(problem.index_dtype, RIDGE_UINT8, "index_dtype is 6");
     REFUSED_WITH(problem.bag_dtype, RIDGE_FLOAT32, "bag_dtype is 12");
     REFUSED_WITH(problem.bag_form, (ridge_bag_form)3, "bag_form is 3");
-    REFUSED_WITH(problem.pooling, (ridge_pooling)2, "pooling is 2");
+    REFUSED_WITH(problem.pooling, (ridge_pooling)4, "pooling is 4");
     REFUSED_WITH(problem.output_stride, 7, "output_stride is 7");
     assert_fails(trial_run(&trial, NULL, "mmx"), RIDGE_UNAVAILABLE, "no variant 'mmx'");
     arena_release(&trial.scope);

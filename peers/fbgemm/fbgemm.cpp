@@ -14,9 +14,9 @@ struct fbgemm_lookup {
 namespace {
 
 template <typename Index>
-class typed_lookup final : public fbgemm_lookup {
+class pruned_lookup final : public fbgemm_lookup {
   public:
-    typed_lookup(const fbgemm_problem &given, int32_t thread_count) : problem(given), threads(thread_count) {
+    pruned_lookup(const fbgemm_problem &given, int32_t thread_count) : problem(given), threads(thread_count) {
         const auto [bits, dim, weighted, prefetch] =
             std::tuple(given.bits, given.dim, given.weighted, given.prefetch);
         if (!given.remap) {
@@ -91,11 +91,67 @@ class typed_lookup final : public fbgemm_lookup {
     std::vector<float> kept_weights;
 };
 
-fbgemm_lookup *create(const fbgemm_problem *problem, int32_t threads) try {
-    if (problem->wide_indices) {
-        return new typed_lookup<int64_t>(*problem, threads);
+/* As table-batched embeddings call it on a CPU: a kernel for each table's bags, which writes that table's
+ * columns. */
+template <typename Index>
+class whole_lookup final : public fbgemm_lookup {
+  public:
+    whole_lookup(const fbgemm_problem &given, int32_t thread_count) : problem(given), threads(thread_count) {
+        const int64_t width = given.dim * given.table_count,
+                      row_bytes = given.table_bytes / given.stored_rows;
+        kernel = given.bits == 8 ? fbgemm::GenerateEmbeddingSpMDMWithStrides<uint8_t, Index, Index>(
+                                       given.dim, given.weighted, false, given.prefetch, false, true, width,
+                                       row_bytes, !given.is_tbe)
+                                 : fbgemm::GenerateEmbeddingSpMDMNBitWithStrides<Index, Index>(
+                                       given.bits, given.dim, given.weighted, false, given.prefetch, false,
+                                       true, width, row_bytes, !given.is_tbe);
     }
-    return new typed_lookup<int32_t>(*problem, threads);
+
+    bool run(const fbgemm_arrays &arrays) override {
+        if (threads == 1) {
+            return run_bags(arrays, 0, problem.bag_count);
+        }
+        bool fine = true;
+#pragma omp parallel for num_threads(threads) reduction(&& : fine)
+        for (int part = 0; part < threads; part++) {
+            fine = run_bags(arrays, problem.bag_count * part / threads,
+                            problem.bag_count * (part + 1) / threads) &&
+                   fine;
+        }
+        return fine;
+    }
+
+  private:
+    bool run_bags(const fbgemm_arrays &arrays, int64_t first, int64_t end) const {
+        bool fine = true;
+        for (int64_t table = 0; table < problem.table_count; table++) {
+            const Index *offsets =
+                static_cast<const Index *>(arrays.offsets) + table * problem.bag_count + first;
+            fine = kernel(end - first, offsets[end - first] - offsets[0], problem.stored_rows,
+                          static_cast<const uint8_t *>(arrays.rows) + table * problem.table_bytes,
+                          static_cast<const Index *>(arrays.indices) + offsets[0], offsets,
+                          problem.weighted ? arrays.weights + offsets[0] : nullptr,
+                          arrays.output + (first * problem.table_count + table) * problem.dim) &&
+                   fine;
+        }
+        return fine;
+    }
+
+    fbgemm_problem problem;
+    int32_t threads;
+    typename fbgemm::EmbeddingSpMDMKernelSignature<uint8_t, Index, Index>::Type kernel;
+};
+
+template <typename Index>
+fbgemm_lookup *create_for(const fbgemm_problem &problem, int32_t threads) {
+    if (problem.mapping_count == 0) {
+        return new whole_lookup<Index>(problem, threads);
+    }
+    return new pruned_lookup<Index>(problem, threads);
+}
+
+fbgemm_lookup *create(const fbgemm_problem *problem, int32_t threads) try {
+    return (problem->wide_indices ? create_for<int64_t> : create_for<int32_t>)(*problem, threads);
 } catch (const std::exception &) {
     return nullptr;
 }

@@ -1,5 +1,6 @@
 """Turning what callers pass into numpy arrays. The extension calls these for what it cannot use as is."""
 
+import os
 import sys
 from collections import UserList, deque
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ ArrayLike: TypeAlias = Any
 """A numpy array, a PyTorch tensor, anything else with a buffer or DLPack, or nested lists."""
 
 Floats: TypeAlias = NDArray[np.float32]
+FilePath: TypeAlias = str | os.PathLike[str]
 
 _PLAIN = frozenset({bool, int, float, complex, str, bytes, np.ndarray, *np.sctypeDict.values()})
 
@@ -81,8 +83,7 @@ def as_array(value: ArrayLike, name: str) -> NDArray[Any]:
     return elements_of(value, name)
 
 
-def as_output(value: ArrayLike, name: str) -> NDArray[Any]:
-    """The value's own memory, never a copy."""
+def check_output(value: ArrayLike, name: str) -> None:
     if not is_tensor(value) and not isinstance(value, np.ndarray):
         raise TypeError(f"{name} is a {type(value).__name__}; it must be a numpy array or a tensor")
     _refuse_hidden_meaning(value, name)
@@ -90,10 +91,15 @@ def as_output(value: ArrayLike, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} requires a gradient, and PyTorch would not know that it was written")
     if is_tensor(value) and value.is_cpu:
         _refuse_missing_memory(value, name)
+
+
+def as_output(value: ArrayLike, name: str) -> NDArray[Any]:
+    """The value's own memory, never a copy."""
+    check_output(value, name)
     return np.asarray(value.numpy() if is_tensor(value) else value)
 
 
-def note_written(tensor: ArrayLike, _name: str) -> None:
+def note_written(tensor: ArrayLike) -> None:
     """So that PyTorch refuses a gradient that needs the old contents, as it does after its own `out=`."""
     sys.modules["torch"].autograd.graph.increment_version(tensor)
 

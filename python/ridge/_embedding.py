@@ -1,18 +1,29 @@
-"""Embedding tables and lookups."""
+"""An embedding table, and lookups in it."""
 
+import operator
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import ArrayLike, Floats, as_array, as_floats, as_integers, contiguous, lasting
+from ._arrays import ArrayLike, FilePath, Floats, as_array, as_floats, as_integers, contiguous, lasting
+from ._floats import FloatType
+from ._linear import Linear
 
-Mode: TypeAlias = Literal["sum", "mean"]
-FilePath: TypeAlias = str | os.PathLike[str]
+Mode: TypeAlias = Literal["sum", "mean", "max", "none"]
+RowLayout: TypeAlias = Literal["pytorch", "tbe"]
+Unknown: TypeAlias = Literal["error", "skip"] | int
 TorchModule: TypeAlias = Any
+
+_UNKNOWN_CODES: dict[Unknown, int] = {"error": -1, "skip": -2}
+_updating = threading.Lock()
+os.register_at_fork(
+    before=_updating.acquire, after_in_parent=_updating.release, after_in_child=_updating.release
+)
 
 
 class _Layout(NamedTuple):
@@ -23,6 +34,8 @@ class _Layout(NamedTuple):
     rows: NDArray[np.uint8]
     mapping: NDArray[np.int32] | None
     padding_index: int
+    is_tbe: bool = False
+    unknown: int = _UNKNOWN_CODES["error"]
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -35,6 +48,38 @@ def _padding(index: int | None) -> int:
     if index is not None and index < 0:
         raise ValueError(f"padding_index is {index}; it cannot be negative")
     return -1 if index is None else index
+
+
+def unknown_code(policy: Unknown) -> int:
+    if isinstance(policy, str) and policy in _UNKNOWN_CODES:
+        return _UNKNOWN_CODES[policy]
+    if isinstance(policy, int | np.integer) and not isinstance(policy, bool) and 0 <= policy < 2**63:
+        return operator.index(policy)
+    raise ValueError(f"unknown is {policy!r}; it must be 'error', 'skip' or a row's index")
+
+
+def _row_widths(bits: int, dim: int, layout: str) -> list[int]:
+    """The bytes that a row may have. TBE pads to a power of two."""
+    if layout not in ("pytorch", "tbe"):
+        raise ValueError(f"layout is {layout!r}; it must be 'pytorch' or 'tbe'")
+    width = _core.row_bytes(bits, dim)
+    if layout == "pytorch":
+        return [width]
+    width -= 4 if bits == 8 else 0
+    return sorted({-(-width // 2**power) * 2**power for power in range(8)})
+
+
+def _check_width(given: NDArray[Any], rows: NDArray[Any], bits: int, dim: int, layout: str) -> None:
+    widths = _row_widths(bits, dim, layout)
+    width = rows.shape[1] if rows.dtype == np.uint8 and rows.ndim == 2 else None
+    if width not in widths:
+        other = "tbe" if layout == "pytorch" else "pytorch"
+        raise ValueError(
+            f"rows is {given.dtype} of shape {given.shape}, but {bits} bits and dimension {dim} "
+            f"need uint8 rows of {widths[0]} bytes"
+            + (", perhaps padded to a multiple of a power of two" if layout == "tbe" else "")
+            + (f"; they would fit layout={other!r}" if width in _row_widths(bits, dim, other) else "")
+        )
 
 
 def _rows_to_keep(weights: Floats, keep: ArrayLike, prune: float) -> NDArray[np.bool_]:
@@ -64,12 +109,14 @@ class EmbeddingTable:
            [ 0., 30., 10.]], dtype=float32)
     """
 
-    def __init__(self, layout: _Layout, device: str = "cpu") -> None:
+    def __init__(self, layout: _Layout, device: str = "cpu", *, is_trusted: bool = True) -> None:
         if not isinstance(layout, _Layout):
             raise TypeError("make a table with EmbeddingTable.quantize, from_packed or from_torch")
         self._layout = layout
         self._device = device
-        self._handles = (_core.create_table(layout, device),)
+        self._handle = _core.create_table(layout, device, is_trusted)
+        self._owns_rows = False  # Nothing else sees them, so an update may write there.
+        self._earlier_unknown = 0  # Counted by handles that have been replaced.
 
     @classmethod
     def quantize(
@@ -80,11 +127,13 @@ class EmbeddingTable:
         *,
         prune: float = 0,
         padding_index: int | None = None,
+        unknown: Unknown = "error",
     ) -> "EmbeddingTable":
         """Packs a 2-D array to the bytes that PyTorch would make.
 
         `keep` is a mask with a 0 for each row to drop; or `prune` is the share of rows to drop, those of
         least norm. A dropped row reads as zeros. Lookups skip `padding_index`, and do not count it in a mean.
+        An index out of range is an error, unless `unknown` is "skip", or an index to read in its place.
 
         >>> ridge.EmbeddingTable.quantize(np.arange(40).reshape(4, 10), bits=8, prune=0.5).mapping
         array([-1, -1,  0,  1], dtype=int32)
@@ -96,11 +145,13 @@ class EmbeddingTable:
         rows = np.empty((count, _core.row_bytes(bits, dim)), np.uint8)
         mask = _rows_to_keep(weights, keep, prune) if keep is not None or prune else None
         _core.quantize(weights, bits, rows)
-        layout = _Layout(int(bits), dim, rows, None, _padding(padding_index))
+        layout = _Layout(int(bits), dim, rows, None, _padding(padding_index), False, unknown_code(unknown))
         if mask is not None and not mask.all():
             layout = layout._replace(mapping=np.empty(count, np.int32))
             layout = layout._replace(rows=rows[: _core.prune(layout, mask)].copy())
-        return cls(layout)
+        table = cls(layout)
+        table._owns_rows = True
+        return table
 
     @classmethod
     def from_packed(
@@ -110,13 +161,18 @@ class EmbeddingTable:
         dim: int,
         mapping: ArrayLike = None,
         *,
+        layout: RowLayout = "pytorch",
         padding_index: int | None = None,
+        unknown: Unknown = "error",
         borrow: bool = False,
     ) -> "EmbeddingTable":
         """Takes rows that are already packed, as by PyTorch's `embedding_bag_4bit_prepack`.
 
         `rows` is uint8 or, at 16 and 32 bits, may be the floats themselves. `mapping` gives each index's
         row, or -1 if it is pruned; as in PyTorch, `[0]` means that none is.
+
+        `layout="tbe"` is for the rows of TorchRec and of FBGEMM's table-batched embeddings, padded or not.
+        Rows whose scales show that they are in the other layout are refused.
 
         Rows in numpy's own memory are shared. Those of a tensor or a mapped file are copied, since their
         memory can move. With `borrow` nothing is copied, and you must keep both arrays in place and the
@@ -126,15 +182,10 @@ class EmbeddingTable:
         >>> ridge.EmbeddingTable.from_packed(rows, bits=2, dim=4).dequantize()
         array([[-1.,  0.,  1.,  2.]], dtype=float32)
         """
-        row_bytes = _core.row_bytes(bits, dim)
         given = rows = as_array(rows, "rows")
         if rows.ndim == 2 and rows.dtype.kind == "f" and rows.itemsize * 8 == bits:
             rows = contiguous(rows, rows.dtype.newbyteorder("=")).view(np.uint8)
-        if rows.dtype != np.uint8 or rows.shape[1:] != (row_bytes,):
-            raise ValueError(
-                f"rows is {given.dtype} of shape {given.shape}, but {bits} bits and dimension {dim} "
-                f"need uint8 rows of {row_bytes} bytes"
-            )
+        _check_width(given, rows, bits, dim, layout)
         if mapping is not None:
             mapping = as_integers(mapping, "mapping", np.int32)
             if mapping.ndim != 1:
@@ -146,7 +197,8 @@ class EmbeddingTable:
         rows = contiguous(rows, np.uint8).view() if borrow else lasting(contiguous(rows, np.uint8))
         if mapping is not None:
             mapping = mapping.view() if borrow else mapping.copy()
-        return cls(_Layout(int(bits), int(dim), rows, mapping, _padding(padding_index)))
+        policy = _padding(padding_index), layout == "tbe", unknown_code(unknown)
+        return cls(_Layout(int(bits), int(dim), rows, mapping, *policy), is_trusted=False)
 
     @classmethod
     def from_torch(
@@ -156,6 +208,7 @@ class EmbeddingTable:
         keep: ArrayLike = None,
         *,
         prune: float = 0,
+        unknown: Unknown = "error",
         borrow: bool = False,
     ) -> "EmbeddingTable":
         """The table of a `torch.nn.EmbeddingBag` or a `torch.ao.nn.quantized.EmbeddingBag`.
@@ -170,7 +223,8 @@ class EmbeddingTable:
         """
         from .torch import _table_of
 
-        return _table_of(module, bits, keep, prune, borrow)
+        layout = _table_of(module, bits, keep, prune, borrow)._layout
+        return cls(layout._replace(unknown=unknown_code(unknown)))
 
     def lookup(
         self,
@@ -183,39 +237,88 @@ class EmbeddingTable:
         *,
         lengths: ArrayLike = None,
         positional: bool = False,
+        dtype: FloatType = None,
         variant: str | None = None,
-    ) -> Floats:
+    ) -> ArrayLike:
         """Pools each bag of indices into one row of the result, as `torch.nn.functional.embedding_bag` does.
 
         Bags start at `offsets`, or have `lengths`, or else are the rows of a 2-D `indices`. `weights` has one
         for each index or, if `positional`, for each position in a bag. A mean counts pruned rows too.
-        `variant` names a kernel other than the best, such as "avx2".
+        `mode="none"` gives a row for each index instead, and needs no bags. The result is float32, unless
+        `dtype` or `out` is float16 or bfloat16. `variant` names a kernel other than the best, such as "avx2".
 
         >>> table = ridge.EmbeddingTable.quantize([[1], [2], [6]], bits=32)
         >>> table.lookup([[0, 1], [1, 2]], mode="mean")
         array([[1.5],
                [4. ]], dtype=float32)
         """
-        with_end = include_last_offset
         return _core.lookup(
-            self._handles, indices, offsets, lengths, with_end, weights, positional, mode, out, variant
-        )
+            (self._handle,), indices, offsets, lengths, include_last_offset, weights, positional,
+            mode, out, variant, dtype, None, None,
+        )  # fmt: skip
+
+    def update(self, ids: ArrayLike, weights: ArrayLike) -> None:
+        """Quantizes a row of `weights` for each of `ids`, and puts it in place of the old one.
+
+        Nothing changes unless all can. A lookup in another thread sees all of an update or none of it. A table
+        that shares its rows with an array, a file or another table copies them first, once.
+
+        >>> table = ridge.EmbeddingTable.quantize([[1, 2], [3, 4]], bits=16)
+        >>> table.update([1], [[5, 6]])
+        >>> table.lookup([1, 0], mode="none")
+        array([[5., 6.],
+               [1., 2.]], dtype=float32)
+        """
+        ids, weights = as_integers(ids, "ids"), as_floats(weights, "weights")
+        if weights.shape != (*ids.shape, self.dim) and (ids.size or weights.size):
+            raise ValueError(
+                f"ids has the shape {ids.shape}, so weights must have {(*ids.shape, self.dim)}, "
+                f"not {weights.shape}"
+            )
+        with _updating:
+            if not self._owns_rows:
+                self._take_own_rows()
+            if self._device not in ("cpu", "reference"):
+                _core.update_table(_core.create_table(self._layout, "cpu", True), ids, weights)
+            _core.update_table(self._handle, ids, weights)
+
+    def _take_own_rows(self) -> None:
+        layout = self._layout._replace(rows=self._layout.rows.copy())
+        if self._device in ("cpu", "reference"):  # A GPU has a copy of its own already.
+            handle = _core.create_table(layout, self._device, True)
+            self._earlier_unknown = self.unknown_count
+            self._handle = handle
+        self._layout = layout
+        self._owns_rows = True
+
+    def _shared_layout(self) -> _Layout:
+        """For another table, which later updates of this one must leave alone."""
+        with _updating:
+            self._owns_rows = False
+            return self._layout
+
+    def _pytorch_rows(self) -> NDArray[np.uint8]:
+        if not self._layout.is_tbe:
+            return self._layout.rows
+        rows = np.empty((len(self._layout.rows), _core.row_bytes(self.bits, self.dim)), np.uint8)
+        _core.repack(self._layout, rows)
+        return rows
 
     def dequantize(self) -> Floats:
         """The float32 row of every index; zeros for those that are pruned."""
-        bits, dim, rows, mapping, _ = self._layout
         # The extra row, of zeros, is the one that -1 picks.
-        values = np.zeros((len(rows) + 1, dim), np.float32)
-        _core.dequantize(rows, bits, values[:-1])
-        return values[:-1] if mapping is None else values[mapping]
+        values = np.zeros((len(self.rows) + 1, self.dim), np.float32)
+        with _updating:
+            _core.dequantize(self._pytorch_rows(), self.bits, values[:-1])
+        return values[:-1] if self.mapping is None else values[self.mapping]
 
     def to(self, device: str) -> "EmbeddingTable":
         """The same table, on a device that `ridge devices` lists. A GPU gets a copy of the rows."""
-        return type(self)(self._layout, device)
+        return type(self)(self._shared_layout(), device)
 
     def save(self, path: FilePath, name: str = "weight") -> None:
         """Writes a table file with this one table, for `ridge.load_tables` and `ridge lookup`."""
-        save_tables(path, {name: self})
+        save_contents(path, {name: self})
 
     @property
     def bits(self) -> int:
@@ -231,8 +334,22 @@ class EmbeddingTable:
 
     @property
     def rows(self) -> NDArray[np.uint8]:
-        """The packed rows that are kept, in PyTorch's layout."""
+        """The packed rows that are kept, in the table's `layout`."""
         return _read_only(self._layout.rows)
+
+    @property
+    def layout(self) -> RowLayout:
+        return "tbe" if self._layout.is_tbe else "pytorch"
+
+    @property
+    def unknown(self) -> Unknown:
+        code = self._layout.unknown
+        return next((policy for policy, its_code in _UNKNOWN_CODES.items() if its_code == code), code)
+
+    @property
+    def unknown_count(self) -> int:
+        """How many indices out of range its lookups have skipped or replaced so far."""
+        return self._earlier_unknown + _core.count_unknown(self._handle)
 
     @property
     def mapping(self) -> NDArray[np.int32] | None:
@@ -257,7 +374,7 @@ class EmbeddingTable:
         return f"EmbeddingTable({len(self)} x {self.dim}, {self.bits} bits, {kept}{self.nbytes} bytes)"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._unpickle, (self._layout, self._device)
+        return self._unpickle, (self._shared_layout(), self._device)
 
     @classmethod
     def _unpickle(cls, layout: _Layout, device: str) -> "EmbeddingTable":
@@ -266,95 +383,9 @@ class EmbeddingTable:
         return cls(layout._replace(rows=lasting(layout.rows), mapping=mapping), device)
 
 
-class EmbeddingTables(Mapping[str, EmbeddingTable]):
-    """Tables by name, which one call can look up in together.
-
-    >>> user = ridge.EmbeddingTable.quantize([[1], [2]], bits=32)
-    >>> item = ridge.EmbeddingTable.quantize([[10, 20], [30, 40]], bits=32)
-    >>> tables = ridge.EmbeddingTables({"user": user, "item": item})
-    >>> tables.lookup([0, 1, 0, 1], lengths=[1, 1, 2, 0], features=["user", "item"])
-    array([[ 1., 40., 60.],
-           [ 2.,  0.,  0.]], dtype=float32)
-    """
-
-    def __init__(self, tables: Mapping[str, EmbeddingTable]) -> None:
-        self._tables = dict(tables)
-        for name, table in self._tables.items():
-            if not isinstance(table, EmbeddingTable):
-                raise TypeError(f"{name!r} is a {type(table).__name__}; it must be an EmbeddingTable")
-        self._handles = {name: table._handles[0] for name, table in self._tables.items()}
-
-    def lookup(
-        self,
-        values: ArrayLike,
-        lengths: ArrayLike = None,
-        features: Iterable[str] | None = None,
-        weights: ArrayLike = None,
-        mode: Mode = "sum",
-        out: ArrayLike = None,
-        *,
-        offsets: ArrayLike = None,
-        variant: str | None = None,
-    ) -> Floats:
-        """Pools a batch in TorchRec's jagged layout into an array of shape (batch, sum of dimensions).
-
-        `features` names each feature's table, and a name may come more than once; by default there is one
-        feature for each table, in order. `lengths` has the whole batch of the first feature, then of the
-        second, and so on. `offsets`, ending with the number of values, may take its place.
-        """
-        if isinstance(features, str):
-            raise TypeError(f"features is a string; give a list of names, such as [{features!r}]")
-        try:
-            handles = tuple(
-                self._handles.values() if features is None else map(self._handles.__getitem__, features)
-            )
-        except KeyError as missing:
-            raise self._no_table(missing.args[0]) from None
-        return _core.lookup(handles, values, offsets, lengths, True, weights, False, mode, out, variant)
-
-    def _no_table(self, name: str) -> KeyError:
-        return KeyError(f"there is no table {name!r}; there are {', '.join(map(str, self)) or 'none'}")
-
-    def __getitem__(self, name: str) -> EmbeddingTable:
-        if name not in self._tables:
-            raise self._no_table(name)
-        return self._tables[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tables)
-
-    def __len__(self) -> int:
-        return len(self._tables)
-
-    def __repr__(self) -> str:
-        return f"EmbeddingTables({self._tables})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._tables,)
-
-
-def load_tables(path: FilePath, device: str = "cpu", *, mmap: bool = False) -> EmbeddingTables:
-    """Reads a table file, as `ridge quantize` or `save_tables` wrote it. The tables keep their order.
-
-    `mmap` maps the file instead, so that processes share its memory. It must then not be written or shortened
-    while the tables live; replacing it, as `save_tables` does, is safe. A file that would take more than
-    three quarters of the available memory is always mapped.
-
-    >>> ridge.save_tables(path, {"user": ridge.EmbeddingTable.quantize(np.ones((1000, 64)))})
-    >>> ridge.load_tables(path)["user"]
-    EmbeddingTable(1000 x 64, 4 bits, 36000 bytes)
-    """
-    layouts = _core.load_tables(os.fsencode(path), bool(mmap))
-    tables = {}
-    for name, layout in layouts.items():
-        try:
-            tables[name] = EmbeddingTable(_Layout(*layout), device)
-        except ValueError as error:
-            raise ValueError(f"{os.fsdecode(path)}: table {name!r}: {error}") from None
-    return EmbeddingTables(tables)
-
-
-def save_tables(path: FilePath, tables: Mapping[str, EmbeddingTable]) -> None:
-    """Writes tables to one safetensors file. An old file is replaced only when all is written."""
-    layouts = tuple(table._layout for table in EmbeddingTables(tables).values())
-    _core.save_tables(os.fsencode(path), tuple(tables), layouts)
+def save_contents(path: FilePath, contents: Mapping[str, "EmbeddingTable | Linear"]) -> None:
+    with _updating:
+        parts = tuple(
+            part._handle if isinstance(part, Linear) else part._layout for part in contents.values()
+        )
+        _core.save_tables(os.fsencode(path), tuple(contents), parts)

@@ -128,7 +128,7 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         table = self.table
         mapping = None if table.mapping is None else torch.tensor(table.mapping)
         return {
-            "rows": torch.tensor(table.rows),
+            "rows": torch.tensor(table._pytorch_rows()),
             "bits": table.bits,
             "dim": table.dim,
             "mapping": mapping,

@@ -4,6 +4,7 @@
 
 #define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
 #include <numpy/arrayobject.h>
+#include <stdio.h>
 
 bool import_numpy(void) {
     import_array1(false);
@@ -16,7 +17,8 @@ static const int numpy_types[DTYPE_COUNT] = {
     [RIDGE_BOOL] = NPY_BOOL,       [RIDGE_INT8] = NPY_INT8,       [RIDGE_INT16] = NPY_INT16,
     [RIDGE_INT32] = NPY_INT32,     [RIDGE_INT64] = NPY_INT64,     [RIDGE_UINT8] = NPY_UINT8,
     [RIDGE_UINT16] = NPY_UINT16,   [RIDGE_UINT32] = NPY_UINT32,   [RIDGE_UINT64] = NPY_UINT64,
-    [RIDGE_FLOAT16] = NPY_FLOAT16, [RIDGE_FLOAT32] = NPY_FLOAT32, [RIDGE_FLOAT64] = NPY_FLOAT64};
+    [RIDGE_FLOAT16] = NPY_FLOAT16, [RIDGE_BFLOAT16] = NPY_UINT16, [RIDGE_FLOAT32] = NPY_FLOAT32,
+    [RIDGE_FLOAT64] = NPY_FLOAT64};
 
 static ridge_dtype dtype_of(PyArrayObject *array) {
     const int type = PyArray_TYPE(array);
@@ -66,19 +68,23 @@ static ALWAYS_INLINE bool view_array(PyArrayObject *array, const char *name, ope
     return true;
 }
 
-static ALWAYS_INLINE bool view_as_it_lies(PyObject *object, const char *name, bool is_written,
+static ALWAYS_INLINE bool view_as_it_lies(PyObject *object, const char *name, view_flags flags,
                                           operand *read) {
     if (PyArray_CheckExact(object)) {
         return PyArray_NDIM((PyArrayObject *)object) <= MAX_RANK &&
                view_array((PyArrayObject *)object, name, read);
     }
     read->array = NULL;
-    return view_through_dlpack(object, is_written, &read->view);
+    return view_through_dlpack(object, flags, &read->view);
+}
+
+bool view_in_place(PyObject *object, const char *name, view_flags flags, operand *read) {
+    return view_as_it_lies(object, name, flags, read);
 }
 
 static bool convert_in_python(holder *held, const char *function, PyObject *object, const char *name,
                               operand *read) {
-    PyArrayObject *array = hold(held, call_arrays_module(function, object, name));
+    PyArrayObject *array = hold(held, call_python("ridge._arrays", function, "Os", object, name));
     return array && view_array(array, name, read);
 }
 
@@ -105,7 +111,7 @@ bool read_operand(holder *held, PyObject *object, const char *name, operand_form
                                              [PLAIN_FLOATS] = "as_floats",
                                              [PLAIN_INTEGERS] = "as_integers",
                                              [PLAIN_NUMBERS] = "as_numbers"};
-    if (!(view_as_it_lies(object, name, false, read) && is_in_form(&read->view, form)) &&
+    if (!(view_as_it_lies(object, name, 0, read) && is_in_form(&read->view, form)) &&
         !convert_in_python(held, converters[form], object, name, read)) {
         return false;
     }
@@ -134,10 +140,14 @@ bool read_out(holder *held, PyObject *out, result *self) {
     if (out == Py_None) {
         return true;
     }
-    if (!view_as_it_lies(out, "out", true, &self->target) &&
-        !convert_in_python(held, "as_output", out, "out", &self->target)) {
-        return false;
-    }
+    return (view_as_it_lies(out, "out", WILL_WRITE, &self->target) ||
+            convert_in_python(held, "as_output", out, "out", &self->target)) &&
+           accept_out(out, self);
+}
+
+bool accept_out(PyObject *out, result *self) {
+    self->out = out;
+    self->is_aside = false;
     if (self->target.array && PyArray_FailUnlessWriteable((PyArrayObject *)self->target.array, "out") != 0) {
         return false;
     }
@@ -176,7 +186,7 @@ PyObject *finish_result(const result *self) {
     if (self->out == Py_None || PyArray_Check(self->out)) {
         return Py_NewRef(self->out == Py_None ? self->target.array : self->out);
     }
-    PyObject *noted = call_arrays_module("note_written", self->out, "out");
+    PyObject *noted = call_python("ridge._arrays", "note_written", "O", self->out);
     Py_XDECREF(noted);
     return noted ? Py_NewRef(self->out) : NULL;
 }
@@ -190,8 +200,18 @@ PyObject *borrow_array(PyObject *owner, const tensor *view) {
     return array;
 }
 
-PyObject *call_arrays_module(const char *function, PyObject *object, const char *name) {
-    static PyObject *module;
-    module = module ? module : PyImport_ImportModule("ridge._arrays");
-    return module ? PyObject_CallMethod(module, function, "Os", object, name) : NULL;
+PyObject *call_python(const char *module, const char *function, const char *format, ...) {
+    char as_tuple[16];
+    snprintf(as_tuple, sizeof as_tuple, "(%s)", format);
+    va_list values;
+    va_start(values, format);
+    PyObject *arguments = Py_VaBuildValue(as_tuple, values);
+    va_end(values);
+    /* The package has imported all its modules already. */
+    PyObject *home = arguments ? PyImport_AddModule(module) : NULL;
+    PyObject *callable = home ? PyObject_GetAttrString(home, function) : NULL;
+    PyObject *answer = callable ? PyObject_CallObject(callable, arguments) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(arguments);
+    return answer;
 }

@@ -26,6 +26,11 @@ typedef enum {
 /* Any array, tensor or nested list. */
 bool read_operand(holder *held, PyObject *object, const char *name, operand_form form, operand *read);
 
+typedef enum { WILL_WRITE = 1, SEE_NARROW_FLOATS = 2 } view_flags;
+
+/* Returns false, with no exception, for anything that must go through Python. */
+bool view_in_place(PyObject *object, const char *name, view_flags flags, operand *read);
+
 /* Every operator has one rule for `out`: it is writable, has the result's type and shape, and does not
  * overlap itself. Its strides may be any, and it may overlap the inputs. A result goes through these four
  * steps. */
@@ -36,6 +41,8 @@ typedef struct {
 } result;
 
 bool read_out(holder *held, PyObject *out, result *self);
+/* The second half of that, for an `out` that has been viewed. */
+bool accept_out(PyObject *out, result *self);
 /* Checks `out` against the type and shape of `like`, or makes a new array of them. */
 bool shape_result(holder *held, result *self, const operand *like);
 /* Where to write: the target, or else a row-major array beside it. A new array is always written in place. */
@@ -59,8 +66,23 @@ PyObject *shape_of(holder *held, const tensor *view);
 /* A number or a sequence of them. Returns how many there are, of which it stores `most`; or -1. */
 int read_counts(PyObject *object, int64_t *counts, int most);
 
-/* A function of ridge._arrays. Returns a new reference. */
-PyObject *call_arrays_module(const char *function, PyObject *object, const char *name);
+/* A function of one of the package's modules. Returns a new reference. */
+PyObject *call_python(const char *module, const char *function, const char *format, ...);
 
-/* In dlpack.c. Returns false, with no exception, for anything that must go through Python. */
-bool view_through_dlpack(PyObject *object, bool is_written, tensor *view);
+/* ---- dlpack.c ---- */
+
+bool view_through_dlpack(PyObject *object, view_flags flags, tensor *view);
+
+/* ---- floats.c ---- */
+
+/* Aligned float32, float16 or bfloat16, with any strides. */
+bool read_floats(holder *held, PyObject *object, const char *name, operand *read);
+
+/* In place of read_out and shape_result. The result's type is `dtype`, or else that of `out`, or else that of
+ * `like`, where it is left. `source` is the input, whose library a new array of bfloat16 comes from. */
+bool shape_float_result(holder *held, PyObject *out, PyObject *dtype, PyObject *source, operand *like,
+                        result *self);
+
+/* Whether all axes but the last make one run of evenly spaced, contiguous rows. The stride counts elements.
+ */
+bool find_row_stride(const tensor *view, int64_t *stride);

@@ -65,7 +65,9 @@ bool native_end(native_call *call, ridge_status status);
 
 core_function core_set_threads, core_get_threads;
 core_function core_row_bytes, core_quantize, core_dequantize, core_keep_by_norm, core_prune;
-core_function core_create_table, core_lookup, core_load_tables, core_save_tables;
+core_function core_create_layer, core_describe_layer, core_read_layer, core_linear;
+core_function core_create_table, core_update_table, core_count_unknown, core_repack, core_lookup,
+    core_load_tables, core_save_tables;
 core_function core_matmul, core_repeat;
 core_function core_create_kernel, core_run_kernel, core_emit_kernel;
 core_function core_bench, core_check_answer, core_format_results, core_save_results;

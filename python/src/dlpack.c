@@ -6,7 +6,7 @@
 #include <dlpack/dlpack.h>
 #else
 /* Debian has the header in libdlpack-dev, but pip cannot ask for it. */
-enum { kDLCPU = 1, kDLInt = 0, kDLFloat = 2 };
+enum { kDLCPU = 1, kDLInt = 0, kDLFloat = 2, kDLBfloat = 4 };
 typedef struct {
     void *data;
     struct {
@@ -37,7 +37,8 @@ static const exchange_interface *interface_of(PyObject *type) {
     known = known ? known : PyDict_New();
     PyObject *capsule = known ? PyDict_GetItemWithError(known, type) : NULL;
     if (known && !capsule && !PyErr_Occurred()) {
-        PyObject *found = call_arrays_module("exchange_capsule", type, "__dlpack_c_exchange_api__");
+        PyObject *found =
+            call_python("ridge._arrays", "exchange_capsule", "Os", type, "__dlpack_c_exchange_api__");
         capsule = found && PyDict_SetItem(known, type, found) == 0 ? found : NULL;
         Py_XDECREF(found);
     }
@@ -61,7 +62,12 @@ static bool is_only_its_elements(PyObject *object, bool is_written) {
            (!is_written || is_false(PyObject_GetAttr(object, requires_grad)));
 }
 
-static ridge_dtype dtype_of(const DLTensor *described) {
+static ridge_dtype dtype_of(const DLTensor *described, view_flags flags) {
+    if (described->dtype.lanes == 1 && described->dtype.bits == 16 && (flags & SEE_NARROW_FLOATS)) {
+        return described->dtype.code == kDLFloat    ? RIDGE_FLOAT16
+               : described->dtype.code == kDLBfloat ? RIDGE_BFLOAT16
+                                                    : DTYPE_OPAQUE;
+    }
     if (described->dtype.lanes != 1 || (described->dtype.bits != 32 && described->dtype.bits != 64)) {
         return DTYPE_OPAQUE;
     }
@@ -73,17 +79,17 @@ static ridge_dtype dtype_of(const DLTensor *described) {
                                            : RIDGE_INT64;
 }
 
-bool view_through_dlpack(PyObject *object, bool is_written, tensor *view) {
+bool view_through_dlpack(PyObject *object, view_flags flags, tensor *view) {
     const exchange_interface *interface = interface_of((PyObject *)Py_TYPE(object));
     DLTensor described;
     if (!interface || interface->describe(object, &described) != 0 ||
         described.device.device_type != kDLCPU || !described.data || !described.strides ||
-        described.ndim > MAX_RANK || dtype_of(&described) == DTYPE_OPAQUE ||
-        !is_only_its_elements(object, is_written)) {
+        described.ndim > MAX_RANK || dtype_of(&described, flags) == DTYPE_OPAQUE ||
+        !is_only_its_elements(object, flags & WILL_WRITE)) {
         PyErr_Clear();
         return false;
     }
-    tensor_set_dtype(view, dtype_of(&described));
+    tensor_set_dtype(view, dtype_of(&described, flags));
     view->data = (const uint8_t *)described.data + described.byte_offset;
     view->big_endian = false;
     view->place = PLACE_HOST;

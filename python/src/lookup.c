@@ -1,15 +1,31 @@
+/* Lookups. MODE is one for all tables, or a tuple. PARTS is None, or (batch size, output) for each table. */
 #include "tables.h"
 
-enum { TABLES, INDICES, OFFSETS, LENGTHS, WITH_END, WEIGHTS, POSITIONAL, MODE, OUT, VARIANT };
+enum {
+    TABLES,
+    INDICES,
+    OFFSETS,
+    LENGTHS,
+    WITH_END,
+    WEIGHTS,
+    POSITIONAL,
+    MODE,
+    OUT,
+    VARIANT,
+    DTYPE,
+    NAMES,
+    PARTS
+};
 
 typedef struct {
     PyObject *capsules;
     ridge_embedding_table **tables;
     Py_ssize_t table_count;
-    int64_t width;
+    int64_t width, bag_entries;
     PyObject *device;
     operand indices, bags, weights;
     ridge_embedding_problem problem;
+    ridge_embedding_feature *features; /* The problem's. */
 } lookup;
 
 static const table_handle *handle_at(const lookup *job, Py_ssize_t number) {
@@ -57,6 +73,10 @@ static bool read_bags(holder *held, PyObject *const *arguments, lookup *job) {
     const tensor *indices = &job->indices.view, *bags = &job->bags.view;
     ridge_embedding_problem *problem = &job->problem;
     bool by_lengths = arguments[LENGTHS] != Py_None;
+    if (!by_lengths && arguments[OFFSETS] == Py_None && problem->pooling == RIDGE_POOLING_NONE &&
+        job->table_count == 1 && arguments[POSITIONAL] == Py_False) {
+        return true;
+    }
     if (by_lengths == (arguments[OFFSETS] != Py_None)) {
         return by_lengths ? refuse("give offsets or lengths, not both")
                           : bags_from_rows(held, indices, problem);
@@ -82,13 +102,46 @@ static bool read_bags(holder *held, PyObject *const *arguments, lookup *job) {
 }
 
 static bool read_mode(PyObject *mode, ridge_pooling *pooling) {
-    bool is_text = PyUnicode_Check(mode);
-    if (is_text && PyUnicode_CompareWithASCIIString(mode, "sum") == 0) {
+    static const char *const names[] = {"sum", "mean", "max", "none"};
+    for (size_t i = 0; i < COUNT_OF(names) && PyUnicode_Check(mode); i++) {
+        if (PyUnicode_CompareWithASCIIString(mode, names[i]) == 0) {
+            *pooling = (ridge_pooling)i;
+            return true;
+        }
+    }
+    return refuse("mode is %R; it must be 'sum', 'mean', 'max' or 'none'", mode);
+}
+
+static bool read_modes(holder *held, PyObject *modes, lookup *job) {
+    job->features = NULL;
+    if (!PyTuple_Check(modes)) {
+        return read_mode(modes, &job->problem.pooling);
+    }
+    if (PyTuple_Size(modes) != job->table_count) {
+        return refuse("there are %zd modes for %zd features", PyTuple_Size(modes), job->table_count);
+    }
+    job->problem.features = job->features = held_memory(held, job->table_count, sizeof *job->features);
+    for (Py_ssize_t i = 0; job->features && i < job->table_count; i++) {
+        job->features[i] = (ridge_embedding_feature){0};
+        if (!read_mode(PyTuple_GetItem(modes, i), &job->features[i].pooling)) {
+            return false;
+        }
+    }
+    return job->features != NULL;
+}
+
+static bool read_names(holder *held, PyObject *given, lookup *job) {
+    if (given == Py_None) {
         return true;
     }
-    *pooling = RIDGE_POOLING_MEAN;
-    return (is_text && PyUnicode_CompareWithASCIIString(mode, "mean") == 0) ||
-           refuse("mode is %R; it must be 'sum' or 'mean'", mode);
+    const char **names = held_memory(held, job->table_count, sizeof *names);
+    for (Py_ssize_t i = 0; names && i < job->table_count; i++) {
+        /* A table whose key is not text goes by its number. */
+        if (!(names[i] = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(given, i), NULL))) {
+            PyErr_Clear();
+        }
+    }
+    return (job->problem.names = names) != NULL;
 }
 
 static bool read_weights(holder *held, PyObject *const *arguments, lookup *job) {
@@ -115,40 +168,87 @@ static bool reaches(const tensor *output, const void *data, int64_t bytes) {
 static bool overlaps_an_input(const lookup *job, const tensor *output) {
     const ridge_embedding_problem *problem = &job->problem;
     bool overlaps = spans_overlap(output, &job->indices.view) ||
-                    reaches(output, problem->bags,
-                            (problem->batch_size * job->table_count + 1) * dtype_size(problem->bag_dtype)) ||
+                    (problem->bags &&
+                     reaches(output, problem->bags, job->bag_entries * dtype_size(problem->bag_dtype))) ||
                     (problem->weights && spans_overlap(output, &job->weights.view));
     for (Py_ssize_t i = 0; i < job->table_count && !overlaps; i++) {
         const ridge_embedding_layout *layout = &handle_at(job, i)->layout;
-        overlaps = reaches(output, layout->rows,
-                           layout->row_count * ridge_embedding_row_bytes(layout->bits, layout->dim)) ||
+        overlaps = reaches(output, layout->rows, handle_at(job, i)->row_bytes) ||
                    reaches(output, (const void *)layout->mapping,
                            layout->mapping_count * (int64_t)sizeof *layout->mapping);
     }
     return overlaps;
 }
 
-/* Rows may have gaps between them, as in a slice of a wider matrix. */
-static bool can_write_in_place(const lookup *job, const tensor *output) {
-    return tensor_is_native(output, RIDGE_FLOAT32) && output->strides[1] == sizeof(float) &&
-           output->strides[0] >= job->width * (int64_t)sizeof(float) && !overlaps_an_input(job, output);
+/* With no pooling, the result has the shape of the indices and one more axis. */
+static bool describe_result(const lookup *job, operand *like) {
+    tensor *view = &like->view;
+    set_like(like, RIDGE_FLOAT32);
+    if (job->problem.pooling != RIDGE_POOLING_NONE) {
+        view->rank = 2;
+        view->shape[0] = job->problem.batch_size;
+        view->shape[1] = job->width;
+        return true;
+    }
+    if (job->indices.view.rank == MAX_RANK) {
+        return refuse("indices has %d dimensions; with no pooling the limit is %d", MAX_RANK, MAX_RANK - 1);
+    }
+    view->rank = job->indices.view.rank + 1;
+    memcpy(view->shape, job->indices.view.shape, (size_t)job->indices.view.rank * sizeof *view->shape);
+    view->shape[view->rank - 1] = handle_at(job, 0)->layout.dim;
+    return true;
 }
 
-static bool place_output(holder *held, PyObject *out, lookup *job, result *pooled) {
-    operand like;
-    set_like(&like, RIDGE_FLOAT32);
-    like.view.rank = 2;
-    like.view.shape[0] = job->problem.batch_size;
-    like.view.shape[1] = job->width;
-    const tensor *target =
-        read_out(held, out, pooled) && shape_result(held, pooled, &like)
-            ? place_result(held, pooled, out == Py_None || can_write_in_place(job, &pooled->target.view))
-            : NULL;
-    if (target) {
-        job->problem.output = (float *)target->data;
-        job->problem.output_stride = target->shape[0] > 1 ? target->strides[0] / (int64_t)sizeof(float) : 0;
+/* Rows may have gaps between them, as in a slice of a wider matrix. */
+static bool place_output(holder *held, PyObject *const *arguments, lookup *job, result *pooled) {
+    ridge_embedding_problem *problem = &job->problem;
+    if (problem->batch_size % job->table_count != 0) {
+        return refuse("%zd bags cannot be shared equally among %zd features", problem->batch_size,
+                      job->table_count);
     }
-    return target;
+    problem->batch_size /= job->table_count;
+    operand like;
+    if (!describe_result(job, &like) ||
+        !shape_float_result(held, arguments[OUT], arguments[DTYPE], arguments[INDICES], &like, pooled)) {
+        return false;
+    }
+    const bool fits =
+        pooled->out == Py_None || (find_row_stride(&pooled->target.view, &problem->output_stride) &&
+                                   !overlaps_an_input(job, &pooled->target.view));
+    const tensor *target = place_result(held, pooled, fits);
+    if (!target) {
+        return false;
+    }
+    problem->output = (float *)target->data;
+    problem->output_dtype = like.view.dtype;
+    problem->output_stride = fits ? problem->output_stride : 0;
+    for (int64_t i = 0, column = 0; job->features && i < job->table_count;
+         column += handle_at(job, i++)->layout.dim) {
+        job->features[i].batch_size = problem->batch_size;
+        job->features[i].output = (void *)(target->data + column * target->element_size);
+        job->features[i].output_stride = problem->output_stride ? problem->output_stride : job->width;
+    }
+    return true;
+}
+
+/* Python has made these outputs, each contiguous and of its table's dimension. */
+static bool place_parts(holder *held, PyObject *parts, lookup *job) {
+    int64_t bags = 0;
+    for (Py_ssize_t i = 0; i < job->table_count; i++) {
+        ridge_embedding_feature *own = &job->features[i];
+        PyObject *array = NULL;
+        operand output;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(parts, i), "lO", &own->batch_size, &array) ||
+            !read_floats(held, array, "an output", &output)) {
+            return false;
+        }
+        own->output = (void *)output.view.data;
+        own->index_count = output.view.shape[0];
+        job->problem.output_dtype = output.view.dtype;
+        bags += own->batch_size;
+    }
+    return bags == job->problem.batch_size ||
+           refuse("there are %zd bags, and the batch sizes add up to %zd", job->problem.batch_size, bags);
 }
 
 PyObject *core_lookup(holder *held, PyObject *const *arguments) {
@@ -156,25 +256,24 @@ PyObject *core_lookup(holder *held, PyObject *const *arguments) {
     ridge_embedding_problem *problem = &job.problem;
     *problem = (ridge_embedding_problem)RIDGE_EMBEDDING_PROBLEM_INIT;
     if (!read_operand(held, arguments[INDICES], "indices", PLAIN_INTEGERS, &job.indices) ||
-        !read_tables(held, arguments[TABLES], &job) || !read_bags(held, arguments, &job) ||
-        !read_mode(arguments[MODE], &problem->pooling) ||
+        !read_tables(held, arguments[TABLES], &job) || !read_modes(held, arguments[MODE], &job) ||
+        !read_bags(held, arguments, &job) || !read_names(held, arguments[NAMES], &job) ||
         !read_text(arguments[VARIANT], "variant", &problem->variant)) {
         return NULL;
     }
-    if (problem->batch_size % job.table_count != 0) {
-        return PyErr_Format(PyExc_ValueError, "%zd bags cannot be shared equally among %zd features",
-                            problem->batch_size, job.table_count);
-    }
-    problem->batch_size /= job.table_count;
+    job.bag_entries = problem->batch_size + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
     problem->indices = job.indices.view.data;
     problem->index_dtype = job.indices.view.dtype;
     problem->index_count = tensor_count(&job.indices.view);
+    const bool has_parts = arguments[PARTS] != Py_None;
     result pooled;
     native_call call;
-    return read_weights(held, arguments, &job) && place_output(held, arguments[OUT], &job, &pooled) &&
-                   native_begin(&call, job.device, CALL_USUAL) &&
-                   native_end(&call,
-                              ridge_embedding_lookup(call.context, job.tables, job.table_count, problem))
-               ? finish_result(&pooled)
-               : NULL;
+    if (!read_weights(held, arguments, &job) ||
+        !(has_parts ? place_parts(held, arguments[PARTS], &job)
+                    : place_output(held, arguments, &job, &pooled)) ||
+        !native_begin(&call, job.device, CALL_USUAL) ||
+        !native_end(&call, ridge_embedding_lookup(call.context, job.tables, job.table_count, problem))) {
+        return NULL;
+    }
+    return has_parts ? Py_NewRef(Py_None) : finish_result(&pooled);
 }

@@ -1,7 +1,5 @@
-/* Rows, tables and table files. Python has already checked these arrays' types and shapes. */
+/* Rows and tables. Python has already checked these arrays' types and shapes. */
 #include "tables.h"
-
-#define TABLE_FILE_CAPSULE "ridge.table_file"
 
 /* (bits, dim) */
 PyObject *core_row_bytes(holder *held, PyObject *const *arguments) {
@@ -71,18 +69,23 @@ PyObject *core_keep_by_norm(holder *held, PyObject *const *arguments) {
                : NULL;
 }
 
-/* (bits, dim, rows, mapping, padding_index) */
-static bool read_layout(holder *held, PyObject *tuple, ridge_embedding_layout *layout) {
+bool read_layout(holder *held, PyObject *tuple, ridge_embedding_layout *layout) {
     *layout = (ridge_embedding_layout)RIDGE_EMBEDDING_LAYOUT_INIT;
     PyObject *rows = NULL, *mapping = NULL;
     tensor of_rows, of_mapping = {0};
-    if (!PyArg_ParseTuple(tuple, "ilOOl", &layout->bits, &layout->dim, &rows, &mapping,
-                          &layout->padding_index) ||
+    int is_tbe = 0;
+    if (!PyArg_ParseTuple(tuple, "ilOOlpl", &layout->bits, &layout->dim, &rows, &mapping,
+                          &layout->padding_index, &is_tbe, &layout->unknown_index) ||
         !read_own(held, rows, &of_rows) || (mapping != Py_None && !read_own(held, mapping, &of_mapping))) {
         return false;
     }
     layout->rows = of_rows.data;
     layout->row_count = of_rows.shape[0];
+    layout->row_stride = of_rows.shape[1];
+    layout->row_layout = is_tbe ? RIDGE_ROWS_TBE : RIDGE_ROWS_PYTORCH;
+    layout->unknown = layout->unknown_index == UNKNOWN_IS_ERROR     ? RIDGE_UNKNOWN_ERROR
+                      : layout->unknown_index == UNKNOWN_IS_SKIPPED ? RIDGE_UNKNOWN_SKIP
+                                                                    : RIDGE_UNKNOWN_REPLACE;
     layout->mapping = (const int32_t *)of_mapping.data;
     layout->mapping_count = of_mapping.shape[0];
     return true;
@@ -104,6 +107,18 @@ PyObject *core_prune(holder *held, PyObject *const *arguments) {
     return native_end(&call, status) ? PyLong_FromLong(kept) : NULL;
 }
 
+/* (layout, rows) */
+PyObject *core_repack(holder *held, PyObject *const *arguments) {
+    ridge_embedding_layout layout;
+    tensor rows;
+    native_call call;
+    return read_layout(held, arguments[0], &layout) && read_own(held, arguments[1], &rows) &&
+                   native_begin(&call, Py_None, CALL_USUAL) &&
+                   native_end(&call, ridge_embedding_repack(&layout, (void *)rows.data))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
 static void free_handle(table_handle *handle) {
     ridge_embedding_table_destroy(handle->table);
     Py_DECREF(handle->arrays);
@@ -115,17 +130,20 @@ static void destroy_table(PyObject *capsule) {
     free_handle(PyCapsule_GetPointer(capsule, TABLE_CAPSULE));
 }
 
-/* (layout, device) */
+/* (layout, device, is_trusted). Python updates only rows that are the table's own. */
 PyObject *core_create_table(holder *held, PyObject *const *arguments) {
     ridge_embedding_layout layout;
     if (!read_layout(held, arguments[0], &layout)) {
         return NULL;
     }
+    layout.is_writable = true;
+    layout.is_trusted = arguments[2] == Py_True;
     table_handle *handle = PyMem_Malloc(sizeof *handle);
     if (!handle) {
         return PyErr_NoMemory();
     }
-    *handle = (table_handle){NULL, layout, Py_NewRef(arguments[0]), Py_NewRef(arguments[1])};
+    *handle = (table_handle){NULL, layout, layout.row_count * layout.row_stride, Py_NewRef(arguments[0]),
+                             Py_NewRef(arguments[1])};
     native_call call;
     bool made = native_begin(&call, handle->device, CALL_USUAL) &&
                 native_end(&call, ridge_embedding_table_create(call.context, &layout, &handle->table));
@@ -136,70 +154,27 @@ PyObject *core_create_table(holder *held, PyObject *const *arguments) {
     return capsule;
 }
 
-static void close_file(PyObject *capsule) {
-    ridge_table_file_close(PyCapsule_GetPointer(capsule, TABLE_FILE_CAPSULE));
-}
-
-static PyObject *layout_in(PyObject *owner, const ridge_table_file *file, const char *name) {
-    ridge_embedding_layout layout = RIDGE_EMBEDDING_LAYOUT_INIT;
-    if (!succeeded(ridge_table_file_layout(file, name, &layout))) {
-        return NULL;
-    }
-    const tensor rows = {layout.rows, RIDGE_UINT8, .rank = 2,
-                         .shape = {layout.row_count, ridge_embedding_row_bytes(layout.bits, layout.dim)}};
-    const tensor mapping = {(const uint8_t *)layout.mapping, RIDGE_INT32, .rank = 1,
-                            .shape = {layout.mapping_count}};
-    return Py_BuildValue("ilNNl", layout.bits, layout.dim, borrow_array(owner, &rows),
-                         layout.mapping ? borrow_array(owner, &mapping) : Py_NewRef(Py_None),
-                         layout.padding_index);
-}
-
-/* (path, whether to map it): a dictionary of layouts. */
-PyObject *core_load_tables(holder *held, PyObject *const *arguments) {
-    const char *path = NULL;
-    ridge_table_file *file = NULL;
+/* (table, indices, weights) */
+PyObject *core_update_table(holder *held, PyObject *const *arguments) {
+    const table_handle *handle = PyCapsule_GetPointer(arguments[0], TABLE_CAPSULE);
+    tensor indices, weights;
     native_call call;
-    if (!PyArg_Parse(arguments[0], "y", &path) || !native_begin(&call, Py_None, CALL_USUAL) ||
-        !native_end(&call,
-                    (arguments[1] == Py_True ? ridge_table_file_map : ridge_table_file_open)(path, &file))) {
-        return NULL;
-    }
-    PyObject *owner = hold(held, PyCapsule_New(file, TABLE_FILE_CAPSULE, close_file));
-    if (!owner) {
-        ridge_table_file_close(file);
-        return NULL;
-    }
-    PyObject *layouts = hold(held, PyDict_New());
-    for (int64_t i = 0; layouts && ridge_table_file_name(file, i); i++) {
-        PyObject *layout = layout_in(owner, file, ridge_table_file_name(file, i));
-        if (!layout || PyDict_SetItemString(layouts, ridge_table_file_name(file, i), layout) != 0) {
-            layouts = NULL;
-        }
-        Py_XDECREF(layout);
-    }
-    return Py_XNewRef(layouts);
-}
-
-/* (path, names, layouts) */
-PyObject *core_save_tables(holder *held, PyObject *const *arguments) {
-    Py_ssize_t count = PyTuple_Size(arguments[1]);
-    const char *path = NULL;
-    const char **names = held_memory(held, count, sizeof *names);
-    ridge_embedding_layout *layouts = held_memory(held, count, sizeof *layouts);
-    const ridge_embedding_layout **pointers = held_memory(held, count, sizeof *pointers);
-    if (!names || !layouts || !pointers || !PyArg_Parse(arguments[0], "y", &path)) {
-        return NULL;
-    }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        pointers[i] = &layouts[i];
-        if (!read_text(PyTuple_GetItem(arguments[1], i), "a table's name", &names[i]) ||
-            !read_layout(held, PyTuple_GetItem(arguments[2], i), &layouts[i])) {
-            return NULL;
-        }
-    }
-    native_call call;
-    return native_begin(&call, Py_None, CALL_USUAL) &&
-                   native_end(&call, ridge_table_file_save(path, names, pointers, count))
+    return handle && read_own(held, arguments[1], &indices) && read_own(held, arguments[2], &weights) &&
+                   native_begin(&call, handle->device, CALL_USUAL) &&
+                   native_end(&call, ridge_embedding_table_update(
+                                         call.context, handle->table, (const int64_t *)indices.data,
+                                         tensor_count(&indices), (const float *)weights.data))
                ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+/* (table) */
+PyObject *core_count_unknown(holder *held, PyObject *const *arguments) {
+    const table_handle *handle = PyCapsule_GetPointer(arguments[0], TABLE_CAPSULE);
+    int64_t count = 0;
+    native_call call;
+    return handle && native_begin(&call, handle->device, CALL_BRIEF) &&
+                   native_end(&call, ridge_embedding_table_unknown_count(call.context, handle->table, &count))
+               ? PyLong_FromLong(count)
                : NULL;
 }

@@ -2,7 +2,13 @@
 
 #include "core/status.h"
 
-#include <assert.h>
+typedef struct staged_output {
+    struct staged_output *next;
+    void *host, *address;
+    int64_t bytes;
+    bool has_gaps; /* Then only the elements of `view` are brought back. */
+    tensor view;
+} staged_output;
 
 static bool needs_copies(const staging *stage) {
     return stage->context->pointers == RIDGE_POINTERS_HOST;
@@ -23,13 +29,13 @@ ridge_status stage_output(staging *stage, void **pointer, int64_t bytes, bool ke
     if (!needs_copies(stage) || !*pointer) {
         return RIDGE_OK;
     }
-    assert(stage->output_count < MAX_STAGED_OUTPUTS);
+    staged_output *output = arena_allocate(&stage->scope, 1, sizeof *output);
+    TRY(allocated(output));
     void *host = *pointer;
     TRY(device_allocate_in(stage->context->device, &stage->scope, bytes, pointer));
     TRY(keep_contents ? ridge_upload(stage->context, *pointer, host, bytes) : RIDGE_OK);
-    stage->outputs[stage->output_count].host = host;
-    stage->outputs[stage->output_count].address = *pointer;
-    stage->outputs[stage->output_count++].bytes = bytes;
+    *output = (staged_output){stage->outputs, host, *pointer, bytes};
+    stage->outputs = output;
     return RIDGE_OK;
 }
 
@@ -41,10 +47,8 @@ ridge_status stage_view(staging *stage, const tensor *output, bool keep_contents
     *pointer = (void *)output->data;
     TRY(stage_output(stage, pointer, bytes, keep_contents));
     if (needs_copies(stage) && bytes > tensor_count(output) * output->element_size) {
-        tensor *kept = arena_allocate(&stage->scope, 1, sizeof *kept);
-        TRY(allocated(kept));
-        *kept = *output;
-        stage->outputs[stage->output_count - 1].gapped = kept;
+        stage->outputs->has_gaps = true;
+        stage->outputs->view = *output;
     }
     return RIDGE_OK;
 }
@@ -61,12 +65,9 @@ static ridge_status bring_back_between_gaps(staging *stage, const tensor *output
 
 static ridge_status bring_back(staging *stage) {
     TRY(ridge_synchronize(stage->context));
-    for (int i = 0; i < stage->output_count; i++) {
-        const tensor *gapped = stage->outputs[i].gapped;
-        const void *address = stage->outputs[i].address;
-        TRY(gapped
-                ? bring_back_between_gaps(stage, gapped, address, stage->outputs[i].bytes)
-                : ridge_download(stage->context, stage->outputs[i].host, address, stage->outputs[i].bytes));
+    for (const staged_output *output = stage->outputs; output; output = output->next) {
+        TRY(output->has_gaps ? bring_back_between_gaps(stage, &output->view, output->address, output->bytes)
+                             : ridge_download(stage->context, output->host, output->address, output->bytes));
     }
     return RIDGE_OK;
 }

@@ -8,17 +8,10 @@
 
 #include "device/context.h"
 
-enum { MAX_STAGED_OUTPUTS = 40 };
-
 typedef struct {
     ridge_context *context;
     arena scope;
-    struct {
-        void *host, *address;
-        int64_t bytes;
-        const tensor *gapped; /* If not NULL, only these of the bytes are brought back. */
-    } outputs[MAX_STAGED_OUTPUTS];
-    int output_count;
+    struct staged_output *outputs;
 } staging;
 
 /* A NULL pointer stays NULL. */

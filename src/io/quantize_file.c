@@ -19,7 +19,8 @@ enum {
 
 typedef struct {
     int64_t first_row, row_count;
-    float *floats; /* Room for three batches: as read, restored, and sorted. */
+    float *floats; /* Room for three batches: as read, restored, and sorted. Rows that are repacked use the
+                      last two. */
     uint8_t *rows; /* Where its kept rows go. */
     error_total quantizing, pruning;
     ridge_status status;
@@ -91,6 +92,33 @@ static ridge_status pack_kept_rows(const slice_job *job, slice_task *task, row_b
     return RIDGE_OK;
 }
 
+/* Rows that already have the width that is wanted are not quantized again. */
+static ridge_status copy_kept_rows(const slice_job *job, slice_task *task, row_batch batch) {
+    for (int64_t i = 0; i < batch.row_count; i++) {
+        const float *floats = batch.floats + i * job->dim;
+        TRY(check_row_is_finite(floats, job->dim, batch.first_row + i));
+        if (is_kept(job, batch.first_row + i)) {
+            repack_rows(&job->table->packed, batch.first_row + i, 1, task->rows);
+            task->rows += job->row_bytes;
+        } else {
+            best_restore_variant()->add_errors(floats, NULL, job->dim, &task->pruning);
+        }
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status read_floats(const slice_job *job, row_batch batch, float *floats) {
+    const table_recipe *table = job->table;
+    if (!table->torchrec.weight) {
+        return tensor_convert(table->weights, batch.first_row * job->dim, batch.row_count * job->dim,
+                              RIDGE_FLOAT32, floats);
+    }
+    uint8_t *rows = (uint8_t *)(floats + job->batch_rows * job->dim);
+    repack_rows(&table->packed, batch.first_row, batch.row_count, rows);
+    best_restore_variant()->dequantize(table->packed.bits, job->dim, batch.row_count, rows, floats);
+    return RIDGE_OK;
+}
+
 /* Leaves the task at the batch that failed, if one does. */
 static ridge_status run_batches(const slice_job *job, slice_task *task) {
     const tensor *weights = job->table->weights;
@@ -99,8 +127,7 @@ static ridge_status run_batches(const slice_job *job, slice_task *task) {
         int64_t first = task->first_row * job->dim;
         row_batch batch = {task->first_row, min_i64(job->batch_rows, task->row_count),
                            plain ? (const float *)weights->data + first : task->floats};
-        TRY(plain ? RIDGE_OK
-                  : tensor_convert(weights, first, batch.row_count * job->dim, RIDGE_FLOAT32, task->floats));
+        TRY(plain ? RIDGE_OK : read_floats(job, batch, task->floats));
         TRY(job->step(job, task, batch));
         task->first_row += batch.row_count;
         task->row_count -= batch.row_count;
@@ -156,7 +183,7 @@ static ridge_status run_slices(slice_job *job, output_file *file, arena *scope) 
     int64_t task_rows = rows_per_task(job->dim);
     int64_t room =
         min_i64(divide_up(SLICE_FLOATS, task_rows * job->dim), divide_up(weights->shape[0], task_rows));
-    int64_t task_floats = round_up(3 * job->batch_rows * job->dim, CACHE_LINE);
+    int64_t task_floats = round_up(job->batch_rows * (3 * job->dim + 1), CACHE_LINE);
     float *floats = arena_allocate(scope, room * task_floats, sizeof *floats);
     uint8_t *rows = arena_allocate(scope, room * task_rows, job->row_bytes);
     TRY(allocated(floats && rows ? rows : NULL));
@@ -177,7 +204,7 @@ static ridge_status run_slices(slice_job *job, output_file *file, arena *scope) 
 }
 
 static slice_job job_for(ridge_context *context, table_recipe *table, const uint8_t *keep) {
-    int64_t dim = table->weights->shape[1];
+    int64_t dim = table->dim;
     return (slice_job){
         context, table, dim, ridge_embedding_row_bytes(table->bits, dim), divide_up(BATCH_FLOATS, dim), keep};
 }
@@ -213,7 +240,13 @@ static ridge_status choose_rows(ridge_context *context, table_recipe *table, are
 
 static ridge_status plan_table(ridge_context *context, table_recipe *table, arena *scope, uint8_t **keep,
                                table_entry *entry) {
-    int64_t row_count = table->weights->shape[0], dim = table->weights->shape[1];
+    TRY(table->torchrec.weight ? find_torchrec_rows(&table->torchrec, &table->packed) : RIDGE_OK);
+    const int64_t row_count = table->weights->shape[0],
+                  dim = table->dim = table->torchrec.weight ? table->packed.dim : table->weights->shape[1];
+    if (table->padding_index >= row_count) {
+        return fail(RIDGE_INVALID_ARGUMENT, "its padding index is %" PRId64 ", but it has %" PRId64 " rows",
+                    table->padding_index, row_count);
+    }
     TRY(check_row_format(table->bits, dim));
     TRY(table->mask || table->prune_fraction > 0 ? choose_rows(context, table, scope, keep) : RIDGE_OK);
     table->kept_rows = count_kept(*keep, 0, row_count);
@@ -221,6 +254,7 @@ static ridge_status plan_table(ridge_context *context, table_recipe *table, aren
     *entry = (table_entry){table->name, RIDGE_EMBEDDING_LAYOUT_INIT, pruned};
     entry->layout.bits = table->bits;
     entry->layout.dim = dim;
+    entry->layout.padding_index = table->padding_index;
     entry->layout.row_count = table->kept_rows;
     entry->layout.mapping_count = pruned ? row_count : 0;
     table->bytes = table->kept_rows * ridge_embedding_row_bytes(table->bits, dim) +
@@ -242,7 +276,7 @@ static ridge_status write_mapping(const uint8_t *keep, int64_t row_count, int32_
 static ridge_status write_rows(ridge_context *context, table_recipe *table, const uint8_t *keep,
                                output_file *file) {
     slice_job job = job_for(context, table, keep);
-    job.step = pack_kept_rows;
+    job.step = table->packed.bits == table->bits ? copy_kept_rows : pack_kept_rows;
     arena scope = {0};
     ridge_status status = run_slices(&job, file, &scope);
     arena_release(&scope);

@@ -1,41 +1,30 @@
+/* Reading table files. */
 #include "io/table_file.h"
 
 #include "core/json.h"
 #include "core/limits.h"
 #include "core/text.h"
 #include "io/arrays.h"
+#include "io/layer_entry.h"
 #include "ops/embedding/table.h"
 
 #include <string.h>
 
-enum { FORMAT_VERSION = 1 };
-static const char version_key[] = "format_version";
-static const char rows_suffix[] = ".rows";
+static const char version_key[] = TABLE_FILE_VERSION_KEY;
+
+/* Of tables, or of layers. */
+typedef struct {
+    const char *noun;
+    table_entry *entries; /* Sorted by name. */
+    const table_entry **in_order;
+    int64_t count;
+} entry_list;
 
 struct ridge_table_file {
     arena scope;
     const char *path;
-    table_entry *tables; /* Sorted by name. */
-    const table_entry **in_order;
-    int64_t count;
+    entry_list tables, layers;
 };
-
-static ridge_status read_setting(ridge_table_file *file, const tensor_set *set, const char *table,
-                                 const char *setting, int64_t low, int64_t *value) {
-    const char *key = arena_format(&file->scope, "%s.%s", table, setting);
-    TRY(allocated(key));
-    if (!json_object_get(set->metadata, key)) {
-        return fail(RIDGE_BAD_FILE, "the metadata lacks '%s'", key);
-    }
-    return blame_file(parse_integer(json_text_at(set->metadata, key), key, low, INT64_MAX, value));
-}
-
-static ridge_status read_setting_if_there(ridge_table_file *file, const tensor_set *set, const char *table,
-                                          const char *setting, int64_t *value) {
-    const char *key = arena_format(&file->scope, "%s.%s", table, setting);
-    TRY(allocated(key));
-    return json_object_get(set->metadata, key) ? read_setting(file, set, table, setting, 0, value) : RIDGE_OK;
-}
 
 static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, table_entry *table) {
     const char *name = arena_format(&file->scope, "%s.mapping", table->name);
@@ -54,13 +43,25 @@ static ridge_status read_mapping(ridge_table_file *file, const tensor_set *set, 
     return RIDGE_OK;
 }
 
+static ridge_status read_unknown(settings from, ridge_embedding_layout *layout) {
+    const char *policy = NULL;
+    TRY(find_setting(from, "unknown", &policy));
+    layout->unknown = !policy                       ? RIDGE_UNKNOWN_ERROR
+                      : strcmp(policy, "skip") == 0 ? RIDGE_UNKNOWN_SKIP
+                                                    : RIDGE_UNKNOWN_REPLACE;
+    return layout->unknown == RIDGE_UNKNOWN_REPLACE ? read_setting(from, "unknown", 0, &layout->unknown_index)
+                                                    : RIDGE_OK;
+}
+
 static ridge_status read_table(ridge_table_file *file, const tensor_set *set, const tensor *rows,
                                table_entry *table) {
     ridge_embedding_layout *layout = &table->layout;
     *layout = (ridge_embedding_layout)RIDGE_EMBEDDING_LAYOUT_INIT;
+    layout->is_trusted = true;
+    const settings from = {(json_t *)set->metadata, &file->scope, table->name};
     int64_t bits = 0;
-    TRY(read_setting(file, set, table->name, "bits", 1, &bits));
-    TRY(read_setting(file, set, table->name, "dim", 1, &layout->dim));
+    TRY(read_setting(from, "bits", 1, &bits));
+    TRY(read_setting(from, "dim", 1, &layout->dim));
     layout->bits = (int32_t)min_i64(bits, INT32_MAX);
     TRY(blame_file(check_row_format(layout->bits, layout->dim)));
     int64_t row_bytes = ridge_embedding_row_bytes(layout->bits, layout->dim);
@@ -72,9 +73,8 @@ static ridge_status read_table(ridge_table_file *file, const tensor_set *set, co
     }
     layout->rows = rows->data;
     layout->row_count = rows->shape[0];
-    table->position = INT64_MAX;
-    TRY(read_setting_if_there(file, set, table->name, "padding_index", &layout->padding_index));
-    TRY(read_setting_if_there(file, set, table->name, "position", &table->position));
+    TRY(read_setting_if_there(from, "padding_index", &layout->padding_index));
+    TRY(read_unknown(from, layout));
     return read_mapping(file, set, table);
 }
 
@@ -89,14 +89,37 @@ static int compare_positions(const void *a, const void *b) {
                                                 : 1;
 }
 
-static ridge_status sort_tables(ridge_table_file *file) {
-    qsort(file->tables, (size_t)file->count, sizeof *file->tables, compare_tables);
-    file->in_order = arena_allocate(&file->scope, file->count, sizeof(void *));
-    TRY(allocated(file->in_order));
-    for (int64_t i = 0; i < file->count; i++) {
-        file->in_order[i] = &file->tables[i];
+static ridge_status sort_entries(entry_list *list, arena *scope) {
+    qsort(list->entries, (size_t)list->count, sizeof *list->entries, compare_tables);
+    list->in_order = arena_allocate(scope, list->count, sizeof(void *));
+    TRY(allocated(list->in_order));
+    for (int64_t i = 0; i < list->count; i++) {
+        list->in_order[i] = &list->entries[i];
     }
-    qsort(file->in_order, (size_t)file->count, sizeof(void *), compare_positions);
+    qsort(list->in_order, (size_t)list->count, sizeof(void *), compare_positions);
+    return RIDGE_OK;
+}
+
+/* A table is known by its rows, and a layer by its codes and its storage. Other tensors are passed over. */
+static ridge_status read_entry(ridge_table_file *file, const tensor_set *set, const named_tensor *named) {
+    const char *suffix = strrchr(named->name, '.'), *storage = NULL;
+    const bool is_table = suffix && strcmp(suffix, ".rows") == 0;
+    if (!is_table && !(suffix && strcmp(suffix, layer_suffix(LAYER_CODES)) == 0)) {
+        return RIDGE_OK;
+    }
+    const char *name = arena_format(&file->scope, "%.*s", (int)(suffix - named->name), named->name);
+    TRY(allocated(name));
+    const settings from = {(json_t *)set->metadata, &file->scope, name};
+    TRY(find_setting(from, "storage", &storage));
+    if (!is_table && !storage) {
+        return RIDGE_OK;
+    }
+    entry_list *list = is_table ? &file->tables : &file->layers;
+    table_entry *entry = &list->entries[list->count++];
+    *entry = (table_entry){name, .position = INT64_MAX};
+    TRY_IN(is_table ? read_table(file, set, &named->array, entry) : read_layer(from, set, &entry->options),
+           "%s '%s'", list->noun, name);
+    TRY_IN(read_setting_if_there(from, "position", &entry->position), "%s '%s'", list->noun, name);
     return RIDGE_OK;
 }
 
@@ -107,23 +130,19 @@ static ridge_status read_tables(ridge_table_file *file, const tensor_set *set) {
                     version_key);
     }
     int64_t version = 0;
-    if (parse_integer(json_text_at(set->metadata, version_key), version_key, 1, FORMAT_VERSION, &version)) {
+    if (parse_integer(json_text_at(set->metadata, version_key), version_key, 1, TABLE_FILE_VERSION,
+                      &version)) {
         return fail(RIDGE_BAD_FILE, "its %s is '%s', and Ridge %s reads up to %d; a newer Ridge may open it",
-                    version_key, json_text_at(set->metadata, version_key), RIDGE_VERSION, FORMAT_VERSION);
+                    version_key, json_text_at(set->metadata, version_key), RIDGE_VERSION, TABLE_FILE_VERSION);
     }
-    file->tables = arena_allocate(&file->scope, set->count, sizeof *file->tables);
-    TRY(allocated(file->tables));
+    file->tables = (entry_list){"table", arena_allocate(&file->scope, set->count, sizeof(table_entry))};
+    file->layers = (entry_list){"layer", arena_allocate(&file->scope, set->count, sizeof(table_entry))};
+    TRY(allocated(file->tables.entries ? file->layers.entries : NULL));
     for (int64_t i = 0; i < set->count; i++) {
-        const char *name = set->tensors[i].name;
-        const char *suffix = strrchr(name, '.');
-        if (suffix && strcmp(suffix, rows_suffix) == 0) {
-            table_entry *table = &file->tables[file->count++];
-            table->name = arena_format(&file->scope, "%.*s", (int)(suffix - name), name);
-            TRY(allocated(table->name));
-            TRY_IN(read_table(file, set, &set->tensors[i].array, table), "table '%s'", table->name);
-        }
+        TRY(read_entry(file, set, &set->tensors[i]));
     }
-    return sort_tables(file);
+    TRY(sort_entries(&file->tables, &file->scope));
+    return sort_entries(&file->layers, &file->scope);
 }
 
 ridge_status table_file_recognise(const char *path, bool *is_table_file) {
@@ -135,7 +154,7 @@ ridge_status table_file_recognise(const char *path, bool *is_table_file) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)metadata, key, value) {
-        has_tables |= has_extension(key, ".bits");
+        has_tables |= has_extension(key, ".bits") || has_extension(key, ".storage");
     }
     *is_table_file = has_tables && json_object_get(metadata, version_key);
     arena_release(&scope);
@@ -194,120 +213,46 @@ void ridge_table_file_close(ridge_table_file *file) {
     }
 }
 
-const char *ridge_table_file_name(const ridge_table_file *file, int64_t index) {
-    return file && index >= 0 && index < file->count ? file->in_order[index]->name : NULL;
+static const char *name_at(const entry_list *list, int64_t index) {
+    return index >= 0 && index < list->count ? list->in_order[index]->name : NULL;
 }
 
-static ridge_status no_such_table(const ridge_table_file *file, const char *name) {
-    char names[512] = "";
-    for (int64_t i = 0; i < file->count; i++) {
-        append_to_list(names, sizeof names, file->tables[i].name);
+const char *ridge_table_file_name(const ridge_table_file *file, int64_t index) {
+    return file ? name_at(&file->tables, index) : NULL;
+}
+
+const char *ridge_table_file_layer_name(const ridge_table_file *file, int64_t index) {
+    return file ? name_at(&file->layers, index) : NULL;
+}
+
+static ridge_status find_entry(const ridge_table_file *file, const entry_list *list, const char *name,
+                               const table_entry **found) {
+    TRY(require(name, "name"));
+    const table_entry key = {.name = name};
+    *found = bsearch(&key, list->entries, (size_t)list->count, sizeof key, compare_tables);
+    if (*found) {
+        return RIDGE_OK;
     }
-    return fail(RIDGE_INVALID_ARGUMENT, "%s has no table '%s'; it has %s", file->path, name,
-                file->count ? names : "none");
+    char names[512] = "";
+    for (int64_t i = 0; i < list->count; i++) {
+        append_to_list(names, sizeof names, list->entries[i].name);
+    }
+    return fail(RIDGE_INVALID_ARGUMENT, "%s has no %s '%s'; it has %s", file->path, list->noun, name,
+                list->count ? names : "none");
 }
 
 ridge_status ridge_table_file_layout(const ridge_table_file *file, const char *name,
                                      ridge_embedding_layout *layout) {
+    const table_entry *table = NULL;
     TRY(require(file, "file"));
-    TRY(require(name, "name"));
-    ridge_embedding_layout found;
-    TRY(adopt_struct(&found, sizeof found, layout, "layout"));
-    table_entry key = {.name = name};
-    const table_entry *table = bsearch(&key, file->tables, (size_t)file->count, sizeof key, compare_tables);
-    if (!table) {
-        return no_such_table(file, name);
-    }
-    found = table->layout;
-    found.struct_size = layout->struct_size;
-    memcpy(layout, &found, found.struct_size);
-    return RIDGE_OK;
+    TRY(find_entry(file, &file->tables, name, &table));
+    return answer_struct(layout, &table->layout, sizeof table->layout, "layout");
 }
 
-static ridge_status write_setting(json_t *metadata, arena *scope, const char *table, const char *setting,
-                                  int64_t value) {
-    const char *key = arena_format(scope, "%s.%s", table, setting);
-    TRY(allocated(key));
-    json_mark mark = json_begin();
-    json_put(metadata, key, json_sprintf("%" PRId64, value)); /* Names are checked with the tensors'. */
-    return json_check(mark);
-}
-
-static ridge_status name_tensor(named_tensor *named, arena *scope, const char *table, const char *suffix,
-                                ridge_dtype dtype) {
-    tensor_set_dtype(&named->array, dtype);
-    named->name = arena_format(scope, "%s%s", table, suffix);
-    return allocated(named->name);
-}
-
-static ridge_status write_header(output_file *file, const table_entry *tables, int64_t count, arena *scope) {
-    json_t *metadata = arena_json(scope, json_pack("{s:o}", version_key, json_sprintf("%d", FORMAT_VERSION)));
-    TRY(allocated(metadata));
-    named_tensor *tensors = arena_allocate(scope, 2 * count, sizeof *tensors);
-    TRY(allocated(tensors));
-    named_tensor *next = tensors;
-    for (const table_entry *table = tables; table < tables + count; table++) {
-        if (table->pruned) {
-            next->array = (tensor){.rank = 1, .shape = {table->layout.mapping_count}};
-            TRY(name_tensor(next++, scope, table->name, ".mapping", RIDGE_INT32));
-        }
-    }
-    for (const table_entry *table = tables; table < tables + count; table++) {
-        const ridge_embedding_layout *layout = &table->layout;
-        next->array = (tensor){
-            .rank = 2, .shape = {layout->row_count, ridge_embedding_row_bytes(layout->bits, layout->dim)}};
-        TRY(name_tensor(next++, scope, table->name, rows_suffix, RIDGE_UINT8));
-        TRY(write_setting(metadata, scope, table->name, "bits", layout->bits));
-        TRY(write_setting(metadata, scope, table->name, "dim", layout->dim));
-        TRY(write_setting(metadata, scope, table->name, "position", table - tables));
-        if (layout->padding_index >= 0) {
-            TRY(write_setting(metadata, scope, table->name, "padding_index", layout->padding_index));
-        }
-    }
-    return safetensors_write_header(file, tensors, next - tensors, metadata);
-}
-
-ridge_status table_file_write_header(output_file *file, const table_entry *tables, int64_t count) {
-    arena scope = {0};
-    ridge_status status = write_header(file, tables, count, &scope);
-    arena_release(&scope);
-    return status;
-}
-
-static ridge_status save(const char *path, const char *const *names,
-                         const ridge_embedding_layout *const *layouts, int64_t count, arena *scope) {
-    table_entry *tables = arena_allocate(scope, count, sizeof *tables);
-    TRY(allocated(tables));
-    for (int64_t i = 0; i < count; i++) {
-        TRY_IN(require(names[i], "its name"), "table %" PRId64, i);
-        TRY_IN(adopt_layout(&tables[i].layout, layouts[i]), "table '%s'", names[i]);
-        tables[i].name = names[i];
-        tables[i].pruned = tables[i].layout.mapping != NULL;
-    }
-    output_file *file = NULL;
-    TRY(output_check_name(path, ".safetensors"));
-    TRY(output_open(path, scope, &file));
-    TRY(table_file_write_header(file, tables, count));
-    for (int64_t i = 0; i < count; i++) {
-        const ridge_embedding_layout *layout = &tables[i].layout;
-        TRY(output_write(file, layout->mapping, layout->mapping_count * (int64_t)sizeof(int32_t)));
-    }
-    for (int64_t i = 0; i < count; i++) {
-        const ridge_embedding_layout *layout = &tables[i].layout;
-        TRY(output_write(file, layout->rows,
-                         layout->row_count * ridge_embedding_row_bytes(layout->bits, layout->dim)));
-    }
-    return output_commit(file);
-}
-
-ridge_status ridge_table_file_save(const char *path, const char *const *names,
-                                   const ridge_embedding_layout *const *layouts, int64_t count) {
-    TRY(require(path, "path"));
-    TRY(require(names, "names"));
-    TRY(require(layouts, "layouts"));
-    TRY(require_count(count, "count"));
-    arena scope = {0};
-    ridge_status status = save(path, names, layouts, count, &scope);
-    arena_release(&scope);
-    return status;
+ridge_status ridge_table_file_layer(const ridge_table_file *file, const char *name,
+                                    ridge_linear_options *options) {
+    const table_entry *layer = NULL;
+    TRY(require(file, "file"));
+    TRY(find_entry(file, &file->layers, name, &layer));
+    return answer_struct(options, &layer->options, sizeof layer->options, "options");
 }

@@ -1,4 +1,4 @@
-/* Lookups in pruned tables: the classic grid of ten bags, and serving, with 2,048 and fresh indices. */
+/* Lookups: the classic grid of ten bags in a pruned table, and three kinds of serving, with fresh indices. */
 #include "core/status.h"
 #include "suites/embedding_fbgemm.h"
 
@@ -9,7 +9,9 @@
 enum {
     CLASSIC_BAGS = 10,
     /* Between two uses of a set, calls touch about as many rows as one table has. */
-    SERVING_SETS = 16
+    SERVING_SETS = 16,
+    MOST_SETS = 64,
+    SHORT_BAG = 5
 };
 
 typedef struct {
@@ -26,8 +28,11 @@ static ridge_status create_tables(const ridge_call *call, lookup_variant *self) 
         layout.dim = shape->dim;
         layout.rows = (const uint8_t *)call->inputs[ROWS] + i * shape->room * shape->row_bytes;
         layout.row_count = shape->kept_rows[i];
-        layout.mapping = (const int32_t *)call->inputs[MAPPINGS] + i * shape->rows;
-        layout.mapping_count = shape->rows;
+        layout.row_layout = shape->row_layout;
+        if (shape->pruned_percent > 0) {
+            layout.mapping = (const int32_t *)call->inputs[MAPPINGS] + i * shape->rows;
+            layout.mapping_count = shape->rows;
+        }
         TRY(ridge_embedding_table_create(call->context, &layout, &self->tables[i]));
     }
     return RIDGE_OK;
@@ -136,7 +141,8 @@ static ridge_status declare(ridge_case *bench_case, embedding_inputs *shape, int
         add_variant(bench_case, shape, NULL, alone);
     }
     ridge_case_method(bench_case, &method);
-    if (on_cpu && shape->tables == 1 && shape->bits <= 8) {
+    if (on_cpu && shape->bits <= 8 &&
+        (shape->pruned_percent == 0 || (shape->tables == 1 && shape->row_layout == RIDGE_ROWS_PYTORCH))) {
         add_fbgemm_variants(bench_case, shape);
     }
     return RIDGE_OK;
@@ -149,12 +155,14 @@ static ridge_status declare_classic(ridge_case *bench_case) {
     }
     shape->tables = 1;
     shape->bags = CLASSIC_BAGS;
+    shape->longest_bag = LONGEST_BAG;
     shape->index_dtype = ridge_case_choice(bench_case, "index", "32,64") ? RIDGE_INT64 : RIDGE_INT32;
     shape->weighted = ridge_case_choice(bench_case, "weighted", "no,yes");
     return declare(bench_case, shape, 2);
 }
 
-static ridge_status declare_serving(ridge_case *bench_case) {
+static ridge_status declare_batches(ridge_case *bench_case, int64_t longest_bag, bool is_zipf,
+                                    ridge_row_layout row_layout) {
     embedding_inputs *shape = ridge_case_allocate(bench_case, sizeof *shape);
     if (!shape) {
         return RIDGE_OUT_OF_MEMORY;
@@ -162,7 +170,28 @@ static ridge_status declare_serving(ridge_case *bench_case) {
     shape->tables = ridge_case_integer(bench_case, "tables", 1, MAX_TABLES);
     shape->bags = ridge_case_integer(bench_case, "bags", 1, 1 << 16);
     shape->index_dtype = RIDGE_INT64;
-    return declare(bench_case, shape, max_i64(2, SERVING_SETS / shape->tables));
+    shape->longest_bag = longest_bag;
+    shape->is_zipf = is_zipf;
+    shape->row_layout = row_layout;
+    /* Short bags touch few rows, so they need the most sets for those not to stay in a cache. */
+    return declare(bench_case, shape,
+                   longest_bag < LONGEST_BAG ? MOST_SETS : max_i64(2, SERVING_SETS / shape->tables));
+}
+
+static ridge_status declare_serving(ridge_case *bench_case) {
+    return declare_batches(bench_case, LONGEST_BAG, false, RIDGE_ROWS_PYTORCH);
+}
+
+static ridge_status declare_tbe(ridge_case *bench_case) {
+    return declare_batches(bench_case, LONGEST_BAG, false, RIDGE_ROWS_TBE);
+}
+
+static ridge_status declare_short(ridge_case *bench_case) {
+    return declare_batches(bench_case, SHORT_BAG, false, RIDGE_ROWS_PYTORCH);
+}
+
+static ridge_status declare_zipf(ridge_case *bench_case) {
+    return declare_batches(bench_case, LONGEST_BAG, true, RIDGE_ROWS_PYTORCH);
 }
 
 static const ridge_axis classic_axes[] = {
@@ -179,7 +208,7 @@ static const ridge_axis classic_axes[] = {
 
 static const ridge_axis serving_axes[] = {
     {"rows", "4000000", NULL, "4000000,40000000"},
-    {"pruned", "70"},
+    {"pruned", "70,0", "70"},
     {"tables", "1"},
     {"bags", "2048"},
     {"bits", "2,4,8", "4"},
@@ -188,8 +217,24 @@ static const ridge_axis serving_axes[] = {
     {0},
 };
 
+/* Few of these, and with no suite named just one each. */
+#define WHOLE_TABLE_AXES(rows, quick_rows, tables, bags)                                                     \
+    {                                                                                                        \
+        {"rows", rows, quick_rows}, {"pruned", "0"}, {"tables", tables}, {"bags", bags},                     \
+            {"bits", "2,4,8", "4"}, {"dim", "32,64,128", "64"}, {"threads", "1"}, {                          \
+            0                                                                                                \
+        }                                                                                                    \
+    }
+
+static const ridge_axis one_table_axes[] = WHOLE_TABLE_AXES("4000000", "1000000", "1", "2048");
+/* As many tables as DLRM has for the Criteo data. */
+static const ridge_axis short_axes[] = WHOLE_TABLE_AXES("400000", "40000", "26", "256");
+
 const ridge_benchmark embedding_suite[] = {
     RIDGE_BENCHMARK("embedding", "classic", classic_axes, declare_classic),
     RIDGE_BENCHMARK("embedding", "serving", serving_axes, declare_serving),
+    RIDGE_BENCHMARK("embedding", "tbe", one_table_axes, declare_tbe),
+    RIDGE_BENCHMARK("embedding", "short", short_axes, declare_short),
+    RIDGE_BENCHMARK("embedding", "zipf", one_table_axes, declare_zipf),
     {0},
 };

@@ -29,7 +29,10 @@ static ridge_status prepare(const ridge_call *call) {
     const fbgemm_problem problem = {.bits = shape->bits,
                                     .dim = shape->dim,
                                     .stored_rows = shape->kept_rows[0],
-                                    .mapping_count = shape->rows,
+                                    .mapping_count = shape->pruned_percent ? shape->rows : 0,
+                                    .table_count = shape->tables,
+                                    .table_bytes = shape->room * shape->row_bytes,
+                                    .is_tbe = shape->row_layout == RIDGE_ROWS_TBE,
                                     .bag_count = shape->bags,
                                     .index_count = shape->index_count,
                                     .wide_indices = shape->index_dtype == RIDGE_INT64,
@@ -60,6 +63,9 @@ static ridge_status release(const ridge_call *call) {
 void add_fbgemm_variants(ridge_case *bench_case, const embedding_inputs *shape) {
     fbgemm_variant *states = ridge_case_allocate(bench_case, COUNT_OF(settings) * sizeof *states);
     for (size_t i = 0; states && i < COUNT_OF(settings); i++) {
+        if (settings[i].remap && shape->pruned_percent == 0) {
+            continue;
+        }
         states[i] = (fbgemm_variant){shape, &settings[i]};
         ridge_variant variant = RIDGE_VARIANT_INIT;
         variant.name = settings[i].name;

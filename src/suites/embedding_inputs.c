@@ -1,18 +1,22 @@
 #include "suites/embedding_inputs.h"
 
+#include "core/base.h"
 #include "core/half.h"
 #include "core/random.h"
 
 #include <math.h>
-#include <ridge/embedding.h>
 
 static int64_t index_size(const embedding_inputs *shape) {
     return shape->index_dtype == RIDGE_INT32 ? 4 : 8;
 }
 
+static bool is_tbe(const embedding_inputs *shape) {
+    return shape->row_layout == RIDGE_ROWS_TBE && shape->bits <= 8;
+}
+
 static int64_t bag_length(const embedding_inputs *shape, int64_t bag) {
     uint64_t state = mix64((uint64_t)bag);
-    return 1 + random_below(&state, shape->rows < LONGEST_BAG ? shape->rows : LONGEST_BAG);
+    return 1 + random_below(&state, min_i64(shape->rows, shape->longest_bag));
 }
 
 void declare_embedding_inputs(ridge_case *bench_case, embedding_inputs *shape) {
@@ -23,7 +27,8 @@ void declare_embedding_inputs(ridge_case *bench_case, embedding_inputs *shape) {
     /* Each row is kept by chance. This is eight standard deviations more than are expected. */
     double kept = (double)shape->rows * (double)(100 - shape->pruned_percent) / 100;
     shape->room = (int64_t)fmin((double)shape->rows, kept + 4 * sqrt((double)shape->rows));
-    shape->row_bytes = ridge_embedding_row_bytes(shape->bits, shape->dim);
+    shape->row_bytes =
+        ridge_embedding_row_bytes(shape->bits, shape->dim) - (is_tbe(shape) && shape->bits == 8 ? 4 : 0);
     ridge_case_constant(bench_case, shape->tables * shape->room * shape->row_bytes);
     ridge_case_constant(bench_case, shape->tables * shape->rows * (int64_t)sizeof(int32_t));
     ridge_case_input(bench_case, shape->index_count * index_size(shape));
@@ -34,14 +39,14 @@ void declare_embedding_inputs(ridge_case *bench_case, embedding_inputs *shape) {
 
 /* Random codes with a random scale and bias, or random numbers at 16 and 32 bits. */
 static void fill_row(const embedding_inputs *shape, uint8_t *row, uint64_t *state) {
-    int64_t float_size = shape->bits == 8 || shape->bits == 32 ? 4 : 2;
-    int64_t at = shape->bits > 8 ? 0 : shape->row_bytes - 2 * float_size;
-    for (int64_t byte = 0; byte < at; byte += 4) {
-        /* The last of these may run on into the scale, which is written next. */
-        uint32_t codes = (uint32_t)random_next(state);
-        memcpy(row + byte, &codes, sizeof codes);
+    const int64_t float_size = (shape->bits == 8 && !is_tbe(shape)) || shape->bits == 32 ? 4 : 2;
+    const int64_t float_bytes = shape->bits > 8 ? shape->row_bytes : 2 * float_size;
+    for (int64_t byte = 0; byte < shape->row_bytes; byte += 8) {
+        const uint64_t codes = random_next(state);
+        memcpy(row + byte, &codes, (size_t)min_i64(sizeof codes, shape->row_bytes - byte));
     }
-    for (; at < shape->row_bytes; at += float_size) {
+    row += is_tbe(shape) ? 0 : shape->row_bytes - float_bytes;
+    for (int64_t at = 0; at < float_bytes; at += float_size) {
         float value = random_between(state, -1, 1);
         uint16_t half = half_from_float(value);
         memcpy(row + at, float_size == 2 ? (const void *)&half : &value, float_size == 2 ? 2 : 4);
@@ -88,6 +93,14 @@ static void draw_distinct(int32_t *drawn, int64_t count, int64_t limit, uint64_t
     }
 }
 
+/* The index of rank r comes up in proportion to 1 / r, and popular ones lie all over the table. */
+static void draw_by_zipf(int32_t *drawn, int64_t count, int64_t limit, uint64_t *state) {
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t rank = (uint64_t)pow((double)limit + 1, (double)(random_next(state) >> 11) * 0x1p-53);
+        drawn[i] = (int32_t)random_below(&rank, limit);
+    }
+}
+
 static void fill_bags(const ridge_call *call, embedding_inputs *shape) {
     uint64_t state = call->seed;
     int64_t position = 0;
@@ -95,7 +108,7 @@ static void fill_bags(const ridge_call *call, embedding_inputs *shape) {
         const int32_t *mapping = (const int32_t *)call->inputs[MAPPINGS] + bag / shape->bags * shape->rows;
         int32_t drawn[LONGEST_BAG];
         int64_t length = bag_length(shape, bag), survivors = 0;
-        draw_distinct(drawn, length, shape->rows, &state);
+        (shape->is_zipf ? draw_by_zipf : draw_distinct)(drawn, length, shape->rows, &state);
         for (int64_t i = 0; i < length; i++) {
             store_integer(shape, call->inputs[INDICES], position++, drawn[i]);
             survivors += mapping[drawn[i]] >= 0;
@@ -117,9 +130,10 @@ static void state_work(ridge_case *bench_case, const embedding_inputs *shape, do
     ridge_work work = RIDGE_WORK_INIT;
     work.bytes = 2 * indices * size + survivors * row_bytes;
     work.line_bytes = indices * (size + 64) + survivors * 64 * ceil(row_bytes / 64);
-    work.random_bytes = survivors * row_bytes;
+    work.random_bytes = shape->is_zipf ? 0 : survivors * row_bytes; /* Most of Zipf's rows are in a cache. */
     work.random_piece = row_bytes;
     work.flops = 2 * survivors * (double)shape->dim;
+    work.working_set = shape->is_zipf ? (int64_t)work.bytes : 0;
     work.items = indices;
     work.item_name = "index";
     ridge_case_work(bench_case, &work);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ridge/bench.h>
+#include <ridge/embedding.h>
 
 enum { ROWS, MAPPINGS, INDICES, OFFSETS, WEIGHTS }; /* A case's inputs. */
 
@@ -12,7 +13,9 @@ enum { LONGEST_BAG = 201, MAX_TABLES = 1024 };
 typedef struct {
     int32_t bits;
     int64_t dim, rows, tables, bags;
-    int64_t pruned_percent;
+    int64_t pruned_percent, longest_bag;
+    bool is_zipf; /* Otherwise indices are uniform, and distinct within a bag. */
+    ridge_row_layout row_layout;
     ridge_dtype index_dtype;
     bool weighted;
 

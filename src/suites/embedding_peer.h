@@ -3,10 +3,13 @@
 
 #include "core/plugin.h"
 
-/* A pruned table and a batch of bags. The offsets are as wide as the indices, and end with their number. */
+/* One pruned table or several whole ones, and a batch of bags for each. The offsets are as wide as the
+ * indices, and end with their number. */
 typedef struct {
     int32_t bits;
-    int64_t dim, stored_rows, mapping_count;
+    int64_t dim, stored_rows, mapping_count; /* The last is 0 for whole tables. */
+    int64_t table_count, table_bytes;
+    bool is_tbe;
     int64_t bag_count, index_count;
     bool wide_indices, weighted;
     int32_t prefetch; /* FBGEMM's default is 16. */

@@ -66,8 +66,8 @@ static void many_tables_share_launches_on_each_gpu(void **state) {
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int before = stand_in_launches();
         assert_ok(run_job(names[i]));
-        /* The offsets, 64 tables, the other 6, and the product. */
-        assert_int_equal(stand_in_launches() - before, 4);
+        /* The offsets, 32 tables twice, the other 6, and the product. */
+        assert_int_equal(stand_in_launches() - before, 5);
         assert_int_equal(stand_in_live_objects(), 0);
     }
     assert_fails(run_job("cuda:2"), RIDGE_UNAVAILABLE, "the last device is cuda:1");

@@ -72,6 +72,7 @@ static void launch_lookups(const workbench *bench) {
             ridge_embedding_layout layout = {sizeof layout, bits, dims[i], bench->in + dims[i] % 2,
                                              100,           NULL, 0,       -1};
             layout.row_count <<= bits == 2 && i == 0 ? 32 : 0; /* Row numbers of 64 bits. */
+            layout.is_trusted = true;
             ridge_embedding_table *table = NULL;
             assert_ok(ridge_embedding_table_create(bench->context, &layout, &table));
             ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
@@ -85,8 +86,58 @@ static void launch_lookups(const workbench *bench) {
     }
 }
 
+static void launch_other_poolings(const workbench *bench) {
+    for (int i = 0; i < 4; i++) {
+        const ridge_embedding_layout layout = {sizeof layout,
+                                               4 << i % 2,
+                                               256,
+                                               bench->in,
+                                               100,
+                                               .padding_index = -1,
+                                               RIDGE_ROWS_TBE,
+                                               .unknown = RIDGE_UNKNOWN_SKIP,
+                                               .is_trusted = true};
+        ridge_embedding_table *table = NULL;
+        assert_ok(ridge_embedding_table_create(bench->context, &layout, &table));
+        ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+        problem.batch_size = 10;
+        problem.bags = bench->in;
+        problem.pooling = i < 2 ? RIDGE_POOLING_MAX : RIDGE_POOLING_NONE;
+        problem.output = (float *)bench->out;
+        problem.output_dtype = i % 3 ? RIDGE_FLOAT16 : RIDGE_BFLOAT16;
+        assert_ok(ridge_embedding_lookup(bench->context, &table, 1, &problem));
+        ridge_embedding_table_destroy(table);
+    }
+}
+
 static void embedding_kernels(void **state) {
     on_both_gpus(launch_lookups, 10);
+    on_both_gpus(launch_other_poolings, 4);
+}
+
+static void launch_layers(const workbench *bench) {
+    static const float weight[64];
+    for (int i = 0; i <= RIDGE_STORAGE_INT4; i++) {
+        const ridge_linear_options options = {sizeof options,
+                                              2,
+                                              32,
+                                              weight,
+                                              NULL,
+                                              (ridge_storage)i,
+                                              i >= RIDGE_STORAGE_INT8 ? RIDGE_INT8 : RIDGE_FLOAT32,
+                                              (ridge_activation)i};
+        const ridge_linear_problem problem = {
+            sizeof problem, 3, bench->in, bench->out, RIDGE_FLOAT16 + i % 3, RIDGE_FLOAT32 - i % 3};
+        ridge_linear_layer *layer = NULL;
+        assert_ok(ridge_linear_create(bench->context, &options, &layer));
+        assert_ok(ridge_linear(bench->context, layer, &problem));
+        assert_ok(ridge_synchronize(bench->context));
+        ridge_linear_destroy(layer);
+    }
+}
+
+static void linear_kernels(void **state) {
+    on_both_gpus(launch_layers, 5);
 }
 
 static void launch_products(const workbench *bench) {
@@ -228,9 +279,9 @@ static void compiled_kernels(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(embedding_kernels), cmocka_unit_test(matmul_kernels),
-        cmocka_unit_test(repeat_kernels),    cmocka_unit_test(memory_kernels),
-        cmocka_unit_test(compiled_kernels),
+        cmocka_unit_test(embedding_kernels), cmocka_unit_test(linear_kernels),
+        cmocka_unit_test(matmul_kernels),    cmocka_unit_test(repeat_kernels),
+        cmocka_unit_test(memory_kernels),    cmocka_unit_test(compiled_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,6 +29,9 @@ ALLOWED = {
 # The same within the compiler, from the bottom up, as docs/compiler.md says. Its other folders are targets.
 COMPILER_STAGES = ["ir", "passes", "front", "lower", "library", "targets"]
 
+# A linear layer is a matrix product, and builds on these parts of matmul.
+MATMULS_TILES = {f"ops/matmul/{name}.h" for name in ("kernels", "lanes", "strip")}
+
 EXCEPTIONS = {
     ("src/suites/kernel_modes.h", "compiler/limits.h"),  # Sizes an array by the most inputs of a kernel.
     ("src/suites/device_memset.c", "device/context.h"),  # The driver's memset is no public call.
@@ -70,7 +73,8 @@ class Layers(unittest.TestCase):
 
     def test_operators_do_not_include_one_another(self):
         for file, header in self.edges:
-            if folder_of(file) == folder_of(header) == "ops":
+            shares_tiles = file.startswith("src/ops/linear/") and header in MATMULS_TILES
+            if folder_of(file) == folder_of(header) == "ops" and not shares_tiles:
                 self.assertEqual(header.split("/")[1], file.split("/")[2], f"{file} includes {header}")
 
 

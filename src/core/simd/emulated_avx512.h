@@ -28,6 +28,8 @@ static inline void copy_lanes(void *to, const void *from, uint64_t mask, int lan
         copy_lanes(to, &stored_, mask, sizeof stored_ / (size), size);                                       \
     })
 
+#undef _mm_maskz_loadu_epi8
+#define _mm_maskz_loadu_epi8(mask, from) EMULATE_MASKED_LOAD(__m128i, 1, mask, from)
 #undef _mm256_maskz_loadu_epi16
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps

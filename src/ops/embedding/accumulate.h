@@ -2,15 +2,16 @@
  * in registers. A file that includes this first includes a core/simd header and defines
  *
  *     enum { TILE_VECTORS = 8 };
- *     void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale, simd_f32 *bias)
+ *     void load_scale_and_bias(bool is_half, const uint8_t *affine_bytes, simd_f32 *scale, simd_f32 *bias)
  *     simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter)
  *     simd_f32 to_column_order(int32_t bits, simd_f32 lanes), and from_column_order
  *
- * load_codes gives `count` codes, or float16 values, as floats. It may read on into the row's trailer, and
+ * load_codes gives `count` codes, or float16 values, as floats. It reads no more than those, and
  * may put them in any order of lanes that to_column_order undoes. Unless `quarter` is -1, they are
  * that quarter of four whole vectors, whose loads it may share. */
 #pragma once
 
+#include "core/simd/elements.h"
 #include "ops/embedding/variants.h"
 
 /* Survivors between a row's prefetch and its use. On Ice Lake 48 was 2% slower, and 32 was 3%. */
@@ -21,17 +22,29 @@ enum { NEAR_PREFETCH_DISTANCE = 6 };
 /* Rows that belong to one bag. A long bag is cut into several segments. */
 typedef struct {
     int first, count; /* In the queue of rows. */
-    bool continues;   /* The output holds the sums so far. */
-    float factor;     /* 1, but for the last segment of a mean. */
-    float *output;
+    bool continues;   /* `sums` holds those so far. */
+    /* These two finish a bag. The sums are multiplied by the first, and maxima are raised to the second. */
+    float factor, least;
+    float *sums;
 } segment;
 
+/* The columns that are added up: all of a row's, or a window of them. */
 typedef struct {
-    const uint8_t *const *rows; /* ROW_PREFETCH_DISTANCE more than the segment's can be read. */
+    const uint8_t *const *rows; /* ROW_PREFETCH_DISTANCE more than the segments' can be read. */
     const float *weights;       /* NULL for none. */
-    int64_t dim, row_bytes;
+    int64_t columns;
+    int64_t codes_at, affine_at, first_byte, last_byte; /* Within a row. */
     bool prefetch;
 } row_source;
+
+typedef enum { ADD, ADD_WEIGHTED, TAKE_MAXIMUM, COMBINING_KINDS } combining;
+
+/* What a kernel is specialised for. */
+typedef struct {
+    int32_t bits;
+    bool has_half_affine;
+    combining how;
+} row_kind;
 
 static ALWAYS_INLINE simd_f32 load_elements(int32_t bits, const uint8_t *elements, int lanes, int quarter) {
     if (bits == 32) {
@@ -41,9 +54,9 @@ static ALWAYS_INLINE simd_f32 load_elements(int32_t bits, const uint8_t *element
                                              : load_codes(bits, elements, lanes, quarter);
 }
 
-static ALWAYS_INLINE void prefetch_tile(const uint8_t *row, int64_t offset, int bytes, int64_t last_byte,
+static ALWAYS_INLINE void prefetch_tile(const uint8_t *row, int64_t first_byte, int bytes, int64_t last_byte,
                                         bool near) {
-    const uint8_t *tile = opaque(row + offset);
+    const uint8_t *tile = opaque(row + first_byte);
     UNROLL
     for (int at = 0; at < bytes + CACHE_LINE; at += CACHE_LINE) {
         const uint8_t *line = at < bytes ? tile + at : row + last_byte;
@@ -55,46 +68,64 @@ static ALWAYS_INLINE void prefetch_tile(const uint8_t *row, int64_t offset, int 
     }
 }
 
+/* A NaN stays, whichever side it is on. */
+static ALWAYS_INLINE simd_f32 greater_of(simd_f32 so_far, simd_f32 next) {
+    return simd_select((next > so_far) | ((simd_i32)simd_absolute(next) > 0x7f800000), next, so_far);
+}
+
+static ALWAYS_INLINE simd_f32 combine(row_kind kind, simd_f32 so_far, simd_f32 values, simd_f32 scale,
+                                      simd_f32 bias) {
+    if (kind.how == TAKE_MAXIMUM) {
+        return greater_of(so_far, kind.bits <= 8 ? simd_fma(scale, values, bias) : values);
+    }
+    return simd_fma(scale, values, kind.bits <= 8 ? simd_add(so_far, bias) : so_far);
+}
+
 /* `vectors` vectors from `column` on, of `lanes` columns each. */
-static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vectors, int lanes,
-                                          const row_source *source, const segment *part, int64_t column) {
+static ALWAYS_INLINE void accumulate_tile(row_kind kind, int vectors, int lanes, const row_source *source,
+                                          const segment *part, int64_t column) {
+    const int32_t bits = kind.bits;
     const int vector_bytes = SIMD_LANES * bits / 8;
-    const int64_t offset = column / SIMD_LANES * vector_bytes;
-    const int64_t trailer = source->row_bytes - trailer_bytes(bits);
+    const int64_t offset = source->codes_at + column / SIMD_LANES * vector_bytes,
+                  affine_at = source->affine_at;
     const uint8_t *const *rows = source->rows + part->first;
-    const float *weights = weighted ? source->weights + part->first : NULL;
-    float *output = part->output + column;
+    const float *weights = kind.how == ADD_WEIGHTED ? source->weights + part->first : NULL;
+    float *output = part->sums + column;
 
     simd_f32 sums[TILE_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++) {
-        sums[v] = simd_broadcast(0);
+        sums[v] = simd_broadcast(kind.how == TAKE_MAXIMUM ? -INFINITY : 0);
         if (v * sizeof *sums % CACHE_LINE == 0) {
             __builtin_prefetch(output + v * SIMD_LANES, 1);
         }
-        if (part->continues) {
+    }
+    if (__builtin_expect(part->continues, 0)) {
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
             sums[v] =
                 from_column_order(bits, load_elements(32, (uint8_t *)(output + v * SIMD_LANES), lanes, -1));
         }
     }
 
-    /* Each tile fetches its own share of a row ahead, and the last one the trailer too, so that the
+    /* Each tile fetches its own share of a row ahead, and the outer ones the scale and bias too, so that the
      * requests to memory are spread evenly over the work. */
-    bool is_last = column + (int64_t)vectors * lanes == source->dim;
-    int64_t last_byte = is_last ? source->row_bytes - 1 : offset + (int64_t)vectors * vector_bytes - 1;
+    const bool is_last = column + (int64_t)vectors * lanes == source->columns;
+    const int64_t first_byte = column == 0 ? source->first_byte : offset;
+    const int64_t last_byte = is_last ? source->last_byte : offset + (int64_t)vectors * vector_bytes - 1;
     const uint8_t *const *ahead = source->prefetch ? rows + ROW_PREFETCH_DISTANCE : rows;
     const uint8_t *const *next = source->prefetch ? rows + NEAR_PREFETCH_DISTANCE : rows;
     const int count = part->count;
     for (int i = 0; i < count; i++) {
-        prefetch_tile(ahead[i], offset, vectors * vector_bytes, last_byte, false);
-        prefetch_tile(next[i], offset, vectors * vector_bytes, last_byte, true);
+        prefetch_tile(ahead[i], first_byte, vectors * vector_bytes, last_byte, false);
+        prefetch_tile(next[i], first_byte, vectors * vector_bytes, last_byte, true);
 
         simd_f32 scale = simd_broadcast(1);
         simd_f32 bias = simd_broadcast(0);
         if (bits <= 8) {
-            load_scale_and_bias(bits, rows[i] + trailer, &scale, &bias);
+            load_scale_and_bias(kind.has_half_affine, rows[i] + affine_at, &scale, &bias);
         }
-        if (weighted) {
+        if (kind.how == ADD_WEIGHTED) {
             scale = bits <= 8 ? simd_multiply(scale, simd_broadcast(weights[i])) : simd_broadcast(weights[i]);
             bias = simd_multiply(bias, simd_broadcast(weights[i]));
         }
@@ -103,72 +134,58 @@ static ALWAYS_INLINE void accumulate_tile(int32_t bits, bool weighted, int vecto
         for (int v = 0; v < vectors; v++) {
             simd_f32 values =
                 load_elements(bits, elements + (ptrdiff_t)v * vector_bytes, lanes, vectors >= 4 ? v % 4 : -1);
-            sums[v] = simd_fma(scale, values, bits <= 8 ? simd_add(sums[v], bias) : sums[v]);
+            sums[v] = combine(kind, sums[v], values, scale, bias);
         }
     }
 
+    const simd_f32 finishing = simd_broadcast(kind.how == TAKE_MAXIMUM ? part->least : part->factor);
     UNROLL
     for (int v = 0; v < vectors; v++) {
-        simd_f32 result = to_column_order(bits, simd_multiply(sums[v], simd_broadcast(part->factor)));
-        if (lanes == SIMD_LANES) {
-            simd_store(output + v * SIMD_LANES, result);
-        } else {
-            simd_store_first(output + v * SIMD_LANES, result, lanes);
+        const simd_f32 result =
+            kind.how == TAKE_MAXIMUM ? greater_of(sums[v], finishing) : simd_multiply(sums[v], finishing);
+        simd_store_as(RIDGE_FLOAT32, output + v * SIMD_LANES, to_column_order(bits, result), lanes);
+    }
+}
+
+static ALWAYS_INLINE void accumulate_columns(row_kind kind, const row_source *source, const segment *part) {
+    const int64_t columns = source->columns;
+    int64_t column = 0;
+    for (; column + TILE_VECTORS * SIMD_LANES <= columns; column += TILE_VECTORS * SIMD_LANES) {
+        accumulate_tile(kind, TILE_VECTORS, SIMD_LANES, source, part, column);
+    }
+    UNROLL
+    for (int halvings = 1; halvings <= __builtin_ctz(TILE_VECTORS); halvings++) {
+        const int vectors = TILE_VECTORS >> halvings;
+        if (columns - column >= vectors * SIMD_LANES) {
+            accumulate_tile(kind, vectors, SIMD_LANES, source, part, column);
+            column += vectors * SIMD_LANES;
         }
     }
-}
-
-static ALWAYS_INLINE void accumulate_columns(int32_t bits, bool weighted, const row_source *source,
-                                             const segment *part) {
-    int64_t column = 0;
-    for (; column + TILE_VECTORS * SIMD_LANES <= source->dim; column += TILE_VECTORS * SIMD_LANES) {
-        accumulate_tile(bits, weighted, TILE_VECTORS, SIMD_LANES, source, part, column);
-    }
-    if (TILE_VECTORS > 8 && source->dim - column >= 8 * SIMD_LANES) {
-        accumulate_tile(bits, weighted, 8, SIMD_LANES, source, part, column);
-        column += 8 * SIMD_LANES;
-    }
-    if (source->dim - column >= 4 * SIMD_LANES) {
-        accumulate_tile(bits, weighted, 4, SIMD_LANES, source, part, column);
-        column += 4 * SIMD_LANES;
-    }
-    if (source->dim - column >= 2 * SIMD_LANES) {
-        accumulate_tile(bits, weighted, 2, SIMD_LANES, source, part, column);
-        column += 2 * SIMD_LANES;
-    }
-    if (source->dim - column >= SIMD_LANES) {
-        accumulate_tile(bits, weighted, 1, SIMD_LANES, source, part, column);
-        column += SIMD_LANES;
-    }
-    if (column < source->dim) {
-        accumulate_tile(bits, weighted, 1, (int)((source->dim - column) % SIMD_LANES), source, part, column);
+    if (column < columns) {
+        accumulate_tile(kind, 1, (int)((columns - column) % SIMD_LANES), source, part, column);
     }
 }
 
-static ALWAYS_INLINE void accumulate_as(int32_t bits, const row_source *source, const segment *part) {
-    if (source->weights) {
-        accumulate_columns(bits, true, source, part);
-    } else {
-        accumulate_columns(bits, false, source, part);
-    }
-}
+typedef void accumulator(const row_source *source, const segment *parts, int count);
 
-static __attribute__((noinline)) void accumulate(int32_t bits, const row_source *source,
-                                                 const segment *part) {
-    switch (bits) {
-    case 2:
-        accumulate_as(2, source, part);
-        break;
-    case 4:
-        accumulate_as(4, source, part);
-        break;
-    case 8:
-        accumulate_as(8, source, part);
-        break;
-    case 16:
-        accumulate_as(16, source, part);
-        break;
-    default:
-        accumulate_as(32, source, part);
+/* clang-format off */
+#define FOR_EACH_WAY(X, ...) X(ADD, __VA_ARGS__) X(ADD_WEIGHTED, __VA_ARGS__) X(TAKE_MAXIMUM, __VA_ARGS__)
+#define FOR_EACH_KIND(X)                                                                                     \
+    FOR_EACH_WAY(X, 2, 1) FOR_EACH_WAY(X, 4, 1) FOR_EACH_WAY(X, 8, 1)                                        \
+    FOR_EACH_WAY(X, 8, 0) FOR_EACH_WAY(X, 16, 0) FOR_EACH_WAY(X, 32, 0)
+#define DEFINE_ACCUMULATOR(how, bits, is_half)                                                               \
+    static void how##_##bits##_##is_half(const row_source *given, const segment *parts, int count) {         \
+        const row_source source = *given;                                                                    \
+        for (int i = 0; i < count; i++) {                                                                    \
+            accumulate_columns((row_kind){bits, is_half, how}, &source, &parts[i]);                          \
+        }                                                                                                    \
     }
+#define LIST_ACCUMULATOR(how, bits, is_half) [is_half][(bits) / 4][how] = how##_##bits##_##is_half,
+
+FOR_EACH_KIND(DEFINE_ACCUMULATOR)
+
+static accumulator *accumulator_for(row_kind kind) {
+    static accumulator *const all[2][32 / 4 + 1][COMBINING_KINDS] = {FOR_EACH_KIND(LIST_ACCUMULATOR)};
+    return all[kind.has_half_affine][kind.bits / 4][kind.how];
 }
+/* clang-format on */

@@ -1,18 +1,18 @@
-#include "core/half.h"
 #include "ops/embedding/lanes_avx2.h"
 #include "ops/embedding/resolve_vectors.h"
+#include "ops/embedding/row.h"
 
 /* With the scale, the bias and three constants, eight sums leave three of the sixteen registers free. */
 enum { TILE_VECTORS = 8 };
 
-static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale,
+static ALWAYS_INLINE void load_scale_and_bias(bool is_half, const uint8_t *affine_bytes, simd_f32 *scale,
                                               simd_f32 *bias) {
-    if (bits == 8) {
-        *scale = simd_broadcast(float_from_bits(load_u32(trailer)));
-        *bias = simd_broadcast(float_from_bits(load_u32(trailer + 4)));
+    if (!is_half) {
+        *scale = simd_broadcast(float_from_bits(load_u32(affine_bytes)));
+        *bias = simd_broadcast(float_from_bits(load_u32(affine_bytes + 4)));
         return;
     }
-    simd_f32 pairs = _mm256_cvtph_ps(_mm_set1_epi32((int)load_u32(trailer)));
+    simd_f32 pairs = _mm256_cvtph_ps(_mm_set1_epi32((int)load_u32(affine_bytes)));
     *scale = _mm256_moveldup_ps(pairs);
     *bias = _mm256_movehdup_ps(pairs);
 }
@@ -20,8 +20,13 @@ static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trail
 /* Broadcasting from memory takes no arithmetic unit, and a shift by lane then puts each code in place. */
 static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int count, int quarter) {
     if (bits == 2) {
-        __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(codes)),
-                                            _mm256_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14));
+        /* Two vectors share a word. */
+        const int half = quarter >= 0 ? quarter % 2 : 0, first = 16 * half;
+        const uint32_t word =
+            quarter >= 0 ? load_u32(codes - 2 * half) : (uint32_t)load_code_bytes(bits, codes, count);
+        __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)word),
+                                            _mm256_setr_epi32(first, first + 2, first + 4, first + 6,
+                                                              first + 8, first + 10, first + 12, first + 14));
         /* This permute reads only a lane's two low bits, so it both masks and converts. */
         return _mm256_permutevar_ps(_mm256_setr_ps(0, 1, 2, 3, 0, 1, 2, 3), shifted);
     }
@@ -37,12 +42,13 @@ static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int
         return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(halves, picks));
     }
     if (bits == 4) {
-        __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(codes)),
+        __m256i shifted = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_code_bytes(bits, codes, count)),
                                             _mm256_setr_epi32(0, 8, 16, 24, 4, 12, 20, 28));
         return _mm256_cvtepi32_ps(_mm256_and_si256(shifted, _mm256_set1_epi32(15)));
     }
     if (bits == 8) {
-        return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)codes)));
+        return _mm256_cvtepi32_ps(
+            _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_code_bytes(bits, codes, count))));
     }
     /* Float16 has no masked load: whole pairs go by one, and an odd last value by itself. */
     __m128i pairs = _mm_maskload_epi32((const void *)codes, _mm256_castsi256_si128(first_lanes(count / 2)));
@@ -77,8 +83,8 @@ static ALWAYS_INLINE void store_codes(int32_t bits, simd_f32 codes, uint8_t *out
 #include "ops/embedding/pipeline.h"
 #include "ops/embedding/quantize_kernel.h"
 
-bool embedding_pool_avx2(const bag_run *run) {
-    return pool_bags(run);
+bool embedding_pool_avx2(const bag_run *run, int64_t *unknown_count) {
+    return pool_bags(run, unknown_count);
 }
 
 int64_t embedding_quantize_avx2(int32_t bits, int64_t dim, int64_t count, const float *weights,

@@ -1,6 +1,6 @@
-#include "core/half.h"
 #include "core/simd/neon.h"
 #include "ops/embedding/resolve.h"
+#include "ops/embedding/row.h"
 
 enum { TILE_VECTORS = 8 };
 
@@ -9,11 +9,11 @@ static ALWAYS_INLINE int resolve_block(const index_block *block, ridge_dtype typ
     return resolve_scalar(block, type, prefetch, marks);
 }
 
-static ALWAYS_INLINE void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale,
+static ALWAYS_INLINE void load_scale_and_bias(bool is_half, const uint8_t *affine_bytes, simd_f32 *scale,
                                               simd_f32 *bias) {
-    float32x2_t pair = bits == 8
-                           ? vreinterpret_f32_u8(vld1_u8(trailer))
-                           : vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u32(vdup_n_u32(load_u32(trailer)))));
+    float32x2_t pair =
+        !is_half ? vreinterpret_f32_u8(vld1_u8(affine_bytes))
+                 : vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u32(vdup_n_u32(load_u32(affine_bytes)))));
     *scale = vdupq_lane_f32(pair, 0);
     *bias = vdupq_lane_f32(pair, 1);
 }
@@ -26,7 +26,7 @@ static ALWAYS_INLINE simd_f32 load_codes(int32_t bits, const uint8_t *codes, int
     }
     /* A negative left shift is a right shift. */
     const int32x4_t shifts = {0, -bits, -2 * bits, -3 * bits};
-    uint32x4_t shifted = vshlq_u32(vdupq_n_u32(load_u32(codes)), shifts);
+    uint32x4_t shifted = vshlq_u32(vdupq_n_u32((uint32_t)load_code_bytes(bits, codes, count)), shifts);
     return vcvtq_f32_u32(vandq_u32(shifted, vdupq_n_u32((1U << bits) - 1)));
 }
 
@@ -47,8 +47,8 @@ static ALWAYS_INLINE void store_codes(int32_t bits, simd_f32 codes, uint8_t *out
 #include "ops/embedding/pipeline.h"
 #include "ops/embedding/quantize_kernel.h"
 
-bool embedding_pool_neon(const bag_run *run) {
-    return pool_bags(run);
+bool embedding_pool_neon(const bag_run *run, int64_t *unknown_count) {
+    return pool_bags(run, unknown_count);
 }
 
 int64_t embedding_quantize_neon(int32_t bits, int64_t dim, int64_t count, const float *weights,

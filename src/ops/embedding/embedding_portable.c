@@ -9,8 +9,8 @@ static ALWAYS_INLINE int resolve_block(const index_block *block, ridge_dtype typ
     return resolve_scalar(block, type, prefetch, marks);
 }
 
-static void load_scale_and_bias(int32_t bits, const uint8_t *trailer, simd_f32 *scale, simd_f32 *bias) {
-    row_affine affine = load_affine(bits, trailer);
+static void load_scale_and_bias(bool is_half, const uint8_t *affine_bytes, simd_f32 *scale, simd_f32 *bias) {
+    row_affine affine = load_affine(is_half, affine_bytes);
     *scale = simd_broadcast(affine.scale);
     *bias = simd_broadcast(affine.bias);
 }
@@ -44,8 +44,8 @@ static ALWAYS_INLINE void store_codes(int32_t bits, simd_f32 codes, uint8_t *out
 #include "ops/embedding/pipeline.h"
 #include "ops/embedding/quantize_kernel.h"
 
-bool embedding_pool_portable(const bag_run *run) {
-    return pool_bags(run);
+bool embedding_pool_portable(const bag_run *run, int64_t *unknown_count) {
+    return pool_bags(run, unknown_count);
 }
 
 int64_t embedding_quantize_portable(int32_t bits, int64_t dim, int64_t count, const float *weights,

@@ -1,7 +1,9 @@
-/* The entry point of lookups: checks the problem, and on the host shares its bags among threads. */
+/* The entry point of lookups, which on the host shares a call's bags among threads. */
 #include "ops/embedding/faults.h"
 
+#include "core/floats.h"
 #include "core/status.h"
+#include "ops/embedding/update.h"
 
 enum {
     /* Indices and bags that take about 10 us together, several times what handing out a task costs. */
@@ -18,120 +20,28 @@ typedef struct {
 
 typedef struct {
     const embedding_variant *variant;
-    ridge_embedding_table *const *tables;
-    const ridge_embedding_problem *problem;
-    int64_t bag_total;
+    const lookup_call *call;
+    bool counts_unknown;
     const boundary *boundaries; /* One more than there are tasks. */
     atomic_bool failed;
 } lookup_job;
 
-static ridge_status check_width(ridge_dtype type, const char *name) {
-    if (type != RIDGE_INT32 && type != RIDGE_INT64) {
-        return fail(RIDGE_INVALID_ARGUMENT, "%s is %d; it must be RIDGE_INT32 or RIDGE_INT64", name, type);
-    }
-    return RIDGE_OK;
-}
-
-static ridge_status check_tables(const ridge_context *context, ridge_embedding_table *const *tables,
-                                 int64_t table_count, int64_t *width) {
-    if (table_count < 1 || table_count > INT32_MAX) {
-        return fail(RIDGE_INVALID_ARGUMENT, "table_count is %" PRId64 "; it must be at least 1", table_count);
-    }
-    TRY(require(tables, "tables"));
-    for (int64_t i = 0; i < table_count; i++) {
-        if (!tables[i]) {
-            return fail(RIDGE_INVALID_ARGUMENT, "tables[%" PRId64 "] is NULL", i);
-        }
-        if (tables[i]->device->memory_domain != context->device->memory_domain) {
-            return fail(RIDGE_INVALID_ARGUMENT,
-                        "tables[%" PRId64
-                        "] was made by a context on %s, and this context on %s cannot reach it",
-                        i, tables[i]->device->info.name, context->device->info.name);
-        }
-        *width += tables[i]->layout.dim;
-    }
-    return RIDGE_OK;
-}
-
-static ridge_status check_problem(ridge_embedding_problem *problem, int64_t table_count, int64_t width) {
-    TRY(require_count(problem->batch_size, "batch_size"));
-    TRY(require_count(problem->index_count, "index_count"));
-    TRY(require_count(problem->positional_weight_count, "positional_weight_count"));
-    TRY(check_width(problem->index_dtype, "index_dtype"));
-    TRY(check_width(problem->bag_dtype, "bag_dtype"));
-    if ((unsigned)problem->bag_form > RIDGE_BAG_LENGTHS) {
-        return fail(RIDGE_INVALID_ARGUMENT, "bag_form is %d, which is no ridge_bag_form", problem->bag_form);
-    }
-    if ((unsigned)problem->pooling > RIDGE_POOLING_MEAN) {
-        return fail(RIDGE_INVALID_ARGUMENT, "pooling is %d, which is no ridge_pooling", problem->pooling);
-    }
-    problem->output_stride = problem->output_stride ? problem->output_stride : width;
-    if (problem->output_stride < width) {
-        return fail(RIDGE_INVALID_ARGUMENT, "output_stride is %" PRId64 ", less than the %" PRId64 " columns",
-                    problem->output_stride, width);
-    }
-    int64_t floats = 0;
-    if (!checked_multiply(problem->batch_size, problem->output_stride, &floats) || floats > INT64_MAX / 16 ||
-        problem->index_count > INT64_MAX / 16) {
-        return fail(RIDGE_INVALID_ARGUMENT, "batch_size %" PRId64 " or index_count %" PRId64 " is too large",
-                    problem->batch_size, problem->index_count);
-    }
-    bool has_bags = problem->batch_size * table_count > 0 || problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END;
-    TRY(has_bags ? require(problem->bags, "bags") : RIDGE_OK);
-    TRY(problem->index_count ? require(problem->indices, "indices") : RIDGE_OK);
-    TRY(problem->positional_weight_count ? require(problem->weights, "weights") : RIDGE_OK);
-    return problem->batch_size ? require(problem->output, "output") : RIDGE_OK;
-}
-
-static ridge_status check_apart(const tensor *output, const void *input, int64_t bytes, const char *name) {
-    /* Most calls end here, on two comparisons. */
-    uintptr_t start = (uintptr_t)output->data,
-              end = start + (uintptr_t)(output->shape[0] * output->strides[0]);
-    if ((uintptr_t)input >= end || (uintptr_t)input + (uintptr_t)bytes <= start) {
-        return RIDGE_OK;
-    }
-    const tensor read = tensor_of_bytes(input, bytes);
-    return tensors_overlap(output, &read) ? fail(RIDGE_INVALID_ARGUMENT, "the output overlaps %s", name)
-                                          : RIDGE_OK;
-}
-
-static ridge_status check_output_is_apart(const ridge_context *context, ridge_embedding_table *const *tables,
-                                          int64_t table_count, const ridge_embedding_problem *problem,
-                                          int64_t width) {
-    if (!device_is_host(context->device) && context->pointers == RIDGE_POINTERS_HOST) {
-        return RIDGE_OK; /* The device reads copies. */
-    }
-    const tensor output = lookup_output(problem, width);
-    int64_t bags = table_count * problem->batch_size + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
-    int64_t weights =
-        problem->positional_weight_count ? problem->positional_weight_count : problem->index_count;
-    TRY(check_apart(&output, problem->indices, problem->index_count * dtype_size(problem->index_dtype),
-                    "the indices"));
-    TRY(check_apart(&output, problem->bags, bags * dtype_size(problem->bag_dtype), "the bags"));
-    TRY(check_apart(&output, problem->weights, weights * (int64_t)sizeof(float), "the weights"));
-    for (int64_t i = 0; i < table_count; i++) {
-        const ridge_embedding_layout *layout = &tables[i]->layout;
-        TRY(check_apart(&output, layout->rows, layout->row_count * tables[i]->row_bytes, "a table's rows"));
-        TRY(check_apart(&output, layout->mapping, layout->mapping_count * (int64_t)sizeof(int32_t),
-                        "a table's mapping"));
-    }
-    return RIDGE_OK;
-}
-
 /* The first boundary, from `from` on, with at least `work` indices and bags before it. Bad offsets or lengths
  * give one that is out of order, which `follows` catches. */
 static boundary boundary_at_work(const lookup_job *job, boundary from, int64_t work) {
-    const ridge_embedding_problem *problem = job->problem;
+    const ridge_embedding_problem *problem = &job->call->problem;
     if (problem->bag_form == RIDGE_BAG_LENGTHS) {
-        for (; from.bag < job->bag_total && from.index >= 0 && from.index < work - from.bag; from.bag++) {
-            from.index = bag_end(problem, job->bag_total, from.bag, from.index);
+        for (; from.bag < job->call->bag_total && from.index >= 0 && from.index < work - from.bag;
+             from.bag++) {
+            from.index = bag_end(job->call, from.bag, from.index);
         }
         return from;
     }
-    boundary high = {job->bag_total, problem->index_count};
+    boundary high = {job->call->bag_total, problem->index_count};
     while (from.bag < high.bag) {
         int64_t middle = from.bag + (high.bag - from.bag) / 2;
-        int64_t index = integer_at(problem->bags, problem->bag_dtype, middle);
+        int64_t index =
+            problem->bag_form == BAGS_OF_ONE ? middle : integer_at(problem->bags, problem->bag_dtype, middle);
         if (index < work - middle) {
             from.bag = middle + 1;
         } else {
@@ -143,11 +53,11 @@ static boundary boundary_at_work(const lookup_job *job, boundary from, int64_t w
 
 /* The boundary before `bag`, which lies after `from`. */
 static boundary boundary_at_bag(const lookup_job *job, boundary from, int64_t bag) {
-    if (job->problem->bag_form != RIDGE_BAG_LENGTHS) {
+    if (job->call->problem.bag_form != RIDGE_BAG_LENGTHS) {
         from.bag = bag - 1;
     }
     for (; from.bag < bag; from.bag++) {
-        from.index = bag_end(job->problem, job->bag_total, from.bag, from.index);
+        from.index = bag_end(job->call, from.bag, from.index);
     }
     return from;
 }
@@ -156,29 +66,48 @@ static bool follows(boundary from, boundary to, int64_t index_limit) {
     return to.index >= from.index && to.index <= index_limit && (to.bag > from.bag || to.index == from.index);
 }
 
+/* The row of the feature's output for the run between these two; or -1 if the run would not fit there. */
+static int64_t first_output_row(const lookup_job *job, const feature *own, boundary from, boundary end) {
+    if (!has_own_rows(job->call, own)) {
+        return own->pooling == RIDGE_POOLING_NONE ? from.index : from.bag - own->first_bag;
+    }
+    const int64_t start = from.bag == own->first_bag ? from.index
+                          : own->first_bag ? boundary_at_bag(job, (boundary){0, 0}, own->first_bag).index
+                                           : 0;
+    const bool fits = start >= 0 && start <= from.index &&
+                      (end.bag == own->end_bag ? end.index - start == own->output_rows
+                                               : end.index - start <= own->output_rows);
+    return fits ? from.index - start : -1;
+}
+
 static bool pool_between(const lookup_job *job, boundary from, boundary to) {
-    const ridge_embedding_problem *problem = job->problem;
-    int64_t table = 0;
-    int64_t column = 0;
-    while (from.bag < to.bag) {
-        for (; from.bag >= (table + 1) * problem->batch_size; table++) {
-            column += job->tables[table]->layout.dim;
+    const lookup_call *call = job->call;
+    const int64_t size = float_size(call->problem.output_dtype);
+    for (feature own = first_feature(call); from.bag < to.bag; own = next_feature(call, &own)) {
+        if (own.end_bag <= from.bag) {
+            continue;
         }
-        boundary end = boundary_at_bag(job, from, min_i64((table + 1) * problem->batch_size, to.bag));
-        bag_run run = {
-            .table = job->tables[table],
-            .problem = problem,
-            .bag_total = job->bag_total,
-            .first_bag = from.bag,
-            .end_bag = end.bag,
-            .first_index = from.index,
-            .end_index = end.index,
-            .output =
-                problem->output + (from.bag - table * problem->batch_size) * problem->output_stride + column,
-            .prefetch = job->variant->prefetch,
-        };
-        if (!follows(from, end, to.index) || !job->variant->pool(&run)) {
+        const boundary end = boundary_at_bag(job, from, min_i64(own.end_bag, to.bag));
+        const int64_t row = follows(from, end, to.index) ? first_output_row(job, &own, from, end) : -1;
+        if (row < 0) {
             return false;
+        }
+        const bag_run run = {call,
+                             own.table,
+                             own.pooling,
+                             from.bag,
+                             end.bag,
+                             from.index,
+                             end.index,
+                             own.output_rows ? own.output + row * own.output_stride * size : NULL,
+                             own.output_stride * size,
+                             job->variant->prefetch};
+        int64_t unknown_count = 0;
+        if (!job->variant->pool(&run, &unknown_count)) {
+            return false;
+        }
+        if (unknown_count > 0 && job->counts_unknown) {
+            atomic_fetch_add_explicit(&own.table->unknown_count, unknown_count, memory_order_relaxed);
         }
         from = end;
     }
@@ -192,34 +121,46 @@ static void lookup_task(void *argument, int64_t task) {
     }
 }
 
+/* Runs the tasks again, with updates held off, if one came while they ran (update.h). */
+static ridge_status run_tasks(ridge_context *context, lookup_job *job, int64_t tasks) {
+    const lookup_call *call = job->call;
+    const change_mark before = mark_changes(call->tables, call->table_count);
+    TRY(parallel_for(&context->pool, tasks, lookup_task, job));
+    if (job->failed || is_unchanged(call->tables, call->table_count, before)) {
+        return RIDGE_OK;
+    }
+    job->counts_unknown = false;
+    hold_updates();
+    const ridge_status status = parallel_for(&context->pool, tasks, lookup_task, job);
+    release_updates();
+    return status;
+}
+
 static ridge_status lookup_on_host(ridge_context *context, const embedding_variant *variant,
-                                   ridge_embedding_table *const *tables, int64_t table_count,
-                                   const ridge_embedding_problem *problem) {
+                                   const lookup_call *call) {
+    const ridge_embedding_problem *problem = &call->problem;
     boundary boundaries[MAX_TASKS + 1];
-    lookup_job job = {variant, tables, problem, table_count * problem->batch_size, boundaries, false};
-    int64_t work = problem->index_count + job.bag_total;
+    lookup_job job = {variant, call, true, boundaries, false};
+    int64_t work = problem->index_count + call->bag_total;
     int64_t tasks = 1;
     if (threads_for(&context->pool, work, WORK_PER_THREAD) > 1) {
         int64_t wanted = min_i64((int64_t)context->pool.threads * TASKS_PER_THREAD, MAX_TASKS);
         tasks = min_i64(wanted, work / WORK_PER_THREAD);
     }
-    bool sound =
-        problem->bag_form == RIDGE_BAG_LENGTHS || integer_at(problem->bags, problem->bag_dtype, 0) == 0;
+    bool sound = !has_offsets(problem) || integer_at(problem->bags, problem->bag_dtype, 0) == 0;
     boundaries[0] = (boundary){0, 0};
     for (int64_t task = 1; task <= tasks && sound; task++) {
         boundaries[task] = task == tasks
-                               ? (boundary){job.bag_total, problem->index_count}
+                               ? (boundary){call->bag_total, problem->index_count}
                                : boundary_at_work(&job, boundaries[task - 1], split_point(work, tasks, task));
         sound = follows(boundaries[task - 1], boundaries[task], problem->index_count);
     }
-    if (sound) {
-        TRY(parallel_for(&context->pool, tasks, lookup_task, &job));
-    }
+    TRY(sound ? run_tasks(context, &job, tasks) : RIDGE_OK);
     if (sound && !job.failed) {
         return RIDGE_OK;
     }
-    TRY(check_bags(problem, job.bag_total));
-    TRY(check_indices(tables, table_count, problem));
+    TRY(check_bags(call));
+    TRY(check_indices(call));
     return fail(RIDGE_INVALID_ARGUMENT, "the indices or the bags changed during the lookup");
 }
 
@@ -227,26 +168,21 @@ ridge_status ridge_embedding_lookup(ridge_context *context, ridge_embedding_tabl
                                     int64_t table_count, const ridge_embedding_problem *problem) {
     ridge_context local;
     context = context_or_local(context, &local);
-    ridge_embedding_problem checked = RIDGE_EMBEDDING_PROBLEM_INIT;
-    int64_t width = 0;
-    TRY(adopt_struct(&checked, sizeof checked, problem, "problem"));
-    TRY(check_tables(context, tables, table_count, &width));
-    TRY(check_problem(&checked, table_count, width));
+    lookup_call call;
+    TRY(adopt_call(&call, context, tables, table_count, problem));
     const embedding_variant *variant =
-        variant_choose(&embedding_variants, context_kind(context), checked.variant);
+        variant_choose(&embedding_variants, context_kind(context), call.problem.variant);
     if (!variant) {
         return RIDGE_UNAVAILABLE;
     }
-    bool on_host = device_is_host(context->device);
-    if (checked.batch_size == 0) {
+    if (call.bag_total == 0) {
         /* With no bags, an offset that the host cannot read is not worth a launch. */
-        bool readable = on_host || context->pointers == RIDGE_POINTERS_HOST;
-        checked.bag_form = readable ? checked.bag_form : RIDGE_BAG_OFFSETS;
-        return check_bags(&checked, 0);
+        call.problem.bag_form =
+            context_place(context) == PLACE_HOST ? call.problem.bag_form : RIDGE_BAG_OFFSETS;
+        return check_bags(&call);
     }
-    TRY(check_output_is_apart(context, tables, table_count, &checked, width));
-    return on_host ? lookup_on_host(context, variant, tables, table_count, &checked)
-                   : embedding_lookup_gpu(context, tables, table_count, &checked, width);
+    return device_is_host(context->device) ? lookup_on_host(context, variant, &call)
+                                           : embedding_lookup_gpu(context, &call);
 }
 
 ridge_status ridge_embedding_lookup_flat(int32_t bits, int64_t dim, const void *rows, int64_t row_count,
@@ -259,7 +195,8 @@ ridge_status ridge_embedding_lookup_flat(int32_t bits, int64_t dim, const void *
     TRY(adopt_layout(&layout, &given));
     ridge_context local;
     ridge_context *context = context_or_local(NULL, &local);
-    ridge_embedding_table table = borrow_table(&layout, context->device);
+    ridge_embedding_table table;
+    borrow_table(&layout, context->device, &table);
     ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
     problem.batch_size = bag_count;
     problem.indices = indices;

@@ -2,6 +2,7 @@
  * They are described in the kernel's arguments, so a lookup uploads nothing and waits for nothing. */
 #include "ops/embedding/faults.h"
 
+#include "core/floats.h"
 #include "core/status.h"
 #include "device/staging.h"
 #include "ops/embedding/resolve.h"
@@ -16,29 +17,31 @@ enum {
     TEAM = 32,
     CUDA_TEAMS = 4,
     /* As many as fit in CUDA's 4 KB of arguments. */
-    TABLES_PER_LAUNCH = 64,
+    TABLES_PER_LAUNCH = 32,
     OFFSET_THREADS = 256,
     MAX_OFFSET_BLOCKS = 128
 };
 
 /* These mirror lookup.cl. */
-enum { FAULT_START = 1, FAULT_BAG, FAULT_INDEX, FAULT_MAPPING };
+enum { FAULT_START = 1, FAULT_BAG, FAULT_INDEX, FAULT_INDEX_COUNT, FAULT_MAPPING };
 
 typedef struct {
-    int64_t rows_at, route_at;
-    int64_t index_limit, row_count, padding_index;
-    int32_t dim, route, number, column;
+    int64_t rows_at, route_at, output_at, unknown_count_at; /* Bytes from the launch's first table's. */
+    int64_t index_limit, row_count, padding_index, unknown_index;
+    int64_t first_bag, batch_size, output_stride;
+    int64_t own_rows; /* The rows of an output that has_own_rows, or else -1. */
+    int32_t dim, row_stride, route, number, unknown, mean;
 } table_facts;
 
 typedef struct {
-    int64_t batch_size, table_count, index_count, positional_weight_count, output_stride;
-    int32_t wide_indices, wide_bags, form, mean, weighted, wide_stores;
+    int64_t bag_total, index_count, positional_weight_count;
+    int32_t wide_indices, wide_bags, form, weighted, has_many_tables;
     table_facts tables[TABLES_PER_LAUNCH];
 } lookup_facts;
 
 /* What a kernel is built for. */
 typedef struct {
-    int32_t bits, each, aligned, wide_rows;
+    int32_t bits, each, aligned, wide_rows, is_tbe, pooling;
 } kernel_choice;
 
 static ridge_status explain_fault(const int64_t record[FAULT_WORDS]) {
@@ -48,16 +51,24 @@ static ridge_status explain_fault(const int64_t record[FAULT_WORDS]) {
     case FAULT_BAG:
         return bad_bag((ridge_bag_form)record[1], record[2], record[3], record[4], record[5], record[6]);
     case FAULT_INDEX:
-        return bad_index(record[1], record[2], record[3], record[4], record[5], record[6]);
+        return bad_index(label_by_number(record[1]), record[2], record[3], record[4], record[5], record[6]);
+    case FAULT_INDEX_COUNT:
+        return bad_index_count(label_by_number(record[1]), record[2], record[3]);
     default:
         return bad_mapping_value(record[1], record[2], record[3]);
     }
 }
 
-static kernel_choice choose_kernel(const ridge_embedding_table *table) {
-    const ridge_embedding_layout *layout = &table->layout;
-    kernel_choice choice = {layout->bits, 1, ((uintptr_t)layout->rows | (uint64_t)table->row_bytes) % 4 == 0,
-                            layout->row_count > UINT32_MAX};
+static kernel_choice choose_kernel(const feature *own) {
+    const ridge_embedding_layout *layout = &own->table->layout;
+    const row_format *format = &own->table->format;
+    kernel_choice choice = {layout->bits,
+                            1,
+                            ((uintptr_t)layout->rows | (uint64_t)(format->stride | format->affine_at)) % 4 ==
+                                0,
+                            layout->row_count > UINT32_MAX,
+                            format->codes_at > 0,
+                            own->pooling == RIDGE_POOLING_MEAN ? RIDGE_POOLING_SUM : own->pooling};
     /* The fewest columns a thread with which the team covers a row, up to 8 of them or 16 bytes. */
     while (choice.aligned && choice.each * TEAM < layout->dim && layout->dim % (2 * choice.each) == 0 &&
            choice.each < 8 && choice.each * layout->bits < 128) {
@@ -70,24 +81,37 @@ static const void *route_address(const ridge_embedding_table *table) {
     return table->ranks ? (const void *)table->ranks : table->layout.mapping;
 }
 
-static table_facts describe_table(const ridge_embedding_table *table, const ridge_embedding_table *first,
-                                  int64_t number, int64_t column) {
+static int64_t distance(const void *from, const void *to) {
+    return (int64_t)((uintptr_t)to - (uintptr_t)from);
+}
+
+static table_facts describe_table(const lookup_call *call, const feature *own, const feature *first) {
+    const ridge_embedding_table *table = own->table;
     return (table_facts){
-        .rows_at = (int64_t)((uintptr_t)table->layout.rows - (uintptr_t)first->layout.rows),
-        .route_at = (int64_t)((uintptr_t)route_address(table) - (uintptr_t)route_address(first)),
+        .rows_at = distance(first->table->layout.rows, table->layout.rows),
+        .route_at = distance(route_address(first->table), route_address(table)),
+        .output_at = distance(first->output, own->output),
+        .unknown_count_at = distance(first->table->unknown_count_on_device, table->unknown_count_on_device),
         .index_limit = table->index_limit,
         .row_count = table->layout.row_count,
         .padding_index = table->layout.padding_index,
+        .unknown_index = table->layout.unknown == RIDGE_UNKNOWN_REPLACE ? table->layout.unknown_index : -1,
+        .first_bag = own->first_bag,
+        .batch_size = own->end_bag - own->first_bag,
+        .output_stride = own->output_stride,
+        .own_rows = has_own_rows(call, own) ? own->output_rows : -1,
         .dim = (int32_t)table->layout.dim,
+        .row_stride = (int32_t)table->format.stride,
         .route = route_of(table),
-        .number = (int32_t)number,
-        .column = (int32_t)column,
+        .number = (int32_t)own->number,
+        .unknown = table->layout.unknown != RIDGE_UNKNOWN_ERROR,
+        .mean = own->pooling == RIDGE_POOLING_MEAN,
     };
 }
 
 typedef struct {
     device *gpu;
-    const ridge_embedding_problem *problem;
+    const lookup_call *call;
     void *fault;
     lookup_facts facts;
 } gpu_lookup;
@@ -96,54 +120,53 @@ static int tables_per_launch(const device *gpu) {
     return device_can(gpu, CAN_REACH_ACROSS_BUFFERS) ? TABLES_PER_LAUNCH : 1;
 }
 
-/* Launches the first `count` tables of the facts, whose columns are counted from `output`. */
-static ridge_status launch_tables(gpu_lookup *job, const ridge_embedding_table *first, int count,
-                                  float *output) {
+/* Launches the first `count` tables of the facts. */
+static ridge_status launch_tables(gpu_lookup *job, const feature *first, int count) {
     device *gpu = job->gpu;
+    const ridge_embedding_problem *problem = &job->call->problem;
     kernel_choice choice = choose_kernel(first);
     int teams = device_can(gpu, CAN_USE_WARPS) ? CUDA_TEAMS : 1;
-    char defines[128];
-    snprintf(defines, sizeof defines, "-DBITS=%d -DEACH=%d -DALIGNED=%d -DROW=%s -DTEAMS=%d -DTABLES=%d",
-             choice.bits, choice.each, choice.aligned, choice.wide_rows ? "ulong" : "uint", teams,
-             tables_per_launch(gpu));
-    job->facts.wide_stores = (uintptr_t)output % 16 == 0 && job->problem->output_stride % 4 == 0;
+    char defines[160];
+    snprintf(
+        defines, sizeof defines,
+        "-DBITS=%d -DEACH=%d -DALIGNED=%d -DROW=%s -DTEAMS=%d -DTABLES=%d -DTBE=%d -DPOOLING=%d -DDTYPE=%d",
+        choice.bits, choice.each, choice.aligned, choice.wide_rows ? "ulong" : "uint", teams,
+        tables_per_launch(gpu), choice.is_tbe, choice.pooling, problem->output_dtype);
+    int64_t most_bags = 0;
+    for (int i = 0; i < count; i++) {
+        most_bags = max_i64(most_bags, job->facts.tables[i].batch_size);
+    }
     const kernel_argument arguments[] = {
-        BUFFER_ARGUMENT(first->layout.rows),
-        BUFFER_ARGUMENT(route_address(first)),
-        BUFFER_ARGUMENT(job->problem->indices),
-        BUFFER_ARGUMENT(job->problem->bags),
-        BUFFER_ARGUMENT(job->problem->weights),
-        BUFFER_ARGUMENT(output),
+        BUFFER_ARGUMENT(first->table->layout.rows),
+        BUFFER_ARGUMENT(route_address(first->table)),
+        BUFFER_ARGUMENT(problem->indices),
+        BUFFER_ARGUMENT(problem->bags),
+        BUFFER_ARGUMENT(problem->weights),
+        BUFFER_ARGUMENT(first->output),
+        BUFFER_ARGUMENT(first->table->unknown_count_on_device),
         BUFFER_ARGUMENT(job->fault),
         {&job->facts, offsetof(lookup_facts, tables) + (size_t)tables_per_launch(gpu) * sizeof(table_facts)},
     };
-    kernel_launch launch = {NULL,
-                            {divide_up(job->problem->batch_size, teams), count},
-                            teams * TEAM,
-                            arguments,
-                            COUNT_OF(arguments)};
+    kernel_launch launch = {
+        NULL, {divide_up(most_bags, teams), count}, teams * TEAM, arguments, COUNT_OF(arguments)};
     TRY(device_kernel(gpu, lookup_cl, defines, "pool_bags", &launch.kernel));
-    return gpu->backend->launch(gpu, &launch);
+    return most_bags ? gpu->backend->launch(gpu, &launch) : RIDGE_OK;
 }
 
-static bool share_kernel(const ridge_embedding_table *a, const ridge_embedding_table *b) {
+static bool share_kernel(const feature *a, const feature *b) {
     kernel_choice first = choose_kernel(a), second = choose_kernel(b);
     return memcmp(&first, &second, sizeof first) == 0;
 }
 
-static ridge_status launch_all(gpu_lookup *job, ridge_embedding_table *const *tables) {
-    float *output = job->problem->output;
-    for (int64_t next = 0; next < job->facts.table_count;) {
-        const ridge_embedding_table *first = tables[next];
+static ridge_status launch_all(gpu_lookup *job) {
+    for (feature next = first_feature(job->call); next.table;) {
+        const feature first = next;
         int count = 0;
-        int64_t column = 0;
         do {
-            job->facts.tables[count++] = describe_table(tables[next], first, next, column);
-            column += tables[next++]->layout.dim;
-        } while (next < job->facts.table_count && count < tables_per_launch(job->gpu) &&
-                 share_kernel(first, tables[next]));
-        TRY(launch_tables(job, first, count, output));
-        output += column;
+            job->facts.tables[count++] = describe_table(job->call, &next, &first);
+            next = next_feature(job->call, &next);
+        } while (next.table && count < tables_per_launch(job->gpu) && share_kernel(&first, &next));
+        TRY(launch_tables(job, &first, count));
     }
     return RIDGE_OK;
 }
@@ -178,50 +201,55 @@ static ridge_status check_aligned(const void *array, int64_t size, const char *n
                       size);
 }
 
-static ridge_status stage_problem(staging *stage, ridge_embedding_problem *problem, int64_t bag_total,
-                                  int64_t width) {
-    int64_t bag_values = bag_total + (problem->bag_form == RIDGE_BAG_OFFSETS_WITH_END);
-    int64_t weight_count =
-        problem->positional_weight_count ? problem->positional_weight_count : problem->index_count;
+static ridge_status stage_outputs(staging *stage, lookup_call *call) {
+    ridge_embedding_problem *problem = &call->problem;
+    ridge_embedding_feature *features = NULL;
+    if (stage->context->pointers == RIDGE_POINTERS_DEVICE) {
+        return RIDGE_OK;
+    }
+    if (problem->features) {
+        TRY(allocated(features = arena_allocate(&stage->scope, call->table_count, sizeof *features)));
+        problem->features = memcpy(features, problem->features, (size_t)call->table_count * sizeof *features);
+    }
+    for (int64_t i = 0; i < output_count(call); i++) {
+        const tensor output = output_view(call, i);
+        void **pointer = features ? &features[i].output : (void **)&problem->output;
+        *pointer = NULL;
+        TRY(tensor_count(&output) ? stage_view(stage, &output, false, pointer) : RIDGE_OK);
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status queue_lookup(staging *stage, lookup_call call) {
+    ridge_embedding_problem *problem = &call.problem;
     TRY(stage_input(stage, &problem->indices, problem->index_count * dtype_size(problem->index_dtype)));
-    TRY(stage_input(stage, &problem->bags, bag_values * dtype_size(problem->bag_dtype)));
-    TRY(stage_input(stage, (const void **)&problem->weights, weight_count * (int64_t)sizeof(float)));
-    const tensor output = lookup_output(problem, width);
-    return stage_view(stage, &output, false, (void **)&problem->output);
-}
-
-static ridge_status queue_lookup(staging *stage, ridge_embedding_table *const *tables, int64_t table_count,
-                                 ridge_embedding_problem problem, int64_t width) {
-    int64_t bag_total = table_count * problem.batch_size;
-    TRY(stage_problem(stage, &problem, bag_total, width));
-    TRY(check_aligned(problem.indices, dtype_size(problem.index_dtype), "indices"));
-    TRY(check_aligned(problem.bags, dtype_size(problem.bag_dtype), "bags"));
-    TRY(problem.bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, &problem, bag_total)
-                                              : RIDGE_OK);
-    gpu_lookup job = {stage->context->device, &problem,
-                      .facts = {.batch_size = problem.batch_size,
-                                .table_count = table_count,
-                                .index_count = problem.index_count,
-                                .positional_weight_count = problem.positional_weight_count,
-                                .output_stride = problem.output_stride,
-                                .wide_indices = problem.index_dtype == RIDGE_INT64,
-                                .wide_bags = problem.bag_dtype == RIDGE_INT64,
-                                .form = problem.bag_form,
-                                .mean = problem.pooling == RIDGE_POOLING_MEAN,
-                                .weighted = problem.weights != NULL}};
+    TRY(stage_input(stage, &problem->bags, bag_entries(&call) * dtype_size(problem->bag_dtype)));
+    TRY(stage_input(stage, (const void **)&problem->weights, weight_count(problem) * (int64_t)sizeof(float)));
+    TRY(stage_outputs(stage, &call));
+    TRY(check_aligned(problem->indices, dtype_size(problem->index_dtype), "indices"));
+    TRY(check_aligned(problem->bags, dtype_size(problem->bag_dtype), "bags"));
+    TRY(problem->bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, problem, call.bag_total)
+                                               : RIDGE_OK);
+    gpu_lookup job = {stage->context->device, &call,
+                      .facts = {.bag_total = call.bag_total,
+                                .index_count = problem->index_count,
+                                .positional_weight_count = problem->positional_weight_count,
+                                .wide_indices = problem->index_dtype == RIDGE_INT64,
+                                .wide_bags = problem->bag_dtype == RIDGE_INT64,
+                                .form = problem->bag_form,
+                                .weighted = problem->weights != NULL,
+                                .has_many_tables = call.table_count > 1}};
     TRY(context_fault_record(stage->context, explain_fault, &job.fault));
-    return launch_all(&job, tables);
+    return launch_all(&job);
 }
 
-ridge_status embedding_lookup_gpu(ridge_context *context, ridge_embedding_table *const *tables,
-                                  int64_t table_count, const ridge_embedding_problem *problem,
-                                  int64_t width) {
+ridge_status embedding_lookup_gpu(ridge_context *context, const lookup_call *call) {
     staging stage = {context};
-    ridge_status status = staging_finish(&stage, queue_lookup(&stage, tables, table_count, *problem, width));
+    ridge_status status = staging_finish(&stage, queue_lookup(&stage, *call));
     if (status == RIDGE_INVALID_ARGUMENT && context->pointers == RIDGE_POINTERS_HOST) {
         /* A kernel reports whichever fault it met first. Here the first in the input can be named. */
-        TRY(check_bags(problem, table_count * problem->batch_size));
-        TRY(check_indices(tables, table_count, problem));
+        TRY(check_bags(call));
+        TRY(check_indices(call));
     }
     return status;
 }

@@ -25,7 +25,12 @@ enum {
     LOOKAHEAD = 384,
     /* Resolving in turns of up to 130,000 indices was no faster. */
     WINDOW = 2048,
-    WINDOW_WORDS = WINDOW / 32
+    WINDOW_WORDS = WINDOW / 32,
+    /* Segments that are added up in one go, which spares short bags a call each. */
+    MAX_SEGMENTS = 64,
+    /* For output of a narrower type, sums wait among this many floats. A longer row goes a window at a time.
+     */
+    STAGED_FLOATS = 2048
 };
 _Static_assert(WINDOW >= SEGMENT + LOOKAHEAD + 2 * BLOCK,
                "the window must hold all that is resolved and not added");
@@ -37,6 +42,7 @@ typedef struct {
     int64_t resolved;
     uint32_t survivors, padded; /* Before `resolved`. */
     int head, prefetched, tail; /* In `rows`. Those before `prefetched` have been requested. */
+    int64_t unknown_count;
     rank_word kept[WINDOW_WORDS], padding[WINDOW_WORDS];
     const uint8_t *rows[WINDOW + BLOCK_SLACK + ROW_PREFETCH_DISTANCE];
     float weights[WINDOW + BLOCK_SLACK];
@@ -74,7 +80,7 @@ static void move_queue_to_front(row_queue *queue) {
 
 /* Requests the rows that adding up will not: those at the very start, or after many pruned ones. */
 static ALWAYS_INLINE void catch_up_prefetching(row_queue *queue) {
-    int64_t row_bytes = queue->run->table->row_bytes;
+    int64_t row_bytes = queue->run->table->format.bytes;
     /* Past a few lines, the processor's own prefetcher has picked up the row. */
     int64_t bytes = min_i64(row_bytes, 8 * CACHE_LINE);
     for (int end = (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail); queue->prefetched < end;) {
@@ -89,7 +95,7 @@ static ALWAYS_INLINE void catch_up_prefetching(row_queue *queue) {
 /* Returns false at bad input. */
 static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type) {
     const bag_run *run = queue->run;
-    const ridge_embedding_problem *problem = run->problem;
+    const ridge_embedding_problem *problem = &run->call->problem;
     if (queue->tail + BLOCK > WINDOW) {
         move_queue_to_front(queue);
     }
@@ -120,7 +126,8 @@ static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type)
         return false;
     }
     record_marks(queue->kept, queue->resolved, marks.kept, &queue->survivors);
-    if (run->table->layout.padding_index >= 0) {
+    queue->unknown_count += marks.unknown_count;
+    if (has_skipped_indices(&run->table->layout)) {
         record_marks(queue->padding, queue->resolved, marks.padding, &queue->padded);
     }
     queue->resolved += block.count;
@@ -144,56 +151,169 @@ static void place_weights(row_queue *queue, const float *weights, int64_t start,
     }
 }
 
-static ALWAYS_INLINE bool pool_bag(row_queue *queue, ridge_dtype type, const row_source *source,
-                                   int64_t start, int64_t end, float *output) {
-    const bag_run *run = queue->run;
-    int64_t length = end - start, position = start;
-    do {
-        int64_t stop = min_i64(end, position + SEGMENT);
-        while (queue->resolved < min_i64(stop + LOOKAHEAD, run->end_index - run->first_index)) {
-            if (!resolve_next_block(queue, type)) {
-                return false;
-            }
+/* The segments that have been cut from the queue, and not yet added up. */
+typedef struct {
+    accumulator *accumulate;
+    row_source source;
+    int count, finished, room; /* `finished` counts bags, and `room` is how many `staged` holds. */
+    uint8_t *output;           /* Of the first of those bags. */
+    bool stages;
+    segment parts[MAX_SEGMENTS];
+    _Alignas(CACHE_LINE) float staged[STAGED_FLOATS + SIMD_LANES];
+} segment_list;
+
+static ALWAYS_INLINE void narrow_rows(ridge_dtype dtype, const segment_list *list, int64_t stride) {
+    const int64_t columns = list->source.columns;
+    for (int64_t row = 0; row < list->finished; row++) {
+        for (int64_t column = 0; column < columns; column += SIMD_LANES) {
+            simd_store_as(dtype, list->output + row * stride + 2 * column,
+                          simd_load(list->staged + row * columns + column),
+                          (int)min_i64(columns - column, SIMD_LANES));
         }
-        segment part = {queue->head, marks_between(queue->kept, position, stop), position > start, 1, output};
-        if (run->problem->pooling == RIDGE_POOLING_MEAN) {
-            length -=
-                run->table->layout.padding_index >= 0 ? marks_between(queue->padding, position, stop) : 0;
-            part.factor = stop == end && length > 0 ? 1 / (float)length : 1;
-        }
-        if (run->problem->weights && run->problem->positional_weight_count) {
-            place_weights(queue, run->problem->weights + (position - start), position, stop);
-        }
-        accumulate(run->table->layout.bits, source, &part);
-        queue->head += part.count;
-        queue->prefetched = (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail);
-        position = stop;
-    } while (position < end);
-    return true;
+    }
 }
 
-static ALWAYS_INLINE bool pool_bags_with(const bag_run *run, ridge_dtype type) {
-    const ridge_embedding_problem *problem = run->problem;
-    row_queue queue; /* Its arrays are too large to clear on every call. */
-    memset(&queue, 0, offsetof(row_queue, kept));
-    queue.run = run;
-    queue.kept[0] = queue.padding[0] = (rank_word){0};
-    const row_source source = {queue.rows, problem->weights ? queue.weights : NULL, run->table->layout.dim,
-                               run->table->row_bytes, run->prefetch};
-    int64_t start = run->first_index;
-    for (int64_t bag = run->first_bag; bag < run->end_bag; bag++) {
-        int64_t end = bag_end(problem, run->bag_total, bag, start);
-        float *output = run->output + (bag - run->first_bag) * problem->output_stride;
-        if (!bag_is_valid(run, start, end) ||
-            !pool_bag(&queue, type, &source, start - run->first_index, end - run->first_index, output)) {
+static void add_up_segments(row_queue *queue, segment_list *list) {
+    list->accumulate(&list->source, list->parts, list->count);
+    queue->prefetched =
+        list->count ? (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail) : queue->prefetched;
+    list->count = 0;
+}
+
+/* Between two bags. */
+static void finish_bags(row_queue *queue, segment_list *list) {
+    const bag_run *run = queue->run;
+    add_up_segments(queue, list);
+    if (list->stages) {
+        run->call->problem.output_dtype == RIDGE_FLOAT16
+            ? narrow_rows(RIDGE_FLOAT16, list, run->output_stride)
+            : narrow_rows(RIDGE_BFLOAT16, list, run->output_stride);
+    }
+    list->output += list->finished * run->output_stride;
+    list->finished = 0;
+}
+
+/* Resolving may move the queue, so what has been cut from it is added up first. */
+static __attribute__((noinline)) bool resolve_past(row_queue *queue, segment_list *list, int64_t position) {
+    add_up_segments(queue, list);
+    const bool is_narrow = queue->run->call->problem.index_dtype == RIDGE_INT32;
+    while (queue->resolved < position) {
+        if (!(is_narrow ? resolve_next_block(queue, RIDGE_INT32) : resolve_next_block(queue, RIDGE_INT64))) {
             return false;
         }
-        start = end;
     }
     return true;
 }
 
-static bool pool_bags(const bag_run *run) {
-    return run->problem->index_dtype == RIDGE_INT32 ? pool_bags_with(run, RIDGE_INT32)
-                                                    : pool_bags_with(run, RIDGE_INT64);
+/* `weights` is NULL unless they go by position. A plain sum is the commonest, and needs to know the least. */
+static ALWAYS_INLINE bool cut_bag(bool is_plain_sum, row_queue *queue, segment_list *list, int64_t start,
+                                  int64_t end, const float *weights) {
+    const bag_run *run = queue->run;
+    float *sums = !is_plain_sum && list->stages
+                      ? list->staged + list->finished * list->source.columns
+                      : (float *)(list->output + list->finished * run->output_stride);
+    int64_t length = end - start, survivors = 0, position = start;
+    do {
+        const int64_t stop = min_i64(end, position + SEGMENT);
+        const int64_t needed = min_i64(stop + LOOKAHEAD, run->end_index - run->first_index);
+        if (__builtin_expect(queue->resolved < needed || list->count == MAX_SEGMENTS, 0) &&
+            !resolve_past(queue, list, needed)) {
+            return false;
+        }
+        segment *part = &list->parts[list->count++];
+        *part = (segment){
+            queue->head, marks_between(queue->kept, position, stop), position > start, 1, -INFINITY, sums};
+        if (!is_plain_sum) {
+            survivors += part->count;
+            length -=
+                has_skipped_indices(&run->table->layout) ? marks_between(queue->padding, position, stop) : 0;
+            part->factor =
+                stop == end && length > 0 && run->pooling == RIDGE_POOLING_MEAN ? 1 / (float)length : 1;
+            /* A pruned row reads as zeros, and so does an empty bag. */
+            part->least = stop == end && (survivors < length || length == 0) ? 0 : -INFINITY;
+            if (weights) {
+                place_weights(queue, weights + (position - start), position, stop);
+            }
+        }
+        queue->head += part->count;
+        position = stop;
+    } while (position < end);
+    if (++list->finished == list->room) {
+        finish_bags(queue, list);
+    }
+    return true;
+}
+
+static ALWAYS_INLINE bool cut_bags(bool is_plain_sum, row_queue *queue, segment_list *list) {
+    const bag_run run = *queue->run;
+    const ridge_embedding_problem *problem = &run.call->problem;
+    const float *weights = problem->positional_weight_count ? problem->weights : NULL;
+    for (int64_t bag = run.first_bag, start = run.first_index, end = 0; bag < run.end_bag;
+         bag++, start = end) {
+        end = bag_end(run.call, bag, start);
+        if (!bag_is_valid(&run, start, end)) {
+            return false;
+        }
+        const int64_t from = start - run.first_index, to = end - run.first_index;
+        if (is_plain_sum || run.pooling != RIDGE_POOLING_NONE) {
+            if (!cut_bag(is_plain_sum, queue, list, from, to, weights)) {
+                return false;
+            }
+            continue;
+        }
+        for (int64_t position = from; position < to; position++) {
+            if (!cut_bag(false, queue, list, position, position + 1,
+                         weights ? weights + (position - from) : NULL)) {
+                return false;
+            }
+        }
+    }
+    finish_bags(queue, list);
+    return true;
+}
+
+static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int64_t *unknown_count) {
+    const ridge_embedding_problem *problem = &run->call->problem;
+    const ridge_embedding_layout *layout = &run->table->layout;
+    const row_format *format = &run->table->format;
+    /* The arrays of these two are too large to clear on every call. */
+    row_queue queue;
+    segment_list list;
+    memset(&queue, 0, offsetof(row_queue, kept));
+    queue.run = run;
+    queue.kept[0] = queue.padding[0] = (rank_word){0};
+    const combining how = run->pooling == RIDGE_POOLING_MAX ? TAKE_MAXIMUM
+                          : problem->weights                ? ADD_WEIGHTED
+                                                            : ADD;
+    const int64_t codes_at = format->codes_at + column * layout->bits / 8;
+    list.accumulate = accumulator_for((row_kind){layout->bits, format->has_half_affine, how});
+    list.source = (row_source){queue.rows,
+                               queue.weights,
+                               columns,
+                               codes_at,
+                               format->affine_at,
+                               column ? codes_at : 0,
+                               column + columns == layout->dim ? format->bytes - 1
+                                                               : codes_at + columns * layout->bits / 8 - 1,
+                               run->prefetch};
+    list.count = list.finished = 0;
+    list.stages = problem->output_dtype != RIDGE_FLOAT32;
+    list.room = list.stages ? (int)(STAGED_FLOATS / columns) : INT32_MAX;
+    list.output = run->output + column * float_size(problem->output_dtype);
+    const bool is_plain_sum =
+        run->pooling == RIDGE_POOLING_SUM && !list.stages && !problem->positional_weight_count;
+    const bool is_sound = is_plain_sum ? cut_bags(true, &queue, &list) : cut_bags(false, &queue, &list);
+    *unknown_count += column == 0 ? queue.unknown_count : 0;
+    return is_sound;
+}
+
+static bool pool_bags(const bag_run *run, int64_t *unknown_count) {
+    const int64_t dim = run->table->layout.dim;
+    const int64_t window = run->call->problem.output_dtype == RIDGE_FLOAT32 ? dim : STAGED_FLOATS;
+    for (int64_t column = 0; column < dim; column += window) {
+        if (!pool_window(run, column, min_i64(window, dim - column), unknown_count)) {
+            return false;
+        }
+    }
+    return true;
 }

@@ -74,17 +74,20 @@ static void quantize_task(void *argument, int64_t task) {
 /* Goes over the rows again on one thread, so that the row named is always the first. */
 static ridge_status explain_refusal(const row_job *job, int64_t first_row) {
     int64_t row = min_i64(pack_rows(job, 0, job->row_count), job->row_count - 1);
-    const float *values = job->weights + row * job->dim;
-    TRY(check_row_is_finite(values, job->dim, first_row + row));
+    return explain_row(job->weights + row * job->dim, job->dim, first_row + row,
+                       job->bits == 8 ? "its float32 scale" : "float16; 8 bits has a float32 scale and bias");
+}
+
+ridge_status explain_row(const float *values, int64_t dim, int64_t row, const char *overflowed) {
+    TRY(check_row_is_finite(values, dim, row));
     float low = values[0];
     float high = values[0];
-    for (int64_t column = 1; column < job->dim; column++) {
+    for (int64_t column = 1; column < dim; column++) {
         low = fminf(low, values[column]);
         high = fmaxf(high, values[column]);
     }
-    return fail(RIDGE_INVALID_ARGUMENT, "row %" PRId64 " spans %g to %g, which overflows %s", first_row + row,
-                low, high,
-                job->bits == 8 ? "its float32 scale" : "float16; 8 bits has a float32 scale and bias");
+    return fail(RIDGE_INVALID_ARGUMENT, "row %" PRId64 " spans %g to %g, which overflows %s", row, low, high,
+                overflowed);
 }
 
 ridge_status quantize_slice(ridge_context *context, int32_t bits, int64_t dim, int64_t first_row,

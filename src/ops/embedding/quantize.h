@@ -9,6 +9,9 @@ ridge_status quantize_slice(ridge_context *context, int32_t bits, int64_t dim, i
 /* Names the first NaN or infinity in a row, if it has one. */
 ridge_status check_row_is_finite(const float *values, int64_t dim, int64_t row);
 
+/* Says why a row cannot be packed. */
+ridge_status explain_row(const float *values, int64_t dim, int64_t row, const char *overflowed);
+
 /* The Euclidean norm of each row. */
 ridge_status row_norms(ridge_context *context, int64_t dim, int64_t first_row, int64_t row_count,
                        const float *weights, float *norms);
@@ -19,11 +22,11 @@ void keep_largest(const float *norms, int64_t row_count, double fraction, uint8_
 /* Writes the mapping for `keep`, numbering kept rows from `*kept_count` on, and adds them to it. */
 ridge_status map_kept_rows(const uint8_t *keep, int64_t row_count, int32_t *mapping, int64_t *kept_count);
 
-/* Checks the arguments that the functions over whole rows share. */
 /* Refuses two arrays that share a byte. `names` is such as "rows and weights". */
 ridge_status check_arrays_apart(const void *a, int64_t a_bytes, const void *b, int64_t b_bytes,
                                 const char *names);
 
+/* Checks the arguments that the functions over whole rows share. */
 ridge_status check_rows(int32_t bits, int64_t dim, int64_t row_count, const void *weights, const void *other,
                         const char *other_name);
 

@@ -52,7 +52,7 @@ static ALWAYS_INLINE int64_t quantize_rows_of(int32_t bits, int64_t dim, int64_t
             uint8_t *trailer = rows + good * row_bytes + code_bytes(bits, dim);
             float low = 0, high = 0;
             if (!find_range(values, dim, &low, &high) ||
-                !choose_encoding(bits, values, dim, low, high, trailer, &encodings[good - first])) {
+                !choose_encoding(bits, bits < 8, values, dim, low, high, trailer, &encodings[good - first])) {
                 break;
             }
         }

@@ -31,7 +31,8 @@ typedef struct {
 /* A bit for each index of a block. They start as 0. */
 typedef struct {
     _Alignas(uint64_t) uint8_t kept[BLOCK / 8];
-    uint8_t padding[BLOCK / 8];
+    uint8_t padding[BLOCK / 8]; /* Or unknown, and skipped. */
+    int unknown_count;
 } block_marks;
 
 enum { BAD_INDEX = -1 };
@@ -57,36 +58,47 @@ static ALWAYS_INLINE void prefetch_route(const ridge_embedding_table *table, ind
 /* Returns the number of survivors, or BAD_INDEX. */
 static ALWAYS_INLINE int resolve_by_route(const index_block *block, ridge_dtype type, index_route route,
                                           bool prefetch, block_marks *marks) {
-    const ridge_embedding_table table = *block->table;
+    const ridge_embedding_table *table = block->table;
+    const ridge_embedding_layout layout = table->layout;
+    const uint64_t limit = (uint64_t)table->index_limit, stride = (uint64_t)table->format.stride;
+    const uint32_t *ranks = table->ranks;
     const index_block given = *block;
     int64_t prefetchable = prefetch ? given.readable - INDEX_PREFETCH_DISTANCE : 0;
     int survivors = 0;
     unsigned kept_bits = 0;
     for (int i = 0; i < given.count; i++) {
         if (i < prefetchable) {
-            prefetch_route(&table, route, integer_at(given.indices, type, i + INDEX_PREFETCH_DISTANCE));
+            prefetch_route(table, route, integer_at(given.indices, type, i + INDEX_PREFETCH_DISTANCE));
         }
         uint64_t index = (uint64_t)integer_at(given.indices, type, i);
-        if (index >= (uint64_t)table.index_limit) {
-            return BAD_INDEX;
+        if (__builtin_expect(index >= limit, 0)) {
+            if (layout.unknown == RIDGE_UNKNOWN_ERROR) {
+                return BAD_INDEX;
+            }
+            marks->unknown_count++;
+            if (layout.unknown == RIDGE_UNKNOWN_SKIP) {
+                marks->padding[i / 8] |= 1 << i % 8;
+                kept_bits = i % 8 ? kept_bits : 0;
+                continue;
+            }
+            index = (uint64_t)layout.unknown_index;
         }
         uint64_t row = index;
         bool kept = true;
         if (route == ROUTE_RANKS) {
-            rank_word word = dense_word(table.ranks, index);
+            rank_word word = dense_word(ranks, index);
             kept = word.kept >> index % 32 & 1;
             row = ranked_row(word, index);
         } else if (route == ROUTE_MAPPING) {
-            row = (uint64_t)table.layout.mapping[index];
-            if (row + 1 > (uint64_t)table.layout.row_count) {
+            row = (uint64_t)layout.mapping[index];
+            if (row + 1 > (uint64_t)layout.row_count) {
                 return BAD_INDEX;
             }
             kept = row + 1 != 0;
         }
-        bool is_padding = index == (uint64_t)table.layout.padding_index;
+        bool is_padding = index == (uint64_t)layout.padding_index;
         /* A pruned index writes an entry too, which the next one overwrites. */
-        given.rows[survivors] =
-            (const uint8_t *)((uintptr_t)table.layout.rows + row * (uint64_t)table.row_bytes);
+        given.rows[survivors] = (const uint8_t *)((uintptr_t)layout.rows + row * stride);
         if (given.weights) {
             given.row_weights[survivors] = given.weights[i];
         }

@@ -77,6 +77,25 @@ static ALWAYS_INLINE bool take_block(const index_block *block, ridge_dtype type,
     return sign_bits((lanes_u32)(bad != 0)) == 0;
 }
 
+/* Goes over a block that has indices out of range, and applies the table's policy to them. One that is
+ * skipped becomes 0, and is marked as padding. */
+static __attribute__((noinline)) void replace_unknown(const index_block *block, ridge_dtype type,
+                                                      block_scratch *scratch, block_marks *marks) {
+    const ridge_embedding_layout *layout = &block->table->layout;
+    const bool skips = layout->unknown == RIDGE_UNKNOWN_SKIP;
+    const uint64_t limit = (uint64_t)block->table->index_limit,
+                   replacement = skips ? 0 : (uint64_t)layout->unknown_index;
+    for (int i = 0; i < block->count; i++) {
+        /* The caller's index may have changed since it was taken, so both are checked. */
+        if ((uint64_t)integer_at(block->indices, type, i) >= limit || scratch->indices[i] >= limit) {
+            scratch->indices[i] = (uint32_t)replacement;
+            scratch->pair_numbers[i] = (uint32_t)dense_pair_of(replacement);
+            marks->padding[i / 8] |= (uint8_t)(skips << i % 8);
+            marks->unknown_count++;
+        }
+    }
+}
+
 static ALWAYS_INLINE void read_bitmap(const uint32_t *ranks, int first, block_scratch *scratch) {
     UNROLL
     for (int i = 0; i < SIMD_LANES; i++) {
@@ -106,14 +125,17 @@ static ALWAYS_INLINE void store_marks(uint8_t *marks, int first, unsigned bits) 
 }
 
 /* Appends the rows of the survivors among `count` indices from `first` on, and returns how many they are. */
-static ALWAYS_INLINE int sift(const index_block *block, bool pruned, int64_t padding_index, int first,
-                              int count, int survivors, block_scratch *scratch, block_marks *marks) {
+static ALWAYS_INLINE int sift(const index_block *block, bool pruned, bool skips, uint32_t padding_index,
+                              int first, int count, int survivors, block_scratch *scratch,
+                              block_marks *marks) {
     lanes_u32 indices = (lanes_u32)simd_load(scratch->indices + first);
     located found = pruned ? rank_indices(indices, scratch->pairs + first) : (located){indices, ~0U};
     unsigned present = (1U << count) - 1;
     unsigned kept = found.kept & present;
-    if (padding_index >= 0) {
-        unsigned padding = sign_bits((lanes_u32)(indices == (uint32_t)padding_index)) & present;
+    if (skips) {
+        unsigned padding = 0;
+        memcpy(&padding, marks->padding + first / 8, SIMD_LANES / 8);
+        padding |= sign_bits((lanes_u32)(indices == padding_index)) & present;
         store_marks(marks->padding, first, padding);
         kept &= ~padding;
     }
@@ -138,7 +160,8 @@ static ALWAYS_INLINE void request_early_rows(const uint8_t *const *rows, int fir
 static ALWAYS_INLINE int sift_block(const index_block *block, bool pruned, block_scratch *scratch,
                                     block_marks *marks) {
     const uint32_t *ranks = block->table->ranks;
-    const int64_t padding_index = block->table->layout.padding_index;
+    const bool skips = has_skipped_indices(&block->table->layout);
+    const uint32_t padding_index = (uint32_t)block->table->layout.padding_index;
     for (int first = 0; pruned && first < min_i64(BITMAP_LEAD, block->count); first += SIMD_LANES) {
         read_bitmap(ranks, first, scratch);
     }
@@ -151,11 +174,11 @@ static ALWAYS_INLINE int sift_block(const index_block *block, bool pruned, block
         if (pruned && block->early_rows) {
             request_early_rows(block->early_rows, first);
         }
-        survivors += sift(block, pruned, padding_index, first, SIMD_LANES, survivors, scratch, marks);
+        survivors += sift(block, pruned, skips, padding_index, first, SIMD_LANES, survivors, scratch, marks);
     }
     if (first < block->count) {
-        survivors +=
-            sift(block, pruned, padding_index, first, block->count % SIMD_LANES, survivors, scratch, marks);
+        survivors += sift(block, pruned, skips, padding_index, first, block->count % SIMD_LANES, survivors,
+                          scratch, marks);
     }
     return survivors;
 }
@@ -169,12 +192,15 @@ static ALWAYS_INLINE int resolve_block(const index_block *given, ridge_dtype typ
     }
     block_scratch scratch;
     if (!take_block(&block, type, &scratch)) {
-        return BAD_INDEX;
+        if (table->layout.unknown == RIDGE_UNKNOWN_ERROR) {
+            return BAD_INDEX;
+        }
+        replace_unknown(given, type, &scratch, marks);
     }
     const int survivors =
         table->ranks ? sift_block(&block, true, &scratch, marks) : sift_block(&block, false, &scratch, marks);
     const uint8_t *base = table->layout.rows;
-    const int64_t row_bytes = table->row_bytes;
+    const int64_t row_bytes = table->format.stride;
     for (int first = 0; first < survivors; first += BLOCK_SLACK) {
         UNROLL
         for (int i = 0; i < BLOCK_SLACK; i += SIMD_LANES / 2) {

@@ -17,7 +17,7 @@ static ALWAYS_INLINE void dequantize_row(int32_t bits, int64_t dim, const uint8_
     typedef int32_t lane_codes __attribute__((vector_size(RESTORE_LANES * sizeof(int32_t))));
     const lane_codes shifts = (lane_codes){0, 1, 2, 3, 4, 5, 6, 7} * bits % 32;
     const lane_codes in_back = {0, 0, 0, 0, -1, -1, -1, -1};
-    row_affine affine = load_affine(bits, row + code_bytes(bits, dim));
+    row_affine affine = load_affine(bits < 8, row + code_bytes(bits, dim));
     int64_t column = 0;
     for (const uint8_t *codes = row; column + RESTORE_LANES <= dim; column += RESTORE_LANES, codes += bits) {
         /* At two bits this reads on into the trailer. */

@@ -11,11 +11,9 @@ typedef struct {
     float scale, bias;
 } row_affine;
 
-static inline row_affine load_affine(int32_t bits, const uint8_t *trailer) {
-    if (bits == 8) {
-        return (row_affine){float_from_bits(load_u32(trailer)), float_from_bits(load_u32(trailer + 4))};
-    }
-    return (row_affine){load_half(trailer), load_half(trailer + 2)};
+static inline row_affine load_affine(bool is_half, const uint8_t *pair) {
+    return is_half ? (row_affine){load_half(pair), load_half(pair + 2)}
+                   : (row_affine){float_from_bits(load_u32(pair)), float_from_bits(load_u32(pair + 4))};
 }
 
 /* Element `column` as stored: a code, or the number itself at 16 and 32 bits. */
@@ -27,6 +25,22 @@ static inline float load_element(int32_t bits, const uint8_t *row, int64_t colum
         return load_half(row + 2 * column);
     }
     return (float)(row[column * bits / 8] >> (column * bits % 8) & ((1 << bits) - 1));
+}
+
+/* The bytes of `count` codes, from 1 to 8 of them, and not one more: a table's last row may end its memory.
+ */
+static ALWAYS_INLINE uint64_t load_code_bytes(int32_t bits, const uint8_t *codes, int count) {
+    const int bytes = (count * bits + 7) / 8;
+    if (__builtin_constant_p(bytes)) {
+        uint64_t whole = 0;
+        memcpy(&whole, codes, (size_t)bytes);
+        return whole;
+    }
+    if (bytes >= 4) {
+        return load_u32(codes) | (uint64_t)load_u32(codes + bytes - 4) << 8 * (bytes - 4);
+    }
+    return codes[0] | (uint32_t)codes[bytes / 2] << 8 * (bytes / 2) |
+           (uint32_t)codes[bytes - 1] << 8 * (bytes - 1);
 }
 
 /* Where zeros of both signs are a row's minimum, PyTorch's eight-lane search on x86 ends on the last zero
@@ -53,12 +67,12 @@ typedef struct {
 } row_encoding;
 
 /* Writes the row's scale and bias for values from `low` to `high`. Returns false if either overflows. */
-static inline bool choose_encoding(int32_t bits, const float *values, int64_t dim, float low, float high,
-                                   uint8_t *trailer, row_encoding *encoding) {
+static inline bool choose_encoding(int32_t bits, bool is_half, const float *values, int64_t dim, float low,
+                                   float high, uint8_t *trailer, row_encoding *encoding) {
     if (low == 0) {
         low = zero_as_pytorch_finds_it(values, dim);
     }
-    if (bits == 8) {
+    if (!is_half) {
         float range = high == low ? 0 : high - low;
         const float stored[2] = {range / 255, low};
         memcpy(trailer, stored, sizeof stored);

@@ -1,6 +1,7 @@
 #include "ops/embedding/table.h"
 
 #include "core/status.h"
+#include "ops/embedding/repack.h"
 
 static bool is_row_width(int32_t bits) {
     return bits == 2 || bits == 4 || bits == 8 || bits == 16 || bits == 32;
@@ -25,16 +26,52 @@ static int64_t index_limit(const ridge_embedding_layout *layout) {
     return layout->mapping ? layout->mapping_count : layout->row_count;
 }
 
+row_format format_of(const ridge_embedding_layout *layout) {
+    const int64_t codes = code_bytes(layout->bits, layout->dim);
+    const bool is_tbe = layout->row_layout == RIDGE_ROWS_TBE && layout->bits <= 8;
+    const int64_t affine = is_tbe ? 2 * (int64_t)sizeof(uint16_t) : trailer_bytes(layout->bits);
+    return (row_format){codes + affine, layout->row_stride ? layout->row_stride : codes + affine,
+                        is_tbe ? affine : 0, is_tbe ? 0 : codes, is_tbe || layout->bits < 8};
+}
+
+static ridge_status check_row_layout(const ridge_embedding_layout *layout) {
+    if ((unsigned)layout->row_layout > RIDGE_ROWS_TBE) {
+        return fail(RIDGE_INVALID_ARGUMENT, "row_layout is %d, which is no ridge_row_layout",
+                    layout->row_layout);
+    }
+    const row_format format = format_of(layout);
+    if (format.stride < format.bytes || format.stride > INT32_MAX) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "row_stride is %" PRId64 "; it must be from %" PRId64 ", the bytes of a row, to 2^31 - 1",
+                    format.stride, format.bytes);
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status check_unknown(const ridge_embedding_layout *layout) {
+    if ((unsigned)layout->unknown > RIDGE_UNKNOWN_REPLACE) {
+        return fail(RIDGE_INVALID_ARGUMENT, "unknown is %d, which is no ridge_unknown", layout->unknown);
+    }
+    if (layout->unknown == RIDGE_UNKNOWN_REPLACE &&
+        (uint64_t)layout->unknown_index >= (uint64_t)index_limit(layout)) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "unknown indices are to read row %" PRId64 ", but the table has %" PRId64 " rows",
+                    layout->unknown_index, index_limit(layout));
+    }
+    return RIDGE_OK;
+}
+
 ridge_status adopt_layout(ridge_embedding_layout *layout, const ridge_embedding_layout *given) {
     *layout = (ridge_embedding_layout)RIDGE_EMBEDDING_LAYOUT_INIT;
     TRY(adopt_struct(layout, sizeof *layout, given, "layout"));
     TRY(check_row_format(layout->bits, layout->dim));
+    TRY(check_row_layout(layout));
     TRY(require_count(layout->row_count, "row_count"));
     TRY(require_count(layout->mapping_count, "mapping_count"));
     TRY(layout->row_count ? require(layout->rows, "rows") : RIDGE_OK);
     TRY(layout->mapping_count ? require(layout->mapping, "mapping") : RIDGE_OK);
     int64_t bytes = 0;
-    if (!checked_multiply(layout->row_count, ridge_embedding_row_bytes(layout->bits, layout->dim), &bytes) ||
+    if (!checked_multiply(layout->row_count, format_of(layout).stride + 4, &bytes) ||
         !checked_multiply(layout->mapping_count, sizeof(int32_t), &bytes)) {
         return fail(RIDGE_INVALID_ARGUMENT, "row_count %" PRId64 " or mapping_count %" PRId64 " is too large",
                     layout->row_count, layout->mapping_count);
@@ -44,13 +81,13 @@ ridge_status adopt_layout(ridge_embedding_layout *layout, const ridge_embedding_
                     "padding_index is %" PRId64 ", but the table has %" PRId64 " rows", layout->padding_index,
                     index_limit(layout));
     }
-    return RIDGE_OK;
+    return check_unknown(layout);
 }
 
-ridge_embedding_table borrow_table(const ridge_embedding_layout *layout, device *owner) {
-    return (ridge_embedding_table){
+void borrow_table(const ridge_embedding_layout *layout, device *owner, ridge_embedding_table *table) {
+    *table = (ridge_embedding_table){
         .layout = *layout,
-        .row_bytes = ridge_embedding_row_bytes(layout->bits, layout->dim),
+        .format = format_of(layout),
         .index_limit = index_limit(layout),
         .device = owner,
     };
@@ -111,16 +148,26 @@ static ridge_status index_mapping(ridge_context *context, ridge_embedding_table 
 }
 
 static ridge_status prepare_table(ridge_context *context, ridge_embedding_table *table) {
+    TRY(table->layout.is_trusted ? RIDGE_OK : check_sample_of_rows(context, &table->layout));
     if (table->layout.mapping) {
         arena temporary = {0};
         ridge_status status = index_mapping(context, table, &temporary);
         arena_release(&temporary);
         TRY(status);
     }
-    if (device_is_host(table->device) || context->pointers == RIDGE_POINTERS_DEVICE) {
+    if (device_is_host(table->device)) {
         return RIDGE_OK;
     }
-    return move_to_device(table, &table->layout.rows, table->layout.row_count * table->row_bytes);
+    if (table->layout.unknown != RIDGE_UNKNOWN_ERROR) {
+        const void *count = &(const int64_t){0};
+        TRY(move_to_device(table, &count, sizeof(int64_t)));
+        table->unknown_count_on_device = (int64_t *)count;
+    }
+    if (context->pointers == RIDGE_POINTERS_DEVICE) {
+        return RIDGE_OK;
+    }
+    table->layout.is_writable = true;
+    return move_to_device(table, &table->layout.rows, stored_bytes(table));
 }
 
 ridge_status ridge_embedding_table_create(ridge_context *context, const ridge_embedding_layout *layout,
@@ -133,7 +180,7 @@ ridge_status ridge_embedding_table_create(ridge_context *context, const ridge_em
     context = context_or_local(context, &local);
     ridge_embedding_table *made = memory_allocate(sizeof *made);
     TRY(allocated(made));
-    *made = borrow_table(&checked, device_retain(context->device));
+    borrow_table(&checked, device_retain(context->device), made);
     ridge_status status = prepare_table(context, made);
     if (status == RIDGE_OK) {
         *table = made;
@@ -149,4 +196,25 @@ void ridge_embedding_table_destroy(ridge_embedding_table *table) {
         device_drop(table->device);
         memory_release(table);
     }
+}
+
+ridge_status check_table_is_reachable(const ridge_context *context, const ridge_embedding_table *table) {
+    TRY(require(table, "the table"));
+    return table->device->memory_domain == context->device->memory_domain
+               ? RIDGE_OK
+               : fail(RIDGE_INVALID_ARGUMENT,
+                      "the table was made by a context on %s, and this context on %s cannot reach it",
+                      table->device->info.name, context->device->info.name);
+}
+
+ridge_status ridge_embedding_table_unknown_count(ridge_context *context, const ridge_embedding_table *table,
+                                                 int64_t *count) {
+    ridge_context local;
+    context = context_or_local(context, &local);
+    TRY(check_table_is_reachable(context, table));
+    TRY(require(count, "count"));
+    *count = table->unknown_count;
+    return table->unknown_count_on_device
+               ? ridge_download(context, count, table->unknown_count_on_device, sizeof *count)
+               : RIDGE_OK;
 }
