@@ -40,10 +40,22 @@ static int close_contexts(void **state) {
     return 0;
 }
 
+static bool has_rare_kernel(const bag_trial *trial) {
+    bool is_rare = trial->problem.pooling == RIDGE_POOLING_MAX;
+    for (int i = 0; i < trial->table_count; i++) {
+        is_rare |= trial->layouts[i].row_layout == RIDGE_ROWS_TBE || trial->layouts[i].row_stride;
+    }
+    return is_rare;
+}
+
+/* A GPU takes a second to build each kernel, so every day it gets only a few of the rare ones. */
 static void check_everywhere(void **state, bag_trial *trial) {
     const context_list *all = *state;
+    const bool suits_gpus = testing_all() || !has_rare_kernel(trial) || trial->seed % 16 == 0;
     for (int i = 0; i < all->count; i++) {
-        trial_check_variants(trial, all->context[i]);
+        if (suits_gpus || device_is_host(all->context[i]->device)) {
+            trial_check_variants(trial, all->context[i]);
+        }
     }
     arena_release(&trial->scope);
 }
@@ -57,8 +69,12 @@ static void add_table_of(bag_trial *trial, int32_t bits, int64_t dim) {
     static const pruning_kind prunings[] = {NOT_PRUNED, PRUNED_IN_ORDER, PRUNED_IN_ORDER,
                                             PRUNED_AND_SHUFFLED};
     int64_t size = ONE_OF(trial, sizes);
+    trial->row_layout = one_in(trial, 3) ? RIDGE_ROWS_TBE : RIDGE_ROWS_PYTORCH;
+    trial->row_padding = one_in(trial, 4) ? random_below(&trial->random, 16) : 0;
     ridge_embedding_layout *table = trial_add_table(trial, bits, dim, size, ONE_OF(trial, prunings));
     table->padding_index = one_in(trial, 4) ? random_below(&trial->random, size) : -1;
+    table->unknown = one_in(trial, 2) ? (ridge_unknown)random_below(&trial->random, 3) : RIDGE_UNKNOWN_ERROR;
+    table->unknown_index = random_below(&trial->random, size);
 }
 
 static void add_any_table(bag_trial *trial, int64_t largest_dim) {
@@ -73,7 +89,9 @@ static void add_any_bags(bag_trial *trial, int64_t batch_size, int64_t shortest,
     problem->bag_form = (ridge_bag_form)random_below(&trial->random, 3);
     problem->pooling = one_in(trial, 3) ? RIDGE_POOLING_MEAN : RIDGE_POOLING_SUM;
     problem->output_stride = one_in(trial, 3) ? trial->width + random_below(&trial->random, 6) : 0;
-    trial_add_bags(trial, batch_size, shortest, longest, (weight_kind)random_below(&trial->random, 3));
+    const weight_kind weights = (weight_kind)random_below(&trial->random, 3);
+    problem->pooling = weights == NO_WEIGHTS && one_in(trial, 2) ? RIDGE_POOLING_MAX : problem->pooling;
+    trial_add_bags(trial, batch_size, shortest, longest, weights);
 }
 
 static uint64_t trials(uint64_t quick) {

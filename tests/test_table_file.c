@@ -64,7 +64,7 @@ static void a_refused_save_changes_nothing(void **state) {
     const ridge_embedding_layout *layouts[] = {trial_add_table(&trial, 4, 8, 5, NOT_PRUNED), trial.layouts};
     assert_ok(ridge_table_file_save(path, (const char *[]){"old"}, layouts, 1));
     assert_fails(ridge_table_file_save(path, (const char *[]){"x", "x"}, layouts, 2), RIDGE_INVALID_ARGUMENT,
-                 "two tensors would be called 'x.rows'");
+                 "the name 'x' is used twice");
     assert_fails(ridge_table_file_save(path, (const char *[]){"\xff"}, layouts, 1), RIDGE_INVALID_ARGUMENT,
                  "UTF-8");
     trial.layouts[0].bits = 3;

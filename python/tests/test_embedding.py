@@ -131,7 +131,7 @@ def test_out_may_be_a_slice(table, indices):
         ({"weights": [1, 2]}, ValueError, "2 weights for 3 indices"),
         ({"weights": [1j, 2, 3]}, TypeError, "weights holds complex128"),
         ({"positional": True}, ValueError, "positional needs weights"),
-        ({"mode": "max"}, ValueError, "mode is 'max'"),
+        ({"mode": "min"}, ValueError, "mode is 'min'"),
         ({"mode": 0}, ValueError, "mode is 0"),
         ({"out": np.zeros((2, DIM))}, TypeError, "out holds float64"),
         ({"out": np.zeros((3, DIM), "f4")}, ValueError, r"the result has \(2, 19\)"),

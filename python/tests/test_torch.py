@@ -203,3 +203,26 @@ def test_the_examples_in_docstrings():
 def test_the_dlrm_example():
     example = Path(__file__).parents[2] / "examples/dlrm/dlrm.py"
     subprocess.run([sys.executable, example, "--rows=1000", "--batch=16", "--seconds=0.01"], check=True)
+
+
+def test_maxima_and_rows_are_pytorchs():
+    weights, ids = torch.randn(30, 9, generator=torch.Generator().manual_seed(1)), torch.arange(40) * 7 % 30
+    offsets, table = torch.tensor([0, 0, 1, 12]), ridge.EmbeddingTable.quantize(weights, 32, padding_index=0)
+    expected = torch.nn.functional.embedding_bag(ids, weights, offsets, mode="max", padding_idx=0)
+    assert_array_equal(table.lookup(ids, offsets, mode="max"), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_narrow_tensors_are_read_and_written(dtype):
+    generator = torch.Generator().manual_seed(1)
+    weight, x = (torch.randn(rows, 70, generator=generator).to(dtype) for rows in (9, 4))
+    layer = ridge.Linear(weight, storage=str(dtype).removeprefix("torch."))
+    wide = torch.as_tensor(layer(x, dtype=torch.float32))
+    torch.testing.assert_close(wide, x.float() @ weight.float().T)
+    torch.testing.assert_close(torch.as_tensor(layer(x)), wide.to(dtype), rtol=0, atol=0)
+    out = torch.empty(9, 4, dtype=dtype).T
+    assert layer(torch.nn.Parameter(x.T.contiguous().T), out=out) is out
+    assert torch.equal(out, wide.to(dtype))
+    table = ridge.EmbeddingTable.quantize(weight, 8)
+    pooled = torch.as_tensor(table.lookup([[1, 2]], dtype=dtype))
+    assert torch.equal(pooled, torch.as_tensor(table.lookup([[1, 2]])).to(dtype))

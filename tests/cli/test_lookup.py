@@ -136,7 +136,7 @@ class Lookup(CommandTest):
             (["--include-last-offset"], {"offsets": [0, 50]}, "is 50, but there are 51 indices"),
             (["--include-last-offset"], {"offsets": []}, "offsets.npy is empty"),
             (["--padding-index=100"], {"offsets": [0]}, "padding_index is 100"),
-            (["--mode=max"], {"offsets": [0]}, "--mode is 'max'"),
+            (["--mode=min"], {"offsets": [0]}, "--mode is 'min'"),
         ]:
             with self.subTest(saying):
                 self.refuses(*self.command(*flags, **arrays), saying=saying)

@@ -2,8 +2,10 @@
 #include "exhaustion/scenario.h"
 
 #include "core/plugin.h"
+#include "exhaustion/allocator.h"
 #include "support/bag_trial.h"
 #include "support/devices.h"
+#include "support/linear_trial.h"
 
 #include <ridge/ridge.h>
 
@@ -62,6 +64,8 @@ static void look_up(void *device) {
     trial_add_table(&trial, 4, 16, 500, PRUNED_IN_ORDER);
     trial_add_table(&trial, 8, 8, 500, PRUNED_AND_SHUFFLED);
     trial_add_table(&trial, 2, 8, 500, NOT_PRUNED);
+    trial.layouts[2].is_writable = true;
+    trial.layouts[2].unknown = RIDGE_UNKNOWN_SKIP;
     trial.problem.bag_form = RIDGE_BAG_LENGTHS;
     trial_add_bags(&trial, 300, 0, 60, INDEX_WEIGHTS);
     ridge_context *context = open_context(device);
@@ -71,11 +75,46 @@ static void look_up(void *device) {
     }
     STEP(ridge_embedding_lookup(context, tables, TABLES, &trial.problem));
     assert_true(trial_is_right(&trial));
+    STEP(ridge_embedding_table_update(context, tables[2], (const int64_t[]){7}, 1, (const float[8]){1, 2}));
     for (int i = 0; i < TABLES; i++) {
         ridge_embedding_table_destroy(tables[i]);
     }
     ridge_context_destroy(context);
     arena_release(&trial.scope);
+}
+
+static void apply_layer(void *device) {
+    linear_trial trial;
+    linear_trial_make(&trial, LINEAR_KINDS - 1, 9, 300, 300, 1);
+    ridge_context *context = open_context(device), *other = open_context(device);
+    ridge_linear_layer *layer = NULL;
+    float *weight = arena_allocate(&trial.scope, trial.options.n * trial.options.k, sizeof *weight);
+    STEP(ridge_linear_create(context, &trial.options, &layer));
+    STEP(ridge_linear_dequantize(layer, weight));
+    STEP(ridge_linear(strcmp(device, "cpu") == 0 ? other : context, layer, &trial.problem));
+    linear_trial_check_y(&trial, layer);
+    ridge_linear_destroy(layer);
+    ridge_context_destroy(other);
+    ridge_context_destroy(context);
+    arena_release(&trial.scope);
+}
+
+/* Every request is refused, so a call that made one would fail. */
+static void a_layers_calls_allocate_nothing(void **state) {
+    for (int i = 0; i < 2 * LINEAR_KINDS; i++) {
+        linear_trial trial;
+        linear_trial_make(&trial, i % LINEAR_KINDS, 300, 70, 1100, 1);
+        ridge_context *context = i < LINEAR_KINDS ? NULL : test_context("cpu", 2);
+        const ridge_linear_layer *layer = linear_trial_layer(&trial, context, NULL);
+        shortage_plan((shortage){0, true});
+        shortage_watch(true);
+        const ridge_status status = ridge_linear(context, layer, &trial.problem);
+        shortage_watch(false);
+        assert_ok(status);
+        assert_int_equal(shortage_refusals(), 0);
+        arena_release(&trial.scope);
+        ridge_context_destroy(context);
+    }
 }
 
 enum { SIDE = 160 };
@@ -276,7 +315,8 @@ static void kernels_go_through_llvm(void **state) {
     exhaust(run_kernel, "cpu", RIDGES_REQUESTS);
 }
 
-static void (*const operators[])(void *device) = {use_memory, look_up, multiply, repeat, probe_memory};
+static void (*const operators[])(void *device) = {use_memory, look_up, apply_layer,
+                                                  multiply,   repeat,  probe_memory};
 
 static void operators_run_on_the_host(void **state) {
     for (size_t i = 0; i < COUNT_OF(operators); i++) {
@@ -304,6 +344,7 @@ static void operators_run_on_other_devices(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         exhaustion_test(operators_run_on_the_host),
+        cmocka_unit_test(a_layers_calls_allocate_nothing),
         exhaustion_test(kernels_are_emitted),
         exhaustion_test(kernels_go_through_llvm),
         exhaustion_test(operators_run_on_other_devices),

@@ -57,22 +57,38 @@ static int64_t oracle_code_bytes(const ridge_embedding_layout *table) {
     return (table->dim * table->bits + 7) / 8;
 }
 
+static bool has_halves(const ridge_embedding_layout *table) {
+    return table->bits != 32 && (table->bits != 8 || table->row_layout == RIDGE_ROWS_TBE);
+}
+
+static int64_t oracle_number_bytes(const ridge_embedding_layout *table) {
+    return table->bits > 8 ? oracle_code_bytes(table) : has_halves(table) ? 4 : 8;
+}
+
 static int64_t oracle_row_bytes(const ridge_embedding_layout *table) {
-    return oracle_code_bytes(table) + (table->bits > 8 ? 0 : table->bits == 8 ? 8 : 4);
+    return oracle_number_bytes(table) + (table->bits > 8 ? 0 : oracle_code_bytes(table));
+}
+
+static int64_t oracle_numbers_at(const ridge_embedding_layout *table) {
+    return table->row_layout == RIDGE_ROWS_TBE ? 0 : oracle_row_bytes(table) - oracle_number_bytes(table);
+}
+
+static int64_t oracle_stride(const ridge_embedding_layout *table) {
+    return table->row_stride ? table->row_stride : oracle_row_bytes(table);
 }
 
 bag_trial trial_start(uint64_t seed) {
     return (bag_trial){.seed = seed, .random = seed, .problem = RIDGE_EMBEDDING_PROBLEM_INIT};
 }
 
-/* Random codes, with numbers of either sign, subnormal halves among them, from `numbers_at` on. */
+/* Random codes, with numbers of either sign, subnormal halves among them. */
 static void fill_row(uint64_t *random, const ridge_embedding_layout *table, uint8_t *row) {
-    int64_t numbers_at = table->bits > 8 ? 0 : oracle_code_bytes(table);
-    for (int64_t at = 0; at < numbers_at; at++) {
+    for (int64_t at = 0; at < oracle_row_bytes(table); at++) {
         row[at] = (uint8_t)random_next(random);
     }
-    bool halves = table->bits != 8 && table->bits != 32;
-    for (int64_t at = numbers_at; at < oracle_row_bytes(table); at += halves ? 2 : 4) {
+    const bool halves = has_halves(table);
+    row += oracle_numbers_at(table);
+    for (int64_t at = 0; at < oracle_number_bytes(table); at += halves ? 2 : 4) {
         uint16_t half = (uint16_t)(random_below(random, 0x4400) | random_below(random, 2) << 15);
         float single = random_between(random, -3, 3) / 7;
         memcpy(row + at, halves ? (void *)&half : (void *)&single, halves ? sizeof half : sizeof single);
@@ -106,9 +122,12 @@ ridge_embedding_layout *trial_add_table(bag_trial *trial, int32_t bits, int64_t 
     if (pruning != NOT_PRUNED) {
         add_mapping(trial, table, pruning);
     }
-    uint8_t *rows = trial_array(trial, table->row_count * oracle_row_bytes(table));
+    table->row_layout = trial->row_layout;
+    table->row_stride = trial->row_padding ? oracle_row_bytes(table) + trial->row_padding : 0;
+    uint8_t *rows = trial_array(
+        trial, table->row_count ? table->row_count * oracle_stride(table) - trial->row_padding : 0);
     for (int64_t row = 0; row < table->row_count; row++) {
-        fill_row(&trial->random, table, rows + row * oracle_row_bytes(table));
+        fill_row(&trial->random, table, rows + row * oracle_stride(table));
     }
     table->rows = table->row_count ? rows : NULL;
     trial->width += dim;
@@ -144,6 +163,13 @@ static void add_indices(bag_trial *trial) {
             trial_set_integer(problem->indices, problem->index_dtype, position,
                               draw < COUNT_OF(favourites) ? favourites[draw]
                                                           : random_below(&trial->random, limit));
+            /* The last is 1 in its lower half. */
+            const int64_t strangers[] = {-1, limit, INT32_MIN,
+                                         problem->index_dtype == RIDGE_INT32 ? INT32_MAX : 0x100000001};
+            if (table->unknown != RIDGE_UNKNOWN_ERROR && draw >= 22) {
+                trial_set_integer(problem->indices, problem->index_dtype, position,
+                                  strangers[random_below(&trial->random, COUNT_OF(strangers))]);
+            }
         }
     }
 }
@@ -207,49 +233,68 @@ ridge_status trial_run(bag_trial *trial, ridge_context *context, const char *var
         status = ridge_embedding_lookup(context, tables, trial->table_count, &trial->problem);
     }
     for (int i = 0; i < trial->table_count; i++) {
+        status = status == RIDGE_OK
+                     ? ridge_embedding_table_unknown_count(context, tables[i], &trial->unknown_counts[i])
+                     : status;
         ridge_embedding_table_destroy(tables[i]);
     }
     return status;
 }
 
-static void oracle_add_row(const ridge_embedding_layout *table, int64_t row_number, float weight,
-                           float *sums) {
-    const uint8_t *row = (const uint8_t *)table->rows + row_number * oracle_row_bytes(table);
-    if (table->bits > 8) {
-        for (int64_t column = 0; column < table->dim; column++) {
-            float value = table->bits == 16 ? oracle_half(row + 2 * column) : oracle_float(row + 4 * column);
-            sums[column] = fmaf(weight, value, sums[column]);
-        }
-        return;
-    }
-    const uint8_t *after = row + oracle_code_bytes(table);
-    float scale = table->bits == 8 ? oracle_float(after) : oracle_half(after);
-    float bias = table->bits == 8 ? oracle_float(after + 4) : oracle_half(after + 2);
-    int per_byte = 8 / table->bits;
+static void oracle_take_row(const ridge_embedding_layout *table, int64_t row_number, float weight,
+                            bool is_max, float *results) {
+    const uint8_t *row = (const uint8_t *)table->rows + row_number * oracle_stride(table);
+    const uint8_t *numbers = row + oracle_numbers_at(table), *codes = row + (numbers == row ? 4 : 0);
     for (int64_t column = 0; column < table->dim; column++) {
-        int code = (row[column / per_byte] >> (column % per_byte * table->bits)) % (1 << table->bits);
-        sums[column] = fmaf(weight * scale, (float)code, sums[column] + weight * bias);
+        float value = 0, sum = 0;
+        if (table->bits > 8) {
+            value = table->bits == 16 ? oracle_half(row + 2 * column) : oracle_float(row + 4 * column);
+            sum = fmaf(weight, value, results[column]);
+        } else {
+            const float scale = has_halves(table) ? oracle_half(numbers) : oracle_float(numbers);
+            const float bias = has_halves(table) ? oracle_half(numbers + 2) : oracle_float(numbers + 4);
+            const int per_byte = 8 / table->bits;
+            const int code =
+                (codes[column / per_byte] >> (column % per_byte * table->bits)) % (1 << table->bits);
+            value = fmaf(scale, (float)code, bias);
+            sum = fmaf(weight * scale, (float)code, results[column] + weight * bias);
+        }
+        results[column] = !is_max ? sum : value > results[column] ? value : results[column];
     }
 }
 
-static void oracle_pool(const bag_trial *trial, int64_t bag, float *sums) {
+int64_t oracle_pool(const bag_trial *trial, int table_number, ridge_pooling pooling, int64_t bag_start,
+                    int64_t start, int64_t end, float *results) {
     const ridge_embedding_problem *problem = &trial->problem;
-    const ridge_embedding_layout *table = &trial->layouts[bag / problem->batch_size];
-    memset(sums, 0, (size_t)table->dim * sizeof *sums);
-    int64_t counted = 0;
-    for (int64_t position = trial->starts[bag]; position < trial->starts[bag + 1]; position++) {
+    const ridge_embedding_layout *table = &trial->layouts[table_number];
+    const bool is_max = pooling == RIDGE_POOLING_MAX;
+    for (int64_t column = 0; column < table->dim; column++) {
+        results[column] = is_max ? -INFINITY : 0;
+    }
+    int64_t counted = 0, unknown = 0;
+    bool has_zeros = false;
+    for (int64_t position = start; position < end; position++) {
         int64_t index = trial_integer(problem->indices, problem->index_dtype, position);
-        int64_t row = table->mapping ? table->mapping[index] : index;
-        int64_t weight_at = position - (problem->positional_weight_count ? trial->starts[bag] : 0);
-        counted += index != table->padding_index;
-        if (index != table->padding_index && row != -1) {
-            oracle_add_row(table, row, problem->weights ? problem->weights[weight_at] : 1, sums);
+        const bool is_unknown =
+            index < 0 || index >= (table->mapping ? table->mapping_count : table->row_count);
+        unknown += is_unknown;
+        index = is_unknown ? table->unknown_index : index;
+        if ((is_unknown && table->unknown == RIDGE_UNKNOWN_SKIP) || index == table->padding_index) {
+            continue;
+        }
+        const int64_t row = table->mapping ? table->mapping[index] : index;
+        const int64_t weight_at = position - (problem->positional_weight_count ? bag_start : 0);
+        counted++;
+        has_zeros |= row == -1;
+        if (row != -1) {
+            oracle_take_row(table, row, problem->weights ? problem->weights[weight_at] : 1, is_max, results);
         }
     }
-    for (int64_t column = 0; column < table->dim && counted && problem->pooling == RIDGE_POOLING_MEAN;
-         column++) {
-        sums[column] *= 1 / (float)counted;
+    for (int64_t column = 0; column < table->dim; column++) {
+        results[column] *= pooling == RIDGE_POOLING_MEAN && counted ? 1 / (float)counted : 1;
+        results[column] = is_max && (has_zeros || !counted) && results[column] < 0 ? 0 : results[column];
     }
+    return unknown;
 }
 
 static const float *oracle_output(bag_trial *trial) {
@@ -258,7 +303,9 @@ static const float *oracle_output(bag_trial *trial) {
     int64_t batch_size = trial->problem.batch_size, column = 0;
     for (int table = 0; table < trial->table_count; column += trial->layouts[table++].dim) {
         for (int64_t bag = 0; bag < batch_size; bag++) {
-            oracle_pool(trial, table * batch_size + bag, expected + bag * stride_of(trial) + column);
+            const int64_t *edges = trial->starts + table * batch_size + bag;
+            oracle_pool(trial, table, trial->problem.pooling, edges[0], edges[0], edges[1],
+                        expected + bag * stride_of(trial) + column);
         }
     }
     return expected;

@@ -19,6 +19,10 @@ typedef struct {
     int64_t width;   /* The sum of the dimensions. */
     int64_t *starts; /* Of each bag, and then the number of indices. */
     ridge_embedding_problem problem;
+    int64_t unknown_counts[MAX_TRIAL_TABLES]; /* What the tables said after the last run. */
+    /* For the tables that are added next: */
+    ridge_row_layout row_layout;
+    int64_t row_padding;
 } bag_trial;
 
 /* Zeroed memory that ends, or else starts, at a page that cannot be touched. */
@@ -40,6 +44,11 @@ void trial_set_integer(const void *array, ridge_dtype type, int64_t position, in
 
 /* Makes the tables, and looks the bags up with `variant`. */
 ridge_status trial_run(bag_trial *trial, ridge_context *context, const char *variant);
+
+/* Pools the indices from `start` to `end` of one table, whose bag starts at `bag_start`. Returns how many are
+ * unknown. */
+int64_t oracle_pool(const bag_trial *trial, int table_number, ridge_pooling pooling, int64_t bag_start,
+                    int64_t start, int64_t end, float *results);
 
 /* Whether the output has the oracle's bits, and nothing between its rows was written. Says where not. */
 bool trial_is_right(bag_trial *trial);

@@ -14,9 +14,11 @@
 #include "core/simd/elements.h"
 #include "ops/embedding/variants.h"
 
-/* Survivors between a row's prefetch and its use. On Ice Lake 48 was 2% slower, and 32 was 3%. */
-enum { ROW_PREFETCH_DISTANCE = 64 };
-/* And between its second prefetch, from L2 to L1, and its use. That gains up to 15%; 3 was 2% slower. */
+/* Survivors between a row's prefetch and its use. Half as many were 20% slower on Zen 5 in a virtual machine,
+ * where a row may take 400 ns to come. A row of several tiles is gone over once for each, in half the time or
+ * less, so then the distance is twice this. */
+enum { ROW_PREFETCH_DISTANCE = 128, MAX_PREFETCH_DISTANCE = 2 * ROW_PREFETCH_DISTANCE };
+/* And between its second prefetch, from L2 to L1, and its use. That gains up to 15% on Ice Lake. */
 enum { NEAR_PREFETCH_DISTANCE = 6 };
 
 /* Rows that belong to one bag. A long bag is cut into several segments. */
@@ -30,11 +32,11 @@ typedef struct {
 
 /* The columns that are added up: all of a row's, or a window of them. */
 typedef struct {
-    const uint8_t *const *rows; /* ROW_PREFETCH_DISTANCE more than the segments' can be read. */
+    const uint8_t *const *rows; /* `distance` more than the segments' can be read. */
     const float *weights;       /* NULL for none. */
     int64_t columns;
     int64_t codes_at, affine_at, first_byte, last_byte; /* Within a row. */
-    bool prefetch;
+    int distance;                                       /* Of prefetching; 0 for none. */
 } row_source;
 
 typedef enum { ADD, ADD_WEIGHTED, TAKE_MAXIMUM, COMBINING_KINDS } combining;
@@ -113,8 +115,8 @@ static ALWAYS_INLINE void accumulate_tile(row_kind kind, int vectors, int lanes,
     const bool is_last = column + (int64_t)vectors * lanes == source->columns;
     const int64_t first_byte = column == 0 ? source->first_byte : offset;
     const int64_t last_byte = is_last ? source->last_byte : offset + (int64_t)vectors * vector_bytes - 1;
-    const uint8_t *const *ahead = source->prefetch ? rows + ROW_PREFETCH_DISTANCE : rows;
-    const uint8_t *const *next = source->prefetch ? rows + NEAR_PREFETCH_DISTANCE : rows;
+    const uint8_t *const *ahead = rows + source->distance;
+    const uint8_t *const *next = source->distance ? rows + NEAR_PREFETCH_DISTANCE : rows;
     const int count = part->count;
     for (int i = 0; i < count; i++) {
         prefetch_tile(ahead[i], first_byte, vectors * vector_bytes, last_byte, false);
@@ -147,22 +149,30 @@ static ALWAYS_INLINE void accumulate_tile(row_kind kind, int vectors, int lanes,
     }
 }
 
-static ALWAYS_INLINE void accumulate_columns(row_kind kind, const row_source *source, const segment *part) {
+static ALWAYS_INLINE void accumulate_tiles(row_kind kind, int vectors, int lanes, const row_source *source,
+                                           const segment *parts, int count, int64_t column) {
+    for (int i = 0; i < count; i++) {
+        accumulate_tile(kind, vectors, lanes, source, &parts[i], column);
+    }
+}
+
+static ALWAYS_INLINE void accumulate_columns(row_kind kind, const row_source *source, const segment *parts,
+                                             int count) {
     const int64_t columns = source->columns;
     int64_t column = 0;
     for (; column + TILE_VECTORS * SIMD_LANES <= columns; column += TILE_VECTORS * SIMD_LANES) {
-        accumulate_tile(kind, TILE_VECTORS, SIMD_LANES, source, part, column);
+        accumulate_tiles(kind, TILE_VECTORS, SIMD_LANES, source, parts, count, column);
     }
     UNROLL
     for (int halvings = 1; halvings <= __builtin_ctz(TILE_VECTORS); halvings++) {
         const int vectors = TILE_VECTORS >> halvings;
         if (columns - column >= vectors * SIMD_LANES) {
-            accumulate_tile(kind, vectors, SIMD_LANES, source, part, column);
+            accumulate_tiles(kind, vectors, SIMD_LANES, source, parts, count, column);
             column += vectors * SIMD_LANES;
         }
     }
     if (column < columns) {
-        accumulate_tile(kind, 1, (int)((columns - column) % SIMD_LANES), source, part, column);
+        accumulate_tiles(kind, 1, (int)((columns - column) % SIMD_LANES), source, parts, count, column);
     }
 }
 
@@ -176,9 +186,7 @@ typedef void accumulator(const row_source *source, const segment *parts, int cou
 #define DEFINE_ACCUMULATOR(how, bits, is_half)                                                               \
     static void how##_##bits##_##is_half(const row_source *given, const segment *parts, int count) {         \
         const row_source source = *given;                                                                    \
-        for (int i = 0; i < count; i++) {                                                                    \
-            accumulate_columns((row_kind){bits, is_half, how}, &source, &parts[i]);                          \
-        }                                                                                                    \
+        accumulate_columns((row_kind){bits, is_half, how}, &source, parts, count);                           \
     }
 #define LIST_ACCUMULATOR(how, bits, is_half) [is_half][(bits) / 4][how] = how##_##bits##_##is_half,
 

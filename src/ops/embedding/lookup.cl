@@ -297,7 +297,7 @@ FUNCTION long offset_of(GLOBAL const int *bags, int wide, int form, long bag, lo
                                                       : integer_at(bags, wide, bag);
 }
 
-KERNEL_FOR_BLOCKS(TEAM *TEAMS, 6)
+KERNEL_FOR_BLOCKS(TEAM *TEAMS, POOLING == POOLING_NONE ? 4 : 6)
 pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const int, indices),
           BUFFER(const int, bags), BUFFER(const float, weights), BUFFER(uchar, output),
           BUFFER(uchar, unknown_counts), BUFFER(long, fault), const lookup_facts facts) {

@@ -1,6 +1,6 @@
 /* A tuned lookup. Its cost is waiting for memory, so resolving indices (resolve.h) runs ahead of adding up
  * rows (accumulate.h), with a queue of row addresses between them. While one row is added, the one
- * ROW_PREFETCH_DISTANCE places behind it in the queue is being fetched.
+ * a fixed distance behind it in the queue is being fetched.
  *
  * Resolving knows nothing of bags: it takes whole blocks, so its loops are full and predictable however short
  * the bags are. It leaves a bit for each survivor, and counting those tells where a bag's rows end in the
@@ -22,12 +22,14 @@ enum {
     /* A longer bag is added up in several segments. */
     SEGMENT = 256,
     /* Indices resolved beyond the segment that is being added up. */
-    LOOKAHEAD = 384,
+    LOOKAHEAD = 768,
     /* Resolving in turns of up to 130,000 indices was no faster. */
     WINDOW = 2048,
     WINDOW_WORDS = WINDOW / 32,
-    /* Segments that are added up in one go, which spares short bags a call each. */
+    /* Short bags are added up together, a tile at a time. With many more rows, a pass would outrun its
+       prefetches. */
     MAX_SEGMENTS = 64,
+    ROWS_IN_ONE_GO = 96,
     /* For output of a narrower type, sums wait among this many floats. A longer row goes a window at a time.
      */
     STAGED_FLOATS = 2048
@@ -42,9 +44,10 @@ typedef struct {
     int64_t resolved;
     uint32_t survivors, padded; /* Before `resolved`. */
     int head, prefetched, tail; /* In `rows`. Those before `prefetched` have been requested. */
+    int distance;
     int64_t unknown_count;
     rank_word kept[WINDOW_WORDS], padding[WINDOW_WORDS];
-    const uint8_t *rows[WINDOW + BLOCK_SLACK + ROW_PREFETCH_DISTANCE];
+    const uint8_t *rows[WINDOW + BLOCK_SLACK + MAX_PREFETCH_DISTANCE];
     float weights[WINDOW + BLOCK_SLACK];
 } row_queue;
 
@@ -83,7 +86,7 @@ static ALWAYS_INLINE void catch_up_prefetching(row_queue *queue) {
     int64_t row_bytes = queue->run->table->format.bytes;
     /* Past a few lines, the processor's own prefetcher has picked up the row. */
     int64_t bytes = min_i64(row_bytes, 8 * CACHE_LINE);
-    for (int end = (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail); queue->prefetched < end;) {
+    for (int end = (int)min_i64(queue->head + queue->distance, queue->tail); queue->prefetched < end;) {
         const uint8_t *row = queue->rows[queue->prefetched++];
         for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE) {
             prefetch_far(row + offset);
@@ -132,10 +135,6 @@ static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type)
     }
     queue->resolved += block.count;
     queue->tail += survivors;
-    /* Where there is nothing further to fetch, prefetches are pointed at something already in cache. */
-    for (int i = 0; i < ROW_PREFETCH_DISTANCE; i++) {
-        queue->rows[queue->tail + i] = (const uint8_t *)queue;
-    }
     if (run->prefetch) {
         catch_up_prefetching(queue);
     }
@@ -174,9 +173,16 @@ static ALWAYS_INLINE void narrow_rows(ridge_dtype dtype, const segment_list *lis
 }
 
 static void add_up_segments(row_queue *queue, segment_list *list) {
-    list->accumulate(&list->source, list->parts, list->count);
+    for (int first = 0, end = 0; first < list->count; first = end) {
+        const int last_row = list->parts[first].first + ROWS_IN_ONE_GO;
+        for (end = first + 1;
+             end < list->count && list->parts[end].first + list->parts[end].count <= last_row;) {
+            end++;
+        }
+        list->accumulate(&list->source, list->parts + first, end - first);
+    }
     queue->prefetched =
-        list->count ? (int)min_i64(queue->head + ROW_PREFETCH_DISTANCE, queue->tail) : queue->prefetched;
+        list->count ? (int)min_i64(queue->head + queue->distance, queue->tail) : queue->prefetched;
     list->count = 0;
 }
 
@@ -201,6 +207,12 @@ static __attribute__((noinline)) bool resolve_past(row_queue *queue, segment_lis
         if (!(is_narrow ? resolve_next_block(queue, RIDGE_INT32) : resolve_next_block(queue, RIDGE_INT64))) {
             return false;
         }
+    }
+    /* Where there is nothing further to fetch, prefetches are pointed at something already in cache. */
+    typedef uintptr_t addresses __attribute__((vector_size(sizeof(simd_f32))));
+    const addresses near = (addresses){0} + (uintptr_t)queue;
+    for (int i = 0; i < queue->distance; i += sizeof near / sizeof(uintptr_t)) {
+        memcpy(queue->rows + queue->tail + i, &near, sizeof near);
     }
     return true;
 }
@@ -281,6 +293,9 @@ static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int
     segment_list list;
     memset(&queue, 0, offsetof(row_queue, kept));
     queue.run = run;
+    const bool is_one_tile =
+        columns <= TILE_VECTORS * SIMD_LANES && __builtin_popcountll(divide_up(columns, SIMD_LANES)) == 1;
+    queue.distance = !run->prefetch ? 0 : is_one_tile ? ROW_PREFETCH_DISTANCE : MAX_PREFETCH_DISTANCE;
     queue.kept[0] = queue.padding[0] = (rank_word){0};
     const combining how = run->pooling == RIDGE_POOLING_MAX ? TAKE_MAXIMUM
                           : problem->weights                ? ADD_WEIGHTED
@@ -295,7 +310,7 @@ static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int
                                column ? codes_at : 0,
                                column + columns == layout->dim ? format->bytes - 1
                                                                : codes_at + columns * layout->bits / 8 - 1,
-                               run->prefetch};
+                               queue.distance};
     list.count = list.finished = 0;
     list.stages = problem->output_dtype != RIDGE_FLOAT32;
     list.room = list.stages ? (int)(STAGED_FLOATS / columns) : INT32_MAX;

@@ -8,41 +8,19 @@ const char *activation_name(ridge_activation activation) {
     return activation_names[activation];
 }
 
-static ridge_status find_name(const char *setting, const char *name, const char *const *names, int count,
-                              int *found) {
-    char known[128] = "";
-    for (*found = 0; *found < count; ++*found) {
-        if (name && strcmp(name, names[*found]) == 0) {
-            return RIDGE_OK;
-        }
-        append_to_list(known, sizeof known, names[*found]);
-    }
-    return fail(RIDGE_INVALID_ARGUMENT, "%s is '%s'; it must be one of %s", setting, name ? name : "", known);
-}
-
+/* The names are in the order of their enumerations. */
 ridge_status parse_storage(const char *name, ridge_storage *storage) {
-    const char *names[STORAGE_COUNT];
-    int found = 0;
-    for (int i = 0; i < STORAGE_COUNT; i++) {
-        names[i] = traits_of_storage((ridge_storage)i).name;
-    }
-    TRY(find_name("storage", name, names, STORAGE_COUNT, &found));
-    *storage = (ridge_storage)found;
-    return RIDGE_OK;
+    return parse_choice(name, "storage", "float32,float16,bfloat16,int8,int4", (int *)storage);
 }
 
 ridge_status parse_compute(const char *name, ridge_dtype *compute) {
-    int found = 0;
-    TRY(find_name("compute", name, (const char *const[]){"float32", "int8"}, 2, &found));
+    int position = 0;
     *compute = dtype_named(name);
-    return RIDGE_OK;
+    return parse_choice(name, "compute", "float32,int8", &position);
 }
 
 ridge_status parse_activation(const char *name, ridge_activation *activation) {
-    int found = 0;
-    TRY(find_name("activation", name, activation_names, ACTIVATION_COUNT, &found));
-    *activation = (ridge_activation)found;
-    return RIDGE_OK;
+    return parse_choice(name, "activation", "none,relu,gelu,silu,sigmoid", (int *)activation);
 }
 
 static ridge_status check_side(int64_t side, const char *name) {
