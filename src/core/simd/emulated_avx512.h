@@ -42,6 +42,7 @@ static inline void copy_lanes(void *to, const void *from, uint64_t mask, int lan
 #define _mm512_mask_storeu_ps(to, mask, value) EMULATE_MASKED_STORE(4, to, mask, value)
 
 typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
+typedef uint16_t emulated_shorts __attribute__((vector_size(32)));
 typedef int32_t emulated_words __attribute__((vector_size(64)));
 typedef uint32_t emulated_eight_words __attribute__((vector_size(32)));
 typedef uint64_t emulated_longs __attribute__((vector_size(64)));
@@ -50,6 +51,14 @@ typedef uint64_t emulated_longs __attribute__((vector_size(64)));
     ((__m512i) __builtin_convertvector((emulated_eight_words)(words), emulated_longs))
 #define _mm512_cvtepi32_epi8(words)                                                                          \
     ((__m128i) __builtin_convertvector((emulated_words)(words), emulated_bytes))
+#define _mm512_cvtepi32_epi16(words)                                                                         \
+    ((__m256i) __builtin_convertvector((emulated_words)(words), emulated_shorts))
+#undef _mm512_cvtepu16_epi32
+#define _mm512_cvtepu16_epi32(shorts)                                                                        \
+    ((__m512i) __builtin_convertvector((emulated_shorts)(shorts), emulated_words))
+#define _mm512_cvtps_ph(floats, rounding)                                                                    \
+    _mm256_set_m128i(_mm256_cvtps_ph(simde_mm512_extractf32x8_ps(floats, 1), rounding),                      \
+                     _mm256_cvtps_ph(_mm512_castps512_ps256(floats), rounding))
 #define _mm512_cvtepu8_epi32(bytes)                                                                          \
     ((__m512i) __builtin_convertvector((emulated_bytes)(bytes), emulated_words))
 #define _mm512_moveldup_ps(pairs) _mm512_shuffle_ps(pairs, pairs, _MM_SHUFFLE(2, 2, 0, 0))

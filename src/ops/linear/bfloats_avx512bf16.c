@@ -53,7 +53,7 @@ static bool has_tiny_values(const uint8_t *bfloats, int64_t count) {
     for (; done + 2 * SIMD_LANES <= count; done += 2 * SIMD_LANES) {
         least = _mm512_min_epu16(least, (__m512i)(((simd_u16)simd_load(bfloats + 2 * done) & 0x7fff) - 1));
     }
-    bool found = _mm512_cmplt_epu16_mask(least, _mm512_set1_epi16((short)limit));
+    bool found = _mm512_cmple_epu16_mask(least, _mm512_set1_epi16((short)(limit - 1)));
     for (; done < count; done++) {
         found |= (uint16_t)((load_u16(bfloats + 2 * done) & 0x7fff) - 1) < limit;
     }
