@@ -27,7 +27,7 @@ if(SKBUILD)
 endif()
 
 file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS ridge/*.py ridge/*.pyi ridge/py.typed ridge/_judge)
+file(GLOB modules CONFIGURE_DEPENDS ridge/*.py ridge/*.pyi ridge/py.typed ridge/_judge ridge/torch)
 foreach(file ${modules} ${PROJECT_BINARY_DIR}/ridge ${PROJECT_BINARY_DIR}/plugins)
     cmake_path(GET file FILENAME name)
     file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 source scripts/setup.sh
 source=$PWD
 install_conda python python=3.11 numpy pip pytest python-build scikit-build-core
-install_conda python-torch numpy pip pytest pytorch-cpu
+install_conda python-torch numpy pip pytest pytorch-cpu safetensors transformers
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -24,7 +24,8 @@ typedef enum ridge_pointers {
 typedef struct ridge_context_options {
     size_t struct_size;
     const char *device; /* "cpu", "reference", "cuda[:N]", "opencl[:N]", "gles" or "wasm". */
-    int32_t threads;    /* At most this many; 0 is the least of cores, affinity mask and cgroup quota. */
+    int32_t threads;    /* At most this many; 0 is the least of cores, affinity mask, cgroup quota and
+                           OMP_NUM_THREADS. */
     ridge_pointers pointers;
     void *stream; /* The caller's CUstream or in-order cl_command_queue, or NULL for one of Ridge's own. */
 } ridge_context_options;

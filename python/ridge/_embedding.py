@@ -3,8 +3,9 @@
 import operator
 import os
 import threading
+import weakref
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,12 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import ArrayLike, FilePath, Floats, as_array, as_floats, as_integers, contiguous, lasting
 from ._floats import FloatType
+from ._from_torch import TorchModule, float_rows_of, is_quantized, packed_rows_of
 from ._linear import Linear
 
 Mode: TypeAlias = Literal["sum", "mean", "max", "none"]
 RowLayout: TypeAlias = Literal["pytorch", "tbe"]
 Unknown: TypeAlias = Literal["error", "skip"] | int
-TorchModule: TypeAlias = Any
 
 _UNKNOWN_CODES: dict[Unknown, int] = {"error": -1, "skip": -2}
 _updating = threading.Lock()
@@ -36,6 +37,12 @@ class _Layout(NamedTuple):
     padding_index: int
     is_tbe: bool = False
     unknown: int = _UNKNOWN_CODES["error"]
+
+
+class _Watcher(Protocol):
+    """It views a table's rows, and must hear when they are somewhere else."""
+
+    def _table_has_moved(self) -> None: ...
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -117,6 +124,7 @@ class EmbeddingTable:
         self._handle = _core.create_table(layout, device, is_trusted)
         self._owns_rows = False  # Nothing else sees them, so an update may write there.
         self._earlier_unknown = 0  # Counted by handles that have been replaced.
+        self._watchers: weakref.WeakSet[_Watcher] = weakref.WeakSet()
 
     @classmethod
     def quantize(
@@ -211,7 +219,7 @@ class EmbeddingTable:
         unknown: Unknown = "error",
         borrow: bool = False,
     ) -> "EmbeddingTable":
-        """The table of a `torch.nn.EmbeddingBag` or a `torch.ao.nn.quantized.EmbeddingBag`.
+        """The table of a `torch.nn.EmbeddingBag` or `Embedding`, or of a quantized `EmbeddingBag`.
 
         With no `bits`, the rows stay as they are: float16 and float32 weights are copied, and a quantized
         module keeps its codes and scales. `borrow` shares the weights instead, which must then stay where
@@ -221,10 +229,25 @@ class EmbeddingTable:
         >>> ridge.EmbeddingTable.from_torch(torch.nn.EmbeddingBag(10, 8), bits=4)  # doctest: +SKIP
         EmbeddingTable(10 x 8, 4 bits, 80 bytes)
         """
-        from .torch import _table_of
-
-        layout = _table_of(module, bits, keep, prune, borrow)._layout
-        return cls(layout._replace(unknown=unknown_code(unknown)))
+        is_whole = keep is None and not prune
+        if is_quantized(module):
+            table = cls.from_packed(*packed_rows_of(module), unknown=unknown)
+            if is_whole and bits in (None, table.bits):
+                return table
+            weight, own_bits, padding = table.dequantize(), table.bits, None
+        else:
+            weight, padding = float_rows_of(module)
+            own_bits = 8 * weight.itemsize
+            if bits is None and own_bits > 32:
+                raise TypeError(
+                    f"the module's weight is {weight.dtype}, which no table holds; ask for bits=32 or fewer"
+                )
+            if is_whole and bits in (None, own_bits) and own_bits <= 32:
+                return cls.from_packed(
+                    weight, own_bits, weight.shape[1], padding_index=padding, unknown=unknown, borrow=borrow
+                )
+        bits = own_bits if bits is None else bits
+        return cls.quantize(weight, bits, keep, prune=prune, padding_index=padding, unknown=unknown)
 
     def lookup(
         self,
@@ -254,14 +277,14 @@ class EmbeddingTable:
         """
         return _core.lookup(
             (self._handle,), indices, offsets, lengths, include_last_offset, weights, positional,
-            mode, out, variant, dtype, None, None,
+            mode, out, variant, dtype, None, None, None,
         )  # fmt: skip
 
     def update(self, ids: ArrayLike, weights: ArrayLike) -> None:
         """Quantizes a row of `weights` for each of `ids`, and puts it in place of the old one.
 
-        Nothing changes unless all can. A lookup in another thread sees all of an update or none of it. A table
-        that shares its rows with an array, a file or another table copies them first, once.
+        Nothing changes unless all can. A lookup in another thread sees all of an update or none of it. A
+        table that shares its rows with an array, a file or another table copies them first, once.
 
         >>> table = ridge.EmbeddingTable.quantize([[1, 2], [3, 4]], bits=16)
         >>> table.update([1], [[5, 6]])
@@ -277,19 +300,18 @@ class EmbeddingTable:
             )
         with _updating:
             if not self._owns_rows:
-                self._take_own_rows()
+                self._move_to(self._layout._replace(rows=self._layout.rows.copy()))
             if self._device not in ("cpu", "reference"):
                 _core.update_table(_core.create_table(self._layout, "cpu", True), ids, weights)
             _core.update_table(self._handle, ids, weights)
 
-    def _take_own_rows(self) -> None:
-        layout = self._layout._replace(rows=self._layout.rows.copy())
-        if self._device in ("cpu", "reference"):  # A GPU has a copy of its own already.
-            handle = _core.create_table(layout, self._device, True)
-            self._earlier_unknown = self.unknown_count
-            self._handle = handle
-        self._layout = layout
-        self._owns_rows = True
+    def _move_to(self, layout: _Layout) -> None:
+        """Takes rows that nothing else sees. The caller holds `_updating`."""
+        handle = _core.create_table(layout, self._device, True)
+        self._earlier_unknown = self.unknown_count
+        self._handle, self._layout, self._owns_rows = handle, layout, True
+        for watcher in list(self._watchers):
+            watcher._table_has_moved()
 
     def _shared_layout(self) -> _Layout:
         """For another table, which later updates of this one must leave alone."""

@@ -15,8 +15,8 @@ _MAX_RANK = 8
 def set_threads(count: int) -> None:
     """Lets each later call use at most `count` threads; 0 restores the default.
 
-    The default is the least of the physical cores, the affinity mask and the cgroup's quota. Calls made at
-    once from several Python threads each have their own.
+    The default is the least of the physical cores, the affinity mask, the cgroup's quota and OMP_NUM_THREADS.
+    Calls made at once from several Python threads each have their own.
 
     >>> ridge.set_threads(2)
     >>> ridge.get_threads()

@@ -4,7 +4,7 @@ import itertools
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ._arrays import ArrayLike, FilePath, as_integers
 from ._embedding import EmbeddingTable, Mode, Unknown, _Layout, save_contents, unknown_code
 from ._floats import FloatType, new_floats
 from ._linear import Linear
+
+TableOrLayer: TypeAlias = Any
+"""An EmbeddingTable or a Linear. The caller knows which a name stands for, and a type checker does not."""
 
 
 def _index_counts(
@@ -42,7 +45,7 @@ def _equal_batches(lengths: ArrayLike, offsets: ArrayLike, features: int) -> lis
     return [bags // features] * features
 
 
-class EmbeddingTables(Mapping[str, Any]):
+class EmbeddingTables(Mapping[str, TableOrLayer]):
     """Tables by name, which one call can look up in together. A table file's layers are kept beside them.
 
     >>> user = ridge.EmbeddingTable.quantize([[1], [2]], bits=32)
@@ -85,9 +88,9 @@ class EmbeddingTables(Mapping[str, Any]):
         feature for each table, in order. `lengths` has the whole batch of the first feature, then of the
         second, and so on. `offsets`, ending with the number of values, may take its place.
 
-        `mode="none"` gives a row for each value, from tables of one dimension. `mode` may also be a list, with
-        one for each feature, and `batch_sizes` gives features numbers of bags of their own. With batch sizes,
-        or with "none" in a list, the results cannot stand side by side, so there is a list of arrays.
+        `mode="none"` gives a row for each value, from tables of one dimension. `mode` may also be a list,
+        with one for each feature, and `batch_sizes` gives features numbers of bags of their own. With batch
+        sizes, or with "none" in a list, the results cannot stand side by side, so there is a list of arrays.
 
         >>> tables = ridge.EmbeddingTables({"item": ridge.EmbeddingTable.quantize([[1], [5]], bits=32)})
         >>> tables.lookup([0, 1, 1], [2, 1], ["item", "item"], mode=["none", "max"])
@@ -122,8 +125,9 @@ class EmbeddingTables(Mapping[str, Any]):
                 for name, own, size, count in zip(names, modes, sizes, counts, strict=True)
             )
         pooled = _core.lookup(
-            handles, values, offsets, lengths, True, weights, False, modes, out, variant, dtype, names, parts
-        )
+            handles, values, offsets, lengths, True, weights, False,
+            modes, out, variant, dtype, names, parts, None,
+        )  # fmt: skip
         return pooled if parts is None else [output for _, output in parts]
 
     def _no_table(self, name: str) -> KeyError:
@@ -131,8 +135,7 @@ class EmbeddingTables(Mapping[str, Any]):
             f"there is no table {name!r}; there are {', '.join(map(str, self._tables)) or 'none'}"
         )
 
-    def __getitem__(self, name: str) -> Any:
-        """An EmbeddingTable, or a Linear."""
+    def __getitem__(self, name: str) -> TableOrLayer:
         if name not in self._contents:
             raise self._no_table(name)
         return self._contents[name]

@@ -2,6 +2,9 @@
  * and none waits. A GPU has one, since its tables belong to it. The GIL guards the list. */
 #include "core.h"
 
+#include "device/context.h"
+
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -10,30 +13,43 @@ struct context_slot {
     context_slot *next;
     ridge_context *context;
     PyThread_type_lock turn; /* NULL on the host. */
-    int32_t threads;         /* What `thread_setting` was when it was made. */
-    bool busy;
+    int32_t threads;         /* What was asked for when it was made. */
+    bool busy, is_for_pytorch;
     char device[];
 };
 
 static context_slot *slots;
 static int32_t thread_setting;
 
-static bool open_context(context_slot *slot) {
+static openmp_runtime pytorchs_runtime;
+
+/* `pytorch_threads` is 0 for a call from outside a PyTorch model. */
+static int32_t threads_wanted(int32_t pytorch_threads) {
+    return pytorch_threads ? pytorch_threads : thread_setting;
+}
+
+static bool open_context(context_slot *slot, int32_t pytorch_threads) {
     ridge_context_destroy(slot->context);
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
     options.device = slot->device;
-    options.threads = slot->threads = thread_setting;
-    return succeeded(ridge_context_create(&options, &slot->context));
+    options.threads = slot->threads = threads_wanted(pytorch_threads);
+    if (!succeeded(ridge_context_create(&options, &slot->context))) {
+        return false;
+    }
+    slot->context->pool.borrowed = pytorch_threads && pytorchs_runtime.parallel ? &pytorchs_runtime : NULL;
+    return true;
 }
 
-static context_slot *add_slot(const char *device) {
-    bool on_host = strcmp(device, "cpu") == 0 || strcmp(device, "reference") == 0;
-    context_slot *slot = calloc(1, sizeof *slot + strlen(device) + 1);
+static context_slot *add_slot(const char *device_name, int32_t pytorch_threads) {
+    bool on_host = strcmp(device_name, "cpu") == 0 || strcmp(device_name, "reference") == 0;
+    context_slot *slot = calloc(1, sizeof *slot + strlen(device_name) + 1);
     if (!slot) {
         return (context_slot *)PyErr_NoMemory();
     }
-    memcpy(slot->device, device, strlen(device) + 1);
-    if (!open_context(slot) || (!on_host && !(slot->turn = PyThread_allocate_lock()) && !PyErr_NoMemory())) {
+    memcpy(slot->device, device_name, strlen(device_name) + 1);
+    slot->is_for_pytorch = pytorch_threads;
+    if (!open_context(slot, pytorch_threads) ||
+        (!on_host && !(slot->turn = PyThread_allocate_lock()) && !PyErr_NoMemory())) {
         ridge_context_destroy(slot->context);
         free(slot);
         return NULL;
@@ -42,16 +58,19 @@ static context_slot *add_slot(const char *device) {
     return slots = slot;
 }
 
-static context_slot *take_slot(const char *device) {
+static context_slot *take_slot(const char *device_name, int32_t pytorch_threads) {
+    pytorch_threads = pytorch_threads && strcmp(device_name, "cpu") == 0 ? pytorch_threads : 0;
     context_slot *slot = slots;
-    while (slot && (slot->busy || strcmp(slot->device, device) != 0)) {
+    while (slot && (slot->busy || slot->is_for_pytorch != (pytorch_threads != 0) ||
+                    strcmp(slot->device, device_name) != 0)) {
         slot = slot->next;
     }
-    slot = slot ? slot : add_slot(device);
+    slot = slot ? slot : add_slot(device_name, pytorch_threads);
     if (!slot || slot->turn) {
         return slot;
     }
-    slot->busy = (slot->context && slot->threads == thread_setting) || open_context(slot);
+    slot->busy = (slot->context && slot->threads == threads_wanted(pytorch_threads)) ||
+                 open_context(slot, pytorch_threads);
     return slot->busy ? slot : NULL;
 }
 
@@ -76,9 +95,17 @@ static bool catch_interrupt(ridge_context *context) {
     return sigaction(SIGINT, &action, NULL) == 0;
 }
 
-bool native_begin(native_call *call, PyObject *device, call_length length) {
+bool native_begin(native_call *call, PyObject *device_name, call_length length) {
+    return native_begin_in_model(call, device_name, Py_None, length);
+}
+
+bool native_begin_in_model(native_call *call, PyObject *device_name, PyObject *pytorch_threads,
+                           call_length length) {
     const char *name = NULL;
-    call->slot = read_text(device, "device", &name) ? take_slot(name ? name : "cpu") : NULL;
+    const long threads = pytorch_threads == Py_None ? 0 : PyLong_AsLong(pytorch_threads);
+    call->slot = threads >= 0 && read_text(device_name, "device", &name)
+                     ? take_slot(name ? name : "cpu", (int32_t)min_i64(threads, MAX_THREADS))
+                     : NULL;
     if (!call->slot) {
         return false;
     }
@@ -127,4 +154,19 @@ PyObject *core_get_threads(holder *held, PyObject *const *arguments) {
     }
     int32_t threads = ridge_context_threads(call.context);
     return native_end(&call, RIDGE_OK) ? PyLong_FromLong(threads) : NULL;
+}
+
+/* (the path of a loaded library): whether it, or one that it needs, is an OpenMP runtime. */
+PyObject *core_borrow_threads(holder *held, PyObject *const *arguments) {
+    const char *path = NULL;
+    if (!PyArg_Parse(arguments[0], "y", &path)) {
+        return NULL;
+    }
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    const openmp_runtime found = {library ? dlsym(library, "GOMP_parallel") : NULL,
+                                  library ? dlsym(library, "omp_get_thread_num") : NULL};
+    if (found.parallel && found.member_number) {
+        pytorchs_runtime = found;
+    }
+    return PyBool_FromLong(pytorchs_runtime.parallel != NULL);
 }

@@ -60,12 +60,16 @@ typedef enum {
 
 /* Between these two the GIL may be released, and call->context is the caller's alone. Both return false with
  * an exception; if the first does, do not call the second. */
-bool native_begin(native_call *call, PyObject *device, call_length length);
+bool native_begin(native_call *call, PyObject *device_name, call_length length);
+/* The same on PyTorch's threads, if their number is not None. */
+bool native_begin_in_model(native_call *call, PyObject *device_name, PyObject *pytorch_threads,
+                           call_length length);
 bool native_end(native_call *call, ridge_status status);
 
-core_function core_set_threads, core_get_threads;
+core_function core_set_threads, core_get_threads, core_borrow_threads;
 core_function core_row_bytes, core_quantize, core_dequantize, core_keep_by_norm, core_prune;
-core_function core_create_layer, core_describe_layer, core_read_layer, core_linear;
+core_function core_create_layer, core_describe_layer, core_read_layer, core_view_packed, core_unpack_layer,
+    core_linear;
 core_function core_create_table, core_update_table, core_count_unknown, core_repack, core_lookup,
     core_load_tables, core_save_tables;
 core_function core_matmul, core_repeat;

@@ -1,7 +1,7 @@
 /* Linear layers. Python has already checked the types and shapes of what they are made from. */
 #include "tables.h"
 
-#include "ops/linear/stored.h"
+#include "ops/linear/layer.h"
 
 #define LAYER_CAPSULE "ridge.layer"
 
@@ -32,14 +32,14 @@ static void destroy_layer(PyObject *capsule) {
     free_handle(PyCapsule_GetPointer(capsule, LAYER_CAPSULE));
 }
 
-PyObject *create_layer(const ridge_linear_options *options, PyObject *device) {
+PyObject *create_layer(const ridge_linear_options *options, PyObject *device_name) {
     layer_handle *handle = PyMem_Malloc(sizeof *handle);
     if (!handle) {
         return PyErr_NoMemory();
     }
-    *handle = (layer_handle){NULL, RIDGE_LINEAR_OPTIONS_INIT, Py_NewRef(device)};
+    *handle = (layer_handle){NULL, RIDGE_LINEAR_OPTIONS_INIT, Py_NewRef(device_name)};
     native_call call;
-    const bool made = native_begin(&call, device, CALL_LONG) &&
+    const bool made = native_begin(&call, device_name, CALL_LONG) &&
                       native_end(&call, ridge_linear_create(call.context, options, &handle->layer)) &&
                       succeeded(ridge_linear_describe(handle->layer, &handle->form));
     PyObject *capsule = made ? PyCapsule_New(handle, LAYER_CAPSULE, destroy_layer) : NULL;
@@ -122,6 +122,48 @@ PyObject *core_read_layer(holder *held, PyObject *const *arguments) {
                : NULL;
 }
 
+/* (layer): (the bytes of its packed form, not copied; its lanes; whether its codes are unsigned) */
+PyObject *core_view_packed(holder *held, PyObject *const *arguments) {
+    const layer_handle *handle = PyCapsule_GetPointer(arguments[0], LAYER_CAPSULE);
+    if (!handle || (!handle->layer->kernels && !refuse("a module's layer must be on the device 'cpu'"))) {
+        return NULL;
+    }
+    const panel_layout *layout = &handle->layer->panels;
+    const tensor packed = {(const uint8_t *)handle->layer->bias, RIDGE_UINT8, .rank = 1,
+                           .shape = {packed_places(&handle->form, layout).bytes}};
+    return Py_BuildValue("NlN", borrow_array(arguments[0], &packed), layout->lanes,
+                         PyBool_FromLong(layout->is_unsigned));
+}
+
+/* (form, packed, lanes, is_unsigned, has_bias): a layer from the packed form of any processor. */
+PyObject *core_unpack_layer(holder *held, PyObject *const *arguments) {
+    ridge_linear_options stated, options;
+    int64_t lanes = 0;
+    if (!read_form(arguments[0], &stated) || !succeeded(adopt_linear_options(&options, &stated)) ||
+        !PyArg_Parse(arguments[2], "l", &lanes) ||
+        (lanes != 4 && lanes != 8 && lanes != 16 &&
+         !refuse("no processor packs layers in %zd lanes", lanes))) {
+        return NULL;
+    }
+    const panel_layout layout = lay_out_panels(&options, lanes, arguments[3] == Py_True);
+    const int64_t bytes = packed_places(&options, &layout).bytes;
+    const void *packed = NULL;
+    stored_row all;
+    if (!read_bytes(held, arguments[1], "packed", bytes, &packed) ||
+        !(all.codes = held_memory(held, options.n, code_row_bytes(&options))) ||
+        !(all.scales = held_memory(held, options.n, scale_row_bytes(&options))) ||
+        !(options.bias = held_memory(held, options.n, sizeof *options.bias))) {
+        return NULL;
+    }
+    unpack_all(&options, &layout, packed, all);
+    options.codes = all.codes;
+    options.scales = all.scales;
+    options.bias = arguments[4] == Py_True
+                       ? memcpy((float *)options.bias, packed, (size_t)options.n * sizeof *options.bias)
+                       : NULL;
+    return create_layer(&options, Py_None);
+}
+
 /* Rows that are not evenly spaced are copied. */
 static bool place_rows(holder *held, tensor *x, int64_t *stride) {
     if (find_row_stride(x, stride)) {
@@ -138,7 +180,7 @@ static bool place_rows(holder *held, tensor *x, int64_t *stride) {
     return true;
 }
 
-/* (layer, x, out, dtype) */
+/* (layer, x, out, dtype, PyTorch's threads) */
 PyObject *core_linear(holder *held, PyObject *const *arguments) {
     const layer_handle *handle = PyCapsule_GetPointer(arguments[0], LAYER_CAPSULE);
     operand x;
@@ -174,10 +216,10 @@ PyObject *core_linear(holder *held, PyObject *const *arguments) {
     problem.y_stride = fits ? problem.y_stride : 0;
     const double size = (double)problem.m * (double)handle->form.n * (double)(handle->form.k + 1);
     native_call call;
-    return native_begin(&call, handle->device,
-                        size > long_call    ? CALL_LONG
-                        : size > brief_call ? CALL_USUAL
-                                            : CALL_BRIEF) &&
+    return native_begin_in_model(&call, handle->device, arguments[4],
+                                 size > long_call    ? CALL_LONG
+                                 : size > brief_call ? CALL_USUAL
+                                                     : CALL_BRIEF) &&
                    native_end(&call, ridge_linear(call.context, handle->layer, &problem))
                ? finish_result(&y)
                : NULL;

@@ -14,7 +14,8 @@ enum {
     VARIANT,
     DTYPE,
     NAMES,
-    PARTS
+    PARTS,
+    PYTORCH_THREADS
 };
 
 typedef struct {
@@ -271,7 +272,7 @@ PyObject *core_lookup(holder *held, PyObject *const *arguments) {
     if (!read_weights(held, arguments, &job) ||
         !(has_parts ? place_parts(held, arguments[PARTS], &job)
                     : place_output(held, arguments, &job, &pooled)) ||
-        !native_begin(&call, job.device, CALL_USUAL) ||
+        !native_begin_in_model(&call, job.device, arguments[PYTORCH_THREADS], CALL_USUAL) ||
         !native_end(&call, ridge_embedding_lookup(call.context, job.tables, job.table_count, problem))) {
         return NULL;
     }

@@ -20,5 +20,5 @@ enum { UNKNOWN_IS_ERROR = -1, UNKNOWN_IS_SKIPPED = -2 };
 bool read_layout(holder *held, PyObject *tuple, ridge_embedding_layout *layout);
 
 /* In linear.c. The first gives a new capsule, and the second NULL for anything but one. */
-PyObject *create_layer(const ridge_linear_options *options, PyObject *device);
+PyObject *create_layer(const ridge_linear_options *options, PyObject *device_name);
 const ridge_linear_layer *layer_in(PyObject *capsule);

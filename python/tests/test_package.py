@@ -6,6 +6,7 @@ import inspect
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -67,6 +68,18 @@ def test_the_thread_count():
         ridge.set_threads(-1)
     ridge.set_threads(0)
     assert ridge.get_threads() == default
+
+
+@pytest.mark.parametrize(
+    ("setting", "most"), [("1", 1), ("1,4", 1), ("9999", None), ("", None), ("-2", None)]
+)
+def test_the_default_respects_omp_num_threads(setting, most):
+    def default(environment):
+        line = [sys.executable, "-c", "import ridge; print(ridge.get_threads())"]
+        return int(subprocess.run(line, env=environment, capture_output=True, check=True).stdout)
+
+    plain = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    assert default({**plain, "OMP_NUM_THREADS": setting}) == (most or default(plain))
 
 
 @pytest.fixture

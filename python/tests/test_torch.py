@@ -1,9 +1,6 @@
+"""Tensors as operands, and tables made from PyTorch's modules and bytes."""
+
 import copy
-import doctest
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +8,6 @@ from numpy.testing import assert_array_equal
 
 import ridge
 
-if "RIDGE_TEST_ALL" not in os.environ:
-    pytest.skip("needs RIDGE_TEST_ALL", allow_module_level=True)
 torch = pytest.importorskip("torch")
 
 from torch.nn.utils import prune  # noqa: E402
@@ -158,16 +153,13 @@ def test_a_quantized_module(bags, config):
     assert torch.equal(replacement(*bags), module(*bags))
 
 
-def test_modules_that_it_cannot_replace(bags):
-    for options, message in [({"mode": "max"}, "mode is 'max'"), ({"max_norm": 1}, "max_norm")]:
-        model = torch.nn.ModuleList([torch.nn.EmbeddingBag(5, 4), torch.nn.EmbeddingBag(5, 4, **options)])
-        with pytest.raises(ValueError, match=message):
-            ridge.torch.replace_embedding_bags(model)
-        assert type(model[0]) is torch.nn.EmbeddingBag
+def test_modules_that_it_cannot_replace():
+    model = torch.nn.ModuleList([torch.nn.EmbeddingBag(5, 4), torch.nn.EmbeddingBag(5, 4, max_norm=1)])
+    with pytest.raises(ValueError, match=r"1: .*max_norm"):
+        ridge.torch.replace_embedding_bags(model)
+    assert type(model[0]) is torch.nn.EmbeddingBag
     with pytest.raises(TypeError, match="Linear"):
         ridge.EmbeddingTable.from_torch(torch.nn.Linear(2, 2))
-    with pytest.raises(RuntimeError, match="cannot be traced"):
-        torch.jit.trace(ridge.torch.EmbeddingBag.from_torch(torch.nn.EmbeddingBag(50, 4)), bags)
 
 
 def test_a_model_is_replaced_saved_and_copied(bags):
@@ -193,16 +185,6 @@ def test_in_a_data_loaders_workers():
     assert_array_equal(
         list(torch.utils.data.DataLoader(indices, collate_fn=table.lookup, **options)), expected
     )
-
-
-def test_the_examples_in_docstrings():
-    result = doctest.testmod(ridge.torch, globs={"ridge": ridge, "torch": torch})
-    assert result.attempted and not result.failed
-
-
-def test_the_dlrm_example():
-    example = Path(__file__).parents[2] / "examples/dlrm/dlrm.py"
-    subprocess.run([sys.executable, example, "--rows=1000", "--batch=16", "--seconds=0.01"], check=True)
 
 
 def test_maxima_and_rows_are_pytorchs():

@@ -205,7 +205,7 @@ ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceili
     }
     /* Whatever runs on the processor, be it the plain loops or OpenCL, is held to the processor's best. */
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
-    options.threads = device_is_host(context->device) ? ridge_context_threads(context) : default_threads();
+    options.threads = device_is_host(context->device) ? ridge_context_threads(context) : usable_cores();
     ridge_context *cpu = NULL;
     TRY(ridge_context_create(&options, &cpu));
     ridge_status status = find_with(store, cpu, demand, seconds, found);

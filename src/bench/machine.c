@@ -25,7 +25,7 @@ json_t *describe_machine(void) {
     return json_pack("{s:o, s:s, s:o, s:s, s:o, s:i, s:i, s:[III], s:I, s:s, s:s, s:f, s:[]}", "host",
                      json_any_text(system.nodename), "date", date, "system",
                      json_sprintf("%s %s", system.sysname, system.release), "architecture", system.machine,
-                     "cpu", json_any_text(cpu->model), "cores", cpu->cores, "usable_cores", default_threads(),
+                     "cpu", json_any_text(cpu->model), "cores", cpu->cores, "usable_cores", usable_cores(),
                      "cache_bytes", (json_int_t)cpu->l1_bytes, (json_int_t)cpu->l2_bytes,
                      (json_int_t)cpu->l3_bytes, "available_memory_bytes", (json_int_t)available_memory(),
                      "compiler", COMPILER, "ridge_version", RIDGE_VERSION, "load", load, "devices");

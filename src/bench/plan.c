@@ -253,7 +253,7 @@ static bool runs_on(const planner *plan, const ridge_benchmark *benchmark, const
 ridge_status plan_jobs(const ridge_benchmark *const *benchmarks, const bench_options *options,
                        const json_t *devices, int32_t usual_threads, arena *scope, json_t *jobs) {
     planner plan = {benchmarks, options, scope,
-                    jobs,       0,       options->threads ? options->threads : default_threads()};
+                    jobs,       0,       options->threads ? options->threads : usable_cores()};
     plan.usual_threads = options->threads || !usual_threads ? plan.threads : usual_threads;
     for (int i = 0; i < options->suites.count; i++) {
         TRY(check_suite(&plan, options->suites.items[i]));

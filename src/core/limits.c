@@ -105,11 +105,19 @@ int64_t available_memory(void) {
     return available_memory_under("");
 }
 
-int32_t default_threads(void) {
+int32_t usable_cores(void) {
     int64_t threads = min_i64(cpu_describe()->cores, quota_threads_under(""));
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
         threads = min_i64(threads, CPU_COUNT(&allowed));
     }
     return (int32_t)max_i64(threads, 1);
+}
+
+/* Launchers set it so that the processes of a job share a machine. It may be a list, one for each level of
+ * nesting. */
+int32_t default_threads(void) {
+    const char *stated = getenv("OMP_NUM_THREADS");
+    const long limit = stated ? strtol(stated, NULL, 10) : 0;
+    return limit > 0 ? (int32_t)min_i64(limit, usable_cores()) : usable_cores();
 }

@@ -7,6 +7,9 @@
 int64_t available_memory(void);
 
 /* The least of the physical cores, the affinity mask and the cgroup's quota. */
+int32_t usable_cores(void);
+
+/* The same, or OMP_NUM_THREADS if that is less. */
 int32_t default_threads(void);
 
 /* The limits as read from the /proc and /sys under `root`; INT64_MAX where there is none. */

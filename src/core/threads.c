@@ -43,6 +43,7 @@ typedef struct workers {
     atomic_bool stopping;
     int32_t started;
     const atomic_bool *cancelled;
+    const openmp_runtime *borrowed;
 
     _Alignas(CACHE_LINE) atomic_uint door;
     /* These and the shares are written only while the door is shut and nobody is inside. */
@@ -174,6 +175,14 @@ static void shut_door_and_wait(workers *crew) {
     }
 }
 
+static void run_borrowed_member(void *argument) {
+    workers *crew = argument;
+    const int number = crew->borrowed->member_number();
+    if (number < crew->shares) {
+        run_tasks(crew, number);
+    }
+}
+
 static void share_out(workers *crew, int32_t shares, int64_t count, parallel_task task, void *job) {
     crew->task = task;
     crew->job = job;
@@ -185,8 +194,11 @@ static void share_out(workers *crew, int32_t shares, int64_t count, parallel_tas
         atomic_store_explicit(&next->end, end, memory_order_relaxed);
         atomic_store_explicit(&next->unclaimed, end - next->first, memory_order_relaxed);
     }
+}
+
+static void run_with_workers(workers *crew) {
     atomic_fetch_add(&crew->door, DOOR_OPEN);
-    post(crew, shares - 1);
+    post(crew, crew->shares - 1);
     run_tasks(crew, 0);
     shut_door_and_wait(crew);
 }
@@ -224,9 +236,11 @@ static ridge_status start_workers(thread_pool *pool) {
     workers *crew = memory_allocate((int64_t)(sizeof *crew + (size_t)pool->threads * sizeof(member)));
     TRY(allocated(crew));
     crew->cancelled = &pool->cancelled;
+    crew->borrowed = pool->borrowed;
     pool->workers = crew;
     pool->fork_generation = fork_generation;
-    for (member *next = crew->members + 1; next < crew->members + pool->threads; next++, crew->started++) {
+    for (member *next = crew->members + 1; !pool->borrowed && next < crew->members + pool->threads;
+         next++, crew->started++) {
         next->crew = crew;
         int error = pthread_create(&next->thread, NULL, run_worker, next);
         if (error) {
@@ -245,6 +259,12 @@ ridge_status parallel_for(thread_pool *pool, int64_t count, parallel_task task, 
     if (count > 1 && pool->threads > 1) {
         TRY(thread_pool_start(pool));
         share_out(pool->workers, (int32_t)min_i64(count, pool->threads), count, task, job);
+        if (pool->borrowed) { /* Always the whole team, since libgomp ends the threads that a smaller one
+                                 leaves out. */
+            pool->borrowed->parallel(run_borrowed_member, pool->workers, (unsigned)pool->threads, 0);
+        } else {
+            run_with_workers(pool->workers);
+        }
         return check_cancelled(pool);
     }
     for (int64_t i = 0; i < count && !atomic_load_explicit(&pool->cancelled, memory_order_relaxed); i++) {

@@ -34,6 +34,7 @@ MATMULS_TILES = {f"ops/matmul/{name}.h" for name in ("kernels", "lanes", "strip"
 
 EXCEPTIONS = {
     ("src/suites/kernel_modes.h", "compiler/limits.h"),  # Sizes an array by the most inputs of a kernel.
+    ("python/src/contexts.c", "device/context.h"),  # Lending a context PyTorch's threads is no public call.
     ("src/suites/device_memset.c", "device/context.h"),  # The driver's memset is no public call.
 }
 

@@ -37,7 +37,7 @@ static ridge_status open_device(int ordinal, void *stream, device **opened) {
     info->largest_allocation = INT32_MAX;
     info->is_processor = gl.is_software;
     info->cache_bytes = gl.is_software ? cpu_describe()->l3_total_bytes : ASSUMED_GPU_CACHE;
-    info->processors = gl.is_software ? default_threads() : 1;
+    info->processors = gl.is_software ? usable_cores() : 1;
     info->max_texture_side = gl.max_texture_side;
     self->base.memory_domain = &gl;
     *opened = &self->base;

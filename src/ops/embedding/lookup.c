@@ -83,7 +83,7 @@ static int64_t first_output_row(const lookup_job *job, const feature *own, bound
 static bool pool_between(const lookup_job *job, boundary from, boundary to) {
     const lookup_call *call = job->call;
     const int64_t size = float_size(call->problem.output_dtype);
-    for (feature own = first_feature(call); from.bag < to.bag; own = next_feature(call, &own)) {
+    for (feature own = first_feature(call); own.table && from.bag < to.bag; own = next_feature(call, &own)) {
         if (own.end_bag <= from.bag) {
             continue;
         }

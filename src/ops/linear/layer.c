@@ -18,12 +18,6 @@ typedef struct {
     atomic_bool has_tiny_weights;
 } packing;
 
-static stored_row row_in(const ridge_linear_options *form, const void *codes, const void *scales,
-                         int64_t output) {
-    return (stored_row){(uint8_t *)((uintptr_t)codes + (uintptr_t)(output * code_row_bytes(form))),
-                        (uint8_t *)((uintptr_t)scales + (uintptr_t)(output * scale_row_bytes(form)))};
-}
-
 /* The position of the first value that is NaN, or not below `limit` in magnitude; or else `count`. */
 static int64_t first_beyond(const float *values, int64_t count, float limit) {
     int64_t position = 0;
@@ -122,15 +116,35 @@ static ridge_status pack_weights(ridge_context *context, ridge_linear_layer *lay
     return job.first_bad_output < given->n ? take_row(&job, 0, job.first_bad_output, &row) : RIDGE_OK;
 }
 
-static ridge_status keep_bias(ridge_linear_layer *layer, const float *bias, int64_t columns) {
+static ridge_status keep_bias(ridge_linear_layer *layer, const float *bias) {
     const int64_t n = layer->form.n, bad = bias ? first_beyond(bias, n, INFINITY) : n;
     if (bad < n) {
         return fail(RIDGE_INVALID_ARGUMENT, "bias[%" PRId64 "] is %g, which is not finite", bad, bias[bad]);
     }
-    layer->bias = arena_allocate(&layer->scope, columns, sizeof *layer->bias);
-    TRY(allocated(layer->bias));
     layer->form.bias = bias ? memcpy(layer->bias, bias, (size_t)n * sizeof *bias) : NULL;
     return RIDGE_OK;
+}
+
+static ridge_status allocate_packed(ridge_linear_layer *layer) {
+    const ridge_linear_options *form = &layer->form;
+    layer->panels =
+        lay_out_panels(form, layer->kernels->lanes, layer->kernels->has_unsigned_codes[form->storage]);
+    const packed_form places = packed_places(form, &layer->panels);
+    uint8_t *block = arena_allocate(&layer->scope, places.bytes, 1);
+    TRY(allocated(block));
+    layer->bias = (float *)block;
+    layer->scales = form->storage == RIDGE_STORAGE_INT8 ? block + places.scales_at : NULL;
+    layer->codes = block + places.panels_at;
+    return RIDGE_OK;
+}
+
+static ridge_status allocate_stored(ridge_linear_layer *layer, arena *home) {
+    const ridge_linear_options *form = &layer->form;
+    TRY(allocated(layer->bias = arena_allocate(&layer->scope, form->n, sizeof *layer->bias)));
+    TRY(allocated(layer->codes = arena_allocate(home, form->n, code_row_bytes(form))));
+    return has_scales(form->storage)
+               ? allocated(layer->scales = arena_allocate(home, form->n, scale_row_bytes(form)))
+               : RIDGE_OK;
 }
 
 static ridge_status move_to_device(ridge_linear_layer *layer, void **array, int64_t bytes) {
@@ -141,27 +155,17 @@ static ridge_status move_to_device(ridge_linear_layer *layer, void **array, int6
 
 static ridge_status fill_layer(ridge_context *context, ridge_linear_layer *layer,
                                const ridge_linear_options *given, arena *temporary) {
-    const linear_kernels *kernels = layer->kernels;
     const bool on_host = device_is_host(layer->device);
-    arena *home = on_host ? &layer->scope : temporary;
-    int64_t columns = given->n, column_bytes = code_row_bytes(given);
-    if (kernels) {
-        layer->panels = lay_out_panels(given, kernels->lanes, kernels->has_unsigned_codes[given->storage]);
-        columns = layer->panels.columns;
-        column_bytes = layer->panels.column_bytes;
-    }
-    TRY(keep_bias(layer, given->bias, columns));
-    TRY(allocated(layer->codes = arena_allocate(home, columns, column_bytes)));
-    if (kernels ? given->storage == RIDGE_STORAGE_INT8 : has_scales(given->storage)) {
-        TRY(allocated(layer->scales = arena_allocate(home, columns, scale_row_bytes(given))));
-    }
+    TRY(layer->kernels ? allocate_packed(layer)
+                       : allocate_stored(layer, on_host ? &layer->scope : temporary));
+    TRY(keep_bias(layer, given->bias));
     TRY(pack_weights(context, layer, given, temporary));
     if (on_host) {
-        return kernels ? linear_reserve(context, layer) : RIDGE_OK;
+        return layer->kernels ? linear_reserve(context, layer) : RIDGE_OK;
     }
-    TRY(move_to_device(layer, (void **)&layer->codes, columns * column_bytes));
-    TRY(move_to_device(layer, (void **)&layer->scales, columns * scale_row_bytes(given)));
-    return move_to_device(layer, (void **)&layer->bias, columns * (int64_t)sizeof(float));
+    TRY(move_to_device(layer, (void **)&layer->codes, given->n * code_row_bytes(given)));
+    TRY(move_to_device(layer, (void **)&layer->scales, given->n * scale_row_bytes(given)));
+    return move_to_device(layer, (void **)&layer->bias, given->n * (int64_t)sizeof(float));
 }
 
 static ridge_status check_arrays(const ridge_linear_options *options) {
@@ -232,11 +236,12 @@ ridge_status ridge_linear_export(const ridge_linear_layer *layer, void *codes, v
     const int64_t code_bytes = form->n * code_row_bytes(form), scale_bytes = form->n * scale_row_bytes(form);
     TRY(code_bytes ? require(codes, "codes") : RIDGE_OK);
     TRY(scale_bytes ? require(scales, "scales") : RIDGE_OK);
-    for (int64_t output = 0; layer->kernels && output < form->n; output++) {
-        unpack_row(form, &layer->panels, layer->codes, output, row_in(form, codes, scales, output));
+    if (layer->kernels) {
+        unpack_all(form, &layer->panels, (const uint8_t *)layer->bias, (stored_row){codes, scales});
+        return RIDGE_OK;
     }
-    TRY(layer->kernels ? RIDGE_OK : copy_out(layer, codes, layer->codes, code_bytes));
-    return layer->scales ? copy_out(layer, scales, layer->scales, scale_bytes) : RIDGE_OK;
+    TRY(copy_out(layer, codes, layer->codes, code_bytes));
+    return copy_out(layer, scales, layer->scales, scale_bytes);
 }
 
 ridge_status linear_export_into(const ridge_linear_layer *layer, arena *scope, stored_row *all) {

@@ -33,8 +33,8 @@ struct ridge_linear_layer {
     device *device;
     arena scope;
 
-    /* These three are on the device. With kernels, `codes` is the panels, `scales` has only int8's, and it
-     * and `bias` have a float for each padded column. */
+    /* These three are on the device. With kernels they are the parts of a `packed_form`, which starts at
+     * `bias`. */
     uint8_t *codes, *scales;
     float *bias;
 

@@ -14,7 +14,7 @@ static int64_t bytes_in_column(const ridge_linear_options *form, int64_t group, 
 }
 
 panel_layout lay_out_panels(const ridge_linear_options *form, int64_t lanes, bool is_unsigned) {
-    const int64_t deepest = SLICE_BYTES / dtype_size(form->compute);
+    const int64_t deepest = form->compute == RIDGE_INT8 ? SLICE_BYTES : SLICE_BYTES / sizeof(float);
     int64_t group = min_i64(form->group, deepest);
     while (group && form->group % group != 0) {
         group -= GROUP_UNIT;
@@ -31,6 +31,12 @@ panel_layout lay_out_panels(const ridge_linear_options *form, int64_t lanes, boo
                           bytes_in_column(form, group, depth),
                           bytes_in_column(form, group, slice_depth),
                           is_unsigned};
+}
+
+packed_form packed_places(const ridge_linear_options *form, const panel_layout *layout) {
+    const int64_t floats = round_up(layout->columns * (int64_t)sizeof(float), CACHE_LINE);
+    const int64_t panels_at = form->storage == RIDGE_STORAGE_INT8 ? 2 * floats : floats;
+    return (packed_form){floats, panels_at, panels_at + layout->columns * layout->column_bytes};
 }
 
 /* Walks down one column of a panel. */
@@ -96,8 +102,8 @@ void pack_row(const ridge_linear_options *form, const panel_layout *layout, stor
     }
 }
 
-void unpack_row(const ridge_linear_options *form, const panel_layout *layout, const uint8_t *packed,
-                int64_t output, stored_row row) {
+static void unpack_row(const ridge_linear_options *form, const panel_layout *layout, const uint8_t *packed,
+                       int64_t output, stored_row row) {
     const int64_t size = word_bytes(form->storage), inputs = inputs_in_word(form->storage),
                   bytes = code_row_bytes(form);
     const uint32_t flip = sign_bits_to_flip(form, layout);
@@ -111,5 +117,17 @@ void unpack_row(const ridge_linear_options *form, const panel_layout *layout, co
         copy_word(&word, packed + take_place(&walk, size), size, size);
         word = layout->group ? separate_nibbles(word ^ flip) : word ^ flip;
         copy_word(row.codes + at, &word, size, bytes - at);
+    }
+}
+
+void unpack_all(const ridge_linear_options *form, const panel_layout *layout, const uint8_t *block,
+                stored_row all) {
+    const packed_form places = packed_places(form, layout);
+    for (int64_t output = 0; output < form->n; output++) {
+        unpack_row(form, layout, block + places.panels_at, output,
+                   row_in(form, all.codes, all.scales, output));
+    }
+    if (form->storage == RIDGE_STORAGE_INT8 && form->n > 0) {
+        memcpy(all.scales, block + places.scales_at, (size_t)form->n * sizeof(float));
     }
 }

@@ -38,8 +38,19 @@ static inline int64_t width_at(const panel_layout *layout, int64_t column) {
     return min_i64(layout->width, layout->columns - column);
 }
 
-/* These two move one output's codes, and its scales if it is int4. */
+/* All of a packed layer is one block: a float of bias for each padded column, as many scales if it is int8,
+ * and the panels. Programs that PyTorch has exported hold such blocks, so a change to this form must raise
+ * PACKING in python/ridge/torch. */
+typedef struct {
+    int64_t scales_at, panels_at, bytes;
+} packed_form;
+
+packed_form packed_places(const ridge_linear_options *form, const panel_layout *layout);
+
+/* Moves one output's codes into the panels, and its scales if it is int4. */
 void pack_row(const ridge_linear_options *form, const panel_layout *layout, stored_row row, int64_t output,
               uint8_t *packed);
-void unpack_row(const ridge_linear_options *form, const panel_layout *layout, const uint8_t *packed,
-                int64_t output, stored_row row);
+
+/* The stored form of every output, from the whole block. */
+void unpack_all(const ridge_linear_options *form, const panel_layout *layout, const uint8_t *block,
+                stored_row all);

@@ -146,8 +146,9 @@ void encode_row(const ridge_linear_options *form, const float *weights, stored_r
 void decode_row(const ridge_linear_options *form, stored_row row, float *weights) {
     const ridge_storage storage = form->storage;
     const int64_t k = form->k, group = form->group ? form->group : k;
-    for (int64_t first = 0; first < k; first += group) {
-        const float scale = has_scales(storage) ? scale_at(form, row.scales, first) : 1;
+    for (int64_t first = 0, number = 0; first < k; first += group, number++) {
+        const float scale =
+            has_scales(storage) ? load_float(traits_of_storage(storage).scale_dtype, row.scales, number) : 1;
         for (int64_t i = first; i < min_i64(first + group, k); i++) {
             weights[i] = has_scales(storage)
                              ? (float)code_at(storage, row.codes, i) * scale

@@ -68,6 +68,12 @@ typedef struct {
     uint8_t *codes, *scales;
 } stored_row;
 
+static inline stored_row row_in(const ridge_linear_options *form, const void *codes, const void *scales,
+                                int64_t output) {
+    return (stored_row){(uint8_t *)((uintptr_t)codes + (uintptr_t)(output * code_row_bytes(form))),
+                        (uint8_t *)((uintptr_t)scales + (uintptr_t)(output * scale_row_bytes(form)))};
+}
+
 /* Of integer storage. */
 static inline int code_at(ridge_storage storage, const uint8_t *codes, int64_t input) {
     return storage == RIDGE_STORAGE_INT8 ? (codes[input] ^ 0x80) - 0x80
