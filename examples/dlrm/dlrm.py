@@ -1,18 +1,21 @@
-"""Puts Ridge's tables into a DLRM-shaped PyTorch model, checks its predictions, and times the whole model.
+"""Converts a DLRM-shaped PyTorch model, checks its predictions, and times it beside PyTorch at its best.
 
-    python examples/dlrm/dlrm.py [--bits 4] [--batch 256] [--threads 1]
+    python examples/dlrm/dlrm.py [--batch 1 32 256 2048] [--threads 1 2] [--no-compile]
 
-The model is untrained: this shows the speed, and that Ridge computes what PyTorch's own quantized
-operators do. What quantizing costs in accuracy has to be measured on a real model.
+The model is untrained: this shows the speed, and that the predictions are close to the float model's.
+What quantizing costs in accuracy has to be measured on a real model.
 """
 
 import argparse
 import copy
+import functools
 import itertools
-from collections.abc import Callable
+import statistics
+import warnings
 
 import torch
 from torch import Tensor, nn
+from torch.ao import quantization
 
 import ridge
 import ridge.torch
@@ -21,71 +24,73 @@ TABLES, DENSE_FEATURES = 26, 13
 
 
 def perceptron(*widths: int) -> nn.Module:
-    pairs = itertools.pairwise(widths)
-    return nn.Sequential(*(layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU())))
+    layers = [nn.Linear(*pair) for pair in itertools.pairwise(widths)]
+    for layer in layers:
+        nn.init.kaiming_normal_(layer.weight)
+    return nn.Sequential(*(module for layer in layers for module in (layer, nn.ReLU())))
 
 
 class Bags(nn.Module):  # type: ignore[misc, unused-ignore]
-    """One module for each feature. `values` and `lengths` are in TorchRec's jagged layout."""
+    """One module for each feature. `ids` and `offsets` have a row for each."""
 
-    def __init__(self, modules: list[nn.Module]) -> None:
+    def __init__(self, rows: int, dim: int) -> None:
         super().__init__()
-        self.bags = nn.ModuleList(modules)
-
-    def forward(self, values: Tensor, lengths: Tensor) -> Tensor:
-        indices, offsets = values.split(lengths.sum(1).tolist()), lengths.cumsum(1) - lengths
-        return torch.stack(
-            [bag(*inputs) for bag, *inputs in zip(self.bags, indices, offsets, strict=True)], 1
+        self.bags = nn.ModuleList(
+            nn.EmbeddingBag(rows, dim, mode="sum", include_last_offset=True) for _ in range(TABLES)
         )
+        for weight in self.parameters():
+            nn.init.uniform_(weight, -0.1, 0.1)
+
+    def forward(self, ids: Tensor, offsets: Tensor, lengths: Tensor) -> Tensor:
+        return torch.cat([bag(*inputs) for bag, *inputs in zip(self.bags, ids, offsets, strict=True)], 1)
 
 
-class FusedBags(nn.Module):  # type: ignore[misc, unused-ignore]
-    """The same in one call, which writes every feature's result where it belongs."""
+class Collection(nn.Module):  # type: ignore[misc, unused-ignore]
+    """The same in one call, from converted bags."""
 
     def __init__(self, bags: Bags) -> None:
         super().__init__()
-        self.tables = ridge.EmbeddingTables({name: bag.table for name, bag in bags.bags.named_children()})
+        self.bags = ridge.torch.EmbeddingBagCollection(dict(bags.bags.named_children()))
 
-    def forward(self, values: Tensor, lengths: Tensor) -> Tensor:
-        return torch.from_numpy(self.tables.lookup(values, lengths)).unflatten(1, (TABLES, -1))
-
-
-class PackedBag(nn.Module):  # type: ignore[misc, unused-ignore]
-    """PyTorch's own quantized and pruned lookup, which runs FBGEMM, on a table's bytes."""
-
-    def __init__(self, table: ridge.EmbeddingTable) -> None:
-        super().__init__()
-        width = "byte" if table.bits == 8 else f"{table.bits}bit"
-        self.operator = getattr(torch.ops.quantized, f"embedding_bag_{width}_rowwise_offsets").default
-        self.rows = torch.tensor(table.rows)
-        self.mapping = None if table.mapping is None else torch.tensor(table.mapping)
-
-    def forward(self, indices: Tensor, offsets: Tensor) -> Tensor:
-        return self.operator(
-            self.rows, indices, offsets, False, 0, self.mapping is not None, None, self.mapping
-        )
+    def forward(self, ids: Tensor, offsets: Tensor, lengths: Tensor) -> Tensor:
+        return self.bags.pool(ids.view(-1), lengths)
 
 
 class DLRM(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, rows: int, dim: int) -> None:
         super().__init__()
-        self.sparse: nn.Module = Bags([nn.EmbeddingBag(rows, dim, mode="sum") for _ in range(TABLES)])
-        for weight in self.sparse.parameters():
-            nn.init.uniform_(weight, -0.1, 0.1)
+        self.sparse: nn.Module = Bags(rows, dim)
         self.bottom = perceptron(DENSE_FEATURES, 512, 256, dim)
         above, below = torch.triu_indices(TABLES + 1, TABLES + 1, offset=1)
         self.pairs = above * (TABLES + 1) + below
-        self.top = nn.Sequential(perceptron(dim + len(self.pairs), 512, 256), nn.Linear(256, 1), nn.Sigmoid())
+        self.top = nn.Sequential(perceptron(dim + len(self.pairs), 1024, 512, 256), nn.Linear(256, 1))
 
-    def forward(self, dense: Tensor, values: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, dense: Tensor, ids: Tensor, offsets: Tensor, lengths: Tensor) -> Tensor:
         dense = self.bottom(dense)
-        features = torch.cat([dense[:, None], self.sparse(values, lengths)], 1)
+        features = torch.cat([dense, self.sparse(ids, offsets, lengths)], 1).unflatten(1, (TABLES + 1, -1))
         interactions = (features @ features.mT).flatten(1).index_select(1, self.pairs)
         return self.top(torch.cat([dense, interactions], 1))
 
 
-def with_sparse(model: DLRM, sparse: nn.Module) -> DLRM:
-    return copy.deepcopy(model, memo={id(model.sparse): sparse})
+def quantized_by_pytorch(model: DLRM) -> nn.Module:
+    """8-bit bags, and dynamic int8 layers with their activations fused."""
+    model = copy.deepcopy(model)
+    for layers in (model.bottom, model.top[0]):
+        quantization.fuse_modules(
+            layers, [[str(i), str(i + 1)] for i in range(0, len(layers), 2)], inplace=True
+        )
+    int8 = quantization.per_channel_dynamic_qconfig
+    kinds = {
+        nn.EmbeddingBag: quantization.float_qparams_weight_only_qconfig,
+        nn.Linear: int8,
+        torch.ao.nn.intrinsic.LinearReLU: int8,
+    }
+    return quantization.quantize_dynamic(model, kinds, inplace=True)
+
+
+def make_batch(rows: int, batch: int, bag: int) -> tuple[Tensor, ...]:
+    ids, lengths = torch.randint(rows, (TABLES, batch * bag)), torch.full((TABLES, batch), bag)
+    return torch.rand(batch, DENSE_FEATURES), ids, nn.functional.pad(lengths.cumsum(1), (1, 0)), lengths
 
 
 def main() -> int:
@@ -94,48 +99,64 @@ def main() -> int:
     )
     parser.add_argument("--rows", type=int, default=200_000, help="in each table")
     parser.add_argument("--dim", type=int, default=64)
-    parser.add_argument("--bits", type=int, choices=[2, 4, 8], default=4)
-    parser.add_argument("--prune", type=float, default=0.7, help="the share of rows to drop")
-    parser.add_argument("--batch", type=int, default=256)
-    parser.add_argument("--bag", type=int, default=100, help="the most indices in a bag")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=2, help="to spend on timing each model")
+    parser.add_argument("--bag", type=int, default=20, help="the ids in a bag")
+    parser.add_argument("--batch", type=int, nargs="+", default=[256])
+    parser.add_argument("--threads", type=int, nargs="+", default=[1])
+    parser.add_argument("--seconds", type=float, default=1, help="to spend on timing each model")
+    parser.add_argument(
+        "--no-compile", action="store_true", help="leaves out torch.compile, which takes a while"
+    )
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", module="torch")  # It is deprecating its quantized modules.
     torch.set_grad_enabled(False)
-    torch.set_num_threads(options.threads)
-    ridge.set_threads(options.threads)
-
     torch.manual_seed(0)
-    model = DLRM(options.rows, options.dim)
+    original = DLRM(options.rows, options.dim).eval()
+
     # This one line is all that an existing model needs.
-    ridge.torch.replace_embedding_bags(model, options.bits, prune=options.prune)
+    converted = ridge.torch.convert(copy.deepcopy(original), bits=8, linear="int8", compute="int8")
 
-    assert isinstance(model.sparse, Bags)
-    tables = [bag.table for bag in model.sparse.bags]
-    floats = [
-        nn.EmbeddingBag.from_pretrained(torch.from_numpy(table.dequantize()), mode="sum") for table in tables
-    ]
-    models: dict[str, Callable[..., Tensor]] = {
-        "PyTorch, quantized": with_sparse(model, Bags([PackedBag(table) for table in tables])),
-        "PyTorch, float32": with_sparse(model, Bags(floats)),
-        "Ridge, drop-in": model,
-        "Ridge, one call": with_sparse(model, FusedBags(model.sparse)),
+    print(str(ridge.torch.report(converted)).splitlines()[-1])
+    assert isinstance(converted.sparse, Bags)
+    collected = copy.copy(converted)
+    collected._modules = {**converted._modules, "sparse": Collection(converted.sparse)}
+    eager = {
+        "PyTorch, quantized": quantized_by_pytorch(original),
+        "PyTorch, float32": original,
+        "Ridge": converted,
+        "Ridge, collection": collected,
     }
-
-    def make_batch() -> tuple[Tensor, Tensor, Tensor]:
-        lengths = torch.randint(1, options.bag + 1, (TABLES, options.batch))
-        return (
-            torch.rand(options.batch, DENSE_FEATURES),
-            torch.randint(options.rows, (int(lengths.sum()),)),
-            lengths,
+    speedups: dict[str, list[float]] = {}
+    for threads, batch in itertools.product(options.threads, options.batch):
+        torch.set_num_threads(threads)
+        torch.compiler.reset()
+        inputs = functools.partial(make_batch, options.rows, batch, options.bag)
+        models = dict(eager)
+        for name, model in () if options.no_compile else eager.items():
+            models[f"{name}, compiled"] = torch.compile(model, dynamic=False)
+            models[f"{name}, compiled"](*inputs())
+        # A model whose predictions are not within a tenth of their spread of the float model's gets no time.
+        spread = float(original(*make_batch(options.rows, 1000, options.bag)).std())
+        case = f"batch={batch} threads={threads}"
+        result = ridge.bench(
+            models, original, inputs, 0, spread, name=case, input_sets=8, seconds=options.seconds
         )
-
-    before, after = TABLES * options.rows * options.dim * 4, sum(table.nbytes for table in tables)
-    print(f"{TABLES} tables: {before / 1e6:.0f} MB as float32, {after / 1e6:.0f} MB now")
-    # Every model's predictions must match the first's, or it gets no time.
-    result = ridge.bench(models, inputs=make_batch, name="dlrm", input_sets=8, seconds=options.seconds)
-    print(result)
-    return 0 if result.ok else 1
+        print(result)
+        if not result.ok:
+            return 1
+        best = max(
+            result[name]["speedup"] if name != "PyTorch, quantized" else 1
+            for name in models
+            if "PyTorch" in name
+        )
+        for name in models:
+            if "Ridge" in name:
+                speedups.setdefault(name, []).append(result[name]["speedup"] / best)
+    print("Over the fastest of PyTorch's, in each case and in geometric mean:")
+    for name, each in speedups.items():
+        print(
+            f"  {name:28}", *(f"{ratio:5.2f}" for ratio in each), f" {statistics.geometric_mean(each):5.2f}"
+        )
+    return 0
 
 
 if __name__ == "__main__":

@@ -63,8 +63,9 @@ const char *create(const ridge_linear_options *options, const ridge_linear_probl
     }
     *layer = self.release();
     return nullptr;
-} catch (const std::exception &) {
-    return "it cannot pack the weights";
+} catch (const std::exception &error) {
+    static std::string reason;
+    return (reason = error.what()).c_str();
 }
 
 void run_part(linear_peer_layer &self, const float *x, float *y, fbgemm::TensorQuantizationParams of_x,

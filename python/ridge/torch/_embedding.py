@@ -10,7 +10,7 @@ from .. import _core
 from .._arrays import ArrayLike, as_integers
 from .._embedding import EmbeddingTable, _Layout, _updating
 from .._from_torch import is_quantized
-from ._operators import is_traced, pool, view_of, view_table
+from ._operators import BadInput, is_traced, pool, view_of, view_table
 from ._replacement import Replacement, State, inherit, is_nested, map_nested, needs_gradient
 
 BagMode: TypeAlias = Literal["sum", "mean", "max"]
@@ -96,7 +96,7 @@ class TableModule(Replacement):
         return state if layout.mapping is None else {**state, "mapping": view_of(layout.mapping)}
 
     def _state_keys(self, state: State) -> tuple[list[str], list[str]]:
-        lone = [key for key in ("weight", "_extra_state") if key in state]
+        lone: list[str] = [key for key in ("weight", "_extra_state") if key in state]
         return (lone[:1], []) if lone and "rows" not in state else (["rows", "format"], ["mapping"])
 
     def _shape_in(self, state: State) -> tuple[int, ...]:
@@ -167,8 +167,8 @@ class EmbeddingBag(TableModule):
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
         weights, with_end = per_sample_weights, self.include_last_offset
-        if weights is not None and self.mode != "sum":
-            raise NotImplementedError(f"per_sample_weights needs the mode 'sum', not {self.mode!r}")
+        if weights is not None:
+            self._check_weights(input, weights)
         if not (is_traced(input) or (weights is not None and needs_gradient(weights))):
             return pool(
                 (self._table._handle,), input, offsets, None, with_end, weights, self.mode, self.dtype
@@ -184,6 +184,15 @@ class EmbeddingBag(TableModule):
         return torch.nn.functional.embedding_bag(
             places, rows, offsets, mode=self.mode, per_sample_weights=weights, include_last_offset=with_end
         )
+
+    def _check_weights(self, ids: Tensor, weights: Tensor) -> None:
+        """Ridge could use these, but PyTorch refuses them."""
+        if self.mode != "sum":
+            raise NotImplementedError(f"per_sample_weights needs the mode 'sum', not {self.mode!r}")
+        if isinstance(ids, Tensor) and isinstance(weights, Tensor) and weights.shape != ids.shape:
+            raise BadInput(
+                f"per_sample_weights has the shape {tuple(weights.shape)}, and input {tuple(ids.shape)}"
+            )
 
     def extra_repr(self) -> str:
         return f"{self.num_embeddings}, {self.embedding_dim}, mode={self.mode!r}, bits={self._table.bits}"

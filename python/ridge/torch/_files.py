@@ -23,6 +23,11 @@ from ._replacement import Anything, Module, Replacement, Rounding, State
 from ._surgery import Surgery, obstacle
 
 _KEY, _VERSION = "ridge.torch", 1
+_KINDS: dict[str, tuple[Anything, Anything]] = {
+    "Linear": (Linear, nn.Linear),
+    "Embedding": (Embedding, nn.Embedding),
+    "EmbeddingBag": (EmbeddingBag, nn.EmbeddingBag),
+}
 
 
 def _join(prefix: str, name: str) -> str:
@@ -129,8 +134,8 @@ class _Loading(Surgery):
 
     def _linear(self, name: str, module: nn.Module, settings: State) -> Linear:
         if isinstance(module, Linear):
-            followers = [self.names[each][0] for each in module._followers]
-            follower, activation = (followers or [None])[0], module._activation
+            follower = self.names[module._followers[0]][0] if module._followers else None
+            activation = module._activation
         else:
             follower = self.follower_of(module) if settings["activation"] else None
             activation = activation_of(self.modules[follower]) if follower else None
@@ -145,12 +150,8 @@ class _Loading(Surgery):
         return new
 
     def plan(self, name: str, settings: State) -> None:
-        module = self.modules.get(name)
-        ours, theirs = {
-            "Linear": (Linear, nn.Linear),
-            "Embedding": (Embedding, nn.Embedding),
-            "EmbeddingBag": (EmbeddingBag, nn.EmbeddingBag),
-        }[settings["kind"]]
+        module: Anything = self.modules.get(name)
+        ours, theirs = _KINDS[settings["kind"]]
         if not isinstance(module, ours | theirs):
             found = "none" if module is None else f"a {type(module).__name__}"
             raise ValueError(f"the file has a {settings['kind']} there, and the model {found}")

@@ -23,16 +23,10 @@ static ALWAYS_INLINE simd_u32 larger_words(simd_u32 a, simd_u32 b) {
     return (simd_u32)_mm256_max_epu32((__m256i)a, (__m256i)b);
 }
 
-/* As bytes; or as shorts, with the middle two of every four swapped. */
-static ALWAYS_INLINE void store_codes(bool as_shorts, uint8_t *to, simd_i32 codes) {
+static ALWAYS_INLINE void store_codes(uint8_t *to, simd_i32 codes) {
     const __m128i shorts =
         _mm_packs_epi32(_mm256_castsi256_si128((__m256i)codes), _mm256_extracti128_si256((__m256i)codes, 1));
-    if (as_shorts) {
-        const __m128i order = _mm_setr_epi8(0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15);
-        _mm_storeu_si128((void *)to, _mm_shuffle_epi8(shorts, order));
-    } else {
-        _mm_storel_epi64((void *)to, _mm_packs_epi16(shorts, shorts));
-    }
+    _mm_storel_epi64((void *)to, _mm_packs_epi16(shorts, shorts));
 }
 
 #include "ops/matmul/lanes.h"

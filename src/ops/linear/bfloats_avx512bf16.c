@@ -9,6 +9,10 @@ static ALWAYS_INLINE int parts_of(ridge_storage storage) {
     return 1;
 }
 
+static ALWAYS_INLINE bool has_leftovers(ridge_storage storage) {
+    return false;
+}
+
 static ALWAYS_INLINE bool has_short_sums(ridge_storage storage) {
     return false;
 }

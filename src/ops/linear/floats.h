@@ -11,6 +11,10 @@ static ALWAYS_INLINE int parts_of(ridge_storage storage) {
     return inputs_in_word(storage);
 }
 
+static ALWAYS_INLINE bool has_leftovers(ridge_storage storage) {
+    return false;
+}
+
 static ALWAYS_INLINE bool has_short_sums(ridge_storage storage) {
     return false;
 }

@@ -28,6 +28,18 @@ typedef struct {
     bool is_relu;
 } linear_tile;
 
+/* A word of x that is multiplied after its run (pairs.h), by the panel row that lies `row` from the run's
+ * end. */
+typedef struct {
+    uint32_t word;
+    int32_t row;
+} leftover;
+
+typedef struct {
+    int32_t count;
+    leftover entries[];
+} leftover_list;
+
 /* Each is twice the one before. A tile of few rows takes several panels, to have enough sums, and enough
  * streams from memory, under way. */
 typedef enum { ONE_VECTOR, ONE_PANEL, TWO_PANELS, FOUR_PANELS, TILE_WIDTHS } tile_width;

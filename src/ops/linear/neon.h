@@ -23,8 +23,7 @@ static ALWAYS_INLINE simd_u32 larger_words(simd_u32 a, simd_u32 b) {
     return (simd_u32)vmaxq_u32((uint32x4_t)a, (uint32x4_t)b);
 }
 
-/* Always as bytes. */
-static ALWAYS_INLINE void store_codes(bool as_shorts, uint8_t *to, simd_i32 codes) {
+static ALWAYS_INLINE void store_codes(uint8_t *to, simd_i32 codes) {
     const int16x4_t shorts = vmovn_s32((int32x4_t)codes);
     const int8x8_t bytes = vmovn_s16(vcombine_s16(shorts, shorts));
     memcpy(to, &bytes, SIMD_LANES);

@@ -56,7 +56,7 @@ static int64_t take_place(column_walk *walk, int64_t size) {
 }
 
 static uint32_t sign_bits_to_flip(const ridge_linear_options *form, const panel_layout *layout) {
-    return !layout->is_unsigned ? 0 : form->storage == RIDGE_STORAGE_INT8 ? 0x80808080 : 0x88888888;
+    return !layout->is_unsigned ? 0 : form->storage == RIDGE_STORAGE_INT8 ? 0x7f807f80 : 0x88888888;
 }
 
 static uint32_t swap_bits(uint32_t word, uint32_t mask, int distance) {

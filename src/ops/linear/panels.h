@@ -20,7 +20,9 @@ typedef struct {
     int64_t depth, slice_depth;
     int64_t group; /* Inputs between rows of scales. A group that is longer than a slice repeats its scale. */
     int64_t column_bytes, slice_column_bytes;
-    bool is_unsigned; /* Integer codes are stored with 128 or 8 added. */
+    /* An int4 code is stored with 8 added. An int8 code c is c + 128 for an even input, and 127 - c for an
+     * odd one, whose x has its sign changed to match. */
+    bool is_unsigned;
 } panel_layout;
 
 static ALWAYS_INLINE int word_bytes(ridge_storage storage) {

@@ -17,7 +17,7 @@ enum {
     MIN_BATCH_ROWS = 24,
     MAX_BATCH_ROWS = 264,
     /* Bounds a batch's prepared rows, unless one strip needs more. */
-    MAX_PREPARED_BYTES = 4 << 20,
+    MAX_PREPARED_BYTES = 6 << 20,
     L1_WAY_BYTES = 4096
 };
 

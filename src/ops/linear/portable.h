@@ -25,8 +25,7 @@ static ALWAYS_INLINE simd_u32 larger_words(simd_u32 a, simd_u32 b) {
     return (simd_u32)simd_select((simd_i32)a > (simd_i32)b, (simd_f32)a, (simd_f32)b);
 }
 
-/* Always as bytes. */
-static ALWAYS_INLINE void store_codes(bool as_shorts, uint8_t *to, simd_i32 codes) {
+static ALWAYS_INLINE void store_codes(uint8_t *to, simd_i32 codes) {
     for (int lane = 0; lane < SIMD_LANES; lane++) {
         to[lane] = (uint8_t)codes[lane];
     }

@@ -8,6 +8,7 @@
  *     SUMS_INTEGERS                          whether sums start from a word that precedes their run of x
  *     int parts_of(storage)
  *     bool has_short_sums(storage)           whether sums are so narrow that a run is only GROUP_UNIT inputs
+ *     bool has_leftovers(storage)            whether a leftover_list follows each run of x
  *     unpack(storage, words, part)
  *     accumulate(storage, x, weights, sums)
  *     sums_as_floats(storage, sums) */
@@ -100,6 +101,25 @@ static ALWAYS_INLINE void add_panel_rows(tile_shape shape, tile_cursor *at, int 
     advance_strip(&at->x, shape.rows, (size_t)count * parts_of(shape.storage) * sizeof(uint32_t));
 }
 
+/* The cursor is at the end of a run. */
+static ALWAYS_INLINE void add_leftovers(tile_shape shape, const tile_cursor *at, simd_f32 *sums) {
+    UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        const leftover_list *list = strip_row(&at->x, row);
+        for (const leftover *own = list->entries; own < list->entries + list->count; own++) {
+            const simd_f32 x = simd_broadcast(load_float(RIDGE_FLOAT32, &own->word, 0));
+            const int64_t offset = (int64_t)own->row * shape.vectors * vector_bytes(shape);
+            UNROLL
+            for (int v = 0; v < row_vectors(shape); v++) {
+                const uint8_t *words =
+                    at->weights[v / shape.vectors] + offset + v % shape.vectors * vector_bytes(shape);
+                simd_f32 *sum = &sums[row * row_vectors(shape) + v];
+                *sum = accumulate(shape.storage, x, unpack(shape.storage, words, 0), *sum);
+            }
+        }
+    }
+}
+
 /* A run is the panel rows that go into the sums before those become floats. */
 static ALWAYS_INLINE void sum_run(tile_shape shape, tile_cursor *at, int64_t count, simd_f32 *sums) {
     UNROLL
@@ -115,6 +135,9 @@ static ALWAYS_INLINE void sum_run(tile_shape shape, tile_cursor *at, int64_t cou
     }
     for (; unrolled > 1 && __builtin_expect(count > 0, 0); count--) {
         add_panel_rows(shape, at, 1, sums);
+    }
+    if (has_leftovers(shape.storage)) {
+        add_leftovers(shape, at, sums);
     }
     UNROLL
     for (int i = 0; i < shape.rows * row_vectors(shape); i++) {
