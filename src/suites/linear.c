@@ -127,7 +127,9 @@ static ridge_status prepare_peer(const ridge_call *call) {
     contender *self = call->data;
     char plugin[32];
     snprintf(plugin, sizeof plugin, "%s_linear", self->name);
-    TRY(plugin_load(plugin, PEERS_CURE, (const void **)&self->plugin));
+    /* FBGEMM must use its own cpuinfo, whose flags lie in other places than those of Ridge's. */
+    TRY((strcmp(self->name, "fbgemm") == 0 ? plugin_load_isolated
+                                           : plugin_load)(plugin, PEERS_CURE, (const void **)&self->plugin));
     ridge_linear_options options = self->of->options;
     options.weight = call->inputs[INPUT_B];
     const char *failure = self->plugin->create(&options, &self->of->problem,
