@@ -5,7 +5,8 @@
 
 enum {
     /* Prefetching any earlier would only take room in L2 from the block in use. */
-    MAX_PREFETCHING_STRIPS = 16
+    MAX_PREFETCHING_STRIPS = 16,
+    STREAMING_LEAD = 4096
 };
 
 typedef struct {
@@ -137,6 +138,11 @@ static void multiply_block(worker *self, const block *part) {
     tile.ahead = self->next_x;
     tile.pace = self->x_pace;
     strip rows = {.adds_sums = part->slice > 0};
+    /* Tiles of one panel read a single stream, too slowly for the processor's own prefetching to hide DRAM. */
+    if (!layer->blocking.weights_stay && !fetches_weights && 2 * self->rows > height) {
+        tile.pace = CACHE_LINE;
+        rows.lead = STREAMING_LEAD;
+    }
     for (int64_t turn = sharing - strips; rows.row < self->rows; rows.row += rows.rows, turn++) {
         rows.rows = strip_height(self->rows - rows.row, height);
         if (turn >= 0 && sharing > 0) {
