@@ -183,6 +183,20 @@ static ALWAYS_INLINE int sift_block(const index_block *block, bool pruned, block
     return survivors;
 }
 
+/* In most tables every index is its own row. */
+static ALWAYS_INLINE int keep_all(const index_block *block, block_marks *marks) {
+    UNROLL
+    for (int first = 0; first < BLOCK; first += 64) {
+        const int64_t left = block->count - first;
+        const uint64_t bits = left >= 64 ? UINT64_MAX : left > 0 ? (UINT64_C(1) << left) - 1 : 0;
+        memcpy(marks->kept + first / 8, &bits, sizeof bits);
+    }
+    if (block->weights) {
+        memcpy(block->row_weights, block->weights, (size_t)block->count * sizeof *block->weights);
+    }
+    return block->count;
+}
+
 static ALWAYS_INLINE int resolve_block(const index_block *given, ridge_dtype type, bool prefetch,
                                        block_marks *marks) {
     const index_block block = *given;
@@ -197,14 +211,17 @@ static ALWAYS_INLINE int resolve_block(const index_block *given, ridge_dtype typ
         }
         replace_unknown(given, type, &scratch, marks);
     }
-    const int survivors =
-        table->ranks ? sift_block(&block, true, &scratch, marks) : sift_block(&block, false, &scratch, marks);
+    const bool keeps_all = !table->ranks && !has_skipped_indices(&table->layout);
+    const int survivors = keeps_all      ? keep_all(&block, marks)
+                          : table->ranks ? sift_block(&block, true, &scratch, marks)
+                                         : sift_block(&block, false, &scratch, marks);
+    const uint32_t *rows = keeps_all ? scratch.indices : scratch.rows;
     const uint8_t *base = table->layout.rows;
     const int64_t row_bytes = table->format.stride;
     for (int first = 0; first < survivors; first += BLOCK_SLACK) {
         UNROLL
         for (int i = 0; i < BLOCK_SLACK; i += SIMD_LANES / 2) {
-            store_addresses(block.rows + first + i, scratch.rows + first + i, base, row_bytes);
+            store_addresses(block.rows + first + i, rows + first + i, base, row_bytes);
         }
     }
     return survivors;
