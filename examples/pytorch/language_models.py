@@ -40,6 +40,13 @@ def make_llama() -> nn.Module:
     return transformers.LlamaForCausalLM(transformers.LlamaConfig(**LLAMA)).eval()
 
 
+def round_to_int4(model: nn.Module) -> None:
+    """Rounding changes a random network's outputs so much that it would hide a mistake, so all sides get it."""
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear):
+            layer.weight.copy_(torch.from_numpy(ridge.Linear(layer.weight, storage="int4").dequantize()))
+
+
 def encoding(model: nn.Module, forward: nn.Module) -> Step:
     return lambda ids: forward(ids).last_hidden_state
 
@@ -74,6 +81,8 @@ def main() -> int:
     inputs = functools.partial(torch.randint, 30000, (1, TOKENS if is_bert else 1))
 
     original = make()
+    if not is_bert:
+        round_to_int4(original)
     converted = ridge.torch.convert(
         copy.deepcopy(original), linear="int8" if is_bert else "int4", compute="int8", example_inputs=inputs()
     )
@@ -92,7 +101,7 @@ def main() -> int:
         for name, model in () if options.no_compile else models.items():
             steps[f"{name}, compiled"] = stepping(model, torch.compile(model, dynamic=False))
             steps[f"{name}, compiled"](inputs())
-        tolerance = 2.5 * float(reference(inputs()).std())
+        tolerance = float(reference(inputs()).std())
         result = ridge.bench(
             steps, reference, inputs, 0, tolerance, name=f"threads={threads}", seconds=options.seconds
         )

@@ -6,8 +6,10 @@
 #include "ops/embedding/update.h"
 
 enum {
-    /* Indices and bags that take about 10 us together, several times what handing out a task costs. */
-    WORK_PER_THREAD = 4096,
+    /* Indices and bags that take about 10 us together with rows of NARROW_ROW, several times what handing out
+       a task costs. */
+    WORK_PER_THREAD = 2048,
+    NARROW_ROW = 32,
     /* More tasks than threads, so that stealing evens out tables of different widths. */
     TASKS_PER_THREAD = 8,
     MAX_TASKS = 256
@@ -136,17 +138,29 @@ static ridge_status run_tasks(ridge_context *context, lookup_job *job, int64_t t
     return status;
 }
 
+static int64_t count_tasks(const thread_pool *pool, const lookup_call *call, int64_t work) {
+    if (pool->threads == 1) {
+        return 1;
+    }
+    int64_t columns = 0;
+    for (int64_t i = 0; i < call->table_count; i++) {
+        columns += max_i64(call->tables[i]->layout.dim, NARROW_ROW);
+    }
+    const int64_t each = max_i64(1, call->table_count * NARROW_ROW * WORK_PER_THREAD / columns);
+    const int64_t threads = threads_for(pool, work, each);
+    /* A task starts with none of its rows prefetched, so a thread's further tasks must be longer. */
+    return threads == 1
+               ? 1
+               : min_i64(threads * min_i64(divide_up(work / threads, 8 * each), TASKS_PER_THREAD), MAX_TASKS);
+}
+
 static ridge_status lookup_on_host(ridge_context *context, const embedding_variant *variant,
                                    const lookup_call *call) {
     const ridge_embedding_problem *problem = &call->problem;
     boundary boundaries[MAX_TASKS + 1];
     lookup_job job = {variant, call, true, boundaries, false};
     int64_t work = problem->index_count + call->bag_total;
-    int64_t tasks = 1;
-    if (threads_for(&context->pool, work, WORK_PER_THREAD) > 1) {
-        int64_t wanted = min_i64((int64_t)context->pool.threads * TASKS_PER_THREAD, MAX_TASKS);
-        tasks = min_i64(wanted, work / WORK_PER_THREAD);
-    }
+    const int64_t tasks = count_tasks(&context->pool, call, work);
     bool sound = !has_offsets(problem) || integer_at(problem->bags, problem->bag_dtype, 0) == 0;
     boundaries[0] = (boundary){0, 0};
     for (int64_t task = 1; task <= tasks && sound; task++) {

@@ -30,6 +30,9 @@ enum {
        prefetches. */
     MAX_SEGMENTS = 64,
     ROWS_IN_ONE_GO = 96,
+    /* And with more output than this, it would leave L1 between passes. */
+    FLOATS_IN_ONE_GO = 2048,
+    MAX_PREFETCHED_BYTES = 48 << 10,
     /* For output of a narrower type, sums wait among this many floats. A longer row goes a window at a time.
      */
     STAGED_FLOATS = 2048
@@ -156,6 +159,7 @@ typedef struct {
     row_source source;
     int count, finished, room; /* `finished` counts bags, and `room` is how many `staged` holds. */
     uint8_t *output;           /* Of the first of those bags. */
+    int bags_in_one_go;
     bool stages;
     segment parts[MAX_SEGMENTS];
     _Alignas(CACHE_LINE) float staged[STAGED_FLOATS + SIMD_LANES];
@@ -175,8 +179,8 @@ static ALWAYS_INLINE void narrow_rows(ridge_dtype dtype, const segment_list *lis
 static void add_up_segments(row_queue *queue, segment_list *list) {
     for (int first = 0, end = 0; first < list->count; first = end) {
         const int last_row = list->parts[first].first + ROWS_IN_ONE_GO;
-        for (end = first + 1;
-             end < list->count && list->parts[end].first + list->parts[end].count <= last_row;) {
+        const int limit = (int)min_i64(list->count, first + list->bags_in_one_go);
+        for (end = first + 1; end < limit && list->parts[end].first + list->parts[end].count <= last_row;) {
             end++;
         }
         list->accumulate(&list->source, list->parts + first, end - first);
@@ -284,6 +288,17 @@ static ALWAYS_INLINE bool cut_bags(bool is_plain_sum, row_queue *queue, segment_
     return true;
 }
 
+static int prefetch_distance(const bag_run *run, int64_t columns) {
+    const int64_t row_bytes = run->table->format.stride;
+    if (!run->prefetch) {
+        return 0;
+    }
+    const bool is_one_tile =
+        columns <= TILE_VECTORS * SIMD_LANES && __builtin_popcountll(divide_up(columns, SIMD_LANES)) == 1;
+    const int64_t most = is_one_tile ? ROW_PREFETCH_DISTANCE : MAX_PREFETCH_DISTANCE;
+    return (int)min_i64(most, max_i64(MAX_PREFETCHED_BYTES / row_bytes, 2 * NEAR_PREFETCH_DISTANCE));
+}
+
 static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int64_t *unknown_count) {
     const ridge_embedding_problem *problem = &run->call->problem;
     const ridge_embedding_layout *layout = &run->table->layout;
@@ -293,9 +308,7 @@ static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int
     segment_list list;
     memset(&queue, 0, offsetof(row_queue, kept));
     queue.run = run;
-    const bool is_one_tile =
-        columns <= TILE_VECTORS * SIMD_LANES && __builtin_popcountll(divide_up(columns, SIMD_LANES)) == 1;
-    queue.distance = !run->prefetch ? 0 : is_one_tile ? ROW_PREFETCH_DISTANCE : MAX_PREFETCH_DISTANCE;
+    queue.distance = prefetch_distance(run, columns);
     queue.kept[0] = queue.padding[0] = (rank_word){0};
     const combining how = run->pooling == RIDGE_POOLING_MAX ? TAKE_MAXIMUM
                           : problem->weights                ? ADD_WEIGHTED
@@ -312,6 +325,7 @@ static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int
                                                                : codes_at + columns * layout->bits / 8 - 1,
                                queue.distance};
     list.count = list.finished = 0;
+    list.bags_in_one_go = (int)(FLOATS_IN_ONE_GO / columns);
     list.stages = problem->output_dtype != RIDGE_FLOAT32;
     list.room = list.stages ? (int)(STAGED_FLOATS / columns) : INT32_MAX;
     list.output = run->output + column * float_size(problem->output_dtype);
