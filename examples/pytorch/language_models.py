@@ -41,7 +41,7 @@ def make_llama() -> nn.Module:
 
 
 def round_to_int4(model: nn.Module) -> None:
-    """Rounding changes a random network's outputs so much that it would hide a mistake, so all sides get it."""
+    """All sides get this rounding, which moves a random network's outputs enough to hide a mistake."""
     for layer in model.modules():
         if isinstance(layer, nn.Linear):
             layer.weight.copy_(torch.from_numpy(ridge.Linear(layer.weight, storage="int4").dequantize()))

@@ -2,8 +2,8 @@
 
 A module calls `pool` or `multiply` directly, unless something is tracing it. An operator takes a table or a
 layer as tensors that view its memory, and a `form`: the rest of its settings, as text. So a graph is whole
-in itself, and runs in another process too. The native object that those stand for is kept on the first
-tensor's storage, and is made again where it is missing.
+in itself, and runs in another process too. Where the tensors are copies, as they are there, a native
+object is made from them once, and kept on the first one's storage.
 """
 
 import ctypes
@@ -11,6 +11,7 @@ import functools
 import json
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -117,6 +118,15 @@ def view_of(array: NDArray[Any]) -> Tensor:
         return _from_numpy(array)
 
 
+_viewed: dict[int, tuple[str, Any]] = {}
+"""The form and the native object that a live tensor views, by the tensor's id."""
+
+
+def _remember(form: str, view: Tensor, native: object) -> None:
+    _viewed[id(view)] = form, native
+    weakref.finalize(view, _viewed.pop, id(view)).atexit = False
+
+
 def _identity(form: str, *tensors: Tensor | None) -> tuple[object, ...]:
     """What changes when a native object would be out of date."""
     return form, *[
@@ -125,6 +135,10 @@ def _identity(form: str, *tensors: Tensor | None) -> tuple[object, ...]:
 
 
 def _native(make: Callable[..., Native], form: str, first: Tensor, second: Tensor | None = None) -> Native:
+    viewed = _viewed.get(id(first))
+    if viewed is not None and viewed[0] == form:
+        native: Native = viewed[1]
+        return native
     storage, identity = first.untyped_storage(), _identity(form, first, second)
     kept: tuple[object, Native] | None = getattr(storage, "_ridge", None)
     if kept is None or kept[0] != identity:
@@ -153,7 +167,7 @@ def view_table(table: EmbeddingTable) -> TableViews:
     views = TableViews(
         form, view_of(layout.rows), None if layout.mapping is None else view_of(layout.mapping)
     )
-    _native(lambda *_: table._handle, *views)
+    _remember(form, views.rows, table._handle)
     return views
 
 
@@ -170,7 +184,7 @@ def _make_table(form: str, rows: Tensor, mapping: Tensor | None) -> "_core._Tabl
 def view_layer(layer: Linear) -> tuple[str, Tensor]:
     packed, lanes, is_unsigned = _core.view_packed(layer._handle)
     views = json.dumps([PACKING, layer._form, lanes, is_unsigned, layer.bias is not None]), view_of(packed)
-    _native(lambda *_: layer._handle, *views)
+    _remember(*views, layer._handle)
     return views
 
 
