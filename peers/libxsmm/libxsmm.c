@@ -13,7 +13,7 @@ typedef struct {
     int32_t threads;
     int64_t rows, columns, depth; /* Of a block. */
     /* By whether the block is short of rows, of columns and of depth, and whether it adds to C. */
-    libxsmm_gemmfunction kernels[2][2][2][2];
+    libxsmm_smmfunction kernels[2][2][2][2];
 } blocking;
 
 static const char *create(int32_t threads, void *stream, void **state) {
@@ -35,34 +35,33 @@ static bool make_kernels(blocking *self, const ridge_matmul_problem *problem) {
     self->rows = is_small ? m : min_i64(m, BLOCK_ROWS);
     self->columns = is_small ? n : min_i64(n, BLOCK_COLUMNS);
     self->depth = is_small ? k : min_i64(k, BLOCK_DEPTH);
-    const libxsmm_datatype type = LIBXSMM_DATATYPE_F32;
+    const libxsmm_blasint lda = (int)problem->lda, ldb = (int)problem->ldb, ldc = (int)problem->ldc;
+    const int flags = (problem->transpose_b ? LIBXSMM_GEMM_FLAG_TRANS_A : 0) |
+                      (problem->transpose_a ? LIBXSMM_GEMM_FLAG_TRANS_B : 0);
+    const int prefetch = LIBXSMM_GEMM_PREFETCH_NONE;
     bool made = true;
     for (int i = 0; i < 16; i++) {
         const bool few_rows = i & 8, few_columns = i & 4, shallow = i & 2, adds = i & 1;
-        const libxsmm_gemm_shape shape = libxsmm_create_gemm_shape(
+        const float alpha = 1, beta = adds;
+        const libxsmm_smmfunction kernel = libxsmm_smmdispatch(
             side_of(n, self->columns, few_columns), side_of(m, self->rows, few_rows),
-            side_of(k, self->depth, shallow), (int)problem->ldb, (int)problem->lda, (int)problem->ldc, type,
-            type, type, type);
-        const libxsmm_bitfield flags = (problem->transpose_b ? LIBXSMM_GEMM_FLAG_TRANS_A : 0) |
-                                       (problem->transpose_a ? LIBXSMM_GEMM_FLAG_TRANS_B : 0) |
-                                       (adds ? 0 : LIBXSMM_GEMM_FLAG_BETA_0);
-        made &= NULL != (self->kernels[few_rows][few_columns][shallow][adds] =
-                             libxsmm_dispatch_gemm(shape, flags, 0));
+            side_of(k, self->depth, shallow), &ldb, &lda, &ldc, &alpha, &beta, &flags, &prefetch);
+        self->kernels[few_rows][few_columns][shallow][adds] = kernel;
+        made &= kernel != NULL;
     }
     return made;
 }
 
 static void multiply_block(const blocking *self, const ridge_matmul_problem *problem, int64_t row,
                            int64_t column) {
-    libxsmm_gemm_param places;
-    places.c.primary = problem->c + row * problem->ldc + column;
+    float *c = problem->c + row * problem->ldc + column;
     for (int64_t step = 0; step < problem->k; step += self->depth) {
-        places.a.primary = (float *)problem->b + (problem->transpose_b ? column * problem->ldb + step
-                                                                       : step * problem->ldb + column);
-        places.b.primary = (float *)problem->a +
-                           (problem->transpose_a ? step * problem->lda + row : row * problem->lda + step);
+        const float *b =
+            problem->b + (problem->transpose_b ? column * problem->ldb + step : step * problem->ldb + column);
+        const float *a =
+            problem->a + (problem->transpose_a ? step * problem->lda + row : row * problem->lda + step);
         self->kernels[row + self->rows > problem->m][column + self->columns > problem->n]
-                     [step + self->depth > problem->k][step > 0](&places);
+                     [step + self->depth > problem->k][step > 0](b, a, c);
     }
 }
 
