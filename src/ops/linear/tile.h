@@ -128,8 +128,10 @@ static ALWAYS_INLINE void sum_run(tile_shape shape, tile_cursor *at, int64_t cou
     }
     advance_strip(&at->x, shape.rows, SUMS_INTEGERS * sizeof(uint32_t));
     const int parts = parts_of(shape.storage);
-    const int unrolled =
-        shape.storage == RIDGE_STORAGE_INT4 && SUMS_INTEGERS ? UNIT_ROWS : (3 + parts) / parts;
+    /* With four steps of the three instructions of pairs.h, gcc moves the sums from register to register. */
+    const int unrolled = shape.storage == RIDGE_STORAGE_INT4 && SUMS_INTEGERS ? UNIT_ROWS
+                         : has_leftovers(shape.storage) && shape.rows > 3     ? 2
+                                                                              : (3 + parts) / parts;
     for (; count >= unrolled; count -= unrolled) {
         add_panel_rows(shape, at, unrolled, sums);
     }
