@@ -115,7 +115,7 @@ class Linear:
         >>> ridge.Linear(np.eye(3, 4))(np.ones((5, 2, 4), np.float16)).shape
         (5, 2, 3)
         """
-        return _core.linear(self._handle, x, out, dtype, None)
+        return _core.linear(self._handle, x, out, dtype, None, None)
 
     def dequantize(self) -> Floats:
         """The weights that the layer really uses.

@@ -149,7 +149,7 @@ PyObject *core_unpack_layer(holder *held, PyObject *const *arguments) {
     const int64_t bytes = packed_places(&options, &layout).bytes;
     const void *packed = NULL;
     stored_row all;
-    if (!read_bytes(held, arguments[1], "packed", bytes, &packed) ||
+    if (!read_bytes(held, arguments[1], "packed", bytes, &packed) || !(packed || refuse("packed is None")) ||
         !(all.codes = held_memory(held, options.n, code_row_bytes(&options))) ||
         !(all.scales = held_memory(held, options.n, scale_row_bytes(&options))) ||
         !(options.bias = held_memory(held, options.n, sizeof *options.bias))) {
@@ -158,7 +158,7 @@ PyObject *core_unpack_layer(holder *held, PyObject *const *arguments) {
     unpack_all(&options, &layout, packed, all);
     options.codes = all.codes;
     options.scales = all.scales;
-    options.bias = arguments[4] == Py_True
+    options.bias = packed && arguments[4] == Py_True
                        ? memcpy((float *)options.bias, packed, (size_t)options.n * sizeof *options.bias)
                        : NULL;
     return create_layer(&options, Py_None);
@@ -180,11 +180,17 @@ static bool place_rows(holder *held, tensor *x, int64_t *stride) {
     return true;
 }
 
-/* (layer, x, out, dtype, PyTorch's threads) */
+/* (layer, x, out, dtype, PyTorch's threads, the name of an activation in place of the layer's or None) */
 PyObject *core_linear(holder *held, PyObject *const *arguments) {
     const layer_handle *handle = PyCapsule_GetPointer(arguments[0], LAYER_CAPSULE);
     operand x;
-    if (!handle || !read_floats(held, arguments[1], "x", &x)) {
+    const char *activation = NULL;
+    if (!handle || !read_floats(held, arguments[1], "x", &x) ||
+        !read_text(arguments[5], "activation", &activation)) {
+        return NULL;
+    }
+    ridge_linear_layer layer = *handle->layer; /* The copy shares the weights, and owns nothing. */
+    if (activation && !succeeded(parse_activation(activation, &layer.form.activation))) {
         return NULL;
     }
     const int last = x.view.rank - 1;
@@ -220,7 +226,7 @@ PyObject *core_linear(holder *held, PyObject *const *arguments) {
                                  size > long_call    ? CALL_LONG
                                  : size > brief_call ? CALL_USUAL
                                                      : CALL_BRIEF) &&
-                   native_end(&call, ridge_linear(call.context, handle->layer, &problem))
+                   native_end(&call, ridge_linear(call.context, &layer, &problem))
                ? finish_result(&y)
                : NULL;
 }

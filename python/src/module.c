@@ -102,7 +102,7 @@ static const struct {
     {"read_layer", core_read_layer, 4},
     {"view_packed", core_view_packed, 1},
     {"unpack_layer", core_unpack_layer, 5},
-    {"linear", core_linear, 5},
+    {"linear", core_linear, 6},
     {"load_tables", core_load_tables, 3},
     {"save_tables", core_save_tables, 3},
     {"matmul", core_matmul, 6},

@@ -143,6 +143,7 @@ def test_bad_input_raises_what_pytorch_raises():
         (nn.EmbeddingBag(3, 4, mode="sum"), (ids[None], None, torch.ones(2, 1))),
         (nn.Linear(3, 4), (torch.ones(2, 4),)),
         (nn.Linear(3, 4), (torch.ones(()),)),
+        (nn.Linear(3, 4), ([1.0, 2.0, 3.0],)),
     ]
     for module, arguments in cases:
         with pytest.raises(Exception) as expected:
@@ -192,7 +193,7 @@ def test_a_hook_sees_what_it_would_without_fusion(is_hooked_first, place, kind):
     assert_close(model(x), original(x))
 
 
-def test_a_layer_that_is_used_twice_is_not_fused():
+def test_modules_that_are_used_twice():
     shared, relu = nn.Linear(4, 4), nn.ReLU()
     model, x = (
         nn.Sequential(shared, relu, shared, nn.Linear(4, 4), relu, nn.Dropout(0), relu),
@@ -200,7 +201,47 @@ def test_a_layer_that_is_used_twice_is_not_fused():
     )
     expected = model(x)
     assert_close(convert(model, linear="float32")(x), expected)
-    assert model[0] is model[2] and model[1] is model[6] is relu and model[4] is not relu
+    assert model[0] is model[2] and model[6] is relu
+
+
+def test_a_fused_sequential_can_be_sliced_and_edited():
+    head, x = nn.Linear(8, 4), torch.randn(5, 8)
+
+    def with_global_hook(model):
+        with nn.modules.module.register_module_forward_hook(lambda module, _, y: y - 1):
+            return model(x)
+
+    original = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 4), nn.Sigmoid())
+    for use in (
+        lambda model: model[:-1](x),
+        lambda model: model[1:](x),
+        lambda model: model[1](model[0](x) - 1),
+        lambda model: (model.__setitem__(2, head), model(x))[1],
+        lambda model: (model.__setitem__(3, nn.Identity()), model(x))[1],
+        lambda model: model.insert(1, nn.LayerNorm(8))(x),
+        lambda model: (model.pop(1), model(x))[1],
+        with_global_hook,
+    ):
+        assert_close(use(convert(copy.deepcopy(original), linear="float32")), use(copy.deepcopy(original)))
+    with torch.profiler.profile() as profile:
+        convert(original, linear="float32")(x)
+    assert not {"aten::relu", "aten::sigmoid"} & {event.name for event in profile.events()}
+
+
+def test_a_module_that_a_plain_list_holds_too_is_left():
+    model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
+    model.favourites = [model[1]]
+    with pytest.warns(ConversionWarning, match="'1' left unconverted: a plain list"):
+        convert(model, linear="int8")
+    assert model[1] is model.favourites[0] and "plain list" in ridge.torch.report(model).left["1"]
+
+
+def test_functional_call_with_anothers_buffers():
+    model, other = (
+        convert(nn.Sequential(nn.Embedding(5, 4), nn.Linear(4, 4)), linear="int8") for _ in range(2)
+    )
+    ids = torch.tensor([1, 2])
+    assert torch.equal(torch.func.functional_call(model, dict(other.named_buffers()), ids), other(ids))
 
 
 def test_shared_weights_make_one_table():
@@ -277,6 +318,10 @@ def test_gradients_reach_the_input(activation):
     actual, expected = (torch.autograd.grad(y.square().sum(), x)[0] for y in (model(x), oracle(x.double())))
     assert_close(actual, expected)
     assert_close(torch.func.vmap(model, 1, 1)(x.detach()), model(x))
+    exported = torch.export.export(model, (x.detach(),)).module()
+    assert_close(torch.autograd.grad(exported(x).square().sum(), x)[0], expected)
+    for jacobian in (torch.func.jacfwd, torch.func.jacrev):
+        assert_close(jacobian(model)(x[0, 0]), jacobian(oracle)(x[0, 0].double()).float())
 
 
 def test_gradients_reach_a_bags_weights():

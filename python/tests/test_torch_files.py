@@ -58,6 +58,38 @@ def test_the_state_of_the_float_model_is_rounded_as_it_loads():
     assert torch.equal(model(IDS), convert(plain(2), 4, "int8")(IDS))
 
 
+@pytest.mark.parametrize("key", ["0.weight", "1.weight", "1.bias"])
+def test_a_part_of_a_float_state(key):
+    original, model, part = plain(1), convert(plain(1), 32, "float32"), {key: plain(2).state_dict()[key]}
+    for each in (original, model):
+        each.load_state_dict(part, strict=False)
+    torch.testing.assert_close(model(IDS), original(IDS))
+    model.load_state_dict(original.bfloat16().state_dict(), assign=True)
+    assert model[0](IDS).dtype == model(IDS).dtype == torch.bfloat16
+
+
+def test_an_explicit_activation_and_an_extra_state_are_saved():
+    class Shift(nn.Module):
+        amount = 0
+
+        def forward(self, x):
+            return x + self.amount
+
+        def get_extra_state(self):
+            return torch.tensor(self.amount)
+
+        def set_extra_state(self, state):
+            self.amount = int(state)
+
+    model, x = (
+        nn.Sequential(ridge.torch.Linear.from_torch(nn.Linear(8, 4), activation="relu"), Shift()),
+        torch.randn(5, 8),
+    )
+    model[1].amount = 3
+    save(torch.compile(model), "model.safetensors")
+    assert torch.equal(load(nn.Sequential(nn.Linear(8, 4), Shift()), "model.safetensors")(x), model(x))
+
+
 def test_a_state_that_does_not_fit_gets_pytorchs_errors():
     for make in (nn.EmbeddingBag, nn.Embedding, lambda rows, dim: nn.Linear(dim, rows)):
         small, large = (convert(nn.Sequential(make(*shape)), linear="int8") for shape in [(7, 4), (100, 16)])
@@ -101,8 +133,10 @@ def test_a_model_is_saved_and_loaded(target, dtype):
     save(model, "model.safetensors")
     with torch.device("meta" if target == "meta" else "cpu"):
         other = Model()
-    if target != "meta":
+    if target != "meta" and dtype is torch.float32:
         other.gain, other.shift = model.gain, model.shift  # They are no part of the state.
+    elif target != "meta":
+        other.shift = model.shift
     other = load(
         convert(other, 8, "int8", overrides={"top.3": None}) if target == "converted" else other,
         "model.safetensors",

@@ -114,7 +114,10 @@ def test_the_operators_keep_pytorchs_rules():
     for operator, arguments in [
         ("lookup", (bag._form, bag.rows, None, ids, torch.tensor([0, 1]), None, "max", False, torch.float16)),
         ("lookup", (bag._form, bag.rows, None, ids[None], None, None, "none", False, torch.float32)),
-        ("linear", (layer._form, layer.packed, torch.randn(24, 2, 3).permute(2, 1, 0), torch.float32)),
+        (
+            "linear",
+            (layer._form, layer.packed, torch.randn(24, 2, 3).permute(2, 1, 0), "gelu", torch.float32),
+        ),
         ("linear_parameters", (layer._form, layer.packed)),
     ]:
         assert set(torch.library.opcheck(getattr(torch.ops.ridge, operator), arguments).values()) == {

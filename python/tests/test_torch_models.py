@@ -156,11 +156,14 @@ def test_a_collection_runs_hooks_that_are_put_on_its_bags_later():
 
 
 def test_a_collection_that_does_more_keeps_its_forward_method():
-    class Doubled(EmbeddingBagCollection):
+    class MyEmbeddingBagCollection(EmbeddingBagCollection):
         def forward(self, batch):
             return super().forward(batch)["seen"] * 2
 
-    model, batch = Doubled(False), jagged(["id", "both", "seen"], torch.arange(6), torch.tensor([1, 2, 3]))
+    model, batch = (
+        MyEmbeddingBagCollection(False),
+        jagged(["id", "both", "seen"], torch.arange(6), torch.tensor([1, 2, 3])),
+    )
     expected = model(batch)
     assert_close(convert(model, 32)(batch), expected)
 

@@ -5,21 +5,22 @@
 >>> ridge.torch.convert(model, bits=8, linear="int8", compute="int8")
 Sequential(
   (0): EmbeddingBag(1000, 64, mode='mean', bits=8)
-  (1): Linear(64, 8, storage='int8', compute='int8', activation='relu')
+  (1): Linear(64, 8, storage='int8', compute='int8')
   (2): FusedActivation(ReLU())
 )
 """
 
-# _operators    the calls, and the same as PyTorch operators for graphs that are traced
+# _operators    the calls, and the same as PyTorch operators for graphs that are traced; _gradients has theirs
 # _replacement  what all the modules share; _weight is their `weight`
-# _embedding, _linear, _collection   the modules
+# _embedding, _linear, _fusion, _collection   the modules
 # _surgery      which modules can be replaced, and putting others in their places
 # _convert, _report, _files          the functions
 from ._collection import EmbeddingBagCollection, KeyedTensor
 from ._convert import convert, replace_embedding_bags
 from ._embedding import Embedding, EmbeddingBag
 from ._files import load, save
-from ._linear import FusedActivation, Linear
+from ._fusion import FusedActivation, Sequential
+from ._linear import Linear
 from ._report import ConversionWarning, Report, report
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "KeyedTensor",
     "Linear",
     "Report",
+    "Sequential",
     "convert",
     "load",
     "replace_embedding_bags",

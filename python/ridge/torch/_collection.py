@@ -126,6 +126,10 @@ class EmbeddingBagCollection(nn.Module):  # type: ignore[misc, unused-ignore]
             raise TypeError("a collection needs tables, each an EmbeddingTable or a ridge.torch.EmbeddingBag")
         if unknown := set(features or ()) - set(bags):
             raise ValueError(f"features names the table {unknown.pop()!r}, and there is none")
+        if any(isinstance(names, str) for names in (features or {}).values()):
+            raise TypeError("features must give each table a list of names, not a string")
+        if is_weighted and any(bag.mode != "sum" for bag in bags.values()):
+            raise ValueError("a weighted collection needs bags whose mode is 'sum'")
         self.embedding_bags = nn.ModuleDict(bags)
         self._configs: list[Any] = [
             BagConfig(name, bag.num_embeddings, bag.embedding_dim, list((features or {}).get(name) or [name]))
@@ -136,7 +140,6 @@ class EmbeddingBagCollection(nn.Module):  # type: ignore[misc, unused-ignore]
         self._table_names = tuple(name for name, _ in pairs)
         self._features = [feature for _, feature in pairs]
         self._keys = [feature if uses[feature] == 1 else f"{feature}@{name}" for name, feature in pairs]
-        self._dims = [bags[name].embedding_dim for name in self._table_names]
         self._is_weighted = is_weighted
         self.dtype = next(iter(bags.values())).dtype
 
@@ -227,4 +230,6 @@ class EmbeddingBagCollection(nn.Module):  # type: ignore[misc, unused-ignore]
         pooled = self.pool(features.values(), features.lengths(), weights, features.keys())
         torchrec = sys.modules.get("torchrec.sparse.jagged_tensor")
         keyed: Callable[..., KeyedTensor] = torchrec.KeyedTensor if torchrec else KeyedTensor
-        return keyed(keys=self._keys, length_per_key=self._dims, values=pooled)
+        bags = self._modules["embedding_bags"]._modules
+        dims = [bags[name].embedding_dim for name in self._table_names]
+        return keyed(keys=self._keys, length_per_key=dims, values=pooled)

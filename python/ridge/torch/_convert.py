@@ -13,7 +13,8 @@ from .._embedding import EmbeddingTable
 from .._from_torch import current_weight, is_quantized
 from .._linear import Compute, Storage
 from ._embedding import Embedding, EmbeddingBag
-from ._linear import Linear, activation_of
+from ._fusion import fuse_activations
+from ._linear import Linear
 from ._replacement import Anything, Module, Replacement
 from ._report import ConversionWarning, History, bytes_of, compare_outputs, measure_rounding, run_example
 from ._surgery import Surgery, is_table, obstacle
@@ -102,18 +103,14 @@ class _Conversion(Surgery):
 
     def convert_linear(self, module: nn.Module, settings: _Settings) -> Replacement:
         assert settings.linear
-        follower = self.follower_of(module)
-        activation = activation_of(self.modules[follower]) if follower else None
-        new = Linear.from_torch(module, settings.linear, settings.compute, activation, settings.group)
+        new = Linear.from_torch(module, settings.linear, settings.compute, group=settings.group)
         used = torch.from_numpy(new.layer.dequantize())
         new.rounding = measure_rounding(module.weight, lambda start, stop: used[start:stop], bytes_of(module))
-        if follower:
-            self.fuse(new, follower)
         return new
 
     def plan(self, module: nn.Module, settings: _Settings) -> None:
         name = self.names[module][0]
-        if reason := obstacle(module):
+        if reason := self.obstacle(module):
             self.obstructed.setdefault(reason, []).append(name)
             return
         try:
@@ -147,6 +144,8 @@ def convert(
 ) -> Module:
     """Replaces the `EmbeddingBag`, `Embedding` and `Linear` modules of a model, in place, and returns it.
 
+    A model that is itself one of those stays as it is, and its replacement is returned.
+
     `bits` is for the tables, and `linear` and `compute` are the `storage` and `compute` of `ridge.Linear`.
     None leaves that kind of module alone. An activation that follows a layer in a `Sequential` is fused.
 
@@ -171,12 +170,10 @@ def convert(
     }
     for glob, override in (overrides or {}).items():
         defaults.with_override(glob, override)
-        if not any(
-            _matches(glob, names)
-            for module, names in conversion.names.items()
-            if module in candidates or isinstance(module, Replacement)
-        ):
-            raise ValueError(f"overrides[{glob!r}] matches the name of no table or linear layer")
+        if not any(_matches(glob, names) for names in candidates.values()):
+            raise ValueError(
+                f"overrides[{glob!r}] matches the name of no table or linear layer that is still PyTorch's"
+            )
     left = {}
     for module, names in candidates.items():
         settings, kind = defaults, "bits" if is_table(module) else "linear"
@@ -196,6 +193,8 @@ def convert(
     before = None if example_inputs is None else run_example(model, example_inputs)
     with conversion.swap() as converted:
         change = None if before is None else compare_outputs(before, run_example(converted, example_inputs))
+    fuse_activations(converted)
+    left |= {name: reason for reason, names in conversion.obstructed.items() for name in names}
     converted._ridge_history = History(conversion.history.bytes_before, left, change)
     return cast(Module, converted)
 

@@ -69,7 +69,12 @@ class TableModule(Replacement):
         self._form, rows, mapping = view_table(self._table)
         self.register_buffer("rows", rows, persistent=False)
         self.register_buffer("mapping", mapping, persistent=False)
+        self._view_id = id(rows)
         self.num_embeddings, self.embedding_dim = len(self._table), self._table.dim
+
+    def _needs_operator(self, ids: Tensor) -> bool:
+        """`functional_call` may have put other rows in the place of its own."""
+        return is_traced(ids) or id(self._buffers["rows"]) != self._view_id
 
     def _table_has_moved(self) -> None:
         self._make_views()
@@ -169,7 +174,7 @@ class EmbeddingBag(TableModule):
         weights, with_end = per_sample_weights, self.include_last_offset
         if weights is not None:
             self._check_weights(input, weights)
-        if not (is_traced(input) or (weights is not None and needs_gradient(weights))):
+        if not (self._needs_operator(input) or (weights is not None and needs_gradient(weights))):
             return pool(
                 (self._table._handle,), input, offsets, None, with_end, weights, self.mode, self.dtype
             )
@@ -226,7 +231,7 @@ class Embedding(TableModule):
     def forward(self, input: Tensor) -> Tensor:
         if is_nested(input):
             return map_nested(self.forward, input)
-        if is_traced(input):
+        if self._needs_operator(input):
             return self._traced(input, None, None, "none", False)
         return pool((self._table._handle,), input, None, None, False, None, "none", self.dtype)
 

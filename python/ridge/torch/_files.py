@@ -18,9 +18,10 @@ from torch import Tensor, nn
 from .._arrays import FilePath
 from .._embedding import EmbeddingTable, unknown_code
 from ._embedding import Embedding, EmbeddingBag, TableModule, table_in
-from ._linear import FusedActivation, Linear, activation_of, layer_in
+from ._fusion import fuse_activations
+from ._linear import Linear, layer_in
 from ._replacement import Anything, Module, Replacement, Rounding, State
-from ._surgery import Surgery, obstacle
+from ._surgery import Surgery
 
 _KEY, _VERSION = "ridge.torch", 1
 _KINDS: dict[str, tuple[Anything, Anything]] = {
@@ -69,6 +70,7 @@ def _write(tensors: dict[str, Tensor], metadata: dict[str, str], path: Path) -> 
 
 def save(model: nn.Module, path: FilePath) -> None:
     """Writes all of a model, converted or not. An old file is replaced only when all is written."""
+    model = getattr(model, "_orig_mod", model)  # What torch.compile has wrapped.
     named = {key: holder[name] for key, (holder, name) in _slots(model).items()} | model.state_dict()
     tensors: dict[str, Tensor] = {}
     aliases: dict[str, str] = {}
@@ -133,20 +135,9 @@ class _Loading(Surgery):
         return alike[policy]
 
     def _linear(self, name: str, module: nn.Module, settings: State) -> Linear:
-        if isinstance(module, Linear):
-            follower = self.names[module._followers[0]][0] if module._followers else None
-            activation = module._activation
-        else:
-            follower = self.follower_of(module) if settings["activation"] else None
-            activation = activation_of(self.modules[follower]) if follower else None
-        new = Linear._like(module, layer_in(self._state_of(name), activation))
+        new = Linear._like(module, layer_in(self._state_of(name), settings["activation"]))
         if new._has_bias != (module.bias is not None):
             raise ValueError("only one of the file and the model gives it a bias")
-        if follower:
-            old = self.modules[follower]
-            self.planned[follower] = FusedActivation(
-                new, old._originals[0] if isinstance(old, FusedActivation) else old
-            )
         return new
 
     def plan(self, name: str, settings: State) -> None:
@@ -155,7 +146,7 @@ class _Loading(Surgery):
         if not isinstance(module, ours | theirs):
             found = "none" if module is None else f"a {type(module).__name__}"
             raise ValueError(f"the file has a {settings['kind']} there, and the model {found}")
-        if reason := isinstance(module, theirs) and obstacle(module):
+        if reason := isinstance(module, theirs) and self.obstacle(module):
             raise ValueError(f"it cannot be converted: {reason}")
         new = (
             self._linear(name, module, settings)
@@ -179,14 +170,18 @@ class _Loading(Surgery):
                 raise ValueError(f"{name!r} is converted in the model, and not in the file")
         for key in self.stored_names:
             owner, _, name = key.rpartition(".")
-            if key not in slots and owner not in self.taken and not hasattr(self.modules.get(owner), name):
+            has_place = hasattr(
+                self.modules.get(owner), "set_extra_state" if name == "_extra_state" else name
+            )
+            if key not in slots and owner not in self.taken and not has_place:
                 raise ValueError(f"the model has no place for its tensor {key!r}")
         values, read = [], {}
         for key, (holder, name) in slots.items():
             old, is_state = holder[name], self._is_state(key)
-            if not is_state and not old.is_meta:
+            is_stored = key in self.stored_names
+            if not (is_state or old.is_meta or (is_stored and self._stored_type(key) != old.dtype)):
                 continue
-            if key not in self.stored_names:
+            if not is_stored:
                 raise ValueError(f"it lacks the model's tensor {key!r}")
             identity = self.stored_names[key], isinstance(old, nn.Parameter)
             if identity not in read:
@@ -197,6 +192,17 @@ class _Loading(Surgery):
                 raise ValueError(f"size mismatch for {key}: the file has {stored}, and the model {own}")
             values.append((holder, name, read[identity]))
         return values
+
+    def _stored_type(self, key: str) -> torch.dtype:
+        return self.file.get_tensor(self.stored_names[key]).dtype
+
+    def read_extra_states(self) -> dict[nn.Module, Tensor]:
+        keys = {module: _join(name, "_extra_state") for name, module in self.modules.items()}
+        return {
+            module: self.file.get_tensor(self.stored_names[key]).clone()
+            for module, key in keys.items()
+            if key in self.stored_names
+        }
 
     def _is_state(self, key: str) -> bool:
         owner, _, own = key.rpartition(".")
@@ -231,9 +237,12 @@ def load(model: Module, path: FilePath) -> Module:
                     raise ValueError(f"{name or 'the model'}: {error}") from None
             loading.gather_collections()
             with loading.swap() as loaded:
-                values = loading.read_tensors(loaded)
+                values, extra_states = loading.read_tensors(loaded), loading.read_extra_states()
     except (ValueError, safetensors.SafetensorError) as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
     for holder, name, value in values:
         holder[name] = value
+    for module, state in extra_states.items():
+        module.set_extra_state(state)
+    fuse_activations(loaded)
     return cast(Module, loaded)

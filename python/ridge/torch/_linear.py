@@ -1,74 +1,26 @@
-"""The module that holds a linear layer, and the one that stands for an activation fused into it."""
+"""The module that holds a linear layer."""
 
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
 
 from .. import _linear
 from .._arrays import as_floats
 from .._from_torch import current_weight
 from .._linear import Activation, Compute, Storage, _Stored
+from ._gradients import ACTIVATIONS, Sums
 from ._operators import is_traced, multiply, view_layer, view_of
 from ._replacement import Anything, Replacement, State, inherit, is_nested, map_nested, needs_gradient
 
-_ACTIVATIONS: dict[type, Activation] = {
-    nn.ReLU: "relu",
-    nn.GELU: "gelu",
-    nn.SiLU: "silu",
-    nn.Sigmoid: "sigmoid",
-}
 _is_autocast = torch.is_autocast_enabled
 
 
-def activation_of(module: nn.Module) -> Activation | None:
-    """None unless a layer can do all that the module does."""
-    is_plain = not (module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))
-    return (
-        _ACTIVATIONS.get(type(module))
-        if is_plain and getattr(module, "approximate", "none") == "none"
-        else None
-    )
-
-
-class _WithGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
-    """The gradient of x, as if the layer were the product with its dequantized weights."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(x: Tensor, packed: Tensor, form: str, activation: str | None, dtype: torch.dtype) -> Tensor:
-        return torch.ops.ridge.linear.default(form, packed, x, dtype)
-
-    @staticmethod
-    def setup_context(ctx: Anything, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs[:2])
-        ctx.form, ctx.activation = inputs[2:4]
-
-    @staticmethod
-    def backward(ctx: Anything, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, packed = ctx.saved_tensors
-        weight, bias = torch.ops.ridge.linear_parameters.default(ctx.form, packed)
-        gradient = gradient.float()
-        if ctx.activation:
-            sums, aten = nn.functional.linear(x.float(), weight, bias), torch.ops.aten
-            if ctx.activation == "relu":
-                gradient = aten.threshold_backward(gradient, sums, 0)
-            elif ctx.activation == "gelu":
-                gradient = aten.gelu_backward(gradient, sums)
-            elif ctx.activation == "silu":
-                gradient = aten.silu_backward(gradient, sums)
-            else:
-                gradient = aten.sigmoid_backward(gradient, sums.sigmoid())
-        return (gradient @ weight).to(x.dtype), None, None, None, None
-
-
-def layer_in(state: State, activation: str | None) -> _linear.Linear:
+def layer_in(state: State, activation: str) -> _linear.Linear:
     outputs, inputs, storage, compute, group = state["format"].tolist()
     form = _linear._Form(
-        outputs, inputs, get_args(Storage)[storage], get_args(Compute)[compute], activation or "none", group
+        outputs, inputs, get_args(Storage)[storage], get_args(Compute)[compute], activation, group
     )
     codes, scales = (state[key].detach().cpu().numpy() for key in ("codes", "scales"))
     bias = as_floats(state["bias"], "bias") if "bias" in state else None
@@ -85,7 +37,6 @@ class Linear(Replacement):
     def __init__(self, layer: _linear.Linear, *, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self._layer = layer
-        self._followers: list[FusedActivation] = []  # In a list, which keeps it from being a child.
         self.dtype = dtype
         self._make_views()
 
@@ -118,38 +69,37 @@ class Linear(Replacement):
         self._form, packed = view_layer(layer)
         self.register_buffer("packed", packed, persistent=False)
         self.out_features, self.in_features = layer.out_features, layer.in_features
-        self._activation, self._has_bias = layer.activation, layer.bias is not None
+        self._activation, self._has_bias = layer.activation or "none", layer.bias is not None
+        self._view_id = id(packed)
 
     def _take_layer(self, layer: _linear.Linear) -> None:
         self._layer = layer
         self._make_views()
 
     def forward(self, input: Tensor) -> Tensor:
+        return self._run(input, self._activation)
+
+    def _run(self, x: Tensor, activation: str) -> Tensor:
+        if not isinstance(x, Tensor | torch.fx.Proxy):
+            raise TypeError(f"the input is a {type(x).__name__}; it must be a tensor")
         dtype = self.dtype
         if _is_autocast("cpu") and dtype is not torch.float64:
             dtype = torch.get_autocast_dtype("cpu")
-        if not (is_traced(input) or input.requires_grad or input.is_nested):
-            return multiply(self._layer._handle, input, dtype)
-        if is_nested(input):
-            return map_nested(self.forward, input)
-        if needs_gradient(input):
-            return _WithGradient.apply(input, self.packed, self._form, self._activation, dtype)
-        return torch.ops.ridge.linear.default(self._form, self.packed, input, dtype)
-
-    def _unfuse(self) -> None:
-        """A hook between the layer and its activation must see the sums."""
-        if self._followers:
-            stored = self._layer._stored()
-            self._take_layer(
-                _linear.Linear._of_stored(
-                    stored._replace(form=stored.form._replace(activation="none")), "cpu"
-                )
+        if not (
+            is_traced(x) or needs_gradient(x) or x.is_nested or id(self._buffers["packed"]) != self._view_id
+        ):
+            return multiply(self._layer._handle, x, activation, dtype)
+        if is_nested(x):
+            return map_nested(lambda part: self._run(part, activation), x)
+        operators, views = torch.ops.ridge, (self._form, self.packed)
+        if torch.compiler.is_compiling():
+            is_inference = not (needs_gradient(x) or torch.compiler.is_exporting())
+            return (operators.linear_for_inference if is_inference else operators.linear).default(
+                *views, x, activation, dtype
             )
-            self._followers.pop()._leaders.clear()
-
-    def register_forward_hook(self, *arguments: Anything, **options: Anything) -> RemovableHandle:
-        self._unfuse()
-        return super().register_forward_hook(*arguments, **options)
+        if needs_gradient(x):
+            return ACTIVATIONS[activation](Sums.apply(*views, x, "none", dtype))
+        return operators.linear.default(*views, x, activation, dtype)
 
     @property
     def _shape(self) -> tuple[int, int]:
@@ -175,23 +125,28 @@ class Linear(Replacement):
         return state if bias is None else {**state, "bias": view_of(bias.copy())}
 
     def _state_keys(self, state: State) -> tuple[list[str], list[str]]:
-        keys = ["weight"] if "weight" in state and "codes" not in state else ["codes", "scales", "format"]
+        keys = (
+            ["weight"]
+            if state and not {"codes", "scales", "format"} & set(state)
+            else ["codes", "scales", "format"]
+        )
         return keys + ["bias"] * self._has_bias, []
 
     def _shape_in(self, state: State) -> tuple[int, ...]:
-        return tuple(state["format"].tolist()[:2] if "codes" in state else state["weight"].shape)
+        if "codes" in state:
+            return tuple(state["format"].tolist()[:2])
+        return tuple(state["weight"].shape) if "weight" in state else self._shape
 
     def _take_state(self, state: State) -> None:
-        state = {key: state[key] for key in self._state_keys(state)[0]}
-        if "codes" in state:
-            self._take_layer(layer_in(state, self._activation))
-            return
+        state = {key: state[key] for key in self._state_keys(state)[0] if key in state}
         own: Anything = self._layer
-        self._take_layer(
-            _linear.Linear(
-                state["weight"], state.get("bias"), own.storage, own.compute, own.activation, own.group
+        if "weight" in state:
+            bias = state.get("bias", own.bias)
+            self._take_layer(
+                _linear.Linear(state["weight"], bias, own.storage, own.compute, own.activation, own.group)
             )
-        )
+        else:
+            self._take_layer(layer_in(state if "codes" in state else self._state() | state, self._activation))
 
     def extra_repr(self) -> str:
         settings = {
@@ -199,37 +154,3 @@ class Linear(Replacement):
         }
         stated = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
         return f"{self.in_features}, {self.out_features}, {stated}"
-
-
-class FusedActivation(nn.Module):  # type: ignore[misc, unused-ignore]
-    """Keeps the place of an activation that the layer before it now does, and passes its input on.
-
-    A hook on the layer's result, or on this module, parts the two again.
-    """
-
-    def __init__(self, layer: Linear, activation: nn.Module) -> None:
-        super().__init__()
-        self._leaders, self._originals = (
-            [layer],
-            [activation],
-        )  # In lists, which keep them from being children.
-        layer._followers.append(self)
-        self.training = activation.training
-
-    def forward(self, input: Tensor) -> Tensor:
-        return input if self._leaders else self._originals[0](input)
-
-    def _unfuse(self) -> None:
-        if self._leaders:
-            self._leaders[0]._unfuse()
-
-    def register_forward_hook(self, *arguments: Anything, **options: Anything) -> RemovableHandle:
-        self._unfuse()
-        return super().register_forward_hook(*arguments, **options)
-
-    def register_forward_pre_hook(self, *arguments: Anything, **options: Anything) -> RemovableHandle:
-        self._unfuse()
-        return super().register_forward_pre_hook(*arguments, **options)
-
-    def extra_repr(self) -> str:
-        return repr(self._originals[0])

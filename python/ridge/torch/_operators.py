@@ -82,12 +82,12 @@ def pool(
     return _from_numpy(pooled) if dtype is torch.float32 else _as_tensor(pooled, dtype)
 
 
-def multiply(layer: "_core._Layer", x: Tensor, dtype: torch.dtype) -> Tensor:
+def multiply(layer: "_core._Layer", x: Tensor, activation: str, dtype: torch.dtype) -> Tensor:
     try:
         if dtype is torch.float32 and x.dtype is dtype:
-            return _from_numpy(_core.linear(layer, x, None, None, _threads()))
+            return _from_numpy(_core.linear(layer, x, None, None, _threads(), activation))
         asked = None if x.dtype is dtype else _NARROW.get(dtype, "float32")
-        return _as_tensor(_core.linear(layer, x, None, asked, _threads()), dtype)
+        return _as_tensor(_core.linear(layer, x, None, asked, _threads(), activation), dtype)
     except (ValueError, TypeError) as error:
         raise BadInput(*error.args) from None
 
@@ -124,7 +124,7 @@ _viewed: dict[int, tuple[str, Any]] = {}
 
 def _remember(form: str, view: Tensor, native: object) -> None:
     _viewed[id(view)] = form, native
-    weakref.finalize(view, _viewed.pop, id(view)).atexit = False
+    weakref.finalize(view, _viewed.pop, id(view))
 
 
 def _identity(form: str, *tensors: Tensor | None) -> tuple[object, ...]:
@@ -212,14 +212,14 @@ def _is_pruned(form: str) -> bool:
 
 # ---- Operators ----
 
-_library = torch.library.Library("ridge", "DEF")
+library = torch.library.Library("ridge", "DEF")
 
 
 def _define(schema: str, run: Callable[..., Any], shape: Callable[..., Any]) -> None:
     """`torch.library.custom_op` would wrap each call in several more of Python's."""
-    name = _library.define(schema)
-    _library.impl(name, run, "CPU")
-    torch.library.register_fake(f"ridge::{name}", shape, lib=_library)
+    name = library.define(schema)
+    library.impl(name, run, "CPU")
+    torch.library.register_fake(f"ridge::{name}", shape, lib=library)
 
 
 def _lookup(
@@ -260,11 +260,11 @@ def _lookup_many_shape(
     return values.new_empty((lengths.numel() // given, sum(map(_dim, forms.splitlines()))), dtype=dtype)
 
 
-def _linear(form: str, packed: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
-    return multiply(_native(_make_layer, form, packed), x, dtype)
+def _linear(form: str, packed: Tensor, x: Tensor, activation: str, dtype: torch.dtype) -> Tensor:
+    return multiply(_native(_make_layer, form, packed), x, activation, dtype)
 
 
-def _linear_shape(form: str, packed: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
+def _linear_shape(form: str, packed: Tensor, x: Tensor, activation: str, dtype: torch.dtype) -> Tensor:
     outputs, inputs = layer_form(form)[:2]
     torch._check(x.shape[-1] == inputs, lambda: f"x has the shape {tuple(x.shape)}, for {inputs} inputs")
     return x.new_empty((*x.shape[:-1], outputs), dtype=dtype)
@@ -293,7 +293,13 @@ _define(
     _lookup_many,
     _lookup_many_shape,
 )
-_define("linear(str form, Tensor packed, Tensor x, ScalarType dtype) -> Tensor", _linear, _linear_shape)
+# The first has a gradient (_gradients.py). Compiled code that needs none is spared the cost of asking.
+for _name in ("linear", "linear_for_inference"):
+    _define(
+        f"{_name}(str form, Tensor packed, Tensor x, str activation, ScalarType dtype) -> Tensor",
+        _linear,
+        _linear_shape,
+    )
 _define(
     "linear_parameters(str form, Tensor packed) -> (Tensor, Tensor)",
     _linear_parameters,
@@ -302,9 +308,15 @@ _define(
 
 
 def _linear_over_batch(
-    _info: object, dims: tuple[int | None, ...], form: str, packed: Tensor, x: Tensor, dtype: torch.dtype
+    _info: object,
+    dims: tuple[int | None, ...],
+    form: str,
+    packed: Tensor,
+    x: Tensor,
+    activation: str,
+    dtype: torch.dtype,
 ) -> tuple[Tensor, int]:
-    return torch.ops.ridge.linear(form, packed, x.movedim(dims[2], 0), dtype), 0
+    return torch.ops.ridge.linear(form, packed, x.movedim(dims[2], 0), activation, dtype), 0
 
 
-torch.library.register_vmap("ridge::linear", _linear_over_batch, lib=_library)
+torch.library.register_vmap("ridge::linear", _linear_over_batch, lib=library)

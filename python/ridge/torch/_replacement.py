@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .._from_torch import computes_weight
 from ._weight import READ_ONLY, ComputedWeight
@@ -61,7 +62,9 @@ def inherit(replacement: Module, original: torch.nn.Module) -> Module:
 
 
 def needs_gradient(x: object) -> bool:
-    return isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled()
+    return isinstance(x, Tensor) and (
+        (x.requires_grad and torch.is_grad_enabled()) or forward_ad._current_level >= 0
+    )
 
 
 def is_nested(x: object) -> bool:
@@ -119,6 +122,8 @@ class Replacement(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def __setattr__(self, name: str, value: Anything) -> None:
         if name in ("weight", "bias"):
             raise RuntimeError(READ_ONLY)
+        if name == "max_norm" and value is not None:
+            raise RuntimeError("max_norm rescales rows during lookups, which Ridge does not")
         super().__setattr__(name, value)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -148,7 +153,8 @@ class Replacement(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         unexpected += [prefix + key for key in state if key not in needed + optional]
         if absent := [prefix + key for key in needed if key not in state]:
             missing += absent
-            return
+            if not state or "format" in needed:  # A part of a float state is of use by itself.
+                return
         try:
             if (shape := self._shape_in(state)) != self._shape:
                 errors.append(
@@ -157,5 +163,7 @@ class Replacement(torch.nn.Module):  # type: ignore[misc, unused-ignore]
                 )
             else:
                 self._take_state(state)
+                if metadata.get("assign_to_params_buffers") and "weight" in needed and "weight" in state:
+                    self.dtype = state["weight"].dtype
         except (ValueError, TypeError, IndexError) as error:
             errors.append(f"cannot load {prefix.removesuffix('.') or 'the state'}: {error}")

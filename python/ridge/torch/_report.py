@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from ._embedding import TableModule
+from ._fusion import fused_names
 from ._linear import Linear
 from ._replacement import Anything, Replacement, Rounding
 from ._surgery import is_table, obstacle
@@ -174,15 +175,13 @@ class Report:
     __repr__ = __str__
 
 
-def _settings_of(module: Replacement) -> str:
+def _settings_of(module: Replacement, fused: str | None) -> str:
     if isinstance(module, TableModule):
         table = module.table
         return f"{table.bits} bits" + ("" if table.mapping is None else f", {len(table.rows):,} rows kept")
     assert isinstance(module, Linear)
-    layer = module.layer
-    return f"{layer.storage}, computed in {layer.compute}" + (
-        f", with {layer.activation}" if layer.activation else ""
-    )
+    layer, activation = module.layer, fused or module.layer.activation
+    return f"{layer.storage}, computed in {layer.compute}" + (f", with {activation}" if activation else "")
 
 
 def report(model: nn.Module) -> Report:
@@ -195,10 +194,12 @@ def report(model: nn.Module) -> Report:
     (1600, {'1': 'linear is None'})
     """
     history, now = vars(model).get("_ridge_history"), bytes_of(model)
-    converted, left = {}, {}
+    converted, left, fused = {}, {}, fused_names(model)
     for name, module in model.named_modules():
         if isinstance(module, Replacement):
-            converted[name] = Converted(_settings_of(module), bytes_of(module), module.rounding)
+            converted[name] = Converted(
+                _settings_of(module, fused.get(module)), bytes_of(module), module.rounding
+            )
         elif is_table(module) or isinstance(module, nn.Linear):
             left[name] = obstacle(module) or (history.left if history else {}).get(
                 name, "it was not asked for"

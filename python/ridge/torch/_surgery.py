@@ -9,7 +9,6 @@ from torch import nn
 from .._from_torch import computes_weight, is_quantized
 from ._collection import EmbeddingBagCollection, is_collection
 from ._embedding import EmbeddingBag
-from ._linear import FusedActivation, Linear, activation_of
 
 _OTHER_HOOKS = (
     "_backward_hooks", "_backward_pre_hooks", "_state_dict_hooks", "_state_dict_pre_hooks",
@@ -56,38 +55,32 @@ class Surgery:
         for name, module in self.modules.items():
             self.names[module].append(name)
         self.planned: dict[str, nn.Module] = {}
+        self._in_containers = {
+            id(item)
+            for module in self.names
+            for name, value in vars(module).items()
+            if name != "_modules" and isinstance(value, list | tuple | dict)
+            for item in (value.values() if isinstance(value, dict) else value)
+        }
 
     def replace(self, module: nn.Module, replacement: nn.Module) -> None:
         """Wherever it is."""
         self.planned.update(dict.fromkeys(self.names[module], replacement))
 
-    def follower_of(self, module: nn.Module) -> str | None:
-        """The name of the activation that is all that ever sees this linear layer's result; or None."""
-        places = {
-            (self.modules[parent], own): parent
-            for parent, _, own in (name.rpartition(".") for name in self.names[module])
-        }
-        if len(places) > 1 or module is self.model or module._forward_hooks:
-            return None
-        (((parent, own), parent_name),) = places.items()
-        if type(parent).forward is not nn.Sequential.forward or "forward" in vars(parent):
-            return None
-        later = list(parent._modules)[list(parent._modules).index(own) + 1 :]
-        is_activation = (
-            later and parent._modules[later[0]] is not None and activation_of(parent._modules[later[0]])
-        )
-        return f"{parent_name}.{later[0]}".removeprefix(".") if is_activation else None
-
-    def fuse(self, layer: Linear, follower: str) -> None:
-        self.planned[follower] = FusedActivation(layer, self.modules[follower])
+    def obstacle(self, module: nn.Module) -> str | None:
+        """As the function, and knowing the rest of the model."""
+        if id(module) in self._in_containers:
+            return "a plain list, tuple or dictionary holds it too, where it would not be replaced"
+        return obstacle(module)
 
     def gather_collections(self) -> None:
         """A collection whose bags are all Ridge's pools them in one call."""
         for module, (name, *_) in self.names.items():
             # Another class's forward method may do more, and works as it is on Ridge's bags.
-            is_plain = type(module).forward.__qualname__.endswith(
-                "EmbeddingBagCollection.forward"
-            ) and is_collection(module)
+            is_plain = is_collection(module) and type(module).forward.__qualname__.split(".")[-2:] == [
+                "EmbeddingBagCollection",
+                "forward",
+            ]
             if not is_plain or _lost_behaviour(module) or module._parameters or module._buffers:
                 continue
             prefix = f"{name}.embedding_bags.".removeprefix(".")

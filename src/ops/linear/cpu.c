@@ -138,7 +138,8 @@ static void multiply_block(worker *self, const block *part) {
     tile.ahead = self->next_x;
     tile.pace = self->x_pace;
     strip rows = {.adds_sums = part->slice > 0};
-    /* Tiles of one panel read a single stream, too slowly for the processor's own prefetching to hide DRAM. */
+    /* Tiles of one panel read a single stream, too slowly for the processor's own prefetching to hide DRAM.
+     */
     if (!layer->blocking.weights_stay && !fetches_weights && 2 * self->rows > height) {
         tile.pace = CACHE_LINE;
         rows.lead = STREAMING_LEAD;
