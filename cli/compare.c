@@ -13,7 +13,8 @@ static const char doc[] =
     "  ridge compare main.json branch.json --format markdown\n"
     "  ridge compare --run old/my_bench new/my_bench --threshold 3\n"
     "  ridge compare --run old/ridge new/ridge matmul --threads 1\n"
-    "\nExits 1 for a case that is slower, wrong, failed or missing, and for an incomplete file.";
+    "\nExits 1 for a case that is slower, wrong, failed or missing, for an incomplete file, and if there is "
+    "nothing to compare.";
 
 enum { OPTION_RUN = 0x200, OPTION_THRESHOLD, OPTION_DRIFT, OPTION_ALLOW_MISSING, OPTION_FORMAT };
 enum { PRINT_TABLE, PRINT_MARKDOWN, PRINT_JSON };
@@ -119,7 +120,7 @@ static ridge_status compare(invocation *call) {
     const struct argp_child children[] = {{&bench_case_parser}, {0}};
     const struct argp parser = {flags, parse_flag,
                                 "OLD.json NEW.json\n--run OLD_PROGRAM NEW_PROGRAM [SUITE...]", doc, children};
-    compare_request *request = &(compare_request){.options = {.threshold = 0.05, .drift = 0.05}};
+    compare_request *request = &(compare_request){.options = USUAL_COMPARISON};
     TRY(bench_request_start(call, &request->bench));
     TRY(parse_arguments(call, &parser, request));
     json_t *results[BUILDS] = {NULL}, *comparison = NULL;

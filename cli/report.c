@@ -76,7 +76,6 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
     }
 }
 
-/* `ridge report -o *.json` would otherwise write the page over the first of them. */
 static ridge_status show_reading(int64_t done, int64_t total, const char *path) {
     progress_show(done, total, path);
     return check_interrupted();
@@ -94,8 +93,11 @@ static bool print_findings(const survey *all) {
                    json_text_at(finding, "text"));
         failed |= !is_warning;
     }
+    if (all->comparison) {
+        write_line(to, TINT_NONE, "as ridge compare: %s", json_text_at(all->comparison, "summary"));
+    }
     judged_write_fast_p(to, all->judged);
-    size_t devices = json_array_size(all->members);
+    size_t devices = json_object_size(all->devices);
     write_line(to, TINT_BOLD, "%" PRId64 " file%s, %zu device%s: %zu finding%s", all->files,
                all->files == 1 ? "" : "s", devices, devices == 1 ? "" : "s", number, number == 1 ? "" : "s");
     return failed;
@@ -118,11 +120,12 @@ static ridge_status report(invocation *call) {
     }
     output_file *file = NULL;
     if (request.output) {
+        /* `ridge report -o *.json` would otherwise write the page over the first of them. */
         TRY(has_extension(request.output, ".json")
                 ? fail(RIDGE_INVALID_ARGUMENT, "-o %s: the report is an HTML page, and would replace results",
                        request.output)
                 : RIDGE_OK);
-        TRY(open_beside_printing(request.output, ".html or .htm", &call->scope, &file));
+        TRY(open_beside_printing(request.output, ".htm or .html", &call->scope, &file));
     }
     survey *all = NULL;
     TRY(survey_create(&call->scope, &all));

@@ -11,7 +11,8 @@ static const struct argp_option flags[] = {
     {"format", OPTION_FORMAT, "FORMAT", 0, "Print a table (the default), markdown, csv, json, gbench or html",
      .group = 3},
     {NULL, 'o', "RESULTS.json", 0,
-     "Save the results too, as JSON; after Ctrl-C, as RESULTS.partial.json. %h is the host, and %r the rank "
+     "Save the results too, as JSON, or as a report if the name ends in .html; after Ctrl-C, as "
+     "RESULTS.partial.json. %h is the host, and %r the rank "
      "under mpirun or srun"},
     {0}};
 
@@ -31,22 +32,27 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
 
 const struct argp run_output_parser = {flags, parse_flag};
 
-static ridge_status save_results(const json_t *results, output_file *file) {
+static bool names_a_page(const char *path) {
+    return has_extension(path, ".html") || has_extension(path, ".htm");
+}
+
+static ridge_status save_results(const json_t *results, const char *path, output_file *file) {
     char *text = NULL;
-    TRY(results_to_text(results, &text));
+    TRY(names_a_page(path) ? report_to_text(results, FORMAT_HTML, &text) : results_to_text(results, &text));
     return save_text(file, text);
 }
 
 /* An interrupted run must not replace a whole one. */
 static ridge_status save_partial_results(invocation *call, const json_t *results, const char *output) {
     const char *extension = strrchr(output, '.');
-    size_t stem =
-        extension && strcmp(extension, ".json") == 0 ? (size_t)(extension - output) : strlen(output);
+    size_t stem = extension && (strcmp(extension, ".json") == 0 || names_a_page(output))
+                      ? (size_t)(extension - output)
+                      : strlen(output);
     const char *path = arena_format(&call->scope, "%.*s.partial.json", (int)stem, output);
     TRY(allocated(path));
     output_file *file = NULL;
     TRY(output_open(path, &call->scope, &file));
-    TRY(save_results(results, file));
+    TRY(save_results(results, path, file));
     fprintf(stderr, "%s: interrupted; the results so far are in %s\n", call->program, path);
     return RIDGE_OK;
 }
@@ -65,7 +71,8 @@ ridge_status run_output_open(invocation *call, run_output *self, launch_place pl
     self->place = place;
     TRY(ranks_output_path(self->pattern, place, json_text_at(results_machine(results), "host"), &call->scope,
                           &self->path));
-    return self->path ? open_beside_printing(self->path, ".json", &call->scope, &self->file) : RIDGE_OK;
+    return self->path ? open_beside_printing(self->path, ".json, .htm or .html", &call->scope, &self->file)
+                      : RIDGE_OK;
 }
 
 ridge_status run_output_deliver(invocation *call, const run_output *self, const json_t *results,
@@ -75,7 +82,7 @@ ridge_status run_output_deliver(invocation *call, const run_output *self, const 
     TRY(outcome == RIDGE_CANCELLED ? RIDGE_OK : outcome);
     ridge_status status = !self->path ? RIDGE_OK
                           : complete || output_is_stdout(self->file)
-                              ? save_results(results, self->file)
+                              ? save_results(results, self->path, self->file)
                               : save_partial_results(call, results, self->path);
     if (self->place.ranks < 2 || self->format_given || status != RIDGE_OK) {
         /* Even if they could not be saved, so that they are not lost. */

@@ -81,6 +81,20 @@ static json_t *compare_rows(const json_t *old, const json_t *new, const comparis
     return entry;
 }
 
+/* Work that depends on the inputs, as that of a pruned lookup does, moves a little with each run's seed. */
+static void warn_of_other_work(const json_t *old, const json_t *new, double threshold, json_t *warnings) {
+    static const char *const kinds[] = {"flops", "items", "bytes"};
+    for (size_t i = 0; i < COUNT_OF(kinds) && row_is(old, ROW_OK) && row_is(new, ROW_OK); i++) {
+        const double before = json_number_at(old, kinds[i]), after = json_number_at(new, kinds[i]);
+        if (before > 0 && after > 0 && fmax(before / after, after / before) > 1 + threshold / 2) {
+            json_push(warnings, json_sprintf("%s/%s %s states different work: %.6g %s, and now %.6g",
+                                             json_text_at(new, "suite"), json_text_at(new, "case"),
+                                             json_text_at(new, "variant"), before, kinds[i], after));
+            return;
+        }
+    }
+}
+
 static ridge_status index_rows(const json_t *results, const char *name, arena *scope, json_t **index) {
     *index = arena_json(scope, json_object());
     TRY(allocated(*index));
@@ -167,8 +181,16 @@ ridge_status comparison_make(const json_t *old, const json_t *new, const compari
     check_whole(new, options->new_name, *comparison);
     json_t *cases = json_object_get(*comparison, "cases"), *row = NULL;
     const char *key = NULL;
+    bool has_timed_pair = false;
     json_object_foreach(new_rows, key, row) {
-        json_push(cases, compare_rows(json_object_get(old_rows, key), row, options));
+        const json_t *earlier = json_object_get(old_rows, key);
+        json_push(cases, compare_rows(earlier, row, options));
+        warn_of_other_work(earlier, row, options->threshold, json_object_get(*comparison, "warnings"));
+        has_timed_pair |= row_is(earlier, ROW_OK) && row_is(row, ROW_OK);
+    }
+    if (!has_timed_pair) {
+        json_push(json_object_get(*comparison, "problems"),
+                  json_string("there is nothing to compare: no case has a time on both sides"));
     }
     json_object_foreach(old_rows, key, row) {
         if (!json_object_get(new_rows, key)) {

@@ -74,19 +74,17 @@ static ridge_status write_folded(grid *table, FILE *out) {
     return status;
 }
 
-ridge_status comparison_write(const json_t *comparison, page to) {
-    bool is_markdown = to.style == STYLE_MARKDOWN;
-    grid shown = {0}, folded = {0};
+static bool has_verdict(const json_t *entry, size_t kind) {
+    return strcmp(json_text_at(entry, "verdict"), verdicts[kind].name) == 0;
+}
+
+void comparison_summarize(const json_t *comparison, char summary[MESSAGE_SIZE]) {
+    const json_t *cases = json_object_get(comparison, "cases");
     char counts[256] = "";
     for (size_t kind = 0; kind < COUNT_OF(verdicts); kind++) {
-        size_t number = 0, count = 0;
-        json_t *entry = NULL;
-        json_array_foreach(json_object_get(comparison, "cases"), number, entry) {
-            if (strcmp(json_text_at(entry, "verdict"), verdicts[kind].name) == 0) {
-                add_case(is_markdown && !verdicts[kind].is_news ? &folded : &shown, entry,
-                         verdicts[kind].colour);
-                count++;
-            }
+        size_t count = 0;
+        for (size_t i = 0; i < json_array_size(cases); i++) {
+            count += has_verdict(json_array_get(cases, i), kind);
         }
         char item[48];
         snprintf(item, sizeof item, "%zu %s", count, verdicts[kind].name);
@@ -94,10 +92,27 @@ ridge_status comparison_write(const json_t *comparison, page to) {
             append_to_list(counts, sizeof counts, item);
         }
     }
+    snprintf(summary, MESSAGE_SIZE, "%s at a %g%% threshold: %s",
+             json_flag_at(comparison, "passed") ? "Passed" : "Failed",
+             100 * json_number_at(comparison, "threshold"), counts[0] ? counts : "no cases");
+}
+
+ridge_status comparison_write(const json_t *comparison, page to) {
+    bool is_markdown = to.style == STYLE_MARKDOWN;
+    grid shown = {0}, folded = {0};
+    for (size_t kind = 0; kind < COUNT_OF(verdicts); kind++) {
+        size_t number = 0;
+        json_t *entry = NULL;
+        json_array_foreach(json_object_get(comparison, "cases"), number, entry) {
+            if (has_verdict(entry, kind)) {
+                add_case(is_markdown && !verdicts[kind].is_news ? &folded : &shown, entry,
+                         verdicts[kind].colour);
+            }
+        }
+    }
     bool passed = json_flag_at(comparison, "passed");
     char summary[MESSAGE_SIZE];
-    snprintf(summary, sizeof summary, "%s at a %g%% threshold: %s", passed ? "Passed" : "Failed",
-             100 * json_number_at(comparison, "threshold"), counts[0] ? counts : "no cases");
+    comparison_summarize(comparison, summary);
     if (is_markdown) {
         fprintf(to.out, "### %s\n\n", summary);
     }

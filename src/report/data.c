@@ -99,19 +99,26 @@ void report_csv(const json_t *results, FILE *out) {
     }
 }
 
-static json_t *gbench_entry(const json_t *row) {
+/* One of the row's rounds; or, where `round` is -1, their median. */
+static json_t *gbench_entry(const json_t *row, int round, int rounds, double seconds) {
     json_t *name = json_sprintf("%s/%s/%s/%s", json_text_at(row, "suite"), json_text_at(row, "case"),
                                 json_text_at(row, "device"), json_text_at(row, "variant"));
-    double seconds = json_number_at(row, "median_s");
-    double timed =
-        (double)json_array_size(json_object_get(row, "samples_s")) * json_number_at(row, "calls_per_sample");
-    json_int_t calls = (json_int_t)fmin(fmax(timed, 1), 1e18);
+    json_t *own_name =
+        round < 0 && name ? json_sprintf("%s_median", json_string_value(name)) : json_incref(name);
+    json_int_t calls =
+        round < 0 ? rounds : (json_int_t)fmin(fmax(json_number_at(row, "calls_per_sample"), 1), 1e18);
     /* Ridge measures elapsed time alone, and readers of this format insist on both. */
     json_t *entry =
-        json_pack("{s:O, s:o, s:s, s:i, s:i, s:I, s:I, s:o, s:o, s:s}", "name", name, "run_name", name,
-                  "run_type", "iteration", "repetitions", 1, "repetition_index", 0, "threads",
+        json_pack("{s:o, s:o, s:s, s:i, s:I, s:I, s:o, s:o, s:s}", "name", own_name, "run_name", name,
+                  "run_type", round < 0 ? "aggregate" : "iteration", "repetitions", rounds, "threads",
                   (json_int_t)json_integer_at(row, "threads"), "iterations", calls, "real_time",
                   json_figure(seconds * 1e9), "cpu_time", json_figure(seconds * 1e9), "time_unit", "ns");
+    if (round < 0) {
+        json_put(entry, "aggregate_name", json_string("median"));
+        json_put(entry, "aggregate_unit", json_string("time"));
+    } else {
+        json_put(entry, "repetition_index", json_integer(round));
+    }
     static const char *const rates[][2] = {
         {"bytes", "bytes_per_second"}, {"items", "items_per_second"}, {"flops", "flops_per_second"}};
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
@@ -122,6 +129,17 @@ static json_t *gbench_entry(const json_t *row) {
     return entry;
 }
 
+static void add_repetitions(const json_t *row, json_t *entries) {
+    const json_t *samples = json_object_get(row, "samples_s");
+    const int rounds = (int)min_i64((int64_t)json_array_size(samples), MAX_LISTED_SAMPLES);
+    for (int round = 0; round < rounds; round++) {
+        json_push(entries, gbench_entry(row, round, rounds,
+                                        json_number_value(json_array_get(samples, (size_t)round))));
+    }
+    json_push(entries, rounds ? gbench_entry(row, -1, rounds, json_number_at(row, "median_s"))
+                              : gbench_entry(row, 0, 1, json_number_at(row, "median_s")));
+}
+
 /* Rows without a time are left out: that format would give them one of 0, which reads as a great gain. */
 ridge_status report_gbench(const json_t *results, FILE *out) {
     const json_t *machine = results_machine(results);
@@ -130,7 +148,7 @@ ridge_status report_gbench(const json_t *results, FILE *out) {
     json_t *row = NULL;
     json_array_foreach(results_rows(results), number, row) {
         if (row_is(row, ROW_OK) && !row_is_chunk(row)) {
-            json_push(entries, gbench_entry(row));
+            add_repetitions(row, entries);
         }
     }
     json_t *document = json_pack(

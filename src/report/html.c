@@ -4,11 +4,12 @@
 
 extern const char report_html[], report_css[];
 extern const char report_model_mjs[], report_plot_mjs[], report_devices_mjs[], report_benchmarks_mjs[],
-    report_table_mjs[], report_main_mjs[];
+    report_table_mjs[], report_summary_mjs[], report_navigation_mjs[], report_main_mjs[];
 
 /* Each after those that it imports. */
 static const char *const modules[] = {report_model_mjs,      report_plot_mjs,  report_devices_mjs,
-                                      report_benchmarks_mjs, report_table_mjs, report_main_mjs};
+                                      report_benchmarks_mjs, report_table_mjs, report_summary_mjs,
+                                      report_navigation_mjs, report_main_mjs};
 
 /* The modules become one, so their imports are dropped. */
 static void write_module(const char *text, FILE *out) {
@@ -40,7 +41,7 @@ static json_t *fleet_of(const survey *self) {
             json_t *shown = json_object(), *value = NULL;
             const char *field = NULL;
             json_object_foreach(group, field, value) {
-                if (strcmp(field, "margins") != 0) {
+                if (strcmp(field, "margins") != 0 && strcmp(field, "bests") != 0) {
                     json_put(shown, field, json_incref(value));
                 }
             }
@@ -59,9 +60,10 @@ static const char *write_until(const char *text, const char *marker, FILE *out) 
 
 ridge_status html_write(const survey *self, FILE *out) {
     json_mark mark = json_begin();
-    json_t *data = json_pack("{s:I, s:o, s:O, s:O, s:o, s:O}", "files", (json_int_t)self->files, "threshold",
-                             json_figure(self->threshold), "findings", self->findings, "members",
-                             self->members, "fleet", fleet_of(self), "runs", self->runs);
+    json_t *data =
+        json_pack("{s:I, s:o, s:O, s:O, s:o, s:O, s:O*}", "files", (json_int_t)self->files, "threshold",
+                  json_figure(self->threshold), "findings", self->findings, "members", self->members, "fleet",
+                  fleet_of(self), "runs", self->runs, "comparison", self->comparison);
     if (!data) {
         return out_of_memory();
     }

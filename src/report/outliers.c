@@ -23,10 +23,15 @@ static double number_in(const json_t *group, const char *list, size_t position) 
     return json_number_value(json_array_get(json_object_get(group, list), position));
 }
 
-static bool has_several_members(const json_t *group) {
+static int64_t hardware_at(const survey *self, const json_t *group, size_t position) {
+    return json_integer_at(json_array_get(self->members, (size_t)number_in(group, "members", position)),
+                           "hardware");
+}
+
+static bool has_several_devices(const survey *self, const json_t *group) {
     bool several = false;
     for (size_t i = 1; i < json_array_size(json_object_get(group, "members")) && !several; i++) {
-        several = number_in(group, "members", i) != number_in(group, "members", 0);
+        several = hardware_at(self, group, i) != hardware_at(self, group, 0);
     }
     return several;
 }
@@ -45,7 +50,7 @@ static ridge_status set_median(json_t *group, size_t count) {
 static ridge_status judge_group(survey *self, json_t *group, member_record *records) {
     const json_t *chunks = json_object_get(group, "chunks");
     size_t count = json_array_size(json_object_get(group, "rates"));
-    if (!chunks && !has_several_members(group)) {
+    if (!chunks && !has_several_devices(self, group)) {
         return RIDGE_OK;
     }
     TRY(set_median(group, count));
@@ -56,7 +61,10 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
         double rate = number_in(group, "rates", i), share = rate / json_number_at(group, "median");
         int64_t chunk = json_integer_value(json_array_get(chunks, i));
         counts->compared++;
-        if (!(1 - share > fmax(self->threshold, number_in(group, "margins", i)))) {
+        /* What is really slow is slow each time that it is measured. */
+        const double best_share = number_in(group, "bests", i) / json_number_at(group, "median");
+        if (!(1 - share > fmax(self->threshold, number_in(group, "margins", i))) ||
+            1 - best_share < self->threshold / 2) {
             continue;
         }
         json_push(json_object_get(group, "slow"), json_integer((json_int_t)i));
@@ -89,9 +97,10 @@ static phrase name_member(const json_t *member) {
             append_to_list(details, sizeof details, json_text_at(member, fields[i]));
         }
     }
+    const char *file = json_text_at(member, "file");
     phrase name;
-    snprintf(name.text, sizeof name.text, "%s on %s (%s)", json_text_at(member, "device"),
-             json_text_at(member, "host"), details);
+    snprintf(name.text, sizeof name.text, "%s on %s (%s)%s%s", json_text_at(member, "device"),
+             json_text_at(member, "host"), details, file[0] ? " in " : "", file);
     return name;
 }
 
@@ -140,7 +149,11 @@ static ridge_status note_hosts(survey *self, const member_record *records) {
     json_t *hosts = arena_json(self->scope, json_object());
     TRY(allocated(hosts));
     for (size_t i = 0; i < json_array_size(self->members); i++) {
-        const char *host = json_text_at(json_array_get(self->members, i), "host");
+        const json_t *member = json_array_get(self->members, i);
+        if (json_integer_at(member, "run") > 0) {
+            continue; /* Two runs of one slow device are not two slow devices. */
+        }
+        const char *host = json_text_at(member, "host");
         const json_t *before = json_object_get(hosts, host);
         json_put(hosts, host,
                  json_pack("{s:I, s:I}", "compared",

@@ -23,7 +23,7 @@ ridge_status survey_create(arena *scope, survey **created) {
                      .members = json_array_get(parts, 1),
                      .groups = json_array_get(parts, 2),
                      .findings = json_array_get(parts, 3),
-                     .member_numbers = json_array_get(parts, 4),
+                     .devices = json_array_get(parts, 4),
                      .ranks_seen = json_array_get(parts, 5),
                      .files_kept = json_array_get(parts, 6),
                      .judged = json_array_get(parts, 7)};
@@ -103,17 +103,24 @@ static json_t *member_for(survey *self, const json_t *results, const char *devic
     const json_t *machine = results_machine(results);
     const json_t *described = results_device(results, device);
     json_int_t rank = json_integer_at(machine, "rank");
-    json_t *entry =
-        entry_for(self->member_numbers, json_sprintf("%s\n%lld\n%s\n%s", json_text_at(machine, "host"), rank,
-                                                     device, json_text_at(described, "model")));
+    json_t *entry = entry_for(self->devices, json_sprintf("%s\n%lld\n%s\n%s", json_text_at(machine, "host"),
+                                                          rank, device, json_text_at(described, "model")));
     if (entry && json_object_size(entry) == 0) {
+        json_put(entry, "hardware", json_integer((json_int_t)json_object_size(self->devices) - 1));
+    }
+    if (entry && json_integer_at(entry, "last_file") != self->files + 1) {
+        const json_int_t run = json_integer_at(entry, "runs");
+        json_put(entry, "last_file", json_integer(self->files + 1));
+        json_put(entry, "runs", json_integer(run + 1));
         json_put(entry, "number", json_integer((json_int_t)json_array_size(self->members)));
         json_push(self->members,
-                  json_pack("{s:s, s:I, s:I, s:s, s:s, s:s, s:s, s:o}", "host", json_text_at(machine, "host"),
-                            "rank", rank, "ranks", (json_int_t)json_integer_at(machine, "ranks"), "device",
-                            device, "model", json_text_at(described, "model"), "uuid",
-                            json_text_at(described, "uuid"), "pci_address",
-                            json_text_at(described, "pci_address"), "file", json_any_text(file)));
+                  json_pack("{s:s, s:I, s:I, s:s, s:s, s:s, s:s, s:o, s:I, s:I}", "host",
+                            json_text_at(machine, "host"), "rank", rank, "ranks",
+                            (json_int_t)json_integer_at(machine, "ranks"), "device", device, "model",
+                            json_text_at(described, "model"), "uuid", json_text_at(described, "uuid"),
+                            "pci_address", json_text_at(described, "pci_address"), "file",
+                            json_any_text(file), "hardware", (json_int_t)json_integer_at(entry, "hardware"),
+                            "run", run));
     }
     return json_object_get(entry, "number");
 }
@@ -122,6 +129,13 @@ static double rate_of(const json_t *row, const char **unit) {
     double bytes = json_number_at(row, "gb_per_s"), flops = json_number_at(row, "gflop_per_s");
     *unit = bytes > 0 ? "GB/s" : flops > 0 ? "GFLOP/s" : "calls/s";
     return bytes > 0 ? bytes : flops > 0 ? flops : 1 / json_number_at(row, "median_s");
+}
+
+/* In its fastest round. Other programs can only slow a round down. */
+static double best_rate(const json_t *row, double rate) {
+    double sorted[MAX_LISTED_SAMPLES];
+    const bool has_samples = sorted_list(json_object_get(row, "samples_s"), sorted) > 0 && sorted[0] > 0;
+    return has_samples ? rate * json_number_at(row, "median_s") / sorted[0] : rate;
 }
 
 static ridge_status add_rate(survey *self, const json_t *results, const json_t *row, const char *file) {
@@ -135,17 +149,24 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
     if (!name) {
         return out_of_memory();
     }
+    json_t *member = member_for(self, results, device, file);
+    /* A machine's speed moves between its runs, so the chunks of two of them never meet. */
+    const int64_t chunk_run =
+        is_chunk
+            ? 1 + json_integer_at(json_array_get(self->members, (size_t)json_integer_value(member)), "run")
+            : 0;
     /* One model may be reached in several ways, as by cuda and by opencl. */
     json_t *group =
-        entry_for(self->groups,
-                  json_sprintf("%s\n%.*s\n%s\n%" PRId64 "\n%s\n%d", model, (int)strcspn(device, ":"), device,
-                               json_string_value(name), json_integer_at(row, "threads"), unit, is_chunk));
+        entry_for(self->groups, json_sprintf("%s\n%.*s\n%s\n%" PRId64 "\n%s\n%" PRId64, model,
+                                             (int)strcspn(device, ":"), device, json_string_value(name),
+                                             json_integer_at(row, "threads"), unit, chunk_run));
     if (group && json_object_size(group) == 0) {
         json_put(group, "model", json_string(model));
         json_put(group, "name", json_incref(name));
         json_put(group, "unit", json_string(unit));
         json_put(group, "members", json_array());
         json_put(group, "rates", json_array());
+        json_put(group, "bests", json_array());
         json_put(group, "margins", json_array());
         if (is_chunk) {
             json_put(group, "chunks", json_array());
@@ -155,8 +176,10 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
     /* A chunk that its own run found slow needs no benefit of the doubt. */
     double margin =
         json_flag_at(row, "slow") ? 0 : relative_margin(row_estimate(row, "median_s", "interval_s"));
-    json_push(json_object_get(group, "members"), json_incref(member_for(self, results, device, file)));
+    json_push(json_object_get(group, "members"), json_incref(member));
     json_push(json_object_get(group, "rates"), json_figure(rate));
+    json_push(json_object_get(group, "bests"),
+              json_figure(json_flag_at(row, "slow") ? rate : best_rate(row, rate)));
     json_push(json_object_get(group, "margins"), json_figure(margin));
     if (is_chunk) {
         json_push(json_object_get(group, "chunks"), json_incref(json_object_get(row, "chunk")));

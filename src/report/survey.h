@@ -11,19 +11,22 @@ typedef struct {
     int64_t files, kept_rows;
     /* {file, complete, machine, results}, for as many files as a page can hold. */
     json_t *runs;
-    /* Each device of each rank: {host, rank, ranks, device, model, uuid, pci_address, file}. */
+    /* Each device of each file: {host, rank, ranks, device, model, uuid, pci_address, file}. Files of one
+     * machine share a `hardware` number, and their `run`s count from 0. */
     json_t *members;
     /* One measurement on one model of device: {model, name, unit, median}, and lists of equal length:
-     * members, rates, margins and, if it is of chunks, chunks. */
+     * members, rates, bests, margins and, if it is of chunks, chunks. */
     json_t *groups;
     /* {kind, text}, and the `file` if it is about one. */
     json_t *findings;
     double threshold;
-    json_t *judged; /* For fast_p (judged.h). */
+    json_t *comparison; /* Of two files (comparison.h), with its `summary`; or NULL. */
+    json_t *judged;     /* For fast_p (judged.h). */
 
-    json_t *member_numbers; /* By identity. */
-    json_t *ranks_seen;     /* By the size of the launch, and then by rank. */
-    json_t *files_kept;     /* The names of the runs, as keys. */
+    json_t *devices; /* By identity: {hardware, runs}, and the `number` of its member in the `last_file` that
+                        had it. */
+    json_t *ranks_seen; /* By the size of the launch, and then by rank. */
+    json_t *files_kept; /* The names of the runs, as keys. */
 } survey;
 
 ridge_status survey_create(arena *scope, survey **created);

@@ -3,6 +3,7 @@
 
 #include "core/limits.h"
 #include "core/threads.h"
+#include "report/comparison.h"
 
 enum {
     /* Of the files with findings that did not fit in the page, this many are added all the same. */
@@ -42,6 +43,32 @@ static ridge_status add_files(survey *all, const char *const *paths, int count, 
     return RIDGE_OK;
 }
 
+/* Two files are an old run and a new one, unless they are ranks of one launch. */
+static ridge_status compare_files(survey *all, const read_file pair[2]) {
+    if (json_integer_at(results_machine(pair[0].results), "rank") !=
+        json_integer_at(results_machine(pair[1].results), "rank")) {
+        return RIDGE_OK;
+    }
+    comparison_options options = USUAL_COMPARISON;
+    options.old_name = pair[0].path;
+    options.new_name = pair[1].path;
+    const ridge_status status =
+        comparison_make(pair[0].results, pair[1].results, &options, all->scope, &all->comparison);
+    if (status == RIDGE_BAD_FILE) { /* A file that cannot be compared can still be shown. */
+        all->comparison =
+            arena_json(all->scope, json_pack("{s:b, s:s, s:[o], s:[], s:[]}", "passed", false, "summary",
+                                             "The files cannot be compared", "problems",
+                                             json_any_text(ridge_last_error()), "warnings", "cases"));
+        return allocated(all->comparison);
+    }
+    TRY(status);
+    char summary[MESSAGE_SIZE];
+    comparison_summarize(all->comparison, summary);
+    json_mark mark = json_begin();
+    json_put(all->comparison, "summary", json_string(summary));
+    return json_check(mark);
+}
+
 ridge_status survey_files(survey *all, const char *const *paths, int count, double threshold,
                           reading_callback before_batch) {
     thread_pool pool = {.threads = (int32_t)min_i64(default_threads(), min_i64(count, MAX_READERS))};
@@ -50,6 +77,7 @@ ridge_status survey_files(survey *all, const char *const *paths, int count, doub
     TRY(allocated(batch));
     ridge_status status = add_files(all, paths, count, before_batch, &pool, batch, size);
     thread_pool_stop(&pool);
+    status = status == RIDGE_OK && count == 2 ? compare_files(all, batch) : status;
     for (int i = 0; i < size; i++) {
         arena_release(&batch[i].scope);
     }

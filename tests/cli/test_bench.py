@@ -242,8 +242,10 @@ class Formats(HarnessTest):
         )
         entries = json.loads(Path("old.json").read_text())["benchmarks"]
         self.assertEqual(
-            [entry["name"].split("/")[-1] for entry in entries], ["usual", "quick", "before", "after"]
+            [entry["name"].split("/")[-1] for entry in entries if entry["run_type"] == "aggregate"],
+            ["usual_median", "quick_median", "before_median", "after_median"],
         )
+        self.assertEqual([entry["repetition_index"] for entry in entries[:6]], list(range(6)))
         self.assertEqual((entries[0]["real_time"], entries[0]["time_unit"]), (400000, "ns"))
         if not tool.exists():
             self.skipTest("libbenchmark-tools is not installed")
@@ -252,6 +254,7 @@ class Formats(HarnessTest):
             ["/usr/bin/python3", tool, "benchmarks", "old.json", "new.json"], text=True
         )
         self.assertRegex(compared, r"n=100/work=none/cpu/usual.*\+0\.5000")
+        self.assertRegex(compared, r"usual_pvalue.* 0\.00\d\d.*U Test")
 
 
 class Terminal(HarnessTest):

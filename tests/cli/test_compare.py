@@ -23,10 +23,8 @@ class CompareTest(CommandTest):
 
 class Files(CompareTest):
     def verdict(self, old, new, *flags, status=0):
-        [verdict] = self.verdicts(
-            save("old.json", old), save("new.json", new), *flags, status=status
-        ).values()
-        return verdict
+        files = (save(name, [row("steady"), *rows]) for name, rows in [("old.json", old), ("new.json", new)])
+        return self.verdicts(*files, *flags, status=status)["add/n=1", "plain"]
 
     def test_verdicts(self):
         for factor, verdict in [
@@ -69,6 +67,26 @@ class Files(CompareTest):
             with self.subTest(verdict):
                 self.assertEqual(self.verdict(old, new, status=status), verdict)
                 self.verdict(old, new, "--allow-missing", status=int(verdict in ("wrong", "error")))
+
+    def test_nothing_to_compare_fails(self):
+        for old, new in [
+            ([], []),
+            ([], [row()]),
+            ([row(variant="other")], [row()]),
+            ([row(status="skipped")],) * 2,
+        ]:
+            comparison = self.compare(
+                save("old.json", old), save("new.json", new), "--allow-missing", status=1
+            )
+            self.assertIn("nothing to compare", comparison["problems"][0])
+
+    def test_different_work_is_said(self):
+        old = save("old.json", [row(flops=1000)])
+        self.assertEqual(
+            self.compare(old, save("new.json", [row(flops=2000)]), status=0)["warnings"],
+            ["s/add/n=1 plain states different work: 1000 flops, and now 2000"],
+        )
+        self.assertEqual(self.compare(old, save("new.json", [row(flops=1001)]), status=0)["warnings"], [])
 
     def test_an_incomplete_file_fails(self):
         whole, partial = save("whole.json", [row()]), save("partial.json", [row()], complete=False)

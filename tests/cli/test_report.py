@@ -1,4 +1,4 @@
-"""The HTML report, in headless Chromium."""
+"""The HTML report, in headless Chromium and Firefox."""
 
 import html
 import json
@@ -13,6 +13,7 @@ from results import row, save, save_rank
 from support import SOURCE, CommandTest
 
 BROWSER = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 )
@@ -32,6 +33,7 @@ def varied_rows(slowness=1.0):
             }
             figures |= {
                 "baseline": "plain",
+                "verdict": "faster" if speedup > 1 else None,
                 "speedup": speedup,
                 "speedup_interval": [0.9 * speedup, 1.1 * speedup],
             }
@@ -76,6 +78,34 @@ class Command(CommandTest):
             "missing: ranks 0, 2, 6-1999999999 (1999999996 of 2000000000)",
             self.ridge("report", *files, "--fail-on-outlier", status=1).stdout,
         )
+
+    def test_a_run_saves_its_own_page(self):
+        self.ridge(
+            "bench", "matmul", "--filter=classic", "--set=size=64", "--seconds=0.001", "-o", "page.html"
+        )
+        self.assertRegex(Path("page.html").read_text(), r"(?s)^<!doctype html>.*classic/size=64")
+
+    def test_two_runs_of_one_machine_are_not_pooled(self):
+        def run(name, seconds, slow=None):
+            chunks = [row("chunks", seconds=seconds * (1.25 if i == slow else 1), chunk=i) for i in range(8)]
+            return save(name, [row("chunks", seconds=seconds), *chunks])
+
+        files = run("a.json", 1e-3), run("b.json", 1e-3), run("c.json", 1.3e-3)
+        self.assertIn(
+            "3 files, 1 device: 0 findings", self.ridge("report", *files, "--fail-on-outlier").stdout
+        )
+        printed = self.ridge(
+            "report", *files, run("d.json", 0.7e-3, slow=5), "--fail-on-outlier", status=1
+        ).stdout
+        self.assertRegex(
+            printed, r"^slow chunk: chunk 5 of cpu on node .* in d.json: .* 20% below.*\n.*1 finding"
+        )
+
+    def test_a_chunk_that_was_once_as_fast_as_the_rest_is_not_slow(self):
+        disturbed = row("chunks", seconds=1.5e-3, chunk=8)
+        disturbed["samples_s"][0] = 1e-3
+        rows = [row("chunks"), *(row("chunks", chunk=i) for i in range(8)), disturbed]
+        self.assertIn("0 findings", self.ridge("report", save("a.json", rows), "--fail-on-outlier").stdout)
 
     def test_refusals_leave_the_page_alone(self):
         good = save("a.json", [row()])
@@ -139,10 +169,17 @@ class Page(CommandTest):
             row(variant="bad", status="wrong"),
         ]
         seen = self.open(save("a.json", varied_rows() + troubled))
-        self.assertEqual(seen["sections"], ["attention", "roofline", "sweep", "benchmarks", "table"])
+        self.assertEqual(
+            seen["sections"], ["attention", "furthest", "roofline", "sweep", "benchmarks", "table"]
+        )
         self.assertEqual(seen["background"], "rgb(255, 255, 255)")
         self.assertEqual([alert.split()[0] for alert in seen["alerts"]], ["wrong", "suspect", "slow"])
         self.assertEqual(seen["checks"][:4], ["wrong", "suspect", "slow", "ok"])
+
+        self.assertEqual(seen["answer"], "1 row failed. There are findings.")
+        self.assertEqual(seen["furthest"][0], "10% of 20 GB/s (DRAM) s/add/n=1/kind=x tuned (cpu · a.json)")
+        self.assertIn("25% of 20 GB/s (DRAM)", seen["shares"])
+        self.assertIn("5× over plain (4.5–5.5)", seen["speedups"])
 
         [roofline] = self.figures(seen, "roofline")
         self.assertIn("DRAM 20 GB/s100 GFLOP/s", roofline["text"])
@@ -150,7 +187,7 @@ class Page(CommandTest):
         self.assertAlmostEqual(x2 - x1, x4 - x2, delta=0.3)
         self.assertAlmostEqual(y2 - y1, y4 - y2, delta=0.3)
         self.assertTrue(x2 > x1 and y2 < y1)
-        self.assertIn("tuned: 5× (4.5 to 5.5)", self.figures(seen, "speedups")[0]["text"])
+        self.assertIn("tuned: 5× over plain (4.5 to 5.5)", self.figures(seen, "speedups")[0]["text"])
         self.assertEqual(len(self.figures(seen, "throughput")[0]["marks"]), 7)
         self.assertEqual(len(self.figures(seen, "sweep")[0]["marks"]), 2)
         self.assertTrue(self.figures(seen, "samples"))
@@ -169,6 +206,46 @@ class Page(CommandTest):
         self.assertEqual(seen["background"], "rgb(18, 22, 28)")
         captions = [figure["caption"] for figure in self.figures(seen, "throughput")[:2]]
         self.assertEqual(captions, ["GB/s against ncpu · old.json", "GB/s against ncpu · new.json"])
+
+    def test_two_files_open_with_what_changed(self):
+        old = [row(f"add/n={n}") for n in range(4)]
+        new = [old[0], row("add/n=1", seconds=3e-3), row("add/n=2", seconds=0.5e-3), row("add/n=9")]
+        files = save("old.json", old), save("new.json", new)
+        seen = self.open(*files)
+        self.assertEqual(
+            seen["answer"], self.ridge("compare", *files, status=1).stdout.splitlines()[-1] + "."
+        )
+        self.assertEqual(
+            [change.split()[0] for change in seen["changes"]], ["slower", "missing", "faster", "new"]
+        )
+        self.assertEqual(seen["changes"][0], "slower s/add/n=1 plain (cpu): 1 ms to 3 ms, 3× the time")
+        self.assertIn("cannot be compared", self.open(files[0], save("twice.json", old * 2))["answer"])
+
+    def test_files_with_different_thread_counts(self):
+        for counts in [([2], [8]), ([1, 2], [4, 8])]:
+            files = [
+                save(
+                    f"{own[-1]}.json", [row(f"add/n={n}/threads={count}") for n in (1, 2, 4) for count in own]
+                )
+                for own in counts
+            ]
+            charts = self.figures(self.open(*files), "throughput")
+            self.assertEqual([len(chart["marks"]) for chart in charts], [3, 3])
+            self.assertEqual(
+                [chart["caption"].split("=")[-1] for chart in charts], [str(own[0]) for own in counts]
+            )
+
+    def test_a_wild_sample_leaves_the_bars_tall(self):
+        rows = [row("chunks", chunk=i, interval_s=[1e-5, 0.1], samples_s=[1e-5, 1e-3, 0.1]) for i in range(4)]
+        seen = self.open(save("a.json", [row("chunks"), *rows]))
+        self.assertGreater(min(self.figures(seen, "chunks")[0]["bars"] + seen["barsByTime"]), 100)
+
+    def test_a_machine_that_says_nothing(self):
+        Path("a.json").write_text(
+            json.dumps({"format_version": 1, "complete": True, "machine": {}, "results": [row()]})
+        )
+        seen = self.open("a.json")
+        self.assertEqual((seen["cards"], seen["answer"]), (["a.json"], "Nothing failed."))
 
     def test_names_stay_text(self):
         names = [
@@ -208,6 +285,32 @@ class Page(CommandTest):
 
     def test_no_rows(self):
         self.assertEqual(self.open(save("a.json", [], complete=False))["sections"], ["attention", "table"])
+
+
+class Reader(CommandTest):
+    def read(self, browser):
+        files = save("old.json", varied_rows()), save("new.json", varied_rows(3))
+        self.ridge("report", *files, "-o", "page.htm")
+        line = ["node", SOURCE / "tests/report/reader.mjs", browser, "page.htm"]
+        seen = json.loads(subprocess.check_output(line, timeout=300))
+        self.assertEqual(seen["errors"], [])
+        self.assertIn("6 slower", seen["answer"])
+        self.assertEqual((seen["afterButtonAndTab"], seen["filtered"]), ("search", "12 of 12 rows"))
+        self.assertRegex(seen["byKeyboard"], r"^chunk 2: 0.5 .*, slow$")
+        for top, focused in seen["places"]:
+            self.assertAlmostEqual(top, 0, delta=2)
+            self.assertEqual(focused, "sweep")
+        self.assertEqual(seen["byTouch"], "sweep/test=read/size=1GiB\nplain: 10 GB/s")
+        column = seen["caseColumn"]
+        self.assertTrue(column["scrolled"] > 300 and 0 <= column["left"] < column["right"] < 250, column)
+
+    @unittest.skipUnless(BROWSER, "Chromium is not installed")
+    def test_in_chromium(self):
+        self.read(BROWSER)
+
+    @unittest.skipUnless(FIREFOX, "Firefox is not installed")
+    def test_in_firefox(self):
+        self.read(FIREFOX)
 
 
 if __name__ == "__main__":

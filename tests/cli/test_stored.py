@@ -86,7 +86,8 @@ class Results(CommandTest):
         self.assertIn("quick, warm, 1 thread: 2.00x rival (least 2.00x), 2.00x the best peer", table)
         self.assertRegex(table, r"(?s)slow: .*: chunk 3, at 4.39 GB/s.*150% L3, SUSPECT")
         self.assertIn("| 5.81 us (1.00x) | 1.32 us (4.35x) |", self.printed("markdown"))
-        times = [entry["real_time"] / 1e9 for entry in json.loads(self.printed("gbench"))["benchmarks"]]
+        entries = json.loads(self.printed("gbench"))["benchmarks"]
+        times = [entry["real_time"] / 1e9 for entry in entries if entry["run_type"] == "aggregate"]
         np.testing.assert_allclose(times, [row["median_s"] for row in whole_rows if row["status"] == "ok"])
 
     def test_the_report(self):

@@ -28,6 +28,12 @@ const seen = {
   overflows: document.documentElement.scrollWidth > document.documentElement.clientWidth,
   sections: all("section").map((section) => section.id),
   alerts: texts("#attention li"),
+  answer: texts(".answer")[0],
+  changes: texts("#changes li"),
+  furthest: texts("#furthest li"),
+  cards: texts(".card"),
+  shares: column("of ceiling"),
+  speedups: column("speed-up"),
   figures: all("figure").map((figure) => ({
     kind: figure.className,
     caption: figure.querySelector("figcaption").textContent,
@@ -45,7 +51,7 @@ const seen = {
   injected: all("main img, main script, main a").length,
   checks: column("check"),
   variants: column("variant"),
-  count: texts("[role=status]")[0],
+  count: texts("#table [role=status]")[0],
   brokenShapes: brokenShapes(),
 };
 
@@ -54,7 +60,7 @@ seen.ascending = column("time");
 sortBy("time");
 seen.descending = column("time");
 type("TUNED n=4");
-seen.filtered = texts("[role=status]")[0];
+seen.filtered = texts("#table [role=status]")[0];
 
 const show = () => all("select[name=show]").pop();
 if (show()) {

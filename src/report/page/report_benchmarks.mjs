@@ -36,11 +36,12 @@ import {
 /** @import { Scale } from "./report_plot.mjs" */
 
 /** @typedef {{open: boolean, axis?: string, measure?: string, values: Map<string, string>}} Choices */
-/** @typedef {{axis: string, measure: Measure, variants: string[]}} View */
+/** @typedef {{axis: string, measure: Measure, variants: string[], placeOf: (row: TimedRow) => string}} View */
 
 const LINE_HEIGHT = 18;
 const MAX_LINES = 24;
 const OPEN_AT_FIRST = 24;
+const WHISKER_ROOM = 1.25;
 
 /** @param {TimedRow} row @param {string} axis */
 const valueOn = (row, axis) => String(row.params[axis] ?? "");
@@ -48,12 +49,14 @@ const valueOn = (row, axis) => String(row.params[axis] ?? "");
 /** @param {TimedRow[]} rows @param {string} axis */
 const valuesOn = (rows, axis) => distinct(rows.map((row) => valueOn(row, axis)));
 
-/** The axes that vary, with first the one most like a size. @param {TimedRow[]} rows */
+/** The axes that vary within some run and device, with first the one most like a size. @param {TimedRow[]} rows */
 function varyingAxes(rows) {
+  const places = byPlace(rows);
   const likeness = (/** @type {string} */ axis) => {
     const values = valuesOn(rows, axis);
     const isSize = axis !== "threads" && values.every((value) => magnitudeOf(value) >= 0);
-    return values.length < 2 ? 0 : values.length * (isSize ? 2 : 1);
+    const varies = places.some((here) => valuesOn(here, axis).length > 1);
+    return !varies ? 0 : values.length * (isSize ? 2 : 1);
   };
   return distinct(rows.flatMap((row) => Object.keys(row.params)))
     .map((axis) => ({ axis, score: likeness(axis) }))
@@ -74,7 +77,7 @@ function axisScale(values) {
 }
 
 /** @param {HTMLElement} panels @param {TimedRow[]} slice @param {View} view */
-function drawThroughput(panels, slice, { axis, measure, variants }) {
+function drawThroughput(panels, slice, { axis, measure, variants, placeOf }) {
   const { ordered, scale, positionOf } = axisScale(valuesOn(slice, axis));
   const values = slice.map((row) => measure.of(row) ?? NaN);
   const y = measure.isRate ? zeroScale(values, measure.write) : logScale(values, measure.write, 1.2);
@@ -106,7 +109,7 @@ function lineChart(panels, names, options) {
 }
 
 /** @param {HTMLElement} panels @param {TimedRow[]} slice @param {TimedRow[]} ofCase @param {View} view */
-function drawSpeedups(panels, slice, ofCase, { axis, variants }) {
+function drawSpeedups(panels, slice, ofCase, { axis, variants, placeOf }) {
   const isCompared = (/** @type {TimedRow} */ row) => row.speedup !== undefined && row.variant !== row.baseline;
   const fits = byPlace(slice.filter(isCompared)).every((here) => here.length <= MAX_LINES);
   const rows = (fits ? slice : ofCase).filter(isCompared);
@@ -131,7 +134,7 @@ function drawSpeedups(panels, slice, ofCase, { axis, variants }) {
       const series = variants.indexOf(row.variant);
       const speedup = row.speedup ?? 1;
       const [low, high] = row.speedup_interval ?? [speedup, speedup];
-      const tip = `${row.case}\n${row.variant}: ${digits(speedup)}× (${digits(low)} to ${digits(high)}), ${row.verdict}`;
+      const tip = `${row.case}\n${row.variant}: ${digits(speedup)}× over ${row.baseline} (${digits(low)} to ${digits(high)})${row.verdict ? `, ${row.verdict}` : ""}`;
       svg.append(
         segment(toX(low), toY(line), toX(high), toY(line), { stroke: colourOf(series), "stroke-width": 2.5 }),
         marker(series, toX(speedup), toY(line), tip),
@@ -141,7 +144,7 @@ function drawSpeedups(panels, slice, ofCase, { axis, variants }) {
 }
 
 /** @param {HTMLElement} panels @param {TimedRow[]} ofCase @param {View} view */
-function drawSamples(panels, ofCase, { axis, variants }) {
+function drawSamples(panels, ofCase, { axis, variants, placeOf }) {
   const x = logScale(
     ofCase.flatMap((row) => [row.median_s, ...(row.samples_s ?? [])]),
     duration,
@@ -177,8 +180,10 @@ function drawSamples(panels, ofCase, { axis, variants }) {
 
 /** @param {HTMLElement} panels @param {TimedRow[]} chunks @param {Measure} measure */
 function drawChunks(panels, chunks, measure) {
+  // The bars set the scale, with some room for whiskers. One disturbed sample would otherwise flatten them all.
+  const tops = chunks.map((row) => spreadOf(row, measure, row.samples_s));
   const y = zeroScale(
-    chunks.map((row) => spreadOf(row, measure, row.interval_s).high),
+    tops.map(({ value, high }) => Math.min(high, WHISKER_ROOM * value)),
     measure.write,
   );
   for (const here of byPlace(chunks).flatMap((place) => [...groupBy(place, (row) => row.variant).values()])) {
@@ -188,7 +193,7 @@ function drawChunks(panels, chunks, measure) {
       place: `${placeOf(here[0])} · ${here[0].case}`,
       x: bandScale(here.map((row) => String(row.chunk))),
       y,
-      xTitle: "chunk; whiskers span the samples",
+      xTitle: "chunk; whiskers span the samples, as far as they fit",
     });
     const width = (0.8 * (box.right - box.left)) / here.length;
     here.forEach((row, i) => {
@@ -219,9 +224,17 @@ function addMenus(controls, rows, choices, redraw) {
   };
   /** @param {TimedRow[]} among @param {string} axis @param {string} label */
   const narrow = (among, axis, label) => {
-    const wanted = choices.values.get(axis) ?? valueOn(among.find((row) => row.slow) ?? among[0], axis);
+    const places = byPlace(among);
+    const has = (/** @type {TimedRow[]} */ here, /** @type {string} */ value) => valuesOn(here, axis).includes(value);
+    const common = valuesOn(among, axis).find((value) => places.every((here) => has(here, value)));
+    const slow = among.find((row) => row.slow);
+    const wanted = choices.values.get(axis) ?? (slow ? valueOn(slow, axis) : common);
     const value = pick(label, valuesOn(among, axis), wanted, (kept) => choices.values.set(axis, kept));
-    return among.filter((row) => valueOn(row, axis) === value);
+    // A run that lacks the value shows its first instead, and its captions say so.
+    return places.flatMap((here) => {
+      const own = has(here, value) ? value : valueOn(here[0], axis);
+      return here.filter((row) => valueOn(row, axis) === own);
+    });
   };
   const measures = measuresOf(rows);
   const name = pick(
@@ -243,7 +256,12 @@ function addMenus(controls, rows, choices, redraw) {
 function drawBenchmark(holder, rows, choices, redraw) {
   const controls = holder.appendChild(element("div", { class: "controls" }));
   const { measure, axis, slice, ofCase } = addMenus(controls, rows, choices, redraw);
-  const view = { axis, measure, variants: distinct(rows.map((row) => row.variant)) };
+  const differing = distinct(slice.flatMap((row) => Object.keys(row.params))).filter(
+    (other) => other !== axis && valuesOn(slice, other).length > 1,
+  );
+  const captionOf = (/** @type {TimedRow} */ row) =>
+    [placeOf(row), ...differing.map((other) => `${other}=${valueOn(row, other)}`)].join(" · ");
+  const view = { axis, measure, variants: distinct(rows.map((row) => row.variant)), placeOf: captionOf };
   const wholes = (/** @type {TimedRow[]} */ some) => some.filter((row) => !isChunk(row));
   // One place has its charts in a row. Several have a row for each kind, so that like stands beside like.
   const places = byPlace(rows).length;
@@ -265,7 +283,7 @@ export function drawBenchmarks(parent, timed) {
   const section = timed.length ? addSection(parent, "benchmarks", "Benchmarks") : parent;
   for (const [name, rows] of groupBy(timed, (row) => `${row.suite}/${row.benchmark}`)) {
     const choices = choicesByBenchmark.get(name) ?? {
-      open: choicesByBenchmark.size < OPEN_AT_FIRST,
+      open: choicesByBenchmark.size < OPEN_AT_FIRST || rows.some(isChunk),
       values: new Map(),
     };
     choicesByBenchmark.set(name, choices);

@@ -10,6 +10,7 @@ import {
   magnitudeOf,
   percent,
   placeOf,
+  shareOf,
   spreadOf,
 } from "./report_model.mjs";
 import {
@@ -53,7 +54,7 @@ function drawFleetGroup(panels, survey, group) {
     xTitle: `${counted(devices.length, "device")} by rank; the lines are the median and ${percent(survey.threshold)} below it`,
   });
   devices.forEach(({ rate, member, isSlow }, i) => {
-    const tip = `${nameOfMember(member)} ${member.uuid}\n${digits(rate)} ${group.unit}`;
+    const tip = `${nameOfMember(member)} ${member.uuid}\n${member.file}: ${digits(rate)} ${group.unit}`;
     svg.append(isSlow ? marker(3, toX(i), toY(rate), tip, "var(--bad)") : marker(0, toX(i), toY(rate), tip));
     if (isSlow && slow.size <= MAX_NAMED_OUTLIERS) {
       const side = i < devices.length / 2 ? 1 : -1;
@@ -158,7 +159,7 @@ export function drawRooflines(parent, timed) {
     });
     drawRoofs(frame, here, x, y);
     for (const row of here) {
-      const share = row.ceiling ? `, ${percent(row.ceiling_fraction ?? 0)} of the ${row.ceiling} ceiling` : "";
+      const share = row.ceiling ? `, ${shareOf(row)}` : "";
       const tip = `${row.suite}/${row.case}\n${row.variant}: ${digits(row.gflop_per_s ?? 0)} GFLOP/s${share}`;
       frame.svg.append(
         marker(names.indexOf(seriesOf(row)), frame.toX(intensityOf(row)), frame.toY(row.gflop_per_s ?? 0), tip),

@@ -1,73 +1,23 @@
 // The page, from the top down.
 import { drawBenchmarks } from "./report_benchmarks.mjs";
 import { drawFleet, drawRooflines, drawSweeps } from "./report_devices.mjs";
-import {
-  counted,
-  explain,
-  groupBy,
-  isChunk,
-  isTimed,
-  placeOf,
-  readSurvey,
-  troubleOf,
-  urgencyOf,
-} from "./report_model.mjs";
+import { isChunk, isTimed, readSurvey } from "./report_model.mjs";
+import { addSectionButtons, redrawOnResize } from "./report_navigation.mjs";
 import { addPanels, addSection, element, menu, redrawable } from "./report_plot.mjs";
+import { drawHeading, drawSummary } from "./report_summary.mjs";
 import { drawTable } from "./report_table.mjs";
 
-/** @import { Row, Run, Survey } from "./report_model.mjs" */
+/** @import { Run, Survey } from "./report_model.mjs" */
 
 const MAX_RUNS_SIDE_BY_SIDE = 4;
-const MAX_ALERTS = 20;
-
-/** @param {HTMLElement} parent @param {Survey} survey @param {Row[]} rows */
-function drawHeading(parent, survey, rows) {
-  const statuses = [
-    ...groupBy(
-      rows.filter((row) => !isChunk(row)),
-      (row) => row.status,
-    ),
-  ];
-  const counts = statuses.map(([status, some]) => `${some.length.toLocaleString("en")} ${status}`).join(", ");
-  const whose =
-    survey.runs.length < survey.files ? `, of which ${survey.runs.length} have their rows on this page` : "";
-  parent.append(
-    element("h1", {}, "Ridge report"),
-    element("p", { class: "faint" }, `${counted(survey.files, "run")}${whose}: ${counts || "no rows"}`),
-  );
-}
-
-/** @param {HTMLElement} parent @param {Survey} survey @param {Row[]} rows */
-function drawAttention(parent, survey, rows) {
-  const troubled = rows.filter((row) => troubleOf(row) && !isChunk(row)).sort((a, b) => urgencyOf(a) - urgencyOf(b));
-  const ofRows = troubled.map((row) => ({
-    kind: troubleOf(row),
-    text: `${row.suite}/${row.case} ${row.variant} (${placeOf(row)}): ${explain(row)}`,
-  }));
-  const listed = new Set(survey.runs.map((run) => run.file));
-  const findings = survey.findings.filter(
-    ({ kind, file }) => !(["failed", "throttled"].includes(kind) && listed.has(file ?? "")),
-  );
-  if (ofRows.length + findings.length === 0) {
-    return;
-  }
-  const list = addSection(parent, "attention", "Needs attention").appendChild(element("ul"));
-  for (const alerts of [ofRows, findings]) {
-    const itemOf = (/** @type {{kind: string, text: string}} */ { kind, text }) =>
-      element("li", {}, element("span", { class: "bad" }, kind), ` ${text}`);
-    const more = element("button", {}, `Show ${alerts.length - MAX_ALERTS} more`);
-    const last = element("li", {}, more);
-    more.addEventListener("click", () => last.replaceWith(...alerts.slice(MAX_ALERTS).map(itemOf)));
-    list.append(...alerts.slice(0, MAX_ALERTS).map(itemOf), ...(alerts.length > MAX_ALERTS ? [last] : []));
-  }
-}
 
 /** @param {Run} run */
 function cardOf({ name, machine }) {
+  const listed = (/** @type {unknown[]} */ ...parts) => parts.filter(Boolean).join(", ");
   const lines = [
-    `${machine.host}${(machine.ranks ?? 1) > 1 ? `, rank ${machine.rank} of ${machine.ranks}` : ""}, ${machine.date}`,
-    ...(machine.devices ?? []).map((device) => `${device.name}: ${device.model} (${device.driver})`),
-    `Ridge ${machine.ridge_version}, ${machine.compiler}`,
+    listed(machine.host, (machine.ranks ?? 1) > 1 && `rank ${machine.rank} of ${machine.ranks}`, machine.date),
+    ...(machine.devices ?? []).map((device) => listed(device.name, device.model, device.driver)),
+    listed(machine.ridge_version && `Ridge ${machine.ridge_version}`, machine.compiler),
   ];
   return element("div", { class: "card" }, element("b", {}, name), ...lines.map((line) => element("span", {}, line)));
 }
@@ -111,27 +61,16 @@ function drawPage(main, survey) {
   const rows = survey.runs.flatMap((run) => run.results);
   drawHeading(main, survey, rows);
   const contents = main.appendChild(element("nav", { class: "controls" }));
-  drawAttention(main, survey, rows);
+  drawSummary(main, survey, rows);
   const charts = main.appendChild(element("div"));
   drawTable(main, rows, survey.runs.length > 1);
 
   // Charts are drawn in pixels, so that their text keeps its size in a narrow window.
   const shown = firstChoiceOfRuns(survey);
-  let drawnWidth = 0;
-  const draw = () => {
-    if (charts.clientWidth !== drawnWidth) {
-      drawnWidth = charts.clientWidth;
-      redrawable(charts, (redraw) => drawCharts(charts, survey, shown, redraw));
-    }
-  };
+  const draw = () => redrawable(charts, (redraw) => drawCharts(charts, survey, shown, redraw));
   draw();
-  for (const section of main.querySelectorAll("section")) {
-    const link = element("button", {}, section.querySelector("h2")?.textContent ?? "");
-    // Not an anchor, which would leave the page when that is a notebook's frame.
-    link.addEventListener("click", () => document.getElementById(section.id)?.scrollIntoView());
-    contents.append(link);
-  }
-  new ResizeObserver(() => requestAnimationFrame(draw)).observe(main);
+  addSectionButtons(contents, main);
+  redrawOnResize(main, draw);
 }
 
 drawPage(

@@ -52,7 +52,7 @@
  * @property {Device[]} [devices]
  */
 /** @typedef {{file: string, name: string, machine: Machine, results: Row[]}} Run */
-/** @typedef {{host: string, rank: number, ranks: number, device: string, uuid: string}} Member */
+/** @typedef {{host: string, rank: number, ranks: number, device: string, uuid: string, file: string}} Member */
 /**
  * @typedef {object} FleetGroup
  * @property {string} model
@@ -64,7 +64,21 @@
  * @property {number[]} slow Positions in the other two.
  */
 /**
+ * @typedef {object} Change One of the cases of `ridge compare --format json`.
+ * @property {string} suite
+ * @property {string} case
+ * @property {string} variant
+ * @property {string} device
+ * @property {string} verdict
+ * @property {boolean} fails
+ * @property {number | null} old_s
+ * @property {number | null} new_s
+ * @property {string | null} reason
+ */
+/** @typedef {{summary: string, passed: boolean, problems: string[], warnings: string[], cases: Change[]}} Comparison */
+/**
  * @typedef {object} Survey
+ * @property {Comparison} [comparison] Of the second file with the first.
  * @property {number} files
  * @property {number} threshold
  * @property {{kind: string, text: string, file?: string}[]} findings
@@ -80,7 +94,7 @@ export function readSurvey(text) {
   const shortName = (/** @type {Run} */ run) => run.file.slice(run.file.lastIndexOf("/") + 1);
   const shortNamesDiffer = new Set(survey.runs.map(shortName)).size === survey.runs.length;
   for (const run of survey.runs) {
-    run.name = (shortNamesDiffer ? shortName(run) : run.file) || (run.machine.host ?? "");
+    run.name = (shortNamesDiffer ? shortName(run) : run.file) || run.machine.host || "this run";
     for (const row of run.results) {
       row.run = run;
       row.params ??= {};
@@ -112,7 +126,7 @@ export const urgencyOf = (row) => ["wrong", "error", "suspect", "slow", "throttl
 /** @param {Row} row */
 export function explain(row) {
   if (troubleOf(row) === "suspect") {
-    return `at ${percent(row.ceiling_fraction ?? 0)} of its ceiling, so its stated work or its timing is in doubt`;
+    return `at ${shareOf(row)}, so its stated work or its timing is in doubt`;
   }
   return row.reason ?? row.throttle_reason ?? (Array.isArray(row.warnings) ? row.warnings.join("; ") : "");
 }
@@ -166,6 +180,14 @@ export const duration = (seconds) => (seconds === 0 ? "0" : scaled(seconds * 1e9
 
 /** @param {number} value */
 export const compact = (value) => (value < 10000 ? digits(value) : scaled(value, ["", "k", "M", "G", "T", "P"]));
+
+/** Such as "76% of 104 GFLOP/s (arithmetic)". @param {Row} row */
+export function shareOf(row) {
+  const isArithmetic = row.ceiling === "arithmetic";
+  const rate = isArithmetic ? row.ceiling_gflop_per_s : row.ceiling_gb_per_s;
+  const ceiling = rate ? `${compact(rate)} ${isArithmetic ? "GFLOP/s" : "GB/s"}` : "its ceiling";
+  return `${percent(row.ceiling_fraction ?? 0)} of ${ceiling}${row.ceiling ? ` (${row.ceiling})` : ""}`;
+}
 
 /** An axis's value, such as 64 or "16KiB", as a number; NaN for a word. @param {string | number} value */
 export function magnitudeOf(value) {

@@ -142,6 +142,35 @@ function shorten(text, width) {
   return text.length <= 2 * half + 1 ? text : `${text.slice(0, half)}…${text.slice(-half)}`;
 }
 
+/** Shows a mark's figures under its chart: those of the nearest to a tap, or of each in turn by the arrow keys.
+ * @param {HTMLElement} figure @param {SVGElement} svg */
+function addReadout(figure, svg) {
+  const readout = figure.appendChild(element("div", { class: "readout", role: "status" }));
+  const marks = () => [...svg.querySelectorAll(":not(text) > title")].map((title) => title.parentElement ?? svg);
+  const choose = (/** @type {Element | undefined} */ mark) => {
+    svg.querySelector(".chosen")?.classList.remove("chosen");
+    mark?.classList.add("chosen");
+    readout.textContent = mark?.textContent ?? "";
+  };
+  figure.tabIndex = 0;
+  figure.addEventListener("keydown", (event) => {
+    const all = marks();
+    const now = all.findIndex((mark) => mark.classList.contains("chosen"));
+    const next = { ArrowRight: now + 1, ArrowLeft: now - 1, Home: 0, End: all.length - 1 }[event.key];
+    if (next !== undefined && !event.altKey) {
+      event.preventDefault();
+      choose(all[Math.max(0, Math.min(next, all.length - 1))]);
+    }
+  });
+  svg.addEventListener("click", ({ clientX: x, clientY: y }) => {
+    const distances = marks().map((mark) => {
+      const { left, right, top, bottom } = mark.getBoundingClientRect();
+      return Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
+    });
+    choose(marks()[distances.indexOf(extentOf(distances)[0])]);
+  });
+}
+
 /**
  * Adds a figure with axes to `panels`, at the size that it has there.
  * @param {HTMLElement} panels
@@ -159,6 +188,7 @@ export function chart(panels, { kind, title, place, x, y, xTitle, height = 240 }
   const toX = (/** @type {number} */ value) => box.left + x.share(value) * (box.right - box.left);
   const toY = (/** @type {number} */ value) => box.bottom - y.share(value) * (box.bottom - box.top);
   const svg = figure.appendChild(shape("svg", { width, height, role: "img", "aria-label": `${title}, ${place}` }));
+  addReadout(figure, svg);
   for (const tick of y.ticks) {
     const text = caption(shorten(tick.text, labelWidth), box.left - 6, toY(tick.value), "end");
     text.append(shape("title", {}, tick.text));
@@ -205,7 +235,7 @@ export const addPanels = (parent, size = "") => parent.appendChild(element("div"
 
 /** @param {HTMLElement} parent @param {string} id @param {string} title @param {string} introduction */
 export function addSection(parent, id, title, introduction = "") {
-  const section = parent.appendChild(element("section", { id }, element("h2", {}, title)));
+  const section = parent.appendChild(element("section", { id }, element("h2", { tabindex: -1 }, title)));
   section.append(...(introduction ? [element("p", { class: "faint" }, introduction)] : []));
   return section;
 }

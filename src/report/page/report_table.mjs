@@ -1,5 +1,5 @@
 // Every row, to sort and filter. Only those in sight are made into elements, so size costs little.
-import { counted, digits, duration, explain, isChunk, percent, troubleOf, urgencyOf } from "./report_model.mjs";
+import { counted, digits, duration, explain, isChunk, shareOf, troubleOf, urgencyOf } from "./report_model.mjs";
 import { addSection, element } from "./report_plot.mjs";
 
 /** @import { Row } from "./report_model.mjs" */
@@ -9,14 +9,15 @@ import { addSection, element } from "./report_plot.mjs";
  * @property {string} name
  * @property {(row: Row) => string | number | undefined} of What it is sorted by.
  * @property {(value: number, row: Row) => string} [write] For a column of numbers.
- * @property {boolean} [isLong]
+ * @property {string} [look] Its cells' classes.
  */
 
 const ROWS_AT_A_TIME = 100;
 
 /** @param {number} speedup @param {Row} row */
 function writeSpeedup(speedup, row) {
-  return `${digits(speedup)}×${row.speedup_interval ? ` (${row.speedup_interval.map(digits).join("–")})` : ""}`;
+  const interval = row.speedup_interval ? ` (${row.speedup_interval.map(digits).join("–")})` : "";
+  return `${digits(speedup)}×${row.baseline ? ` over ${row.baseline}` : ""}${interval}`;
 }
 
 /** @param {Row} row */
@@ -25,7 +26,7 @@ const marginOf = (row) => row.interval_s && (row.interval_s[1] - row.interval_s[
 /** @type {Column[]} */
 const COLUMNS = [
   { name: "check", of: (row) => troubleOf(row) || row.status },
-  { name: "case", of: (row) => `${row.suite}/${row.case}`, isLong: true },
+  { name: "case", of: (row) => `${row.suite}/${row.case}`, look: "long pinned" },
   { name: "variant", of: (row) => row.variant },
   { name: "chunk", of: (row) => row.chunk, write: String },
   { name: "device", of: (row) => row.device },
@@ -34,24 +35,21 @@ const COLUMNS = [
   { name: "±", of: marginOf, write: (margin) => `${(100 * margin).toFixed(1)}%` },
   { name: "GB/s", of: (row) => row.gb_per_s, write: digits },
   { name: "GFLOP/s", of: (row) => row.gflop_per_s, write: digits },
-  { name: "of ceiling", of: (row) => row.ceiling_fraction, write: (share, row) => `${percent(share)} ${row.ceiling}` },
+  { name: "of ceiling", of: (row) => row.ceiling_fraction, write: (_, row) => shareOf(row) },
   { name: "speed-up", of: (row) => (row.verdict ? row.speedup : undefined), write: writeSpeedup },
   { name: "verdict", of: (row) => row.verdict ?? (row.baseline ? "baseline" : undefined) },
-  { name: "reason", of: (row) => explain(row) || undefined, isLong: true },
+  { name: "reason", of: (row) => explain(row) || undefined, look: "long" },
 ];
+
+/** @param {Column} column */
+const lookOf = (column) => column.look ?? (column.write ? "number" : "");
 
 /** @param {Row} row @param {Column} column */
 function cellOf(row, column) {
   const value = column.of(row);
   const text = typeof value === "number" && column.write ? column.write(value, row) : String(value ?? "");
-  const look = column.write
-    ? "number"
-    : column.isLong
-      ? "long"
-      : column.name === "check" && troubleOf(row)
-        ? "bad"
-        : "";
-  return element("td", { class: look }, text);
+  const isBad = column.name === "check" && troubleOf(row);
+  return element("td", { class: isBad ? "bad" : lookOf(column) }, text);
 }
 
 /** Rows without the value come last either way. @param {Row[]} rows @param {Column} column @param {number} direction */
@@ -75,15 +73,8 @@ export function drawTable(parent, rows, severalRuns) {
     (column) => (severalRuns || column.name !== "file") && rows.some((row) => column.of(row) !== undefined),
   );
   const words = columns.filter((column) => !column.write);
-  const searchText = new Map(
-    rows.map((row) => [
-      row,
-      words
-        .map((column) => column.of(row) ?? "")
-        .join(" ")
-        .toLowerCase(),
-    ]),
-  );
+  const textOf = (/** @type {Row} */ row) => [...words.map((column) => column.of(row)), row.ceiling].join(" ");
+  const searchText = new Map(rows.map((row) => [row, textOf(row).toLowerCase()]));
   let ordered = [...rows].sort((a, b) => urgencyOf(a) - urgencyOf(b));
   let limit = ROWS_AT_A_TIME;
 
@@ -111,7 +102,7 @@ export function drawTable(parent, rows, severalRuns) {
     fill();
   };
   const headings = columns.map((column) => {
-    const heading = element("th", { class: column.write ? "number" : "" }, element("button", {}, column.name));
+    const heading = element("th", { class: lookOf(column) }, element("button", {}, column.name));
     heading.addEventListener("click", () => {
       const ascending = heading.getAttribute("aria-sort") !== "ascending";
       headings.forEach((other) => other.removeAttribute("aria-sort"));
