@@ -1,11 +1,12 @@
 #include "cli/bench_driver.h"
 
+#include "cli/profile.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
 #include "core/text.h"
 
 /* Seconds of timing for each variant of each case. */
-static const double quick_seconds = 0.04, usual_seconds = 0.25;
+static const double quick_seconds = 0.04, usual_seconds = 0.25, profile_seconds = 5;
 static const double usual_timeout = 60;
 
 enum {
@@ -16,6 +17,7 @@ enum {
     OPTION_PEERS,
     OPTION_LIST,
     OPTION_BASELINE,
+    OPTION_PROFILE,
     OPTION_SECONDS,
     OPTION_TIMEOUT,
     OPTION_SEED,
@@ -42,6 +44,9 @@ static const struct argp_option result_flags[] = {
     {.doc = "Results:", .group = 3},
     {"list", OPTION_LIST, 0, 0, "Only list the cases and their variants, as a table"},
     {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
+    {"profile", OPTION_PROFILE, "VARIANT", 0,
+     "For perf or ncu: check this variant of one case once, and then only call it, for --seconds (default: "
+     "5)"},
     {"serve", OPTION_SERVE, 0, OPTION_HIDDEN},
     {0}};
 
@@ -97,6 +102,9 @@ static error_t parse_result_flag(int key, char *text, struct argp_state *state) 
     case OPTION_BASELINE:
         request->options.baseline = text;
         return 0;
+    case OPTION_PROFILE:
+        request->profile = text;
+        return 0;
     case OPTION_SERVE:
         request->serve = true;
         return 0;
@@ -141,7 +149,9 @@ ridge_status bench_request_start(invocation *call, bench_request *request) {
 void bench_request_finish(bench_request *request) {
     bench_options *options = &request->options;
     if (options->seconds == 0) {
-        options->seconds = options->sizes == SIZES_QUICK ? quick_seconds : usual_seconds;
+        options->seconds = request->profile                ? profile_seconds
+                           : options->sizes == SIZES_QUICK ? quick_seconds
+                                                           : usual_seconds;
     }
 }
 
@@ -167,6 +177,12 @@ static ridge_status list_cases(supervisor *child, json_t *results) {
 
 ridge_status bench_supervise(invocation *call, bench_request *request) {
     bench_options *options = &request->options;
+    if (request->profile && (request->output.pattern || request->output.format_given || options->baseline)) {
+        return fail(RIDGE_INVALID_ARGUMENT,
+                    "--profile gives no results, so it goes with none of -o, --format and --baseline");
+    }
+    /* A baseline is listed and run even if it is a peer, or too slow to run unasked. */
+    options->baseline = request->profile ? request->profile : options->baseline;
     bench_request_finish(request);
     TRY(ranks_find_place(&options->place));
     TRY(ranks_take_cores(options->place));
@@ -176,6 +192,9 @@ ridge_status bench_supervise(invocation *call, bench_request *request) {
     TRY(results_create(options->place, &call->scope, &results));
     if (request->list) {
         return list_cases(child, results);
+    }
+    if (request->profile) {
+        return profile_variant(call, child, results);
     }
     TRY(run_output_open(call, &request->output, options->place, results));
     return run_output_deliver(call, &request->output, results, bench_run(child, results));

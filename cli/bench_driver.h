@@ -11,6 +11,7 @@ typedef struct {
     bench_options options;
     run_output output;
     bool list, serve;
+    const char *profile;
 } bench_request;
 
 /* A child parser, whose input is a request. It leaves arguments that are not options to its parent. */

@@ -1,6 +1,8 @@
-add_executable(example_cube cube.c)
-target_compile_options(example_cube PRIVATE -O3)
-target_link_libraries(example_cube PRIVATE ridge::main m)
+foreach(name first cube)
+    add_executable(example_${name} ${name}.c)
+    target_compile_options(example_${name} PRIVATE -O3)
+    target_link_libraries(example_${name} PRIVATE ridge::main m)
+endforeach()
 
 # nvcc is slow, and most machines lack it, so this one is built only when named: ninja example_saxpy
 find_program(RIDGE_NVCC nvcc HINTS /usr/local/cuda/bin)

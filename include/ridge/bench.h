@@ -202,6 +202,38 @@ RIDGE_API const ridge_benchmark ridge_benchmarks[];
 RIDGE_API extern const ridge_benchmark ridge_benchmarks[];
 #endif
 
+/* The shortest way to define it: some functions `void f(const type *x, type *y, int64_t n)`, where `type` is
+ * float or double, and the values of n. x is random, from -1 to 1. The first function is the reference and
+ * the baseline.
+ *
+ *     RIDGE_BENCHMARK_FUNCTIONS(float, "1000,1000000", plain, unrolled) */
+#define RIDGE_BENCHMARK_FUNCTIONS(type, sizes, ...)                                                          \
+    typedef type ridge_element_;                                                                             \
+    typedef void (*ridge_function_)(const ridge_element_ *, ridge_element_ *, int64_t);                      \
+    static ridge_function_ ridge_functions_[] = {__VA_ARGS__};                                               \
+    static ridge_status ridge_run_function_(const ridge_call *call) {                                        \
+        (*(ridge_function_ *)call->data)((const ridge_element_ *)call->inputs[0],                            \
+                                         (ridge_element_ *)call->outputs[0], call->count);                   \
+        return RIDGE_OK;                                                                                     \
+    }                                                                                                        \
+    static ridge_status ridge_declare_functions_(ridge_case *bench_case) {                                   \
+        const bool is_float = (ridge_element_)0.5 > 0 && sizeof(ridge_element_) == sizeof(float);            \
+        const bool is_double = (ridge_element_)0.5 > 0 && sizeof(ridge_element_) == sizeof(double);          \
+        if (!is_float && !is_double) {                                                                       \
+            return ridge_fail(RIDGE_INVALID_ARGUMENT, "the type is %s; it must be float or double", #type);  \
+        }                                                                                                    \
+        ridge_case_functions(bench_case, is_float ? RIDGE_FLOAT32 : RIDGE_FLOAT64, #__VA_ARGS__,             \
+                             ridge_run_function_, ridge_functions_);                                         \
+        return RIDGE_OK;                                                                                     \
+    }                                                                                                        \
+    static const ridge_axis ridge_sizes_[] = {{"n", sizes, NULL, NULL}, {NULL, NULL, NULL, NULL}};           \
+    const ridge_benchmark ridge_benchmarks[] = {                                                             \
+        RIDGE_BENCHMARK("functions", #type, ridge_sizes_, ridge_declare_functions_),                         \
+        {0, NULL, NULL, NULL, NULL, NULL, NULL}};
+/* For that macro. `functions` is an array of pointers, and `run` calls the one that its `data` points to. */
+RIDGE_API void ridge_case_functions(ridge_case *bench_case, ridge_dtype dtype, const char *names,
+                                    ridge_callback run, void *functions);
+
 /* The second is to run them on the calling thread, where nothing survives a variant's crash or hang. */
 typedef struct ridge_bench_options {
     size_t struct_size;

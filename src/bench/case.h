@@ -4,6 +4,7 @@
 #include "bench/results.h"
 #include "bench/throttle.h"
 #include "bench/tolerance.h"
+#include "bench/usage.h"
 #include "core/status.h"
 #include "device/context.h"
 
@@ -33,6 +34,9 @@ typedef struct {
     /* Seconds a call: MAX_ROUNDS for the whole, then as many for each chunk. */
     double *samples;
     double *figures;
+    /* Of a call: in the latest timing, and in each round. */
+    double cpu_seconds, *cpu_samples;
+    double counts[COUNT_KINDS]; /* Of a call; NaN if not counted. */
     bool cancelled;
     bool has_own_threads;              /* It keeps threads busy that are not its context's. */
     int timings, timings_left_running; /* On a GPU: all, and those after which the device was still busy. */
@@ -83,7 +87,7 @@ struct ridge_case {
     void *data;
     ridge_context *context;
     ridge_context *host; /* With all threads, for filling and checking. */
-    bool cold, in_place;
+    bool cold, in_place, is_set_up;
     bool supervised; /* A crash costs only a row. */
     bool cancelled;  /* By a callback that is no variant's. */
     heartbeat *pulse;
@@ -113,6 +117,8 @@ struct ridge_case {
     int64_t next_set, last_set;
     const case_variant *last_timed;
     void *start_event, *stop_event;
+    thread_list threads;
+    const counter_set *counters; /* NULL except while counting. */
     int rounds;
     uint64_t throttle_reasons; /* All that were seen while timing. */
 };
@@ -137,6 +143,11 @@ static inline bool case_is_calibrated(const ridge_case *self) {
     const ridge_method *method = &self->method;
     return (method->precise_reference || method->precision) && !method->absolute_tolerance &&
            !method->relative_tolerance;
+}
+
+/* A variant that times itself does more in a call than its time says, or does it in another process. */
+static inline bool has_usage(const case_variant *variant) {
+    return !variant->spec.self_timed;
 }
 
 static inline bool bytes_are_all(const uint8_t *bytes, int64_t count, uint8_t value) {

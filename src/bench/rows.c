@@ -49,6 +49,20 @@ static void add_rates(json_t *row, const ridge_work *work) {
     }
 }
 
+static void add_usage(json_t *row, const ridge_case *self, const case_variant *variant) {
+    if (!has_usage(variant)) {
+        return;
+    }
+    double sorted[MAX_ROUNDS];
+    memcpy(sorted, variant->cpu_samples, (size_t)self->rounds * sizeof *sorted);
+    json_put(row, "cpu_s", json_figure(estimate_median(sorted, self->rounds).median));
+    for (count_kind kind = 0; kind < COUNT_KINDS; kind++) {
+        if (variant->counts[kind] >= 0) {
+            json_put(row, count_name(kind), json_figure(variant->counts[kind]));
+        }
+    }
+}
+
 static ceiling_demand demand_of(const ridge_case *self) {
     const ridge_work *work = &self->work;
     if (self->cold || work->working_set > 0) {
@@ -250,6 +264,7 @@ ridge_status append_case_rows(ridge_case *self, const json_t *job, rate_store *r
         if (variant->status == ROW_OK) {
             add_times(row, self, variant, 0);
             add_rates(row, &self->work);
+            add_usage(row, self, variant);
             json_put(row, "working_set_bytes", positive_figure(demand_of(self).working_set));
             add_speedups(row, self, variant);
             if (find_ceiling(self, rates, variant, &found) != RIDGE_OK) {

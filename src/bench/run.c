@@ -18,8 +18,7 @@ static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
             }
         }
     }
-    return fail(RIDGE_INVALID_ARGUMENT, "--baseline %s: no case has that variant; the first has %s", baseline,
-                names);
+    return fail(RIDGE_INVALID_ARGUMENT, "no case has the variant %s; the first has %s", baseline, names);
 }
 
 /* Every job is declared once before any is run, so that a bad --set is refused at once. */

@@ -18,7 +18,8 @@ static void select_variants(ridge_case *self, const json_t *job) {
     for (int i = 0; i < self->variant_count; i++) {
         const ridge_variant *spec = &self->variants[i].spec;
         bool is_wanted = strcmp(spec->name, wanted) == 0;
-        if (!is_wanted && (spec->on_request || (spec->peer && !json_flag_at(job, "peers")))) {
+        if (!is_wanted &&
+            (json_flag_at(job, "alone") || spec->on_request || (spec->peer && !json_flag_at(job, "peers")))) {
             continue;
         }
         self->variants[kept++] = self->variants[i];
@@ -98,6 +99,7 @@ static ridge_status prepare_variant(runner *self, case_variant *variant) {
     variant->samples =
         arena_allocate(&bench_case->scope, spec->chunk_count + 1, (MAX_ROUNDS + 1) * sizeof(double));
     TRY(allocated(variant->samples));
+    TRY(allocated(variant->cpu_samples = arena_allocate(&bench_case->scope, MAX_ROUNDS, sizeof(double))));
     variant->figures = samples_of(variant, spec->chunk_count + 1);
     if (!spec->prepare) {
         return RIDGE_OK;
@@ -143,7 +145,8 @@ static ridge_status check_device_survived(ridge_case *bench_case, const case_var
     return fail(RIDGE_DEVICE_ERROR, "%s", variant->reason);
 }
 
-static ridge_status open_case(runner *self, const json_t *request, json_t *reply) {
+/* Those that are right go on, and the rest are retired. */
+static ridge_status admit_variants(runner *self, const json_t *request, json_t *reply) {
     TRY(declare_case(self, request));
     ridge_case *bench_case = self->current;
     ridge_status status = set_up(bench_case);
@@ -159,18 +162,19 @@ static ridge_status open_case(runner *self, const json_t *request, json_t *reply
                            status == RIDGE_OUT_OF_MEMORY ? ROW_SKIPPED : row_status_of(status));
         }
     }
-    if (status == RIDGE_OK) {
-        sampling_start(bench_case, json_number_at(self->job, "seconds") / 4);
+    self->current->is_set_up = status == RIDGE_OK;
+    return RIDGE_OK;
+}
+
+static ridge_status open_case(runner *self, const json_t *request, json_t *reply) {
+    TRY(admit_variants(self, request, reply));
+    if (self->current->is_set_up) {
+        sampling_start(self->current, json_number_at(self->job, "seconds") / 4);
     }
     return RIDGE_OK;
 }
 
-static ridge_status finish_case(ridge_case *bench_case) {
-    sampling_finish(bench_case);
-    for (int i = 0; i < bench_case->variant_count && !case_is_cancelled(bench_case); i++) {
-        gate_variant(bench_case, &bench_case->variants[i], AFTER_TIMING);
-    }
-    fresh_try(bench_case);
+static void release_variants(ridge_case *bench_case) {
     for (int i = 0; i < bench_case->variant_count; i++) {
         case_variant *variant = &bench_case->variants[i];
         if (variant->prepared && variant->spec.release) {
@@ -180,6 +184,15 @@ static ridge_status finish_case(ridge_case *bench_case) {
         }
     }
     case_beat(bench_case, NULL);
+}
+
+static ridge_status finish_case(ridge_case *bench_case) {
+    sampling_finish(bench_case);
+    for (int i = 0; i < bench_case->variant_count && !case_is_cancelled(bench_case); i++) {
+        gate_variant(bench_case, &bench_case->variants[i], AFTER_TIMING);
+    }
+    fresh_try(bench_case);
+    release_variants(bench_case);
     return case_is_cancelled(bench_case) ? fail(RIDGE_CANCELLED, "interrupted") : RIDGE_OK;
 }
 
@@ -191,8 +204,28 @@ static json_t *add_list(json_t *reply, const char *key) {
 static ridge_status run_case(runner *self, const json_t *request, json_t *reply) {
     TRY(open_case(self, request, reply));
     sampling_until_tight(self->current, json_number_at(self->job, "seconds"));
+    sampling_count_events(self->current);
     TRY(finish_case(self->current));
     return append_case_rows(self->current, self->job, &self->rates, add_list(reply, "rows"));
+}
+
+/* The job's only variant. Its calls are not checked, so it gets no time. */
+static ridge_status profile_case(runner *self, const json_t *request, json_t *reply) {
+    TRY(admit_variants(self, request, reply));
+    ridge_case *bench_case = self->current;
+    case_variant *variant = bench_case->variants;
+    TRY(require(bench_case->variant_count == 1 ? variant : NULL, "the variant"));
+    int64_t calls = 0;
+    if (variant->status == ROW_OK) {
+        variant_survives(
+            variant, sampling_run_alone(bench_case, variant, json_number_at(self->job, "seconds"), &calls));
+    }
+    sampling_finish(bench_case);
+    release_variants(bench_case);
+    json_put(reply, "row",
+             row_without_figures(self->job, variant->spec.name, variant->status, variant->reason));
+    json_put(reply, "calls", json_integer(calls));
+    return RIDGE_OK;
 }
 
 /* The cores of a shared machine differ in speed from moment to moment, so two builds must take turns on one.
@@ -293,6 +326,7 @@ static const struct {
     {"plan", plan},
     {"list", list_variants},
     {"run", run_case},
+    {"profile", profile_case},
     {"open", open_for_rounds, true},
     {"round", run_round, true},
     {"close", close_case},

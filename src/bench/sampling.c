@@ -68,18 +68,34 @@ static ridge_status time_with_events(ridge_case *self, case_variant *variant, in
     return ridge_synchronize(variant->context);
 }
 
-/* Leaves the seconds in figures[0]. */
+static ridge_status time_by_clock(ridge_case *self, case_variant *variant, int64_t calls) {
+    double start = now_seconds();
+    TRY(run_calls(self, variant, calls));
+    variant->figures[0] = now_seconds() - start;
+    return RIDGE_OK;
+}
+
+static void add_counts(const ridge_case *self, case_variant *variant, double sign) {
+    double counts[COUNT_KINDS];
+    if (self->counters) {
+        counters_read(self->counters, counts);
+        for (count_kind kind = 0; kind < COUNT_KINDS; kind++) {
+            variant->counts[kind] += sign * counts[kind];
+        }
+    }
+}
+
+/* Leaves the seconds in figures[0], and adds to the variant's usage. */
 static ridge_status time_calls(ridge_case *self, case_variant *variant, int64_t calls) {
     if (variant->spec.self_timed) {
         variant->figures[0] = NAN;
         return run_calls(self, variant, calls);
     }
-    if (variant->context->device->backend->mark) {
-        return time_with_events(self, variant, calls);
-    }
-    double start = now_seconds();
-    TRY(run_calls(self, variant, calls));
-    variant->figures[0] = now_seconds() - start;
+    add_counts(self, variant, -1);
+    const double cpu_before = read_cpu_seconds(&self->threads);
+    TRY((variant->context->device->backend->mark ? time_with_events : time_by_clock)(self, variant, calls));
+    variant->cpu_seconds += read_cpu_seconds(&self->threads) - cpu_before;
+    add_counts(self, variant, 1);
     return RIDGE_OK;
 }
 
@@ -141,7 +157,13 @@ static ridge_status ready_and_time(ridge_case *self, case_variant *variant, int6
         int64_t sets = self->method.input_sets, earlier = variant->spec.self_timed ? 0 : calls - 1;
         self->next_set = (spot_set + sets - earlier % sets) % sets;
     }
+    variant->cpu_seconds = 0;
+    memset(variant->counts, 0, sizeof variant->counts);
     TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, calls));
+    variant->cpu_seconds /= (double)calls;
+    for (count_kind kind = 0; kind < COUNT_KINDS; kind++) {
+        variant->counts[kind] = self->counters ? variant->counts[kind] / (double)calls : NAN;
+    }
     TRY(gate_after_timing(self, variant, spot_set >= 0));
     for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
         double seconds = variant->figures[series];
@@ -257,6 +279,7 @@ void sampling_start(ridge_case *self, double seconds) {
     for (int i = 0; i < self->variant_count; i++) {
         warm_up(self, &self->variants[i], seconds);
     }
+    list_threads(&self->threads);
 }
 
 void sampling_round(ridge_case *self) {
@@ -267,6 +290,7 @@ void sampling_round(ridge_case *self) {
             spot_check(self, variant);
         }
         if (time_and_check(self, variant)) {
+            variant->cpu_samples[self->rounds] += variant->cpu_seconds / 2;
             for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
                 samples_of(variant, series)[self->rounds] += variant->figures[series] / 2;
             }
@@ -318,6 +342,37 @@ void sampling_until_tight(ridge_case *self, double seconds) {
     while (needs_another_round(self, now_seconds() - started, seconds)) {
         sampling_round(self);
     }
+}
+
+/* In a timing of its own, which is thrown away: counters slow every switch of threads in a virtual machine.
+ */
+void sampling_count_events(ridge_case *self) {
+    for (case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
+        counter_set counters;
+        if (variant->status == ROW_OK && has_usage(variant) && device_is_host(variant->context->device) &&
+            counters_open(&self->threads, &counters)) {
+            self->counters = &counters;
+            survives_timing(self, variant, variant->batch, -1);
+            self->counters = NULL;
+            counters_close(&counters);
+        }
+    }
+}
+
+ridge_status sampling_run_alone(ridge_case *self, case_variant *variant, double seconds, int64_t *calls) {
+    const double end = now_seconds() + seconds;
+    for (int64_t batch = 1; *calls == 0 || now_seconds() < end;) {
+        const double started = now_seconds();
+        case_beat(self, variant);
+        set_message("it failed without a message");
+        TRY(self->cold && !self->in_place ? buffers_evict(self, self->next_set) : RIDGE_OK);
+        TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant,
+                                                                round_calls(self, variant, batch)));
+        *calls += round_calls(self, variant, batch);
+        batch *= !self->cold && batch < MAX_BATCH && now_seconds() - started < LONG_CALL_SECONDS ? 2 : 1;
+    }
+    case_beat(self, NULL);
+    return RIDGE_OK;
 }
 
 void sampling_finish(ridge_case *self) {

@@ -14,6 +14,12 @@ void sampling_round(ridge_case *self);
 /* Runs rounds until the intervals are tight or each variant has had about `seconds`. */
 void sampling_until_tight(ridge_case *self, double seconds);
 
+/* After the rounds: fills in the variants' `counts`, if the system offers any. */
+void sampling_count_events(ridge_case *self);
+
+/* For a profiler: nothing but calls, unchecked, for that long. Adds their number to `*calls`. */
+ridge_status sampling_run_alone(ridge_case *self, case_variant *variant, double seconds, int64_t *calls);
+
 void sampling_finish(ridge_case *self);
 
 /* Whether the last variant to run may have left threads spinning. */

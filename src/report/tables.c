@@ -118,6 +118,10 @@ static void set_times(grid *table, const json_t *row, layout form) {
     if (form < WITHOUT_INTERVALS) {
         grid_set(table, "±", ALIGN_RIGHT, TINT_DIM, "%.1f%%", 100 * relative_margin(time));
     }
+    if (form < WITHOUT_INTERVALS && json_number_at(row, "cycles") > 0 && has_number(row, "instructions")) {
+        grid_set(table, "IPC", ALIGN_RIGHT, TINT_DIM, "%.2f",
+                 json_number_at(row, "instructions") / json_number_at(row, "cycles"));
+    }
     if (has_number(row, "ns_per_item")) {
         char column[64];
         snprintf(column, sizeof column, "ns/%s", json_text_at(row, "item"));

@@ -175,12 +175,30 @@ class Choosing(HarnessTest):
         self.refuses("known", "--set", "n", saying="AXIS=V1,V2")
         self.refuses("known", "--set", "n=1,many", "-o", "out.json", saying="n is 'many'")
         self.refuses("known", "--set", "cache=tepid", saying="warm,cold")
-        self.refuses("known", "--baseline", "nobody", saying="no case has that variant")
+        self.refuses("known", "--baseline", "nobody", saying="no case has the variant nobody")
         self.refuses("known", "--device", "abacus", saying="abacus")
         self.refuses("known", "--format", "pdf", saying="--format is 'pdf'")
         self.refuses("known", "-o", "absent/out.json", saying="absent/out.json")
         self.refuses("--colour", saying="--colour")
         self.refuses("--serve", saying="only the harness itself")
+
+
+class Profiling(HarnessTest):
+    def profile(self, fault, variant, status):
+        flags = "--filter", f"fault={fault}", "--profile", variant, "--seconds", 0.05
+        return self.ridge(*flags, status=status).stdout
+
+    def test_a_variant_is_checked_and_then_runs_alone(self):
+        self.assertRegex(
+            self.profile("aborts", "before", 0), r"^\S+ before was right, and then had \d\d+ calls"
+        )
+        self.assertRegex(self.profile("slightly", "faulty", 1), r"^wrong: \S+ faulty: ")
+        self.assertRegex(self.profile("aborts", "faulty", 1), r"^error: \S+ faulty: it .*SIGABRT|Abort")
+
+    def test_refusals(self):
+        self.refuses("broken", "--profile", "faulty", saying="takes one case, and 7 are chosen")
+        self.refuses("broken", "--profile", "nobody", saying="no case has the variant nobody")
+        self.refuses("broken", "--profile", "faulty", "-o", "a.json", saying="gives no results")
 
 
 class Formats(HarnessTest):
@@ -301,6 +319,19 @@ class Terminal(HarnessTest):
 
     def test_a_pipe_gets_no_progress(self):
         self.assertEqual(self.ridge("known", *BRIEFLY).stderr, "")
+
+
+class First(HarnessTest):
+    program = BUILD / "example_first"
+
+    def test_the_manuals_first_benchmark(self):
+        source = (SOURCE / "examples/benchmark/first.c").read_text()
+        self.assertIn(source, (SOURCE / "docs/benchmarks.md").read_text())
+        rows = json.loads(self.ridge("--seconds", 0.001, "--format", "json").stdout)["results"]
+        self.assertEqual(
+            [(row["variant"], row["status"]) for row in rows], [("with_pow", "ok"), ("multiplied", "ok")] * 2
+        )
+        self.assertTrue(all(row["cpu_s"] > 0 for row in rows))
 
 
 class Examples(HarnessTest):

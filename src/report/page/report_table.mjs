@@ -1,5 +1,5 @@
 // Every row, to sort and filter. Only those in sight are made into elements, so size costs little.
-import { counted, digits, duration, explain, isChunk, shareOf, troubleOf, urgencyOf } from "./report_model.mjs";
+import { compact, counted, digits, duration, explain, isChunk, shareOf, troubleOf, urgencyOf } from "./report_model.mjs";
 import { addSection, element } from "./report_plot.mjs";
 
 /** @import { Row } from "./report_model.mjs" */
@@ -33,6 +33,11 @@ const COLUMNS = [
   { name: "file", of: (row) => row.run.name },
   { name: "time", of: (row) => row.median_s, write: duration },
   { name: "±", of: marginOf, write: (margin) => `${(100 * margin).toFixed(1)}%` },
+  { name: "CPU time", of: (row) => row.cpu_s, write: duration },
+  { name: "cycles", of: (row) => row.cycles, write: compact },
+  { name: "instructions", of: (row) => row.instructions, write: compact },
+  { name: "cache misses", of: (row) => row.cache_misses, write: compact },
+  { name: "branch misses", of: (row) => row.branch_misses, write: compact },
   { name: "GB/s", of: (row) => row.gb_per_s, write: digits },
   { name: "GFLOP/s", of: (row) => row.gflop_per_s, write: digits },
   { name: "of ceiling", of: (row) => row.ceiling_fraction, write: (_, row) => shareOf(row) },

@@ -1,0 +1,55 @@
+#include "cli/profile.h"
+
+#include "cli/printing.h"
+
+static bool has_variant(const json_t *job, const char *variant) {
+    const json_t *names = json_object_get(job, "variants");
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(names) && !found; i++) {
+        found = strcmp(json_string_value(json_array_get(names, i)), variant) == 0;
+    }
+    return found;
+}
+
+/* A profile of several cases would mix them up. */
+static ridge_status choose_job(const json_t *jobs, const char *variant, json_t **chosen) {
+    size_t count = 0;
+    for (size_t i = json_array_size(jobs); i-- > 0;) {
+        if (has_variant(json_array_get(jobs, i), variant)) {
+            *chosen = json_array_get(jobs, i);
+            count++;
+        }
+    }
+    return count == 1 ? RIDGE_OK
+                      : fail(RIDGE_INVALID_ARGUMENT,
+                             "--profile takes one case, and %zu are chosen; add one such as --filter '%s'",
+                             count, json_text_at(*chosen, "case"));
+}
+
+ridge_status profile_variant(invocation *call, supervisor *child, json_t *results) {
+    const char *variant = child->options.baseline;
+    json_t *jobs = NULL, *job = NULL, *reply = NULL;
+    TRY(bench_list(child, results, &jobs));
+    TRY(bench_check_choice(&child->options, (const json_t *[]){jobs}, 1));
+    TRY(choose_job(jobs, variant, &job));
+    json_mark mark = json_begin();
+    json_put(job, "alone", json_true());
+    TRY(json_check(mark));
+    const ridge_status status =
+        supervisor_ask(child, json_pack("{s:s, s:O}", "do", "profile", "job", job), &reply);
+    TRY(reply ? arena_defer(&call->scope, release_json, reply) : RIDGE_OK);
+    TRY(status == RIDGE_CANCELLED ? status : RIDGE_OK);
+    const json_t *row = json_object_get(reply, "row");
+    const page to = standard_page(FORMAT_TABLE);
+    call->failed = !row_is(row, ROW_OK);
+    if (call->failed) {
+        write_line(to, TINT_BAD, "%s: %s/%s %s: %s", row ? json_text_at(row, "status") : "error",
+                   json_text_at(job, "suite"), json_text_at(job, "case"), variant,
+                   row ? json_text_at(row, "reason") : ridge_last_error());
+    } else {
+        write_line(to, TINT_NONE, "%s/%s %s was right, and then had %" PRId64 " calls that were not checked",
+                   json_text_at(job, "suite"), json_text_at(job, "case"), variant,
+                   json_integer_at(reply, "calls"));
+    }
+    return RIDGE_OK;
+}
