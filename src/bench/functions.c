@@ -1,8 +1,6 @@
 /* The whole declaration of a benchmark that is only a list of functions (RIDGE_BENCHMARK_FUNCTIONS). */
 #include "bench/case.h"
 
-#include "core/dtype.h"
-
 void ridge_case_functions(ridge_case *bench_case, ridge_dtype dtype, const char *names, ridge_callback run,
                           void *functions) {
     const int64_t n = ridge_case_integer(bench_case, "n", 1, INT64_C(1) << 40);
@@ -12,10 +10,8 @@ void ridge_case_functions(ridge_case *bench_case, ridge_dtype dtype, const char 
     if (!own_names || case_mistake(bench_case) != RIDGE_OK) {
         return;
     }
-    /* A function need not read all of x, so the bytes are only an estimate. */
-    const double bytes = (double)(n * dtype_size(dtype));
-    ridge_case_work(bench_case, RIDGE_WORK(.bytes = 2 * bytes, .bytes_written = bytes, .items = (double)n,
-                                           .item_name = "element", .is_estimate = true));
+    /* With its arithmetic unknown, a share of the memory's ceiling would mislead, so it states no bytes. */
+    ridge_case_work(bench_case, RIDGE_WORK(.items = (double)n, .item_name = "element"));
     const char *name = strtok_r(memcpy(own_names, names, strlen(names)), ", ", &rest);
     ridge_case_method(
         bench_case, RIDGE_METHOD(.data = functions, .baseline = name, .reference = run, .precision = dtype));

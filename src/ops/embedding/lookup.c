@@ -84,6 +84,7 @@ static int64_t first_output_row(const lookup_job *job, const feature *own, bound
 
 static bool pool_between(const lookup_job *job, boundary from, boundary to) {
     const lookup_call *call = job->call;
+    static uint8_t no_rows[1]; /* An output of no rows may be NULL, to which not even 0 can be added. */
     const int64_t size = float_size(call->problem.output_dtype);
     for (feature own = first_feature(call); own.table && from.bag < to.bag; own = next_feature(call, &own)) {
         if (own.end_bag <= from.bag) {
@@ -101,7 +102,7 @@ static bool pool_between(const lookup_job *job, boundary from, boundary to) {
                              end.bag,
                              from.index,
                              end.index,
-                             own.output_rows ? own.output + row * own.output_stride * size : NULL,
+                             own.output_rows ? own.output + row * own.output_stride * size : no_rows,
                              own.output_stride * size,
                              job->variant->prefetch};
         int64_t unknown_count = 0;
