@@ -12,7 +12,7 @@ void ridge_case_functions(ridge_case *bench_case, ridge_dtype dtype, const char 
     }
     /* With its arithmetic unknown, a share of the memory's ceiling would mislead, so it states no bytes. */
     ridge_case_work(bench_case, RIDGE_WORK(.items = (double)n, .item_name = "element"));
-    const char *name = strtok_r(memcpy(own_names, names, strlen(names)), ", ", &rest);
+    const char *name = strtok_r(memcpy(own_names, names, strlen(names) + 1), ", ", &rest);
     ridge_case_method(
         bench_case, RIDGE_METHOD(.data = functions, .baseline = name, .reference = run, .precision = dtype));
     for (char *function = functions; name;

@@ -147,7 +147,7 @@ static int64_t count_tasks(const thread_pool *pool, const lookup_call *call, int
     for (int64_t i = 0; i < call->table_count; i++) {
         columns += max_i64(call->tables[i]->layout.dim, NARROW_ROW);
     }
-    const int64_t each = max_i64(1, call->table_count * NARROW_ROW * WORK_PER_THREAD / columns);
+    const int64_t each = max_i64(1, call->table_count * NARROW_ROW * WORK_PER_THREAD / max_i64(columns, 1));
     const int64_t threads = threads_for(pool, work, each);
     /* A task starts with none of its rows prefetched, so a thread's further tasks must be longer. */
     return threads == 1
