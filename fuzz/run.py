@@ -28,9 +28,11 @@ def main() -> None:
         (folder / f"seed-{number}").write_bytes(seed)
 
     program = given.build / f"fuzz_{given.target}"
-    leaks = {"LSAN_OPTIONS": f"print_suppressions=0:suppressions={SOURCE / 'tests/support/leaks.txt'}"}
+    options = {"LSAN_OPTIONS": f"print_suppressions=0:suppressions={SOURCE / 'tests/support/leaks.txt'}"}
+    # The sanitizer guesses the size of a plugin's thread-local block from its address, and crashes if wrong.
+    options["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
     usual = [f"-artifact_prefix={folder}-", "-max_len=8192", "-print_final_stats=1", "-reload=0"]
-    os.execve(program, [program, *usual, *flags, *([] if replays else [folder])], os.environ | leaks)
+    os.execve(program, [program, *usual, *flags, *([] if replays else [folder])], os.environ | options)
 
 
 if __name__ == "__main__":
