@@ -127,6 +127,13 @@ static int64_t distance_to_next(const panel_layout *panels, const block *part) {
                                : slice_bytes;
 }
 
+/* A strip of half the height takes two panels, and so has as many sums as a whole one. Two equal strips might
+ * both have too few to hide their latency. */
+static int64_t next_strip_height(int64_t rows_left, int64_t height) {
+    return rows_left > height && 2 * rows_left <= 3 * height ? rows_left - height / 2
+                                                             : strip_height(rows_left, height);
+}
+
 static void multiply_block(worker *self, const block *part) {
     const ridge_linear_layer *layer = self->job->layer;
     const int64_t height = self->job->plan.strip_rows;
@@ -145,7 +152,7 @@ static void multiply_block(worker *self, const block *part) {
         rows.lead = STREAMING_LEAD;
     }
     for (int64_t turn = sharing - strips; rows.row < self->rows; rows.row += rows.rows, turn++) {
-        rows.rows = strip_height(self->rows - rows.row, height);
+        rows.rows = next_strip_height(self->rows - rows.row, height);
         if (turn >= 0 && sharing > 0) {
             tile.pace = divide_up(CACHE_LINE, sharing);
             rows.lead = distance_to_next(&layer->panels, part) +

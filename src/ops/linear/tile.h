@@ -56,9 +56,13 @@ static ALWAYS_INLINE void add_part(tile_shape shape, tile_cursor *at, int panel_
     hide_stride(&at->x);
     UNROLL
     for (int panel = 0; panel < shape.panels; panel++) {
-        /* A large tile has no registers in which to keep the words from one part to the next. */
+        /* A large tile has no registers in which to keep the weights' words from one part to the next, or x's
+         * from one panel to the next. */
         if (2 * shape.rows * row_vectors(shape) > MAX_SUMS && shape.rows > 1) {
             at->weights[panel] = opaque(at->weights[panel]);
+        }
+        if (panel > 0 && shape.rows * row_vectors(shape) == MAX_SUMS) {
+            advance_strip(&at->x, shape.rows, 0);
         }
         simd_f32 weights[PANEL_VECTORS];
         UNROLL
