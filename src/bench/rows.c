@@ -1,6 +1,7 @@
 #include "bench/rows.h"
 
 #include "bench/buffers.h"
+#include "bench/chunks.h"
 #include "bench/results.h"
 #include "bench/sampling.h"
 #include "core/json.h"
@@ -11,9 +12,6 @@
 
 /* Differences smaller than this count as the same speed. */
 static const double verdict_threshold = 0.03;
-/* A chunk is slow if even at its best it is this far below the median chunk at its best, in the first half of
- * the rounds and again in the second. Noise only ever slows a chunk, and not in every round. */
-static const double slow_chunk_share = 0.85;
 
 static json_t *positive_figure(double value) {
     return json_figure(value > 0 ? value : NAN);
@@ -134,23 +132,6 @@ static void add_speedups(json_t *row, const ridge_case *self, const case_variant
     }
 }
 
-/* Clears `slow[chunk]` for the chunks that kept up with the median chunk from round `first` to `end`. */
-static void clear_healthy_chunks(const case_variant *variant, int first, int end, double *rates, bool *slow) {
-    int64_t chunks = variant->spec.chunk_count;
-    for (int64_t chunk = 0; chunk < chunks; chunk++) {
-        rates[chunk] = 0;
-        for (int round = first; round < end; round++) {
-            rates[chunk] =
-                fmax(rates[chunk], variant->spec.chunk_bytes[chunk] / samples_of(variant, chunk + 1)[round]);
-        }
-        rates[chunks + chunk] = rates[chunk];
-    }
-    double typical = estimate_median(rates + chunks, (int)chunks).median;
-    for (int64_t chunk = 0; chunk < chunks; chunk++) {
-        slow[chunk] &= rates[chunk] < slow_chunk_share * typical;
-    }
-}
-
 /* A calibrated tolerance differs from element to element. This is the largest that a usual one has. */
 static void add_calibrated_tolerance(json_t *row, const ridge_case *self, const case_variant *variant) {
     double absolute = 0, relative = 0;
@@ -200,24 +181,17 @@ json_t *variant_row(const ridge_case *self, const json_t *job, const case_varian
     return row;
 }
 
-static ridge_status append_chunk_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
-                                      const ceiling *found, json_t *rows, arena *scope) {
-    int64_t chunks = variant->spec.chunk_count;
-    double *rates = arena_allocate(scope, 2 * chunks, sizeof *rates);
-    bool *slow = arena_allocate(scope, chunks, sizeof *slow);
-    TRY(allocated(rates && slow ? slow : NULL));
-    memset(slow, true, (size_t)chunks);
-    clear_healthy_chunks(variant, 0, self->rounds / 2, rates, slow);
-    clear_healthy_chunks(variant, self->rounds / 2, self->rounds, rates, slow);
-    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+static void append_chunk_rows(const ridge_case *self, const json_t *job, const case_variant *variant,
+                              const ceiling *found, json_t *rows) {
+    const chunk_standard standard = standard_for_chunks(self, variant);
+    for (int64_t chunk = 0; chunk < variant->spec.chunk_count; chunk++) {
         json_t *row = variant_row(self, job, variant);
         json_put(row, "chunk", json_integer(chunk));
-        json_put(row, "slow", json_boolean(slow[chunk]));
+        json_put(row, "slow", json_boolean(chunk_is_slow(self, variant, standard, chunk)));
         add_times(row, self, variant, chunk + 1);
         add_ceiling(row, &self->work, found, variant->spec.chunk_bytes[chunk] / self->work.bytes);
         json_push(rows, row);
     }
-    return RIDGE_OK;
 }
 
 /* A fast variant may have the rates measured again. Done first, that gives all the rows the same ones. */
@@ -276,10 +250,7 @@ ridge_status append_case_rows(ridge_case *self, const json_t *job, rate_store *r
         }
         json_push(rows, row);
         if (variant->status == ROW_OK && variant->spec.chunk_count > 0) {
-            arena scope = {0};
-            ridge_status status = append_chunk_rows(self, job, variant, &found, rows, &scope);
-            arena_release(&scope);
-            TRY(status);
+            append_chunk_rows(self, job, variant, &found, rows);
         }
     }
     return RIDGE_OK;

@@ -36,13 +36,13 @@ static bool has_several_devices(const survey *self, const json_t *group) {
     return several;
 }
 
-static ridge_status set_median(json_t *group, size_t count) {
+static ridge_status median_of(const json_t *group, const char *list, size_t count, double *median) {
     double *rates = memory_allocate((int64_t)(count * sizeof *rates));
     TRY(allocated(rates));
     for (size_t i = 0; i < count; i++) {
-        rates[i] = number_in(group, "rates", i);
+        rates[i] = number_in(group, list, i);
     }
-    json_put(group, "median", json_figure(estimate_median(rates, (int)count).median));
+    *median = estimate_median(rates, (int)count).median;
     memory_release(rates);
     return RIDGE_OK;
 }
@@ -53,7 +53,10 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
     if (!chunks && !has_several_devices(self, group)) {
         return RIDGE_OK;
     }
-    TRY(set_median(group, count));
+    double median = 0, median_best = 0;
+    TRY(median_of(group, "rates", count, &median));
+    TRY(median_of(group, "bests", count, &median_best));
+    json_put(group, "median", json_figure(median));
     json_put(group, "slow", json_array());
     for (size_t i = 0; i < count; i++) {
         member_record *record = &records[(size_t)number_in(group, "members", i)];
@@ -61,10 +64,10 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
         double rate = number_in(group, "rates", i), share = rate / json_number_at(group, "median");
         int64_t chunk = json_integer_value(json_array_get(chunks, i));
         counts->compared++;
-        /* What is really slow is slow each time that it is measured. */
-        const double best_share = number_in(group, "bests", i) / json_number_at(group, "median");
+        /* What is really slow is slow each time that it is measured, and so in its fastest round too. */
+        const double best_share = number_in(group, "bests", i) / median_best;
         if (!(1 - share > fmax(self->threshold, number_in(group, "margins", i))) ||
-            1 - best_share < self->threshold / 2) {
+            1 - best_share <= self->threshold) {
             continue;
         }
         json_push(json_object_get(group, "slow"), json_integer((json_int_t)i));

@@ -178,8 +178,7 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
         json_flag_at(row, "slow") ? 0 : relative_margin(row_estimate(row, "median_s", "interval_s"));
     json_push(json_object_get(group, "members"), json_incref(member));
     json_push(json_object_get(group, "rates"), json_figure(rate));
-    json_push(json_object_get(group, "bests"),
-              json_figure(json_flag_at(row, "slow") ? rate : best_rate(row, rate)));
+    json_push(json_object_get(group, "bests"), json_figure(best_rate(row, rate)));
     json_push(json_object_get(group, "margins"), json_figure(margin));
     if (is_chunk) {
         json_push(json_object_get(group, "chunks"), json_incref(json_object_get(row, "chunk")));
