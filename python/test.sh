@@ -22,8 +22,9 @@ install_and_test() {
     "$prefix/$1/bin/python" -m venv --clear --without-pip --system-site-packages venv
     venv/bin/python -m pip install --quiet --root-user-action=ignore --no-index --no-build-isolation "$2"
     venv/bin/ridge --version
-    shift 2
-    venv/bin/python -m pytest -q "$source/python/tests" "$@"
+    # torch.compile looks for conda's headers and libraries in the virtual environment, which has none.
+    CPATH=$prefix/$1/include LIBRARY_PATH=$prefix/$1/lib TORCHINDUCTOR_CACHE_DIR=$scratch/inductor \
+        venv/bin/python -m pytest -q "$source/python/tests" "${@:3}"
 }
 
 "$prefix/python/bin/python" -m build --no-isolation --outdir dist "$source" >build.log 2>&1 ||
