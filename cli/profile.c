@@ -2,20 +2,11 @@
 
 #include "cli/printing.h"
 
-static bool has_variant(const json_t *job, const char *variant) {
-    const json_t *names = json_object_get(job, "variants");
-    bool found = false;
-    for (size_t i = 0; i < json_array_size(names) && !found; i++) {
-        found = strcmp(json_string_value(json_array_get(names, i)), variant) == 0;
-    }
-    return found;
-}
-
 /* A profile of several cases would mix them up. */
 static ridge_status choose_job(const json_t *jobs, const char *variant, json_t **chosen) {
     size_t count = 0;
     for (size_t i = json_array_size(jobs); i-- > 0;) {
-        if (has_variant(json_array_get(jobs, i), variant)) {
+        if (job_has_variant(json_array_get(jobs, i), variant)) {
             *chosen = json_array_get(jobs, i);
             count++;
         }

@@ -125,7 +125,7 @@ static ridge_status report(invocation *call) {
                 ? fail(RIDGE_INVALID_ARGUMENT, "-o %s: the report is an HTML page, and would replace results",
                        request.output)
                 : RIDGE_OK);
-        TRY(open_beside_printing(request.output, ".htm or .html", &call->scope, &file));
+        TRY(open_beside_printing(request.output, ".html or .htm", &call->scope, &file));
     }
     survey *all = NULL;
     TRY(survey_create(&call->scope, &all));

@@ -71,7 +71,7 @@ ridge_status run_output_open(invocation *call, run_output *self, launch_place pl
     self->place = place;
     TRY(ranks_output_path(self->pattern, place, json_text_at(results_machine(results), "host"), &call->scope,
                           &self->path));
-    return self->path ? open_beside_printing(self->path, ".json, .htm or .html", &call->scope, &self->file)
+    return self->path ? open_beside_printing(self->path, ".json, .html or .htm", &call->scope, &self->file)
                       : RIDGE_OK;
 }
 

@@ -26,3 +26,6 @@ ridge_status bench_serve(const ridge_benchmark *const *benchmarks, int32_t usual
 
 /* The same for users' benchmarks. It is exported for libridge_main alone, and is no part of the API. */
 RIDGE_API ridge_status ridge_private_serve(const ridge_benchmark *benchmarks);
+
+/* Of a job that bench_list has listed. */
+bool job_has_variant(const json_t *job, const char *variant);

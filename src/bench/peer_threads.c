@@ -3,8 +3,6 @@
 #include "core/placement.h"
 #include "core/status.h"
 
-#include <dirent.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 typedef struct {
@@ -17,7 +15,10 @@ static void move_back(void *moved) {
     placement_undo(&self->place, self->thread);
 }
 
-static ridge_status move_away(arena *scope, pid_t thread) {
+static ridge_status move_away(void *scope, pid_t thread) {
+    if (thread == gettid()) {
+        return RIDGE_OK;
+    }
     moved_thread *moved = arena_allocate(scope, 1, sizeof *moved);
     TRY(allocated(moved));
     moved->thread = thread;
@@ -26,15 +27,5 @@ static ridge_status move_away(arena *scope, pid_t thread) {
 }
 
 ridge_status set_other_threads_apart(arena *scope) {
-    DIR *threads = opendir("/proc/self/task");
-    if (!threads) {
-        return RIDGE_OK;
-    }
-    ridge_status status = RIDGE_OK;
-    for (const struct dirent *entry = NULL; status == RIDGE_OK && (entry = readdir(threads));) {
-        const pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        status = thread > 0 && thread != gettid() ? move_away(scope, thread) : RIDGE_OK;
-    }
-    closedir(threads);
-    return status;
+    return for_each_thread(move_away, scope);
 }

@@ -4,19 +4,26 @@
 
 #include "bench/plan.h"
 
+bool job_has_variant(const json_t *job, const char *variant) {
+    const json_t *names = json_object_get(job, "variants");
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(names) && !found; i++) {
+        found = strcmp(json_string_value(json_array_get(names, i)), variant) == 0;
+    }
+    return found;
+}
+
 static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
-    char names[512] = "";
-    size_t number = 0, position = 0;
-    json_t *job = NULL, *name = NULL;
-    json_array_foreach(jobs, number, job) {
-        json_array_foreach(json_object_get(job, "variants"), position, name) {
-            if (strcmp(json_string_value(name), baseline) == 0) {
-                return RIDGE_OK;
-            }
-            if (number == 0) {
-                append_to_list(names, sizeof names, json_string_value(name));
-            }
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        if (job_has_variant(json_array_get(jobs, i), baseline)) {
+            return RIDGE_OK;
         }
+    }
+    char names[512] = "";
+    size_t position = 0;
+    json_t *name = NULL;
+    json_array_foreach(json_object_get(json_array_get(jobs, 0), "variants"), position, name) {
+        append_to_list(names, sizeof names, json_string_value(name));
     }
     return fail(RIDGE_INVALID_ARGUMENT, "no case has the variant %s; the first has %s", baseline, names);
 }

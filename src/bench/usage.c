@@ -1,11 +1,10 @@
 #include "bench/usage.h"
 
 #include "core/clock.h"
+#include "core/placement.h"
 
-#include <dirent.h>
 #include <linux/perf_event.h>
 #include <math.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,19 +20,18 @@ const char *count_name(count_kind kind) {
     return kinds[kind].name;
 }
 
+static ridge_status add_thread(void *list, pid_t thread) {
+    thread_list *threads = list;
+    threads->is_whole &= threads->count < MAX_WATCHED_THREADS;
+    if (threads->is_whole) {
+        threads->ids[threads->count++] = thread;
+    }
+    return RIDGE_OK;
+}
+
 void list_threads(thread_list *threads) {
-    DIR *folder = opendir("/proc/self/task");
-    *threads = (thread_list){.is_whole = folder != NULL};
-    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
-        const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        threads->is_whole &= id == 0 || threads->count < MAX_WATCHED_THREADS;
-        if (id > 0 && threads->is_whole) {
-            threads->ids[threads->count++] = id;
-        }
-    }
-    if (folder) {
-        closedir(folder);
-    }
+    *threads = (thread_list){.is_whole = true};
+    for_each_thread(add_thread, threads);
 }
 
 /* The process's clock knows a running thread's time only as of the last tick, until that thread's clock is

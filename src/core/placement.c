@@ -1,5 +1,8 @@
 #include "core/placement.h"
 
+#include <dirent.h>
+#include <stdlib.h>
+
 /* The mask that the thread would have without this placement. */
 static bool find_own_mask(const placement *self, pid_t thread, cpu_set_t *mask) {
     if (sched_getaffinity(thread, sizeof *mask, mask) != 0) {
@@ -28,4 +31,18 @@ void placement_undo(placement *self, pid_t thread) {
         sched_setaffinity(thread, sizeof mask, &mask);
     }
     self->is_set = false;
+}
+
+ridge_status for_each_thread(ridge_status (*visit)(void *data, pid_t thread), void *data) {
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads) {
+        return RIDGE_OK;
+    }
+    ridge_status status = RIDGE_OK;
+    for (const struct dirent *entry = NULL; status == RIDGE_OK && (entry = readdir(threads));) {
+        const pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        status = thread > 0 ? visit(data, thread) : RIDGE_OK;
+    }
+    closedir(threads);
+    return status;
 }

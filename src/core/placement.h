@@ -3,6 +3,8 @@
  * advice: a thread that has nowhere else to go stays as it is. */
 #pragma once
 
+#include "core/base.h"
+
 #include <sched.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -19,3 +21,6 @@ void placement_avoid(placement *self, pid_t thread, int processor);
 
 /* Gives the thread its own mask back, unless something else has changed it since. */
 void placement_undo(placement *self, pid_t thread);
+
+/* Visits each thread of this process, and stops at a failure. Without /proc it visits none. */
+ridge_status for_each_thread(ridge_status (*visit)(void *data, pid_t thread), void *data);

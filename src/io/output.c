@@ -182,6 +182,15 @@ bool has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+/* As a whole word, wherever it stands: ".htm" is also the start of ".html". */
+static bool is_listed(const char *extension, const char *list) {
+    const char *found = strstr(list, extension);
+    while (found && !strchr(", ", found[strlen(extension)])) {
+        found = strstr(found + 1, extension);
+    }
+    return found != NULL;
+}
+
 ridge_status output_check_name(const char *path, const char *extensions) {
     static const char *const promises[] = {
         ".npy",  ".npz", ".safetensors", ".pt",   ".pth",     ".ckpt",  ".pkl",  ".pickle", ".gguf",
@@ -190,8 +199,7 @@ ridge_status output_check_name(const char *path, const char *extensions) {
         ".svg",  ".png", ".jpg",         ".jpeg", ".gif",     ".webp",  ".bmp",  ".tif",    ".tiff",
         ".gz",   ".zip", ".zst",         ".xz",   ".py",      ".js",    ".mjs"};
     for (size_t i = 0; i < COUNT_OF(promises); i++) {
-        const char *listed = strstr(extensions, promises[i]);
-        if (has_extension(path, promises[i]) && !(listed && strchr(", ", listed[strlen(promises[i])]))) {
+        if (has_extension(path, promises[i]) && !is_listed(promises[i], extensions)) {
             return fail(RIDGE_INVALID_ARGUMENT,
                         "cannot write %s in the format that its name says; it must end in %s", path,
                         extensions);
