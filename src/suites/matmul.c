@@ -23,13 +23,14 @@ typedef struct {
     const char *device;
     bool has_float64;
     const char *held_by; /* A variable that keeps the library from choosing its best kernels. */
+    bool lacks_transposed_b;
 } peer_library;
 
 static const peer_library peers[] = {
     {"openblas", "cpu", true, "OPENBLAS_CORETYPE"},
     {"mkl", "cpu", true, "MKL_ENABLE_INSTRUCTIONS"},
     {"onednn", "cpu", false, "ONEDNN_MAX_CPU_ISA"},
-    {"libxsmm", "cpu", false, "LIBXSMM_TARGET"},
+    {"libxsmm", "cpu", false, "LIBXSMM_TARGET", true},
     {"cublas", "cuda", true},
     {"clblast", "opencl"},
 };
@@ -74,6 +75,9 @@ static ridge_status release_packed(const ridge_call *call) {
 
 static ridge_status prepare_peer(const ridge_call *call) {
     contender *self = call->data;
+    if (self->library->lacks_transposed_b && self->shape.transpose_b) {
+        return fail(RIDGE_UNAVAILABLE, "%s has no kernels for a transposed B", self->library->name);
+    }
     const matmul_peer *plugin = NULL;
     TRY(plugin_load(self->library->name, PEERS_CURE, (const void **)&plugin));
     const char *failure = plugin->create(ridge_context_threads(call->context),
