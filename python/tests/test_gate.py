@@ -25,7 +25,7 @@ def softmax(x):
 def row_of(variant, reference=softmax, inputs=matrix, **options):
     """The variant stands between two honest ones, which must not be blamed."""
     variants = {"before": reference, "tried": variant, "after": reference}
-    result = ridge.bench(variants, reference, inputs, seconds=0.001, **options)
+    result = ridge.bench(variants, reference, inputs, seconds=0.001, **{"seed": 1} | options)
     assert result["before"]["status"] == result["after"]["status"] == "ok", result
     return result["tried"]
 

@@ -61,6 +61,18 @@ def test_operators_written_by_hand_are_right(variant, reference, shape, count, s
     assert_wrong(row_of(lambda *x: variant(*x) * 1.15, reference, inputs), "tolerance")
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("scale", [3, 6])
+def test_a_softmax_by_hand_is_right_in_rows_that_one_value_dominates(scale, dtype):
+    def inputs():
+        x = torch.randn(256, 1024) * scale
+        x[::4, 0] = torch.linspace(4, 8, 64) * scale
+        return x.to(dtype)
+
+    assert_ok(row_of(by_hand_softmax, softmax, inputs))
+    assert_wrong(row_of(lambda x: by_hand_softmax(x) * 1.15, softmax, inputs), "tolerance")
+
+
 def test_a_modules_weights_are_widened_too():
     layer = torch.nn.Linear(64, 64).requires_grad_(False)
 

@@ -113,10 +113,18 @@ static double size_of_block(const answer *right, const block *near) {
     return counted < ENOUGH_SIZES || answer_is_short(&right->spec) ? fmax(size, right->usual_size) : size;
 }
 
-static double error_of_block(const block *near, double size) {
+/* Subnormal numbers are coarse, and may be flushed along the way. Float16's are large enough to matter. */
+static double underflow_error(ridge_dtype precision) {
+    return precision == RIDGE_FLOAT16 ? 0x1p-23 : precision == RIDGE_FLOAT64 ? DBL_MIN : FLT_MIN;
+}
+
+/* Underflow is left out, since it says nothing about the error of larger elements. */
+static double error_of_block(const answer *right, const block *near, double size) {
+    const double underflow = underflow_error(right->spec.precision);
     double largest = 0;
     for (int i = 0; i < near->count; i++) {
-        double error = fabs(near->expected[i] - near->precise[i]) / (fabs(near->expected[i]) + size);
+        double error =
+            (fabs(near->expected[i] - near->precise[i]) - underflow) / (fabs(near->expected[i]) + size);
         /* A larger one is not rounding, but an overflow, or a mask that depends on the type. */
         largest = error > largest && error < 4 ? error : largest;
     }
@@ -177,6 +185,7 @@ static void study_sizes(answer *self) {
     }
     self->mask_size = start_of_binade(end);
     self->usual_size = quantile(tally, 1, end, 0.5);
+    self->largest_size = start_of_binade(highest_binade(tally, end) + 1);
 }
 
 static void study_blocks(answer *self) {
@@ -196,7 +205,7 @@ static void study_errors(answer *self) {
     block near;
     for (int64_t first = 0; first < self->spec.count; first += BLOCK_ELEMENTS) {
         load_block(self, first, &near);
-        double size = size_of_block(self, &near), error = error_of_block(&near, size);
+        double size = size_of_block(self, &near), error = error_of_block(self, &near, size);
         errors[binade_of(error)]++;
         distances[binade_of(error * size)]++;
         for (int i = 0; i < near.count; i++) {
@@ -245,6 +254,15 @@ bool answer_is_imprecise(const answer *right) {
     return right->usual_error > widest_tolerance / 2;
 }
 
+/* Values far below both 1 and the answer's largest are mostly exponentials, as in a softmax. Rounding the
+ * argument t changes exp(t) by t roundings, which counts in a type of 16 bits. */
+static double tolerance_of_exponentials(const answer *right, double size) {
+    const ridge_dtype precision = right->spec.precision;
+    const double rounding = precision == RIDGE_BFLOAT16 ? 0x1p-8 : precision == RIDGE_FLOAT16 ? 0x1p-11 : 0;
+    const double argument = size > 0 ? log(fmin(right->largest_size, 1) / size) : 0;
+    return fmin(1.5 * rounding * argument, widest_tolerance);
+}
+
 /* A block's tolerance. */
 typedef struct {
     double absolute, relative;
@@ -257,17 +275,15 @@ static allowance allowance_for(const answer *right, const block *near) {
         return (allowance){spec->absolute_tolerance, spec->relative_tolerance};
     }
     double size = size_of_block(right, near);
-    double relative = answer_relative_tolerance(right, spec->precise ? error_of_block(near, size) : 0);
+    double relative =
+        fmax(answer_relative_tolerance(right, spec->precise ? error_of_block(right, near, size) : 0),
+             tolerance_of_exponentials(right, size));
     double usual =
         limited(right, ERROR_ROOM * fmin(relative * size, right->usual_distance), right->usual_size);
     double borrowed = fmin(least_tolerance(spec->precision) * right->large_size, borrowed_share * size);
     double absolute = fmax(relative * size, fmax(usual, borrowed));
-    /* Subnormal numbers are coarse, and may be flushed along the way. Float16's are large enough to matter.
-     */
-    if (spec->precision == RIDGE_FLOAT16) {
-        return (allowance){absolute + 0x1p-23, relative, 0x1p-14};
-    }
-    return (allowance){absolute + (spec->precision == RIDGE_FLOAT64 ? DBL_MIN : FLT_MIN), relative};
+    return (allowance){absolute + underflow_error(spec->precision), relative,
+                       spec->precision == RIDGE_FLOAT16 ? 0x1p-14 : 0};
 }
 
 static double distance(double actual, double expected) {

@@ -15,6 +15,7 @@ typedef struct {
     double mask_size;      /* Magnitudes from here up are a mask, such as -1e9. Infinite if there is none. */
     double usual_size;     /* The median of the other magnitudes that are not 0. */
     double large_size;     /* What the size of 99 blocks in 100 stays within. */
+    double largest_size;   /* About the largest magnitude that is no mask. */
     bool is_noise;         /* The precise answer is next to 0, so the reference's is all rounding error. */
     double usual_error;    /* The reference's own relative error, which nine blocks in ten stay within. */
     double usual_distance; /* The same, but absolute. */
