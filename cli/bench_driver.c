@@ -1,5 +1,6 @@
 #include "cli/bench_driver.h"
 
+#include "bench/series.h"
 #include "cli/profile.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
@@ -18,6 +19,8 @@ enum {
     OPTION_LIST,
     OPTION_BASELINE,
     OPTION_PROFILE,
+    OPTION_BEST,
+    OPTION_LAUNCHES,
     OPTION_SECONDS,
     OPTION_TIMEOUT,
     OPTION_SEED,
@@ -44,6 +47,9 @@ static const struct argp_option result_flags[] = {
     {.doc = "Results:", .group = 3},
     {"list", OPTION_LIST, 0, 0, "Only list the cases and their variants, as a table"},
     {"baseline", OPTION_BASELINE, "VARIANT", 0, "Give speed-ups over this variant"},
+    {"best", OPTION_BEST, "AXIS", 0, "Time this axis's values against each other, and name the fastest"},
+    {"launches", OPTION_LAUNCHES, "N", 0,
+     "Time every case in N processes (default: 6, and fewer for a slow case)"},
     {"profile", OPTION_PROFILE, "VARIANT", 0,
      "For perf or ncu: check this variant of one case once, and then only call it, for --seconds (default: "
      "5)"},
@@ -102,6 +108,12 @@ static error_t parse_result_flag(int key, char *text, struct argp_state *state) 
     case OPTION_BASELINE:
         request->options.baseline = text;
         return 0;
+    case OPTION_BEST:
+        request->options.best = text;
+        return usage_check(state, json_require_utf8(text, "--best"));
+    case OPTION_LAUNCHES:
+        return usage_check(state,
+                           parse_integer(text, "--launches", 1, MAX_LAUNCHES, &request->options.launches));
     case OPTION_PROFILE:
         request->profile = text;
         return 0;
@@ -177,9 +189,11 @@ static ridge_status list_cases(supervisor *child, json_t *results) {
 
 ridge_status bench_supervise(invocation *call, bench_request *request) {
     bench_options *options = &request->options;
-    if (request->profile && (request->output.pattern || request->output.format_given || options->baseline)) {
-        return fail(RIDGE_INVALID_ARGUMENT,
-                    "--profile gives no results, so it goes with none of -o, --format and --baseline");
+    if (request->profile &&
+        (request->output.pattern || request->output.format_given || options->baseline || options->best)) {
+        return fail(
+            RIDGE_INVALID_ARGUMENT,
+            "--profile gives no results, so it goes with none of -o, --format, --baseline and --best");
     }
     /* A baseline is listed and run even if it is a peer, or too slow to run unasked. */
     options->baseline = request->profile ? request->profile : options->baseline;

@@ -184,3 +184,8 @@ bool wants_colour(int descriptor) {
     const char *refusal = getenv("NO_COLOR");
     return isatty(descriptor) && !(refusal && refusal[0]);
 }
+
+const char *python_program(void) {
+    const char *own = getenv("RIDGE_JUDGE_PYTHON"); /* The wheel's `ridge` sets it. */
+    return own ? own : "python3";
+}

@@ -68,3 +68,6 @@ ridge_status open_context(invocation *call, const ridge_context_options *options
 
 /* Whether colour and progress bars suit this descriptor. */
 bool wants_colour(int descriptor);
+
+/* The Python that Ridge is installed in, or else python3. */
+const char *python_program(void);

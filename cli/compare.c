@@ -1,6 +1,7 @@
 #include "bench/paired.h"
 #include "cli/bench_driver.h"
 #include "cli/progress.h"
+#include "io/output.h"
 #include "report/comparison.h"
 
 #include <unistd.h>
@@ -8,11 +9,12 @@
 static const char doc[] =
     "Says for each case whether the new build is faster, slower, the same or inconclusive. With --run it "
     "times two programs in turns, which is the only sound way on a noisy machine. A program is a build of "
-    "ridge, or a benchmark linked with libridge_main.\v"
+    "ridge, a benchmark linked with libridge_main, or a Python script that calls ridge.bench.\v"
     "Examples:\n"
     "  ridge compare main.json branch.json --format markdown\n"
     "  ridge compare --run old/my_bench new/my_bench --threshold 3\n"
     "  ridge compare --run old/ridge new/ridge matmul --threads 1\n"
+    "  ridge compare --run old/bench.py new/bench.py\n"
     "\nExits 1 for a case that is slower, wrong, failed or missing, for an incomplete file, and if there is "
     "nothing to compare.";
 
@@ -25,7 +27,7 @@ static const struct argp_option flags[] = {
      "OLD and NEW are programs; the flags under 'What to run' and 'How' are for them"},
     {"threshold", OPTION_THRESHOLD, "PERCENT", 0, "Smaller changes do not matter (default: 5)"},
     {"drift", OPTION_DRIFT, "PERCENT", 0,
-     "Two saved runs differ by at least this much for no reason (default: 5)"},
+     "Two saved runs differ by this much for no reason (default: 8, or 50 if one has a single launch)"},
     {"allow-missing", OPTION_ALLOW_MISSING, 0, 0,
      "Pass even if a case that was right is now skipped or gone"},
     {"format", OPTION_FORMAT, "FORMAT", 0, "Print a table (the default), markdown or json"},
@@ -94,12 +96,16 @@ static ridge_status supervise_program(invocation *call, const bench_options *opt
     const char **arguments = arena_allocate(&call->scope, 3, sizeof *arguments);
     const char *path = arena_format(&call->scope, "%s%s", strchr(name, '/') ? "" : "./", name);
     TRY(allocated(path ? arguments : NULL));
-    if (access(path, X_OK) != 0) {
+    /* A script that can be run by itself chooses its own Python. */
+    const bool is_script = has_extension(name, ".py"), needs_python = is_script && access(path, X_OK) != 0;
+    if (access(path, needs_python ? R_OK : X_OK) != 0) {
         return fail(RIDGE_INVALID_ARGUMENT, "cannot run %s: %m", name);
     }
-    arguments[0] = path;
-    arguments[1] = "--serve";
-    return supervisor_create(options, path, arguments, &call->scope, build);
+    arguments[0] = needs_python ? python_program() : path;
+    arguments[1] = needs_python ? path : is_script ? NULL : "--serve";
+    TRY(supervisor_create(options, arguments[0], arguments, &call->scope, build));
+    (*build)->name = name;
+    return RIDGE_OK;
 }
 
 static ridge_status run_programs(invocation *call, compare_request *request, json_t *results[BUILDS]) {

@@ -131,9 +131,7 @@ static ridge_status make_command(judge_run *self) {
     self->command = arena_allocate(self->scope, request->path_count + 4, sizeof *self->command);
     TRY(allocated(script && self->command ? script : NULL));
     TRY(find_script(script, PATH_MAX));
-    /* The wheel's `ridge` names the Python that it is installed in. */
-    const char *python = getenv("RIDGE_JUDGE_PYTHON");
-    self->command[0] = python ? python : "python3";
+    self->command[0] = python_program();
     self->command[1] = script;
     self->command[2] = "command";
     for (int i = 0; i < request->path_count; i++) {
@@ -192,11 +190,11 @@ static void add_lost_row(const judge_run *self, const char *task, json_t *rows) 
 
 /* A folder can take hours, so even a log gets a line for each task. */
 static void log_task(const judge_run *self, const char *task, const json_t *rows, size_t first_row) {
-    const json_t *last =
-        json_array_size(rows) > first_row ? json_array_get(rows, json_array_size(rows) - 1) : NULL;
-    double speedup = json_number_at(last, "speedup");
+    const bool has_rows = json_array_size(rows) > first_row;
+    const result_row last = row_at(rows, json_array_size(rows) - 1);
+    const double speedup = has_rows && last.speedup.median > 0 ? last.speedup.median : 0;
     write_line((page){stderr, STYLE_PLAIN}, TINT_NONE, "[%" PRId64 "/%" PRId64 "] %s: %s%s%s%s",
-               self->done + 1, self->total, task, last ? json_text_at(last, "status") : "audited",
+               self->done + 1, self->total, task, has_rows ? row_status_name(last.status) : "audited",
                speedup ? ", " : "", speedup ? format_figure(speedup).text : "", speedup ? "x" : "");
 }
 

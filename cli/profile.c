@@ -30,13 +30,14 @@ ridge_status profile_variant(invocation *call, supervisor *child, json_t *result
         supervisor_ask(child, json_pack("{s:s, s:O}", "do", "profile", "job", job), &reply);
     TRY(reply ? arena_defer(&call->scope, release_json, reply) : RIDGE_OK);
     TRY(status == RIDGE_CANCELLED ? status : RIDGE_OK);
-    const json_t *row = json_object_get(reply, "row");
+    const result_row row = row_read(json_object_get(reply, "row"));
+    const bool is_lost = row.status == ROW_ABSENT;
     const page to = standard_page(FORMAT_TABLE);
-    call->failed = !row_is(row, ROW_OK);
+    call->failed = row.status != ROW_OK;
     if (call->failed) {
-        write_line(to, TINT_BAD, "%s: %s/%s %s: %s", row ? json_text_at(row, "status") : "error",
+        write_line(to, TINT_BAD, "%s: %s/%s %s: %s", row_status_name(is_lost ? ROW_ERROR : row.status),
                    json_text_at(job, "suite"), json_text_at(job, "case"), variant,
-                   row ? json_text_at(row, "reason") : ridge_last_error());
+                   is_lost ? ridge_last_error() : row.reason);
     } else {
         write_line(to, TINT_NONE, "%s/%s %s was right, and then had %" PRId64 " calls that were not checked",
                    json_text_at(job, "suite"), json_text_at(job, "case"), variant,

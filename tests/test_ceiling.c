@@ -24,12 +24,13 @@ static int set_up(void **state) {
     fixture *self = *state = calloc(1, sizeof *self);
     self->context = test_context("cpu", 1);
     self->info = (ridge_memory_info)RIDGE_MEMORY_INFO_INIT;
+    self->store.known = json_object();
     return ridge_memory_describe(self->context, &self->info);
 }
 
 static int tear_down(void **state) {
     fixture *self = *state;
-    arena_release(&self->store.scope);
+    json_decref(self->store.known);
     ridge_context_destroy(self->context);
     free(self);
     return 0;
@@ -41,14 +42,48 @@ static ceiling find(fixture *self, const ceiling_demand *demand, double seconds)
     return found;
 }
 
+typedef struct {
+    int test, piece;
+} rate_name;
+
+static rate_name parse_name(const char *name) {
+    char *rest = NULL;
+    strtol(strchr(name, ' '), &rest, 10); /* The threads. */
+    const int test = (int)strtol(rest, &rest, 10);
+    strtoll(rest, &rest, 10); /* The bytes. */
+    return (rate_name){test, (int)strtol(rest, NULL, 10)};
+}
+
+static void set_all(fixture *self, const char *key, double value) {
+    const char *name = NULL;
+    json_t *rate = NULL;
+    json_object_foreach(self->store.known, name, rate) {
+        json_object_set_new(rate, key, json_real(value));
+    }
+}
+
+static json_t *rate_for(const fixture *self, ridge_probe_test test) {
+    const char *name = NULL;
+    json_t *rate = NULL;
+    json_object_foreach(self->store.known, name, rate) {
+        if (parse_name(name).test == (int)test) {
+            return rate;
+        }
+    }
+    return NULL;
+}
+
 /* Has the rates that `demand` needs measured, and then replaces them. */
 static void plant_rates(fixture *self, const ceiling_demand *demand) {
     find(self, demand, forever);
-    for (known_rate *rate = self->store.rates; rate; rate = rate->next) {
-        rate->per_second = rate->key.piece ? planted_random_rate : planted_rates[rate->key.test];
-        rate->measured_at = now_seconds();
+    const char *name = NULL;
+    json_t *rate = NULL;
+    json_object_foreach(self->store.known, name, rate) {
+        const rate_name key = parse_name(name);
+        json_object_set_new(rate, "per_second",
+                            json_real(key.piece ? planted_random_rate : planted_rates[key.test]));
     }
-    rates_begin_case(&self->store);
+    set_all(self, "due", now_seconds() + forever);
 }
 
 static ceiling_demand demand_for(double read, double written, double flops, double working_set) {
@@ -90,19 +125,27 @@ static void the_working_set_chooses_the_level(void **state) {
     expect(self, demand_for(2000, 0, 0, INFINITY), "DRAM", 2);
 }
 
-static void a_cache_has_one_rate_from_well_inside_it(void **state) {
+static void a_level_has_one_rate_from_well_inside_it(void **state) {
     fixture *self = *state;
     for (int level = 1; level < 3 && self->info.cache_bytes[level] >= 4 * self->info.cache_bytes[level - 1];
          level++) {
-        int64_t capacity = self->info.cache_bytes[level];
+        const int64_t capacity = self->info.cache_bytes[level], below = self->info.cache_bytes[level - 1];
+        assert_in_range(size_within_cache(&self->info, level), below + 1, capacity / 2);
         ceiling_demand demand = demand_for(2000, 0, 0, (double)capacity);
         find(self, &demand, forever);
-        const known_rate *newest = self->store.rates, *read = newest->key.bytes ? newest : newest->next;
-        assert_in_range(read->key.bytes, self->info.cache_bytes[level - 1] + 1, capacity / 2);
-        demand.working_set = 0.6 * (double)capacity;
+        const size_t rates = json_object_size(self->store.known);
+        demand.working_set = (double)below + 1;
         find(self, &demand, forever);
-        assert_ptr_equal(self->store.rates, newest);
+        assert_int_equal(json_object_size(self->store.known), rates);
     }
+}
+
+static void a_call_that_beats_its_level_is_held_to_a_cache_that_nearly_holds_it(void **state) {
+    fixture *self = *state;
+    const ceiling_demand demand = demand_for(2000, 0, 0, 1.5 * (double)self->info.cache_bytes[0]);
+    plant_rates(self, &demand);
+    assert_string_equal(find(self, &demand, 2).name, "L2");
+    assert_string_equal(find(self, &demand, 1).name, "L1");
 }
 
 static void random_reads_count_pieces_beyond_the_private_caches(void **state) {
@@ -127,23 +170,30 @@ static void a_rate_is_measured_again_before_a_row_is_suspect(void **state) {
     /* No measurement excuses this one, and measuring stops. */
     found = find(self, &demand, 1e-15);
     assert_true(ceiling_is_suspect(&found, 1e-15));
-    const known_rate *arithmetic = self->store.rates, *read = arithmetic->next;
-    double measured_at = read->measured_at;
-    find(self, &demand, 1e-15);
-    assert_true(read->measured_at == measured_at);
-    assert_true(arithmetic->per_second == planted_rates[RIDGE_PROBE_FMA]); /* It was never in doubt. */
+    assert_in_range(json_integer_at(rate_for(self, RIDGE_PROBE_READ), "measurements"), 2, 20);
+    assert_int_equal(json_integer_at(rate_for(self, RIDGE_PROBE_FMA), "measurements"),
+                     1); /* Never in doubt. */
 }
 
-static void a_stale_rate_is_forgotten_even_if_higher(void **state) {
+static void measuring_again_can_only_raise_a_rate(void **state) {
     fixture *self = *state;
-    ceiling_demand demand = demand_for(0, 0, 1e6, 0);
+    const ceiling_demand demand = demand_for(0, 0, 1e6, 0);
     plant_rates(self, &demand);
-    self->store.rates->per_second = 1e30;
-    rates_begin_case(&self->store);
+    self->store.launch++;
+    assert_true(find(self, &demand, forever).flops_per_second > 1e6);
+    set_all(self, "per_second", 1e30);
+    set_all(self, "due", 0);
     assert_true(find(self, &demand, forever).flops_per_second == 1e30);
-    self->store.rates->measured_at -= 3600;
-    rates_begin_case(&self->store);
-    assert_true(find(self, &demand, forever).flops_per_second < 1e15);
+    assert_int_equal(json_integer_at(rate_for(self, RIDGE_PROBE_FMA), "measurements"), 3);
+}
+
+static void the_final_rates_stand_whatever_a_row_did(void **state) {
+    fixture *self = *state;
+    const ceiling_demand demand = demand_for(0, 0, 4000, 0);
+    plant_rates(self, &demand);
+    set_all(self, "due", 0);
+    self->store.is_final = true;
+    assert_float_equal(find(self, &demand, 1e-9).seconds, 1, 1e-6);
 }
 
 static void each_count_of_threads_has_its_own_rates(void **state) {
@@ -212,19 +262,22 @@ static void a_small_l3_is_not_measured_inside_many_l2s(void **state) {
     const int64_t mib = 1 << 20;
     const ridge_memory_info server = {
         .cache_bytes = {mib / 2, 16 * mib, 55 * mib / 2}, .is_host_memory = true, .processors = 16};
-    assert_int_equal(size_within_level(&server, 24 * mib), 24 * mib);
-    assert_int_equal(size_within_level(&server, 16 * mib), 8 * mib);
+    assert_int_equal(size_within_cache(&server, 2), 24 * mib);
+    assert_int_equal(size_within_cache(&server, 1), 8 * mib);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_longest_time_binds, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_working_set_chooses_the_level, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_cache_has_one_rate_from_well_inside_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_level_has_one_rate_from_well_inside_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_call_that_beats_its_level_is_held_to_a_cache_that_nearly_holds_it,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(random_reads_count_pieces_beyond_the_private_caches, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_rate_is_measured_again_before_a_row_is_suspect, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_stale_rate_is_forgotten_even_if_higher, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(measuring_again_can_only_raise_a_rate, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_final_rates_stand_whatever_a_row_did, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_count_of_threads_has_its_own_rates, set_up, tear_down),
         cmocka_unit_test(a_small_l3_is_not_measured_inside_many_l2s),
         cmocka_unit_test(rows_say_what_is_suspect_and_which_chunks_stay_slow),

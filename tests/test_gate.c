@@ -78,7 +78,7 @@ static void expect(experiment *self, const char *status, const char *words) {
         fail_msg("not %s with '%s': %s", status, words, text);
     }
     assert_int_equal(json_is_null(json_object_get(tried, "median_s")), strcmp(status, "ok") != 0);
-    assert_true(row_is(json_array_get(results_rows(results), 0), ROW_OK));
+    assert_true(row_read(json_array_get(results_rows(results), 0)).status == ROW_OK);
     free(text);
     arena_release(&scope);
 }

@@ -69,10 +69,44 @@ static void verdicts_need_both_size_and_certainty(void **state) {
     }
 }
 
+/* From the printed tables. */
+static void students_tail_has_its_known_values(void **state) {
+    const struct {
+        double t;
+        int freedom;
+        double tail;
+    } known[] = {{6.314, 1, 0.05},   {4.303, 2, 0.025},  {3.365, 5, 0.01},
+                 {4.144, 10, 0.001}, {2.045, 29, 0.025}, {-1.476, 5, 0.9}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        assert_float_equal(student_tail(known[i].t, known[i].freedom), known[i].tail, 1e-3 * known[i].tail);
+    }
+}
+
+static void luck_is_no_more_frequent_than_its_chance_says(void **state) {
+    enum { TRIALS = 20000 };
+    uint64_t random = 1;
+    for (int count = 6; count <= 30; count += 12) {
+        int alarms = 0;
+        for (int trial = 0; trial < TRIALS; trial++) {
+            double ratios[30];
+            for (int i = 0; i < count; i++) {
+                ratios[i] = (double)(1 + random_below(&random, 1 << 20)) /
+                            (double)(1 + random_below(&random, 1 << 20));
+            }
+            alarms += chance_of_ratios(ratios, count) <= 0.02;
+        }
+        assert_in_range(alarms, 0.002 * TRIALS, 0.02 * TRIALS);
+    }
+    const double steady[] = {1.05, 1.051, 1.049, 1.05, 1.052, 1.048}, equal[] = {1, 1, 1, 1, 1, 1};
+    assert_true(chance_of_ratios(steady, 6) < 1e-6 && chance_of_ratios(equal, 6) == 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intervals_are_the_exact_order_statistics),
         cmocka_unit_test(intervals_cover_the_median_of_a_long_tail),
+        cmocka_unit_test(students_tail_has_its_known_values),
+        cmocka_unit_test(luck_is_no_more_frequent_than_its_chance_says),
         cmocka_unit_test(verdicts_need_both_size_and_certainty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -90,7 +90,8 @@ static void a_list_of_functions_is_a_benchmark_with_its_gate(void **state) {
     assert_int_equal(json_array_size(rows), 4);
     assert_string_equal(json_text_at(json_array_get(rows, 1), "variant"), "sleeping");
     assert_string_equal(json_text_at(json_array_get(rows, 1), "baseline"), "copy");
-    assert_true(row_is(json_array_get(rows, 2), ROW_OK) && row_is(json_array_get(rows, 3), ROW_WRONG));
+    assert_true(row_read(json_array_get(rows, 2)).status == ROW_OK &&
+                row_read(json_array_get(rows, 3)).status == ROW_WRONG);
     arena_release(&scope);
 }
 

@@ -1,6 +1,7 @@
 """Checking and timing Python callables with the C harness."""
 
 import contextlib
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from ._arguments import arrays_in
 from ._arrays import is_tensor
+from ._comparing import Exchange, current_comparison
 from ._float64 import call_in_float64, least_precision
 from ._harness import (
     Arrays,
@@ -220,6 +222,13 @@ class _Callables(RunningCase):
         return super().explain(error)
 
 
+class _RepeatedResult(BenchResult):
+    """From a later launch of a script under `ridge compare --run`. The first launch's file stays."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        pass
+
+
 def _choose_case(make: Callable[[int | None], _Callables], seed: int) -> _Callables:
     """A function may use its seed as an index or an offset, and be of no use with a large one."""
     try:
@@ -296,10 +305,20 @@ def bench(
     def make_case(first_seed: int | None) -> _Callables:
         return _Callables(function, InputSets(inputs, input_sets, first_seed), sync, (rtol, atol))
 
-    case = _choose_case(make_case, seed) if callable(inputs) and takes_seed(inputs) else make_case(seed)
-    work = Work(bytes, 0, flops, is_estimate=case.is_elsewhere)
-    document = case.run(variants, baseline or first, work, Options("python", name, seed, seconds, threads))
+    def run(name: str, seed: int, exchange: Exchange | None = None) -> dict[str, Any]:
+        case = _choose_case(make_case, seed) if callable(inputs) and takes_seed(inputs) else make_case(seed)
+        work = Work(bytes, 0, flops, is_estimate=case.is_elsewhere)
+        options = Options("python", name, seed, seconds, threads)
+        return case.run(variants, baseline or first, work, options, exchange)
+
+    comparison = current_comparison()
+    if comparison:
+        comparison.take_part(name, list(variants), run)
+    # The rest of the script still needs a result, but only that of its first launch is worth time or saving.
+    is_repeat = comparison is not None and not comparison.is_listing
+    seconds = 1e-6 if is_repeat else seconds
+    document = run(name, seed)
     for warning in {text for row in document["results"] for text in row.get("warnings", ())}:
         if "equal results" in warning:
             warnings.warn(warning, stacklevel=2)
-    return BenchResult(document)
+    return _RepeatedResult(document) if is_repeat else BenchResult(document)

@@ -107,6 +107,7 @@ def bench(
     method: tuple[Any, ...],
     work: tuple[Any, ...],
     options: tuple[Any, ...],
+    exchange: object,
     /,
 ) -> str: ...
 def check_answer(arrays: tuple[Any, ...], tolerance: tuple[float, float, str | None], /) -> str | None: ...

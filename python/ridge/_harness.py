@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._comparing import Exchange
 
 Arguments: TypeAlias = tuple[Any, ...]
 Arrays: TypeAlias = tuple[NDArray[Any], ...]
@@ -115,9 +116,14 @@ class Case(ABC):
         return isinstance(error, WrongAnswer), isinstance(error, Unavailable), _encoded(describe(error))
 
     def run(
-        self, variants: Mapping[str, Callable[..., Any]], baseline: str, work: Work, options: Options
+        self,
+        variants: Mapping[str, Callable[..., Any]],
+        baseline: str,
+        work: Work,
+        options: Options,
+        exchange: Exchange | None = None,
     ) -> dict[str, Any]:
-        """The results document."""
+        """The results document. With an `exchange` it answers those requests instead, and gives nothing."""
         parts = (
             tuple((name.encode(), function) for name, function in variants.items()),
             self.input_sets,
@@ -127,7 +133,7 @@ class Case(ABC):
             self.sync,
         )
         method = (baseline, self.tolerance, self.has_inputs, self.has_precise_reference)
-        document: dict[str, Any] = json.loads(_core.bench(self, parts, method, work, options))
+        document: dict[str, Any] = json.loads(_core.bench(self, parts, method, work, options, exchange))
         return document
 
 

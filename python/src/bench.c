@@ -5,6 +5,7 @@
  * Nothing here uses numpy's C interface, so `ridge judge` runs in any Python, whichever numpy that has. */
 #include "core.h"
 
+#include "bench/harness.h"
 #include "core/dtype.h"
 
 typedef struct {
@@ -210,7 +211,16 @@ static bool read_work(PyObject *fields, ridge_work *work) {
     return read;
 }
 
-/* (case, parts, method, work, options), as ridge._harness.Case.run makes them. */
+/* An exception stays set, and ends the requests. */
+static char *exchange_with(void *callable, const char *reply) {
+    PyObject *request = PyObject_CallFunction(callable, "z", reply);
+    const char *text = request && request != Py_None ? PyUnicode_AsUTF8AndSize(request, NULL) : NULL;
+    char *copy = text ? strdup(text) : NULL;
+    Py_XDECREF(request);
+    return copy;
+}
+
+/* (case, parts, method, work, options, exchange), as ridge._harness.Case.run makes them. */
 PyObject *core_bench(holder *held, PyObject *const *arguments) {
     python_case self = {arguments[0], .method = RIDGE_METHOD_INIT, .work = RIDGE_WORK_INIT};
     ridge_benchmark benchmarks[] = {RIDGE_BENCHMARK(NULL, NULL, NULL, declare), {0}};
@@ -227,16 +237,21 @@ PyObject *core_bench(holder *held, PyObject *const *arguments) {
     benchmarks->data = &self;
     self.method.input_sets = PyList_Size(self.input_sets);
     char *results = NULL;
-    ridge_status status = ridge_bench_run(benchmarks, &options, &results);
+    const bool is_asked = arguments[5] != Py_None;
+    ridge_status status = is_asked ? bench_answer_requests(benchmarks, exchange_with, arguments[5])
+                                   : ridge_bench_run(benchmarks, &options, &results);
     Py_XDECREF(self.last_result);
+    if (is_asked && !self.stop[0]) {
+        return !PyErr_Occurred() && succeeded(status) ? PyUnicode_FromString("{}") : NULL;
+    }
     PyErr_Restore(self.stop[0], self.stop[1], self.stop[2]);
     return take_text(results, !self.stop[0] && succeeded(status));
 }
 
-static PyObject *check_answer(ridge_answer answer, const Py_buffer arrays[3]) {
-    answer.expected = arrays[1].buf;
-    answer.precise = arrays[2].buf;
-    ridge_status status = ridge_answer_check(&answer, arrays[0].buf);
+static PyObject *check_answer(ridge_answer right, const Py_buffer arrays[3]) {
+    right.expected = arrays[1].buf;
+    right.precise = arrays[2].buf;
+    ridge_status status = ridge_answer_check(&right, arrays[0].buf);
     if (status == RIDGE_WRONG_ANSWER) {
         return PyUnicode_FromString(ridge_last_error());
     }
@@ -246,19 +261,19 @@ static PyObject *check_answer(ridge_answer answer, const Py_buffer arrays[3]) {
 /* ((actual, expected, precise or None, dtype, count), (rtol, atol, precision)). Returns why `actual` is
  * wrong, or None. */
 PyObject *core_check_answer(holder *held, PyObject *const *arguments) {
-    ridge_answer answer = RIDGE_ANSWER_INIT;
+    ridge_answer right = RIDGE_ANSWER_INIT;
     const char *precision = NULL, *dtype = NULL;
     Py_buffer arrays[3];
     long long count = 0;
-    if (!PyArg_ParseTuple(arguments[1], "ddz", &answer.relative_tolerance, &answer.absolute_tolerance,
+    if (!PyArg_ParseTuple(arguments[1], "ddz", &right.relative_tolerance, &right.absolute_tolerance,
                           &precision) ||
         !PyArg_ParseTuple(arguments[0], "y*y*z*sL", &arrays[0], &arrays[1], &arrays[2], &dtype, &count)) {
         return NULL;
     }
-    answer.dtype = dtype_named(dtype);
-    answer.precision = dtype_named(precision);
-    answer.count = count;
-    PyObject *objection = check_answer(answer, arrays);
+    right.dtype = dtype_named(dtype);
+    right.precision = dtype_named(precision);
+    right.count = count;
+    PyObject *objection = check_answer(right, arrays);
     for (int i = 0; i < 3; i++) {
         PyBuffer_Release(&arrays[i]);
     }

@@ -110,7 +110,7 @@ static const struct {
     {"create_kernel", core_create_kernel, 2},
     {"run_kernel", core_run_kernel, 8},
     {"emit_kernel", core_emit_kernel, 6},
-    {"bench", core_bench, 5, true},
+    {"bench", core_bench, 6, true},
     {"check_answer", core_check_answer, 2, true},
     {"format_results", core_format_results, 2, true},
     {"save_results", core_save_results, 2, true},

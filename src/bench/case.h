@@ -36,6 +36,8 @@ typedef struct {
     double *figures;
     /* Of a call: in the latest timing, and in each round. */
     double cpu_seconds, *cpu_samples;
+    /* Likewise, the share of the time that its threads spent waiting for a processor. */
+    double waited, *waited_samples;
     double counts[COUNT_KINDS]; /* Of a call; NaN if not counted. */
     bool cancelled;
     bool has_own_threads;              /* It keeps threads busy that are not its context's. */
@@ -77,12 +79,14 @@ typedef struct {
     atomic_llong beats;
     atomic_int variant; /* NO_VARIANT outside of any. */
     atomic_bool wrote_protected_memory;
+    atomic_int job; /* Among those that are run together. */
 } heartbeat;
 
 enum { NO_VARIANT = -1 };
 
 struct ridge_case {
     arena scope;
+    json_t *job;
     const json_t *params;
     void *data;
     ridge_context *context;
@@ -91,6 +95,7 @@ struct ridge_case {
     bool supervised; /* A crash costs only a row. */
     bool cancelled;  /* By a callback that is no variant's. */
     heartbeat *pulse;
+    int job_number;
     const throttle_watch *throttle;
     ridge_status mistake;
     char mistake_message[MESSAGE_SIZE];
@@ -120,6 +125,8 @@ struct ridge_case {
     thread_list threads;
     const counter_set *counters; /* NULL except while counting. */
     int rounds;
+    double control_samples[MAX_ROUNDS];
+    double stolen;             /* The share of the rounds' time. */
     uint64_t throttle_reasons; /* All that were seen while timing. */
 };
 
@@ -131,6 +138,7 @@ ridge_status case_mistake(const ridge_case *self);
 
 static inline void case_beat(const ridge_case *self, const case_variant *variant) {
     atomic_store(&self->pulse->variant, variant ? (int)(variant - self->variants) : NO_VARIANT);
+    atomic_store(&self->pulse->job, self->job_number);
     atomic_fetch_add(&self->pulse->beats, 1);
 }
 
@@ -143,11 +151,6 @@ static inline bool case_is_calibrated(const ridge_case *self) {
     const ridge_method *method = &self->method;
     return (method->precise_reference || method->precision) && !method->absolute_tolerance &&
            !method->relative_tolerance;
-}
-
-/* A variant that times itself does more in a call than its time says, or does it in another process. */
-static inline bool has_usage(const case_variant *variant) {
-    return !variant->spec.self_timed;
 }
 
 static inline bool bytes_are_all(const uint8_t *bytes, int64_t count, uint8_t value) {

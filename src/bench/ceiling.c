@@ -1,5 +1,6 @@
 #include "bench/ceiling.h"
 
+#include "bench/fields.h"
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -20,7 +21,7 @@ enum {
     TRIES_IF_SUSPECT = 8,
     /* Memory this many times L2 gets little from it. */
     L2S_IN_L3 = 4,
-    /* Memory this many times the last cache is past its help. */
+    /* Memory this many times a cache is past its help. */
     CACHES_IN_DRAM = 4,
     /* A GPU needs more, for a launch to last long beside its start and its tail. */
     CACHES_IN_GPU_DRAM = 16,
@@ -28,7 +29,8 @@ enum {
     LEAST_BYTES_PER_THREAD = 16 << 10,
     /* Drivers do not say. Each multiprocessor of a recent GPU holds about this much. */
     GPU_L1_BYTES = 128 << 10,
-    LARGEST_PIECE = 4096
+    LARGEST_PIECE = 4096,
+    LEVEL_DRAM = 3
 };
 
 typedef struct {
@@ -66,32 +68,27 @@ static ridge_status choose_size(const ridge_memory_info *info, double working_se
     return RIDGE_OK;
 }
 
-static const char *level_name(const ridge_memory_info *info, int64_t bytes) {
-    static const char *const names[] = {"L1", "L2", "L3"};
-    for (size_t level = 0; level < COUNT_OF(names); level++) {
-        if (bytes <= (level == 0 && !info->is_host_memory ? GPU_L1_BYTES : info->cache_bytes[level])) {
-            return names[level];
-        }
+static int64_t capacity_of(const ridge_memory_info *info, int level) {
+    return level == 0 && !info->is_host_memory ? GPU_L1_BYTES : info->cache_bytes[level];
+}
+
+/* The first that holds this much. */
+static int level_of(const ridge_memory_info *info, double bytes) {
+    int level = 0;
+    while (level < LEVEL_DRAM && bytes > (double)capacity_of(info, level)) {
+        level++;
     }
-    return "DRAM";
+    return level;
 }
 
 /* Near a cache's capacity a rate is luck: of which sets the pages fall on, and of what others keep in a
- * shared one. Writing 1 MiB in an L2 of 1.25 MiB gave 49 to 67 GB/s by the allocation, and 768 KiB gave 62
- * to 68. So a processor's cache is measured well inside it. */
-int64_t size_within_level(const ridge_memory_info *info, int64_t size) {
-    for (int level = 0; level < 3 && info->is_host_memory; level++) {
-        int64_t capacity = info->cache_bytes[level];
-        int64_t inside = capacity / 2;
-        if (level == 2) {
-            /* On a server, half of L3 can be less than the threads' L2s together. */
-            inside = max_i64(min_i64(inside, L2S_IN_L3 * info->cache_bytes[1]), 2 * info->cache_bytes[1]);
-        }
-        if (size <= capacity) {
-            return round_size(info, min_i64(size, inside));
-        }
-    }
-    return size;
+ * shared one. So a cache is measured well inside it. */
+int64_t size_within_cache(const ridge_memory_info *info, int level) {
+    const int64_t capacity = capacity_of(info, level), below = info->cache_bytes[1];
+    /* On a server, half of L3 can be less than the threads' L2s together. */
+    const int64_t inside =
+        level == 2 ? max_i64(min_i64(capacity / 2, L2S_IN_L3 * below), 2 * below) : capacity / 2;
+    return round_size(info, min_i64(inside, capacity));
 }
 
 /* A rate that the call seems to have beaten, in going through `amount`, is measured again. */
@@ -106,7 +103,9 @@ static ridge_status rate_of(const gauge *self, rate_key key, double amount, doub
     return RIDGE_OK;
 }
 
-static ridge_status time_to_stream(const gauge *self, const ridge_work *work, int64_t size, double *seconds) {
+static ridge_status time_in_level(const gauge *self, const ridge_work *work, int level, double *seconds) {
+    int64_t size = level < LEVEL_DRAM ? size_within_cache(&self->info, level) : 0;
+    TRY(level < LEVEL_DRAM ? RIDGE_OK : choose_size(&self->info, INFINITY, &size));
     double written = work->bytes_written;
     double read = work->bytes - written;
     const double amounts[] = {[RIDGE_PROBE_READ] = read,
@@ -117,7 +116,7 @@ static ridge_status time_to_stream(const gauge *self, const ridge_work *work, in
     rate_key best = {0};
     *seconds = 0;
     for (ridge_probe_test test = RIDGE_PROBE_READ; test <= RIDGE_PROBE_COPY; test++) {
-        rate_key key = {test, size_within_level(&self->info, size)};
+        rate_key key = {test, size};
         double rate = 0;
         if (mixed || amounts[test] > work->bytes / 2) {
             TRY(rate_of(self, key, amounts[test], &rate));
@@ -134,17 +133,34 @@ static ridge_status time_to_stream(const gauge *self, const ridge_work *work, in
     return RIDGE_OK;
 }
 
+/* A cache that is a little too small still serves some of the working set. A call that shows that, by beating
+ * the level that holds it all, is held to the nearer one. */
+static ridge_status time_to_stream(const gauge *self, const ceiling_demand *demand, ceiling *found) {
+    static const char *const names[] = {"L1", "L2", "L3", "DRAM"};
+    int level = level_of(&self->info, demand->working_set);
+    const int nearest = level_of(&self->info, demand->working_set / CACHES_IN_DRAM);
+    gauge trusting = *self;
+    trusting.seconds = INFINITY;
+    TRY(time_in_level(nearest < level ? &trusting : self, &demand->work, level, &found->memory_seconds));
+    if (nearest < level && found->memory_seconds > doubtful_fraction * self->seconds) {
+        level = nearest;
+        TRY(time_in_level(self, &demand->work, level, &found->memory_seconds));
+    }
+    found->memory_name = names[level];
+    return RIDGE_OK;
+}
+
 static ridge_status time_to_gather(const gauge *self, const ceiling_demand *demand, double *seconds) {
     const ridge_work *work = &demand->work;
     int64_t size = 0;
     *seconds = 0;
-    TRY(choose_size(&self->info, demand->random_set, &size));
     /* In a core's own caches, and for pieces of pages, a random place is as near as the next one. */
-    bool is_near = self->info.is_host_memory && size <= self->info.cache_bytes[1];
+    bool is_near = self->info.is_host_memory && demand->random_set <= (double)self->info.cache_bytes[1];
     if (!(work->random_bytes > 0 && work->random_piece >= 1) || work->random_piece > LARGEST_PIECE ||
         is_near) {
         return RIDGE_OK;
     }
+    TRY(choose_size(&self->info, demand->random_set, &size));
     int32_t piece = work->random_piece < 4 ? 1 : (int32_t)work->random_piece / 4 * 4;
     double bytes = work->random_bytes / work->random_piece * piece, rate = 0;
     TRY(rate_of(self, (rate_key){RIDGE_PROBE_READ, size, piece}, bytes, &rate));
@@ -163,7 +179,8 @@ static ridge_status arithmetic_rate(const gauge *self, const ridge_work *work, d
     /* A vector holds half as many doubles, and four times as many bytes. Most GPUs do worse than that, so
      * theirs is only a bound. */
     const double per_float = dtype == RIDGE_FLOAT64 ? 0.5 : dtype == RIDGE_INT8 && narrow_rate == 0 ? 4 : 1;
-    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, narrow_rate > 0 ? 0 : work->flops, per_second));
+    TRY(rate_of(self, (rate_key){RIDGE_PROBE_FMA}, narrow_rate > 0 ? 0 : work->flops / per_float,
+                per_second));
     *per_second = fmax(*per_second * per_float, narrow_rate);
     return RIDGE_OK;
 }
@@ -171,13 +188,11 @@ static ridge_status arithmetic_rate(const gauge *self, const ridge_work *work, d
 static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ceiling *found) {
     *found = (ceiling){0};
     if (demand->work.bytes > 0) {
-        int64_t size = 0;
-        double streaming = 0, gathering = 0;
-        TRY(choose_size(&self->info, demand->working_set, &size));
-        TRY(time_to_stream(self, &demand->work, size, &streaming));
+        double gathering = 0;
+        TRY(time_to_stream(self, demand, found));
         TRY(time_to_gather(self, demand, &gathering));
-        found->name = found->memory_name = gathering > streaming ? "random" : level_name(&self->info, size);
-        found->seconds = found->memory_seconds = fmax(streaming, gathering);
+        found->name = found->memory_name = gathering > found->memory_seconds ? "random" : found->memory_name;
+        found->seconds = found->memory_seconds = fmax(found->memory_seconds, gathering);
     }
     TRY(arithmetic_rate(self, &demand->work, &found->flops_per_second));
     if (demand->work.flops / found->flops_per_second > found->seconds) {
@@ -211,6 +226,46 @@ ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceili
     ridge_status status = find_with(store, cpu, demand, seconds, found);
     ridge_context_destroy(cpu);
     return status;
+}
+
+#define AT(member) offsetof(ceiling_demand, member)
+static const field_spec demand_fields[] = {{"bytes", FIELD_NUMBER, AT(work.bytes)},
+                                           {"bytes_written", FIELD_NUMBER, AT(work.bytes_written)},
+                                           {"random_bytes", FIELD_NUMBER, AT(work.random_bytes)},
+                                           {"random_piece", FIELD_NUMBER, AT(work.random_piece)},
+                                           {"flops", FIELD_NUMBER, AT(work.flops)},
+                                           {"working_set", FIELD_NUMBER, AT(working_set)},
+                                           {"random_set", FIELD_NUMBER, AT(random_set)},
+                                           {0}};
+
+json_t *demand_pack(const ceiling_demand *demand) {
+    json_t *packed = fields_write(demand_fields, demand);
+    json_put(packed, "dtype", json_integer(demand->work.dtype));
+    json_put(packed, "is_estimate", json_boolean(demand->work.is_estimate));
+    return packed;
+}
+
+ceiling_demand demand_unpack(const json_t *packed) {
+    ceiling_demand demand = {{.dtype = (ridge_dtype)json_integer_at(packed, "dtype"),
+                              .is_estimate = json_flag_at(packed, "is_estimate")}};
+    fields_read(demand_fields, packed, &demand);
+    /* JSON has no infinity. */
+    demand.working_set = isnan(demand.working_set) ? INFINITY : demand.working_set;
+    demand.random_set = isnan(demand.random_set) ? INFINITY : demand.random_set;
+    return demand;
+}
+
+json_t *ceiling_pack(const ceiling *found) {
+    return json_pack("{s:s*, s:o, s:s*, s:o, s:o}", "name", found->name, "seconds",
+                     json_figure(found->seconds), "memory_name", found->memory_name, "memory_seconds",
+                     json_figure(found->memory_seconds), "flops_per_second",
+                     json_figure(found->flops_per_second));
+}
+
+ceiling ceiling_unpack(const json_t *packed) {
+    return (ceiling){json_string_value(json_object_get(packed, "name")), json_number_at(packed, "seconds"),
+                     json_string_value(json_object_get(packed, "memory_name")),
+                     json_number_at(packed, "memory_seconds"), json_number_at(packed, "flops_per_second")};
 }
 
 bool ceiling_is_suspect(const ceiling *found, double seconds) {

@@ -1,8 +1,8 @@
 /* Ceilings: the least time in which the hardware could do a call's work.
  *
  * Reading, writing, the two together, reading at random and arithmetic each take at least their amount over
- * the best rate measured for them, on as much memory as the case keeps coming back to. They may overlap
- * perfectly, so the longest of those times is the bound, and names the ceiling. */
+ * the best rate measured for them, in the level of memory that holds what the case keeps coming back to. They
+ * may overlap perfectly, so the longest of those times is the bound, and names the ceiling. */
 #pragma once
 
 #include "bench/ceiling_rates.h"
@@ -29,8 +29,14 @@ typedef struct {
 ridge_status ceiling_find(rate_store *store, ridge_context *context, const ceiling_demand *demand,
                           double seconds, ceiling *found);
 
-/* How many bytes the rates for a working set of `size` are measured on. */
-int64_t size_within_level(const ridge_memory_info *info, int64_t size);
+/* For the trip between the runner and the supervisor. What is unpacked points into `packed`. */
+json_t *demand_pack(const ceiling_demand *demand);
+ceiling_demand demand_unpack(const json_t *packed);
+json_t *ceiling_pack(const ceiling *found);
+ceiling ceiling_unpack(const json_t *packed);
+
+/* How many bytes the rates of a cache, from 0 for L1, are measured on. */
+int64_t size_within_cache(const ridge_memory_info *info, int level);
 
 /* Whether a call was so far above its ceiling that its stated work, or its timing, is in doubt. */
 bool ceiling_is_suspect(const ceiling *found, double seconds);

@@ -1,5 +1,6 @@
 #include "bench/ceiling_rates.h"
 
+#include "bench/disturbance.h"
 #include "bench/forget.h"
 #include "core/clock.h"
 #include "ops/memory/probe.h"
@@ -9,15 +10,27 @@
 
 /* As long as the harness's own timings, so that a row and its ceiling meet interrupts alike. */
 static const double timing_seconds = 1e-3;
-/* A rate lasts a hundred times as long as it took to measure, so that keeping it fresh costs a run 1%. */
+/* A rate is measured again when it is a hundred times as old as it took to measure, which costs a run 1%. */
 static const double lifetime_per_cost = 100;
 static const double least_lifetime = 2, greatest_lifetime = 30;
 
 /* How long the fastest variant goes on being timed. A neighbour on a shared core slows it for tens of
  * milliseconds at a stretch, so a rate that is in doubt gets longer. */
 static const double usual_search_seconds = 0.01, doubtful_search_seconds = 0.06;
+/* A timing whose threads waited for a larger share of it is disturbed, and the search goes on for longer. */
+static const double disturbed_share = 0.03, disturbed_search_seconds = 0.3;
 
-enum { LEAST_TIMINGS_OF_FASTEST = 2 };
+enum {
+    LEAST_QUIET_TIMINGS = 2,
+    /* However young, a rate is measured in this many launches. */
+    LEAST_LAUNCHES = 3
+};
+
+typedef struct {
+    rate_key key;
+    double per_second;
+    char variant[32]; /* The fastest. */
+} known_rate;
 
 /* Raises `rate` to what `variant` reaches. Timings that turn out too short serve as the warm-up. */
 static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t *launches,
@@ -33,7 +46,7 @@ static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t
     double per_second = (double)ridge_probe_amount(probe, 0) * (double)*launches / seconds[0];
     if (per_second > rate->per_second) {
         rate->per_second = per_second;
-        rate->variant = variant;
+        memmove(rate->variant, variant, strnlen(variant, sizeof rate->variant - 1) + 1);
     }
     return RIDGE_OK;
 }
@@ -42,25 +55,39 @@ static bool is_cached(const ridge_context *context, const known_rate *rate) {
     return rate->key.bytes <= context->device->info.cache_bytes;
 }
 
+static ridge_status time_fastest(ridge_probe *probe, double search_seconds, int64_t launches,
+                                 known_rate *rate) {
+    thread_list threads = {0};
+    if (device_is_host(probe->context->device)) {
+        list_threads(&threads);
+    }
+    const double started = now_seconds();
+    for (int quiet = 0, timings = 0;; timings++) {
+        const double before = now_seconds(), waited = read_waited_seconds(&threads);
+        if (timings >= LEAST_QUIET_TIMINGS &&
+            before - started > (quiet >= LEAST_QUIET_TIMINGS ? search_seconds : disturbed_search_seconds)) {
+            return RIDGE_OK;
+        }
+        TRY(try_variant(probe, rate->variant, &launches, rate));
+        quiet += read_waited_seconds(&threads) - waited < disturbed_share * (now_seconds() - before);
+    }
+}
+
 static ridge_status find_best(ridge_probe *probe, double search_seconds, known_rate *rate) {
     TRY(ridge_probe_reset(probe, 0));
     bool cached = is_cached(probe->context, rate);
     int64_t launches = 1;
-    const char *settled = rate->variant;
+    const bool is_settled = rate->variant[0] && !cached;
     for (int64_t index = 0; ridge_probe_variant_name(probe, index); index++) {
         const char *variant = ridge_probe_variant_name(probe, index);
         /* Past the caches a timing is dear, and the fastest variant stays the fastest. */
-        if (settled && !cached ? variant == settled : probe_is_contender(probe, variant)) {
+        if (is_settled ? same_text(variant, rate->variant) : probe_is_contender(probe, variant)) {
             TRY(try_variant(probe, variant, &launches, rate));
             /* The first found the cache, and the core's clock, as the previous variant left them. */
             TRY(cached ? try_variant(probe, variant, &launches, rate) : RIDGE_OK);
         }
     }
-    double end = now_seconds() + search_seconds;
-    for (int timing = 0; timing < LEAST_TIMINGS_OF_FASTEST || now_seconds() < end; timing++) {
-        TRY(try_variant(probe, rate->variant, &launches, rate));
-    }
-    return RIDGE_OK;
+    return time_fastest(probe, search_seconds, launches, rate);
 }
 
 static ridge_status measure_on(ridge_context *context, int32_t cores_away, double search_seconds,
@@ -80,61 +107,51 @@ static ridge_status measure_on(ridge_context *context, int32_t cores_away, doubl
     return status;
 }
 
-/* Neighbours slow one core at a time, so each try takes another, and what depends on the core starts with
- * two. */
-static ridge_status measure(ridge_context *context, known_rate *rate) {
-    if (rate->per_second > 0) {
-        return measure_on(context, rate->times_this_case, doubtful_search_seconds, rate);
-    }
-    TRY(measure_on(context, 0, usual_search_seconds, rate));
-    return device_is_host(context->device) && is_cached(context, rate)
+/* Neighbours slow one core at a time, so each measurement takes another, and what depends on the core starts
+ * with two. */
+static ridge_status measure(ridge_context *context, int64_t earlier, bool is_doubted, known_rate *rate) {
+    TRY(measure_on(context, (int32_t)(earlier % MAX_THREADS),
+                   is_doubted ? doubtful_search_seconds : usual_search_seconds, rate));
+    return earlier == 0 && device_is_host(context->device) && is_cached(context, rate)
                ? measure_on(context, 1, usual_search_seconds, rate)
                : RIDGE_OK;
 }
 
-static known_rate *find_rate(rate_store *store, const ridge_context *context, rate_key key) {
-    known_rate *rate = store->rates;
-    for (; rate; rate = rate->next) {
-        if (strcmp(rate->device, ridge_context_device(context)) == 0 &&
-            rate->threads == ridge_context_threads(context) && rate->key.test == key.test &&
-            rate->key.bytes == key.bytes && rate->key.piece == key.piece && rate->key.dtype == key.dtype) {
-            return rate;
-        }
-    }
-    rate = arena_allocate(&store->scope, 1, sizeof *rate);
-    if (rate) {
-        *rate = (known_rate){.next = store->rates, .threads = ridge_context_threads(context), .key = key};
-        memcpy(rate->device, context->device->info.name, sizeof rate->device);
-        store->rates = rate;
-    }
-    return rate;
+static bool is_due(const rate_store *store, const json_t *entry) {
+    const bool needs_launch = json_integer_at(entry, "launches") < LEAST_LAUNCHES &&
+                              json_integer_at(entry, "launch") != store->launch;
+    return needs_launch || now_seconds() > json_number_at(entry, "due");
 }
 
-void rates_begin_case(rate_store *store) {
-    store->machine_is_quiet = false;
-    for (known_rate *rate = store->rates; rate; rate = rate->next) {
-        double lifetime =
-            fmin(fmax(lifetime_per_cost * rate->cost_seconds, least_lifetime), greatest_lifetime);
-        rate->per_second = now_seconds() - rate->measured_at > lifetime ? 0 : rate->per_second;
-        rate->times_this_case = 0;
-    }
-}
-
-ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, int tries,
+ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, int doubts,
                        double *per_second) {
-    known_rate *rate = find_rate(store, context, key);
-    TRY(allocated(rate));
-    if (rate->per_second == 0 || rate->times_this_case < tries) {
-        if (!store->machine_is_quiet && device_is_host(context->device)) {
-            let_other_threads_sleep();
-            store->machine_is_quiet = true;
-        }
-        double started = now_seconds();
-        TRY(measure(context, rate));
-        rate->measured_at = now_seconds();
-        rate->cost_seconds = rate->measured_at - started;
-        rate->times_this_case++;
+    char name[128];
+    snprintf(name, sizeof name, "%s %d %d %" PRId64 " %d %d", ridge_context_device(context),
+             ridge_context_threads(context), key.test, key.bytes, key.piece, key.dtype);
+    const json_t *entry = json_object_get(store->known, name);
+    known_rate rate = {key, json_number_at(entry, "per_second")};
+    *per_second = rate.per_second;
+    if (entry && (store->is_final || (doubts == 0 && !is_due(store, entry)))) {
+        return RIDGE_OK;
     }
-    *per_second = rate->per_second;
-    return RIDGE_OK;
+    if (!store->machine_is_quiet && device_is_host(context->device)) {
+        let_other_threads_sleep();
+        store->machine_is_quiet = true;
+    }
+    snprintf(rate.variant, sizeof rate.variant, "%s", json_text_at(entry, "variant"));
+    const double started = now_seconds();
+    const int64_t measurements = json_integer_at(entry, "measurements");
+    TRY(measure(context, measurements, doubts > 0, &rate));
+    const double lifetime =
+        fmin(fmax(lifetime_per_cost * (now_seconds() - started), least_lifetime), greatest_lifetime);
+    const int64_t launches =
+        json_integer_at(entry, "launches") + (!entry || json_integer_at(entry, "launch") != store->launch);
+    json_mark mark = json_begin();
+    json_put(store->known, name,
+             json_pack("{s:f, s:s, s:I, s:I, s:I, s:f}", "per_second", rate.per_second, "variant",
+                       rate.variant, "measurements", (json_int_t)measurements + 1, "launches",
+                       (json_int_t)launches, "launch", (json_int_t)store->launch, "due",
+                       now_seconds() + lifetime));
+    *per_second = rate.per_second;
+    return json_check(mark);
 }

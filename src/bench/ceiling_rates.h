@@ -1,7 +1,9 @@
-/* The rates that ceilings are made of, measured with probes when a row first needs them, and kept while they
- * are fresh. */
+/* The rates that ceilings are made of. Each is measured with a probe when a row first needs it, and again
+ * from time to time. Other programs can only slow a probe down, so the highest figure stands for the whole
+ * run. */
 #pragma once
 
+#include "core/json.h"
 #include "device/context.h"
 
 #include <ridge/memory.h>
@@ -13,28 +15,16 @@ typedef struct {
     ridge_dtype dtype; /* For multiply-adds of a narrow type; otherwise 0. */
 } rate_key;
 
-typedef struct known_rate {
-    struct known_rate *next;
-    char device[sizeof(((device_info *)NULL)->name)];
-    int32_t threads;
-    rate_key key;
-    double per_second;   /* Bytes, or floating-point operations. */
-    const char *variant; /* The fastest. */
-    double measured_at, cost_seconds;
-    int times_this_case;
-} known_rate;
-
-/* Start from {0}, and release `scope`. */
+/* Made anew for each row that is placed. */
 typedef struct {
-    arena scope;
-    known_rate *rates;
+    /* What earlier rows learnt, by the rate's name. It is JSON, since it outlives the runner's process. */
+    json_t *known;
+    int64_t launch;
+    bool is_final; /* Only a rate that is missing is measured, so that all rows get the same figures. */
     bool machine_is_quiet;
 } rate_store;
 
-/* Call after anything else has run, and before asking for rates. */
-void rates_begin_case(rate_store *store);
-
-/* The best that any variant reaches with the context's threads. Even a fresh rate is measured again if this
- * case has had it measured fewer than `tries` times, and the highest stands. */
-ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, int tries,
+/* Bytes or operations a second: the best that any variant reaches with the context's threads. `doubts` counts
+ * how often this row has asked because it seemed to beat the rate, and each time it is measured again. */
+ridge_status rates_get(rate_store *store, ridge_context *context, rate_key key, int doubts,
                        double *per_second);

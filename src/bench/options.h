@@ -34,7 +34,9 @@ typedef struct {
     launch_place place;
 
     /* The rest concerns only the supervisor. */
-    double timeout; /* For one step of a variant. */
+    int64_t launches; /* 0 for the usual number, or fewer for a slow case. */
+    const char *best; /* The axis whose values are timed against each other, or NULL. */
+    double timeout;   /* For one step of a variant. */
     /* The arguments with which this same program calls bench_serve. */
     const char *const *serve_arguments;
     volatile sig_atomic_t *interrupted;

@@ -1,10 +1,13 @@
 #include "bench/paired.h"
 
 #include "bench/harness.h"
+#include "bench/series.h"
 #include "core/clock.h"
 
+/* That any row of two equal builds is called faster or slower. Half of those would fail the comparison. */
+static const double tolerated_chance = 0.02;
+
 enum {
-    MAX_LAUNCHES = 30,
     MIN_PAIRS = 4,
     /* --seconds is the timing that a variant gets, both builds together, in this many launches. */
     LAUNCHES_IN_SECONDS = 10
@@ -13,7 +16,8 @@ enum {
 /* One case on one device. A build that lacks it has no job. */
 typedef struct {
     json_t *jobs[BUILDS];
-    json_t *rows[BUILDS]; /* By variant. */
+    /* By variant: its row, its time in each launch, and the new build's speed-up in each. */
+    json_t *rows[BUILDS], *times[BUILDS], *speedups;
     bool settled;
 } contest;
 
@@ -48,8 +52,9 @@ static ridge_status ask_side(launch *self, int build, const char *action) {
         return RIDGE_OK;
     }
     json_t *reply = NULL;
-    json_t *request = json_pack("{s:s, s:O*, s:i}", "do", action, "job",
-                                strcmp(action, "open") == 0 ? asked->job : NULL, "core", self->number / 2);
+    json_t *request = json_pack("{s:s, s:O*, s:i, s:i}", "do", action, "job",
+                                strcmp(action, "open") == 0 ? asked->job : NULL, "core", self->number / 2,
+                                "launch", self->number);
     ridge_status status = supervisor_ask(asked->build, request, &reply);
     if (status == RIDGE_OK) {
         if (json_object_get(reply, "seconds")) {
@@ -101,57 +106,66 @@ static double median_of_rounds(const char *variant, const json_t *over, const js
     return count ? estimate_median(values, (int)count).median : NAN;
 }
 
-static void append_figure(json_t *row, const char *key, double value) {
+static void append_figure(json_t *lists, const char *variant, double value) {
     if (!isfinite(value)) {
         return;
     }
-    if (!json_is_array(json_object_get(row, key))) {
-        json_put(row, key, json_array());
+    if (!json_object_get(lists, variant)) {
+        json_put(lists, variant, json_array());
     }
-    json_push(json_object_get(row, key), json_real(value));
+    json_push(json_object_get(lists, variant), json_real(value));
+}
+
+static result_row kept_row(const contest *self, int build, const char *variant) {
+    return row_read(json_object_get(self->rows[build], variant));
 }
 
 /* A variant that fails in any launch has failed. */
 static void record_side(contest *self, const launch *done, int build) {
-    size_t number = 0;
-    json_t *row = NULL;
-    json_array_foreach(done->sides[build].rows, number, row) {
-        const char *variant = json_text_at(row, "variant");
-        json_t *kept = json_object_get(self->rows[build], variant);
-        if (!kept || (row_has_failed(row) && !row_has_failed(kept))) {
-            json_put(self->rows[build], variant, json_incref(row));
-            kept = row;
+    const side *recorded = &done->sides[build];
+    for (size_t i = 0; i < json_array_size(recorded->rows); i++) {
+        const result_row row = row_at(recorded->rows, i), kept = kept_row(self, build, row.variant);
+        if (kept.status == ROW_ABSENT || (row_has_failed(&row) && !row_has_failed(&kept))) {
+            json_put(self->rows[build], row.variant, json_incref(json_array_get(recorded->rows, i)));
         }
-        if (!row_is(row, ROW_OK) || !row_is(kept, ROW_OK)) {
-            continue;
+        if (row.status == ROW_OK) {
+            append_figure(self->times[build], row.variant,
+                          median_of_rounds(row.variant, recorded->rounds, NULL));
         }
-        const json_t *rounds = done->sides[build].rounds;
-        append_figure(kept, "samples_s", median_of_rounds(variant, rounds, NULL));
-        if (build == NEW_BUILD) {
-            append_figure(kept, "launch_speedups",
-                          median_of_rounds(variant, done->sides[OLD_BUILD].rounds, rounds));
+        if (row.status == ROW_OK && build == NEW_BUILD) {
+            append_figure(self->speedups, row.variant,
+                          median_of_rounds(row.variant, done->sides[OLD_BUILD].rounds, recorded->rounds));
         }
     }
-    if (any_row_has_failed(done->sides[build].rows)) {
-        supervisor_restart(done->sides[build].build);
+    if (any_row_has_failed(recorded->rows)) {
+        supervisor_restart(recorded->build);
     }
 }
 
-static bool is_settled(const contest *self, double threshold) {
+verdict paired_verdict(const json_t *speedups, double threshold, int64_t row_count) {
+    double sorted[MAX_LISTED_SAMPLES];
+    const int count = sorted_list(speedups, sorted);
+    const verdict judged = count >= MIN_SAMPLES ? judge_speedup(estimate_median(sorted, count), threshold)
+                                                : VERDICT_INCONCLUSIVE;
+    return judged == VERDICT_SAME || chance_of_ratios(sorted, count) * (double)row_count <= tolerated_chance
+               ? judged
+               : VERDICT_INCONCLUSIVE;
+}
+
+static bool is_settled(const contest *self, double threshold, int64_t row_count) {
     const char *variant = NULL;
-    json_t *row = NULL;
-    json_object_foreach(self->rows[NEW_BUILD], variant, row) {
-        const json_t *speedups = json_object_get(row, "launch_speedups");
-        if (!speedups || !row_is(row, ROW_OK) ||
-            !row_is(json_object_get(self->rows[OLD_BUILD], variant), ROW_OK)) {
+    json_t *speedups = NULL;
+    json_object_foreach(self->speedups, variant, speedups) {
+        if (kept_row(self, OLD_BUILD, variant).status != ROW_OK ||
+            kept_row(self, NEW_BUILD, variant).status != ROW_OK) {
             continue;
         }
         /* Looking after every launch gives luck many chances, so stopping early takes more than a verdict
          * does: the whole interval must be on one side of the threshold. */
-        estimate speedup = estimate_list(speedups);
-        bool is_clear = speedup.high < 1 / (1 + threshold) || speedup.low > 1 + threshold ||
-                        judge_speedup(speedup, threshold) == VERDICT_SAME;
-        if (json_array_size(speedups) < MIN_SAMPLES || !is_clear) {
+        const estimate speedup = estimate_list(speedups);
+        const verdict judged = paired_verdict(speedups, threshold, row_count);
+        const bool is_beyond = speedup.high < 1 / (1 + threshold) || speedup.low > 1 + threshold;
+        if (judged == VERDICT_INCONCLUSIVE || (judged != VERDICT_SAME && !is_beyond)) {
             return false;
         }
     }
@@ -204,7 +218,9 @@ static ridge_status match_jobs(json_t *const jobs[BUILDS], arena *scope, contest
             contest *matched = &(*contests)[json_integer_at(numbers, key)];
             matched->jobs[build] = job;
             matched->rows[build] = arena_json(scope, json_object());
-            TRY(allocated(matched->rows[build]));
+            matched->times[build] = arena_json(scope, json_object());
+            matched->speedups = arena_json(scope, json_object());
+            TRY(allocated(matched->rows[build] && matched->times[build] ? matched->speedups : NULL));
         }
     }
     return RIDGE_OK;
@@ -212,14 +228,15 @@ static ridge_status match_jobs(json_t *const jobs[BUILDS], arena *scope, contest
 
 static void append_rows(const contest *self, int build, json_t *results) {
     const char *variant = NULL;
-    json_t *row = NULL;
-    json_object_foreach(self->rows[build], variant, row) {
-        if (row_is(row, ROW_OK)) {
-            estimate time = estimate_list(json_object_get(row, "samples_s"));
-            json_put(row, "median_s", json_figure(time.median));
-            json_put(row, "interval_s", json_interval(time));
+    json_t *kept = NULL;
+    json_object_foreach(self->rows[build], variant, kept) {
+        result_row row = row_read(kept);
+        if (row.status == ROW_OK) {
+            row.samples = json_object_get(self->times[build], variant);
+            row.time = estimate_list(row.samples);
+            row.launch_speedups = build == NEW_BUILD ? json_object_get(self->speedups, variant) : NULL;
         }
-        json_push(results_rows(results), json_incref(row));
+        json_push(results_rows(results), row_write(&row));
     }
 }
 
@@ -227,8 +244,13 @@ static void append_rows(const contest *self, int build, json_t *results) {
  * launches over the whole run. */
 static ridge_status run_contests(supervisor *const builds[BUILDS], contest *contests, int64_t count,
                                  double threshold) {
-    int64_t done = 0, unsettled = count;
+    int64_t done = 0, unsettled = count, row_count = 0;
+    for (int64_t i = 0; i < count; i++) {
+        row_count += (int64_t)json_array_size(json_object_get(contests[i].jobs[NEW_BUILD], "variants"));
+    }
     for (int number = 0; number < MAX_LAUNCHES && unsettled > 0; number++) {
+        supervisor_restart(builds[OLD_BUILD]);
+        supervisor_restart(builds[NEW_BUILD]);
         int64_t expected = done + unsettled * max_i64(MIN_SAMPLES - number, 1);
         for (contest *next = contests; next < contests + count; next++) {
             if (next->settled) {
@@ -239,12 +261,10 @@ static ridge_status run_contests(supervisor *const builds[BUILDS], contest *cont
                 builds[build]->total = expected;
             }
             TRY(launch_contest(next, builds, number));
-            next->settled = is_settled(next, threshold);
+            next->settled = is_settled(next, threshold, row_count);
             unsettled -= next->settled;
             done++;
         }
-        supervisor_restart(builds[OLD_BUILD]);
-        supervisor_restart(builds[NEW_BUILD]);
     }
     return RIDGE_OK;
 }
@@ -252,7 +272,7 @@ static ridge_status run_contests(supervisor *const builds[BUILDS], contest *cont
 ridge_status paired_run(supervisor *const builds[BUILDS], double threshold, json_t *const results[BUILDS]) {
     json_t *jobs[BUILDS] = {NULL};
     for (int build = 0; build < BUILDS; build++) {
-        TRY_IN(bench_list(builds[build], results[build], &jobs[build]), "%s", builds[build]->program);
+        TRY_IN(bench_list(builds[build], results[build], &jobs[build]), "%s", builds[build]->name);
     }
     json_mark mark = json_begin();
     contest *contests = NULL;

@@ -10,6 +10,10 @@
 
 enum { OLD_BUILD, NEW_BUILD, BUILDS };
 
+/* Of one row's "launch_speedups", in a comparison of `row_count` rows. Each row is a chance of a false alarm,
+ * so the more there are, the more evidence a change needs. */
+verdict paired_verdict(const json_t *speedups, double threshold, int64_t row_count);
+
 /* Fills a document from results_create for each build. A sample there is one launch, and the new build's rows
  * also have "launch_speedups". A case is launched until it is clear how it stands to `threshold`. */
 ridge_status paired_run(supervisor *const builds[BUILDS], double threshold, json_t *const results[BUILDS]);

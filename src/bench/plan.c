@@ -8,11 +8,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { MAX_AXES = 16, MAX_VALUES = 256, MAX_CASES = 100000 };
+enum { MAX_AXES = 16, MAX_CASES = 100000 };
 
 typedef struct {
     const char *name;
-    const char *values[MAX_VALUES];
+    const char *values[MAX_AXIS_VALUES];
     int count;
 } resolved_axis;
 
@@ -110,9 +110,9 @@ static ridge_status add_value(planner *plan, resolved_axis *axis, const char *va
             return RIDGE_OK;
         }
     }
-    if (!value[0] || axis->count == MAX_VALUES) {
+    if (!value[0] || axis->count == MAX_AXIS_VALUES) {
         return fail(RIDGE_INVALID_ARGUMENT, "axis %s needs 1 to %d values, none of them empty", axis->name,
-                    MAX_VALUES);
+                    MAX_AXIS_VALUES);
     }
     axis->values[axis->count++] = value;
     return RIDGE_OK;

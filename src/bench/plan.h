@@ -5,6 +5,8 @@
 
 #include <ridge/bench.h>
 
+enum { MAX_AXIS_VALUES = 256 };
+
 /* Whether the options name the benchmark's suite, or name none. */
 bool plan_selects(const bench_options *options, const ridge_benchmark *benchmark);
 

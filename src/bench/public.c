@@ -47,9 +47,6 @@ static ridge_status adopt_benchmarks(const ridge_benchmark *first, arena *scope,
     return RIDGE_OK;
 }
 
-/* Users' code is on one thread unless it says otherwise, and its ceilings must be too. */
-enum { USERS_THREADS = 1 };
-
 ridge_status ridge_private_serve(const ridge_benchmark *benchmarks) {
     arena scope = {0};
     const ridge_benchmark **list = NULL;
@@ -91,7 +88,8 @@ static ridge_status run_here(const ridge_benchmark *benchmarks, const ridge_benc
                              .sizes = SIZES_NORMAL,
                              .threads = chosen.threads,
                              .peers = chosen.peers,
-                             .seconds = chosen.seconds};
+                             .seconds = chosen.seconds,
+                             .launches = 1};
     options.seed = chosen.seed ? *chosen.seed : 0;
     TRY(chosen.seed ? RIDGE_OK : draw_seed(&options.seed));
     heartbeat unwatched = {0};

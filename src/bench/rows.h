@@ -1,11 +1,10 @@
-/* Rows of the results file (docs/results.md). */
+/* What one launch of a case measured, as rows. Figures that follow from the samples are left to record.h. */
 #pragma once
 
 #include "bench/case.h"
 #include "bench/ceiling.h"
 
-/* With its status and its error, and no times. */
-json_t *variant_row(const ridge_case *self, const json_t *job, const case_variant *variant);
+/* A row for each variant, each followed by those of its chunks. */
+json_t *case_rows(const ridge_case *self, const json_t *job);
 
-/* Appends a row for each variant and each of its parts, and measures the rates that their ceilings need. */
-ridge_status append_case_rows(ridge_case *self, const json_t *job, rate_store *rates, json_t *rows);
+ceiling_demand case_demand(const ridge_case *self);

@@ -1,151 +1,211 @@
-/* One program's cases, one after another. When the runner dies in a variant, the case is run again without
- * that variant. */
+/* One program's cases, launch by launch. Each launch is a new process that goes through all of them, which
+ * spreads a case's samples over the whole run. When the runner dies in a variant, the case is run again
+ * without that variant. */
 #include "bench/harness.h"
 
+#include "bench/best.h"
+#include "bench/placing.h"
 #include "bench/plan.h"
+#include "core/clock.h"
 
-bool job_has_variant(const json_t *job, const char *variant) {
-    const json_t *names = json_object_get(job, "variants");
-    bool found = false;
-    for (size_t i = 0; i < json_array_size(names) && !found; i++) {
-        found = strcmp(json_string_value(json_array_get(names, i)), variant) == 0;
-    }
-    return found;
+enum {
+    /* Enough for the range of their medians to be a 95% interval. */
+    USUAL_LAUNCHES = MIN_SAMPLES,
+    /* A case with fewer quiet ones than this is launched again, up to the second number. */
+    QUIET_LAUNCHES = 5,
+    MOST_USUAL_LAUNCHES = 18,
+    /* A case that would take longer than this in all gets fewer. */
+    CASE_SECONDS = 10,
+    QUICK_CASE_SECONDS = 2
+};
+
+/* Cases that are timed in the same rounds. */
+typedef struct {
+    case_record *records;
+    int64_t count;
+    double spent, last_spent; /* Seconds, in all its launches and in the latest. */
+} heat;
+
+typedef struct {
+    supervisor *runner;
+    heat *heats;
+    int64_t heat_count, launches; /* The second are those that --seconds is shared among. */
+    double best_control_seconds;
+    placing placing;
+} run;
+
+/* The seconds past which a heat is not launched again; 0 if the user chose the number of launches. */
+static double budget_of(const run *self, const heat *cases) {
+    const bench_options *options = &self->runner->options;
+    const double variants = (double)json_array_size(json_object_get(cases->records->job, "variants"));
+    const double least = options->sizes == SIZES_QUICK ? QUICK_CASE_SECONDS : CASE_SECONDS;
+    return options->launches ? 0 : (double)cases->count * fmax(least, 4 * variants * options->seconds);
 }
 
-static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        if (job_has_variant(json_array_get(jobs, i), baseline)) {
-            return RIDGE_OK;
-        }
+static bool needs_launch(const run *self, const heat *cases) {
+    bool wants_more = false;
+    for (const case_record *record = cases->records; record < cases->records + cases->count; record++) {
+        const bool lacks_evidence =
+            self->placing.launch < self->launches ||
+            record_quiet_launches(record, self->best_control_seconds) < QUIET_LAUNCHES;
+        wants_more |= !record->rows || (record_has_times(record) && lacks_evidence);
     }
-    char names[512] = "";
-    size_t position = 0;
-    json_t *name = NULL;
-    json_array_foreach(json_object_get(json_array_get(jobs, 0), "variants"), position, name) {
-        append_to_list(names, sizeof names, json_string_value(name));
-    }
-    return fail(RIDGE_INVALID_ARGUMENT, "no case has the variant %s; the first has %s", baseline, names);
+    const double budget = budget_of(self, cases);
+    return wants_more && (budget == 0 || cases->spent + cases->last_spent < budget);
 }
 
-/* Every job is declared once before any is run, so that a bad --set is refused at once. */
-static ridge_status list_job(supervisor *self, json_t *job, json_t *jobs) {
-    json_t *reply = NULL;
-    ridge_status status = supervisor_ask(self, json_pack("{s:s, s:O}", "do", "list", "job", job), &reply);
-    /* A job that fails in another way fails again when run, and gets its row then. */
-    if (status != RIDGE_OK || json_array_size(json_object_get(reply, "variants")) > 0) {
-        json_put(job, "variants",
-                 status == RIDGE_OK ? json_incref(json_object_get(reply, "variants")) : json_array());
-        json_push(jobs, json_incref(job));
-    }
-    json_decref(reply);
-    if (status == RIDGE_INVALID_ARGUMENT || status == RIDGE_CANCELLED) {
-        TRY_IN(status, "%s/%s", json_text_at(job, "suite"), json_text_at(job, "case"));
-    }
-    return RIDGE_OK;
-}
-
-ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
-    const bench_options *options = &self->options;
+/* For a case that the runner gave no rows for, with the current message as the reason. */
+static ridge_status record_loss(const run *self, case_record *record, ridge_status status,
+                                bool *has_failure) {
     json_mark mark = json_begin();
-    json_t *plan = NULL;
-    ridge_status status =
-        supervisor_ask(self, json_pack("{s:s, s:o}", "do", "plan", "options", options_pack(options)), &plan);
-    if (!plan && status == RIDGE_DEVICE_ERROR) {
-        return fail(RIDGE_INVALID_ARGUMENT, "the program gave no list of its benchmarks: %s",
-                    ridge_last_error());
-    }
-    TRY(plan ? arena_defer(self->scope, release_json, plan) : RIDGE_OK);
-    TRY(status);
-    json_put(results, "seed", json_integer(options->seed));
-    json_put(results_machine(results), "devices", json_incref(json_object_get(plan, "devices")));
-    *jobs = arena_json(self->scope, json_array());
-    TRY(allocated(*jobs));
-    for (size_t i = 0; i < json_array_size(json_object_get(plan, "jobs")); i++) {
-        TRY(list_job(self, json_array_get(json_object_get(plan, "jobs"), i), *jobs));
-    }
-    TRY(json_check(mark));
-    return options->baseline && json_array_size(*jobs) > 0 ? check_baseline(options->baseline, *jobs)
-                                                           : RIDGE_OK;
+    json_t *reply = json_if_whole(
+        mark, json_pack("{s:[o]}", "rows",
+                        row_without_figures(record->job, "", row_status_of(status), ridge_last_error())));
+    status = reply ? record_launch(record, reply, self->runner->scope, has_failure) : out_of_memory();
+    json_decref(reply);
+    return status;
 }
 
-static ridge_status check_filter(const char *filter, const json_t *const *lists, int count) {
-    bool matches = false;
-    for (const json_t *const *jobs = lists; jobs < lists + count; jobs++) {
-        for (size_t i = 0; i < json_array_size(*jobs) && !matches; i++) {
-            const json_t *job = json_array_get(*jobs, i);
-            TRY(plan_match(filter, json_text_at(job, "suite"), json_text_at(job, "case"), &matches));
-        }
-    }
-    return matches ? RIDGE_OK
-                   : fail(RIDGE_INVALID_ARGUMENT,
-                          "no case matches --filter %s; --list without --filter shows them all", filter);
-}
-
-static ridge_status check_setting(const char *setting, const json_t *const *lists, int count) {
-    char axis[256];
-    snprintf(axis, sizeof axis, "%.*s", (int)strcspn(setting, "="), setting);
-    for (const json_t *const *jobs = lists; jobs < lists + count; jobs++) {
-        for (size_t i = 0; i < json_array_size(*jobs); i++) {
-            if (json_object_get(json_object_get(json_array_get(*jobs, i), "params"), axis)) {
-                return RIDGE_OK;
-            }
-        }
-    }
-    return fail(RIDGE_INVALID_ARGUMENT,
-                "--set %s: none of the chosen cases has that axis; --list shows theirs", setting);
-}
-
-ridge_status bench_check_choice(const bench_options *options, const json_t *const *lists, int count) {
-    size_t jobs = 0;
+static ridge_status ask_for_launch(const run *self, const heat *cases, case_record *const *records, int count,
+                                   json_t **reply) {
+    json_mark mark = json_begin();
+    json_t *jobs = json_array();
     for (int i = 0; i < count; i++) {
-        jobs += json_array_size(lists[i]);
+        json_push(jobs, json_incref(records[i]->job));
     }
-    for (int i = 0; i < options->filters.count; i++) {
-        TRY(check_filter(options->filters.items[i], lists, count));
+    json_t *request = json_pack("{s:s, s:o, s:I, s:I, s:f}", "do", "launch", "jobs", jobs, "launch",
+                                (json_int_t)self->placing.launch, "launches", (json_int_t)self->launches,
+                                "patience", budget_of(self, cases) / 2);
+    return supervisor_ask(self->runner, json_if_whole(mark, request), reply);
+}
+
+static ridge_status launch_heat(const run *self, const heat *cases, bool *has_failure) {
+    case_record *records[MAX_AXIS_VALUES];
+    int count = 0;
+    for (case_record *record = cases->records; record < cases->records + cases->count; record++) {
+        if (!record->rows || record_has_times(record)) {
+            records[count++] = record;
+        }
     }
-    if (jobs == 0) {
-        return fail(RIDGE_INVALID_ARGUMENT, "no case has a variant to run%s%s",
-                    options->devices.count ? " on " : "",
-                    options->devices.count ? options->devices.items[0] : "");
-    }
-    for (int i = 0; i < options->settings.count; i++) {
-        TRY(check_setting(options->settings.items[i], lists, count));
+    while (count > 0) {
+        json_t *reply = NULL;
+        ridge_status status = ask_for_launch(self, cases, records, count, &reply);
+        const bool is_answered = status == RIDGE_OK, is_lost = !reply;
+        for (int i = 0; is_answered && i < count && status == RIDGE_OK; i++) {
+            status = record_launch(records[i], json_array_get(json_object_get(reply, "cases"), (size_t)i),
+                                   self->runner->scope, has_failure);
+        }
+        json_decref(reply);
+        if (is_answered || status == RIDGE_CANCELLED) {
+            return status;
+        }
+        const int culprit = (int)min_i64(supervisor_current_job(self->runner), count - 1);
+        if (!is_lost || !supervisor_blame(self->runner, records[culprit]->job)) {
+            TRY(record_loss(self, records[culprit], status, has_failure));
+            records[culprit] = records[--count];
+        }
     }
     return RIDGE_OK;
 }
 
-static ridge_status run_job(supervisor *self, json_t *job, json_t *rows) {
-    json_t *reply = NULL;
-    ridge_status status = RIDGE_OK;
-    do {
-        status = supervisor_ask(self, json_pack("{s:s, s:O}", "do", "run", "job", job), &reply);
-    } while (!reply && status != RIDGE_CANCELLED && supervisor_blame(self, job));
-    /* A case whose rows found no memory gets one that says so, if there is any for that. */
-    json_mark mark = json_begin();
-    if (status == RIDGE_OK) {
-        json_push_all(rows, json_object_get(reply, "rows"));
-    } else if (status != RIDGE_CANCELLED) {
-        json_push(rows, row_without_figures(job, "", row_status_of(status), ridge_last_error()));
+static ridge_status place_heat(const run *self, const heat *cases) {
+    for (int64_t i = 0; i < cases->count; i++) {
+        TRY(place_rows(&self->placing, &cases->records[i]));
     }
-    if (any_row_has_failed(json_object_get(reply, "rows"))) {
+    return RIDGE_OK;
+}
+
+static ridge_status run_heat(run *self, heat *cases) {
+    const double started = now_seconds();
+    bool has_failure = false;
+    supervisor_show(self->runner, cases->records->job);
+    TRY(launch_heat(self, cases, &has_failure));
+    cases->last_spent = now_seconds() - started;
+    cases->spent += cases->last_spent;
+    for (int64_t i = 0; i < cases->count; i++) {
+        self->best_control_seconds =
+            fmin(self->best_control_seconds, record_best_control(&cases->records[i]));
+    }
+    if (has_failure) {
         /* Whatever went wrong may have damaged the child's memory or its device. */
-        supervisor_restart(self);
+        supervisor_restart(self->runner);
     }
-    json_decref(reply);
-    return status == RIDGE_CANCELLED ? status : json_check(mark);
+    return place_heat(self, cases);
 }
 
-ridge_status bench_run(supervisor *self, json_t *results) {
-    json_t *jobs = NULL;
-    TRY(bench_list(self, results, &jobs));
-    self->total = (int64_t)json_array_size(jobs);
-    TRY(bench_check_choice(&self->options, (const json_t *[]){jobs}, 1));
-    for (; self->done < self->total; self->done++) {
-        json_t *job = json_array_get(jobs, (size_t)self->done);
-        supervisor_show(self, job);
-        TRY(run_job(self, job, results_rows(results)));
+static ridge_status run_launches(run *self) {
+    supervisor *runner = self->runner;
+    const int64_t most = runner->options.launches ? self->launches : MOST_USUAL_LAUNCHES;
+    for (bool is_needed = true; is_needed && self->placing.launch < most; self->placing.launch++) {
+        runner->total = self->heat_count * max_i64(self->launches, self->placing.launch + 1);
+        is_needed = false;
+        for (heat *cases = self->heats; cases < self->heats + self->heat_count; cases++, runner->done++) {
+            if (!needs_launch(self, cases)) {
+                continue;
+            }
+            if (!is_needed && self->placing.launch > 0) {
+                supervisor_restart(runner);
+            }
+            is_needed = true;
+            TRY(run_heat(self, cases));
+        }
     }
-    json_put(results, "complete", json_true()); /* It replaces a value, which needs no memory. */
+    /* A rate may have risen since an early row was placed. */
+    self->placing.is_final = true;
+    for (const heat *cases = self->heats; cases < self->heats + self->heat_count; cases++) {
+        TRY(place_heat(self, cases));
+    }
     return RIDGE_OK;
+}
+
+static ridge_status make_heats(run *self, json_t *jobs) {
+    arena *scope = self->runner->scope;
+    const char *axis = self->runner->options.best;
+    const int64_t count = (int64_t)json_array_size(jobs);
+    case_record *records = arena_allocate(scope, count, sizeof *records);
+    self->heats = arena_allocate(scope, count, sizeof *self->heats);
+    TRY(allocated(records ? self->heats : NULL));
+    TRY(axis ? best_gather_rivals(jobs, axis, scope) : RIDGE_OK);
+    for (int64_t i = 0; i < count; i++) {
+        records[i].job = json_array_get(jobs, (size_t)i);
+        if (i == 0 || !best_are_rivals(records[i].job, records[i - 1].job, axis)) {
+            self->heats[self->heat_count++].records = &records[i];
+        }
+        self->heats[self->heat_count - 1].count++;
+    }
+    return RIDGE_OK;
+}
+
+static ridge_status write_results(const run *self, json_t *results) {
+    const char *axis = self->runner->options.best;
+    json_mark mark = json_begin();
+    if (axis) {
+        json_put(results, "best", json_array());
+    }
+    for (const heat *cases = self->heats; cases < self->heats + self->heat_count; cases++) {
+        for (int64_t i = 0; i < cases->count; i++) {
+            record_append_rows(&cases->records[i], results_rows(results));
+        }
+        if (axis) {
+            best_append_winners(cases->records, cases->count, axis, json_object_get(results, "best"));
+        }
+    }
+    return json_check(mark);
+}
+
+ridge_status bench_run(supervisor *runner, json_t *results) {
+    json_t *jobs = NULL;
+    TRY(bench_list(runner, results, &jobs));
+    TRY(bench_check_choice(&runner->options, (const json_t *[]){jobs}, 1));
+    run self = {runner, .launches = runner->options.launches ? runner->options.launches : USUAL_LAUNCHES,
+                .best_control_seconds = INFINITY,
+                .placing = {runner, arena_json(runner->scope, json_object())}};
+    TRY(allocated(self.placing.rates));
+    TRY(make_heats(&self, jobs));
+    const ridge_status status = run_launches(&self);
+    TRY(status == RIDGE_CANCELLED ? RIDGE_OK : status);
+    TRY(write_results(&self, results));
+    json_put(results, "complete",
+             json_boolean(status == RIDGE_OK)); /* It replaces a value, which needs no memory. */
+    return status == RIDGE_OK ? status : fail(status, "interrupted");
 }

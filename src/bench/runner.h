@@ -1,21 +1,24 @@
 /* The side that has the benchmarks. It answers requests, whose "do" is one of:
  *
- *     plan   "options"  ->  "devices", "jobs"
- *     list   "job"      ->  "variants", their names
- *     run    "job"      ->  "rows"
+ *     plan     "options"  ->  "devices", "jobs"
+ *     list     "job"      ->  "variants", their names
+ *     launch   "jobs"     ->  "cases", with their rows (launch.h)
+ *     place    "demand", "device", "threads", "seconds", "rates"  ->  "ceiling", "rates", and perhaps a
+ * "limit" profile  "job"      ->  "row", "calls"
  *
  * and, for a case that is timed in step with another build's:
  *
- *     open   "job"      ->  nothing; sets up, gates and warms up
- *     round  "core"     ->  "seconds" by variant
- *     close             ->  "rows", without figures
+ *     open     "job"      ->  nothing; sets up, gates and warms up
+ *     round    "core"     ->  "seconds" by variant
+ *     close    "launch"   ->  "rows", without figures
  *
- * One release's `ridge compare` speaks to another's runner, so requests and replies may only grow. */
+ * One release's `ridge compare` speaks to another's runner, so plan, list, open, round and close may only
+ * grow. */
 #pragma once
 
 #include "bench/case.h"
-#include "bench/ceiling_rates.h"
 #include "bench/devices.h"
+#include "bench/plan.h"
 
 /* Start with the first four set, and the rest 0. */
 typedef struct {
@@ -25,9 +28,8 @@ typedef struct {
     bool supervised;
 
     device_set devices;
-    rate_store rates;
-    ridge_case *current;
-    json_t *job;
+    ridge_case *cases[MAX_AXIS_VALUES]; /* Those that are open. */
+    int case_count;
 } runner;
 
 /* The reply has the "status" and the "message" too. It is NULL if there was no memory for all of it. */

@@ -2,9 +2,11 @@
 
 #include "bench/buffers.h"
 #include "bench/chunks.h"
+#include "bench/disturbance.h"
 #include "bench/forget.h"
 #include "bench/gate.h"
 #include "bench/peer_threads.h"
+#include "bench/worker.h"
 #include "core/clock.h"
 #include "core/random.h"
 
@@ -91,16 +93,22 @@ static void add_counts(const ridge_case *self, case_variant *variant, double sig
     }
 }
 
+static double cpu_seconds_so_far(const ridge_case *self, const case_variant *variant) {
+    return variant->spec.worker ? worker_cpu_seconds(&variant->spec) : read_cpu_seconds(&self->threads);
+}
+
 /* Leaves the seconds in figures[0], and adds to the variant's usage. */
 static ridge_status time_calls(ridge_case *self, case_variant *variant, int64_t calls) {
+    add_counts(self, variant, -1);
+    const double cpu_before = cpu_seconds_so_far(self, variant);
     if (variant->spec.self_timed) {
         variant->figures[0] = NAN;
-        return run_calls(self, variant, calls);
+        TRY(run_calls(self, variant, calls));
+    } else {
+        TRY((variant->context->device->backend->mark ? time_with_events : time_by_clock)(self, variant,
+                                                                                         calls));
     }
-    add_counts(self, variant, -1);
-    const double cpu_before = read_cpu_seconds(&self->threads);
-    TRY((variant->context->device->backend->mark ? time_with_events : time_by_clock)(self, variant, calls));
-    variant->cpu_seconds += read_cpu_seconds(&self->threads) - cpu_before;
+    variant->cpu_seconds += cpu_seconds_so_far(self, variant) - cpu_before;
     add_counts(self, variant, 1);
     return RIDGE_OK;
 }
@@ -159,6 +167,7 @@ static ridge_status ready_and_time(ridge_case *self, case_variant *variant, int6
     case_beat(self, variant);
     set_message("it failed without a message");
     TRY(warm_again(self, variant, has_slept));
+    const double waited_before = read_waited_seconds(&self->threads), started = now_seconds();
     if (spot_set >= 0) {
         int64_t sets = self->method.input_sets, earlier = variant->spec.self_timed ? 0 : calls - 1;
         self->next_set = (spot_set + sets - earlier % sets) % sets;
@@ -166,6 +175,8 @@ static ridge_status ready_and_time(ridge_case *self, case_variant *variant, int6
     variant->cpu_seconds = 0;
     memset(variant->counts, 0, sizeof variant->counts);
     TRY((self->in_place ? time_calls_in_place : time_calls)(self, variant, calls));
+    const double elapsed = now_seconds() - started;
+    variant->waited = fmin(fmax(read_waited_seconds(&self->threads) - waited_before, 0) / elapsed, 1);
     variant->cpu_seconds /= (double)calls;
     for (count_kind kind = 0; kind < COUNT_KINDS; kind++) {
         variant->counts[kind] = self->counters ? variant->counts[kind] / (double)calls : NAN;
@@ -297,54 +308,46 @@ void sampling_round(ridge_case *self) {
         }
         if (time_and_check(self, variant)) {
             variant->cpu_samples[self->rounds] += variant->cpu_seconds / 2;
+            variant->waited_samples[self->rounds] += variant->waited / 2;
             for (int64_t series = 0; series <= variant->spec.chunk_count; series++) {
                 samples_of(variant, series)[self->rounds] += variant->figures[series] / 2;
             }
         }
     }
+    self->control_samples[self->rounds] = time_control();
     self->throttle_reasons |= throttle_read(self->throttle);
     self->rounds++;
 }
 
-estimate estimate_time(const ridge_case *self, const case_variant *variant, int64_t series) {
-    double sorted[MAX_ROUNDS];
-    memcpy(sorted, samples_of(variant, series), (size_t)self->rounds * sizeof *sorted);
-    return estimate_median(sorted, self->rounds);
-}
-
-estimate estimate_speedup(const ridge_case *self, const case_variant *variant, const case_variant *baseline) {
-    double ratios[MAX_ROUNDS];
-    for (int round = 0; round < self->rounds; round++) {
-        ratios[round] = baseline->samples[round] / variant->samples[round];
-    }
-    return estimate_median(ratios, self->rounds);
-}
-
-static bool is_tight(const ridge_case *self, const case_variant *variant) {
+/* Of its speed-up if there is a baseline, and otherwise of its time. */
+static double margin_of(const ridge_case *self, const case_variant *variant) {
     const case_variant *baseline = self->baseline;
-    bool paired = baseline && baseline != variant && baseline->status == ROW_OK;
-    estimate figure = paired ? estimate_speedup(self, variant, baseline) : estimate_time(self, variant, 0);
-    return relative_margin(figure) <= tight_share;
+    const bool is_paired = baseline && baseline != variant && baseline->status == ROW_OK;
+    double values[MAX_ROUNDS];
+    for (int round = 0; round < self->rounds; round++) {
+        values[round] = variant->samples[round] / (is_paired ? baseline->samples[round] : 1);
+    }
+    return relative_margin(estimate_median(values, self->rounds));
 }
 
-static bool needs_another_round(const ridge_case *self, double spent, double seconds) {
+bool sampling_is_tight(const ridge_case *self) {
+    bool is_tight = self->rounds >= MIN_ROUNDS_IF_TIGHT;
+    for (int i = 0; i < self->variant_count && is_tight; i++) {
+        is_tight = self->variants[i].status != ROW_OK || margin_of(self, &self->variants[i]) <= tight_share;
+    }
+    return is_tight;
+}
+
+int sampling_count_running(const ridge_case *self) {
     int running = 0;
-    bool tight = self->rounds >= MIN_ROUNDS_IF_TIGHT;
-    for (const case_variant *variant = self->variants; variant < self->variants + self->variant_count;
-         variant++) {
-        if (variant->status == ROW_OK) {
-            running++;
-            tight = tight && is_tight(self, variant);
-        }
+    for (int i = 0; i < self->variant_count; i++) {
+        running += self->variants[i].status == ROW_OK;
     }
-    if (running == 0 || self->rounds == MAX_ROUNDS || case_is_cancelled(self)) {
-        return false;
-    }
-    return self->rounds < MIN_SAMPLES || (!tight && spent < seconds * running);
+    return running;
 }
 
 /* Pauses of random lengths keep the rounds from falling in step with another program's. */
-static void measure_doubtful_chunks_again(ridge_case *self) {
+void sampling_doubtful_chunks(ridge_case *self) {
     const double end = now_seconds() + doubtful_chunk_seconds;
     const int least_rounds = self->rounds + MIN_SAMPLES;
     while (self->rounds < MAX_ROUNDS && !case_is_cancelled(self) &&
@@ -354,20 +357,12 @@ static void measure_doubtful_chunks_again(ridge_case *self) {
     }
 }
 
-void sampling_until_tight(ridge_case *self, double seconds) {
-    double started = now_seconds();
-    while (needs_another_round(self, now_seconds() - started, seconds)) {
-        sampling_round(self);
-    }
-    measure_doubtful_chunks_again(self);
-}
-
 /* In a timing of its own, which is thrown away: counters slow every switch of threads in a virtual machine.
  */
 void sampling_count_events(ridge_case *self) {
     for (case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
         counter_set counters;
-        if (variant->status == ROW_OK && has_usage(variant) && device_is_host(variant->context->device) &&
+        if (variant->status == ROW_OK && !variant->spec.worker && device_is_host(variant->context->device) &&
             counters_open(&self->threads, &counters)) {
             self->counters = &counters;
             survives_timing(self, variant, variant->batch, -1);

@@ -11,8 +11,14 @@ void sampling_start(ridge_case *self, double seconds);
  * alike. There is room for MAX_ROUNDS. */
 void sampling_round(ridge_case *self);
 
-/* Runs rounds until the intervals are tight or each variant has had about `seconds`. */
-void sampling_until_tight(ridge_case *self, double seconds);
+/* Whether every variant's interval is so tight that more rounds would add little. */
+bool sampling_is_tight(const ridge_case *self);
+
+/* How many variants are still being timed. */
+int sampling_count_running(const ridge_case *self);
+
+/* Adds rounds while some chunk seems slow, which gives it time to show otherwise. */
+void sampling_doubtful_chunks(ridge_case *self);
 
 /* After the rounds: fills in the variants' `counts`, if the system offers any. */
 void sampling_count_events(ridge_case *self);
@@ -29,8 +35,3 @@ bool sampling_left_threads(const ridge_case *self);
 static inline double *samples_of(const case_variant *variant, int64_t series) {
     return variant->samples + series * MAX_ROUNDS;
 }
-
-estimate estimate_time(const ridge_case *self, const case_variant *variant, int64_t series);
-
-/* The median, over the rounds, of `baseline`'s time divided by `variant`'s. */
-estimate estimate_speedup(const ridge_case *self, const case_variant *variant, const case_variant *baseline);

@@ -34,6 +34,62 @@ estimate estimate_median(double *values, int count) {
                       values[count - 1 - outside]};
 }
 
+double lower_quartile(double *values, int count) {
+    sort_numbers(values, count);
+    return values[count / 4];
+}
+
+sample_mean mean_of(const double *values, int count) {
+    double mean = 0, squares = 0;
+    for (int i = 0; i < count; i++) {
+        mean += values[i] / count;
+    }
+    for (int i = 0; i < count; i++) {
+        squares += (values[i] - mean) * (values[i] - mean);
+    }
+    return (sample_mean){mean, squares / (count - 1) / count, count};
+}
+
+/* For a whole number of degrees of freedom, the distribution is a finite series in the cosine of an angle. */
+double student_tail(double t, int freedom) {
+    const double angle = atan(t / sqrt(freedom)), cosine = cos(angle);
+    const bool is_odd = freedom % 2;
+    double term = is_odd ? cosine : 1, series = 0;
+    for (int power = is_odd; power <= freedom - 2; power += 2) {
+        series += term;
+        term *= cosine * cosine * (power + 1) / (power + 2);
+    }
+    const double within = is_odd ? M_2_PI * (angle + sin(angle) * series) : sin(angle) * series;
+    return fmax((1 - within) / 2, 0);
+}
+
+/* The chance of at most `heads` in `tosses`. */
+static double binomial_tail(int heads, int tosses) {
+    double log_probability = -tosses * M_LN2, tail = 0;
+    for (int count = 0; count <= heads; count++) {
+        tail += exp(log_probability);
+        log_probability += log((double)(tosses - count) / (count + 1));
+    }
+    return tail;
+}
+
+double chance_of_ratios(const double *ratios, int count) {
+    double logarithms[MAX_LISTED_SAMPLES];
+    int above = 0, below = 0;
+    for (int i = 0; i < count; i++) {
+        logarithms[i] = log(ratios[i]);
+        above += ratios[i] > 1;
+        below += ratios[i] < 1;
+    }
+    if (count < 2 || above + below == 0) {
+        return 1;
+    }
+    const sample_mean found = mean_of(logarithms, count);
+    const double by_signs = binomial_tail(above < below ? above : below, above + below);
+    const double by_size = student_tail(fabs(found.mean) / sqrt(found.variance), count - 1);
+    return fmin(2 * 2 * fmin(by_signs, by_size), 1);
+}
+
 verdict judge_speedup(estimate speedup, double threshold) {
     double above = 1 + threshold;
     double below = 1 / above;

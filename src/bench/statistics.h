@@ -1,10 +1,11 @@
-/* Medians, their intervals and verdicts. Nothing here assumes a distribution: timings have long tails. */
+/* Medians, their intervals and verdicts. Timings have long tails, so an interval assumes no distribution. */
 #pragma once
 
 #include "core/base.h"
 
 /* With fewer, even the range from the least to the greatest holds the median less than 95% of the time. */
 enum { MIN_SAMPLES = 6 };
+enum { MAX_LISTED_SAMPLES = 1000 };
 
 /* A median and its 95% confidence interval. */
 typedef struct {
@@ -20,6 +21,25 @@ void sort_numbers(double *values, int count);
 
 /* Sorts `values`, of which there is at least one. */
 estimate estimate_median(double *values, int count);
+
+/* Likewise. Other programs can only slow a timing, so this is steadier than the median on a busy machine. */
+double lower_quartile(double *values, int count);
+
+typedef struct {
+    double mean, variance; /* The second is that of the mean. */
+    int count;
+} sample_mean;
+
+/* Of at least two values. */
+sample_mean mean_of(const double *values, int count);
+
+/* The chance that Student's t, with this many degrees of freedom, is above `t`. */
+double student_tail(double t, int freedom);
+
+/* The chance that luck alone puts these ratios so far to one side of 1, whichever side that is. It is the
+ * lesser of a sign test's, which no outlier can spoil, and a t test's, which needs fewer values; doubled for
+ * having tried both. */
+double chance_of_ratios(const double *ratios, int count);
 
 typedef enum { VERDICT_INCONCLUSIVE, VERDICT_SAME, VERDICT_FASTER, VERDICT_SLOWER } verdict;
 

@@ -30,6 +30,7 @@ ridge_status supervisor_create(const bench_options *options, const char *program
                                const char *const *arguments, arena *scope, supervisor **created) {
     supervisor *self = *created = arena_allocate(scope, 1, sizeof *self);
     TRY(allocated(self));
+    /* A Python script knows that it is supervised by this file's name. */
     *self = (supervisor){*options, scope, .program = program, .arguments = arguments,
                          .pulse_descriptor = memfd_create("heartbeat", MFD_CLOEXEC)};
     TRY(arena_defer(scope, release_supervisor, self));
@@ -80,6 +81,7 @@ static ridge_status wait_for_reply(supervisor *self) {
 
 static ridge_status ask_child(supervisor *self, const json_t *request, json_t **reply) {
     atomic_store(&self->pulse->variant, NO_VARIANT);
+    atomic_store(&self->pulse->job, 0);
     atomic_store(&self->pulse->wrote_protected_memory, false);
     if (!self->child.id) {
         TRY(process_start(self->program, self->arguments, self->pulse_descriptor, true, &self->child));
@@ -115,6 +117,10 @@ ridge_status supervisor_ask(supervisor *self, json_t *request, json_t **reply) {
         *reply = NULL;
     }
     return status;
+}
+
+int supervisor_current_job(const supervisor *self) {
+    return self->pulse ? (int)max_i64(self->pulse->job, 0) : 0;
 }
 
 bool supervisor_blame(const supervisor *self, json_t *job) {

@@ -15,6 +15,7 @@ typedef struct {
     json_t *(*answer)(void *runner, const json_t *request);
     void *runner;
 
+    const char *name; /* For messages about one of two builds. */
     const char *program;
     const char *const *arguments;
     process child;
@@ -29,6 +30,9 @@ ridge_status supervisor_create(const bench_options *options, const char *program
 /* Consumes `request`, and returns the runner's own status. The caller owns `*reply`, which is NULL if the
  * runner was lost. */
 ridge_status supervisor_ask(supervisor *self, json_t *request, json_t **reply);
+
+/* Which of a request's jobs the runner was last busy with. */
+int supervisor_current_job(const supervisor *self);
 
 /* After the runner was lost: if a variant did it, notes that in `job`, which can then be tried again. */
 bool supervisor_blame(const supervisor *self, json_t *job);

@@ -8,17 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const struct {
-    const char *name;
-    uint64_t event;
-} kinds[COUNT_KINDS] = {{"cycles", PERF_COUNT_HW_CPU_CYCLES},
-                        {"instructions", PERF_COUNT_HW_INSTRUCTIONS},
-                        {"cache_misses", PERF_COUNT_HW_CACHE_MISSES},
-                        {"branch_misses", PERF_COUNT_HW_BRANCH_MISSES}};
-
-const char *count_name(count_kind kind) {
-    return kinds[kind].name;
-}
+static const uint64_t events[COUNT_KINDS] = {[COUNT_CYCLES] = PERF_COUNT_HW_CPU_CYCLES,
+                                             [COUNT_INSTRUCTIONS] = PERF_COUNT_HW_INSTRUCTIONS,
+                                             [COUNT_CACHE_MISSES] = PERF_COUNT_HW_CACHE_MISSES,
+                                             [COUNT_BRANCH_MISSES] = PERF_COUNT_HW_BRANCH_MISSES};
 
 static ridge_status add_thread(void *list, pid_t thread) {
     thread_list *threads = list;
@@ -55,7 +48,7 @@ static void close_kind(const int *descriptors, int count) {
 static bool open_kind(const thread_list *threads, count_kind kind, int *descriptors) {
     struct perf_event_attr event = {.type = PERF_TYPE_HARDWARE,
                                     .size = sizeof event,
-                                    .config = kinds[kind].event,
+                                    .config = events[kind],
                                     .read_format =
                                         PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
                                     .inherit = true,

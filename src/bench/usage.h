@@ -2,7 +2,7 @@
  * processor's own counts of events, where the system offers them. */
 #pragma once
 
-#include "core/base.h"
+#include "bench/row.h"
 
 #include <sys/types.h>
 
@@ -19,17 +19,6 @@ void list_threads(thread_list *threads);
 
 /* Of the whole process, so far. */
 double read_cpu_seconds(const thread_list *threads);
-
-typedef enum {
-    COUNT_CYCLES,
-    COUNT_INSTRUCTIONS,
-    COUNT_CACHE_MISSES,
-    COUNT_BRANCH_MISSES,
-    COUNT_KINDS
-} count_kind;
-
-/* As a row's field. */
-const char *count_name(count_kind kind);
 
 typedef struct {
     int threads;

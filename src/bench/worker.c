@@ -1,6 +1,7 @@
 #include "bench/worker.h"
 
 #include "bench/case.h"
+#include "core/clock.h"
 #include "core/json.h"
 #include "core/process.h"
 
@@ -96,6 +97,12 @@ static ridge_status stop(const ridge_call *call) {
     worker *self = call->data;
     process_stop(&self->running, 1);
     return RIDGE_OK;
+}
+
+double worker_cpu_seconds(const ridge_variant *spec) {
+    const worker *self = spec->data;
+    clockid_t clock = 0;
+    return self->running.id && clock_getcpuclockid(self->running.id, &clock) == 0 ? read_clock(clock) : NAN;
 }
 
 ridge_status worker_adapt(arena *scope, ridge_variant *spec) {

@@ -117,6 +117,30 @@ static bool has_cells(const ir_signature *signature) {
     return signature->size[0] > 0 && signature->size[1] > 0 && signature->size[2] > 0;
 }
 
+typedef struct {
+    const kernel_run *run;
+    kernel_work *work;
+} counting_job;
+
+static void counting_stage(workspace *space, void *argument) {
+    const counting_job *job = argument;
+    *job->work = count_work(space, job->run);
+}
+
+ridge_status kernel_count_work(ridge_kernel *kernel, const ridge_kernel_call *call, kernel_work *work) {
+    checked_call checked;
+    specialization *entry = NULL;
+    TRY(check_call(kernel, call, &checked));
+    TRY(find_specialization(&kernel->cache, &(specialization_key){&checked.signature}, NULL, NULL, &entry));
+    checked.run.source = &kernel->cache.source;
+    checked.run.lowered = entry->lowered;
+    workspace scratch = {kernel->cache.source};
+    const ridge_status status = workspace_try(&scratch, counting_stage, &(counting_job){&checked.run, work});
+    workspace_release(&scratch);
+    drop_specialization(entry);
+    return status;
+}
+
 static bool is_aligned(const checked_call *call, void *const *results, int64_t count) {
     uintptr_t bits = 0;
     for (int i = 0; i < call->signature.input_count; i++) {

@@ -4,6 +4,7 @@
 #include "compiler/glsl/glsl.h"
 #include "compiler/gpu/gpu.h"
 #include "compiler/native/native.h"
+#include "compiler/targets/interpreter.h"
 #include "compiler/wasm/wasm.h"
 #include "core/text.h"
 

@@ -3,7 +3,7 @@
 #include <time.h>
 
 static inline double read_clock(clockid_t clock) {
-    struct timespec time;
+    struct timespec time = {0};
     clock_gettime(clock, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }

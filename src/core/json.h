@@ -36,6 +36,10 @@ static inline int64_t json_integer_at(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
+static inline bool json_flag_at(const json_t *object, const char *key) {
+    return json_is_true(json_object_get(object, key));
+}
+
 /* Any step of building a document can run out of memory. The functions below count that, as a stream keeps
  * its error flag, and whoever started the document asks once, before it is used:
  *

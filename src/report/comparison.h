@@ -6,12 +6,12 @@
 
 typedef struct {
     double threshold; /* Such as 0.05. */
-    double drift;     /* The least by which two separate runs are taken to differ for no reason. */
+    double drift;     /* By which two saved runs are taken to differ for no reason; NaN for the usual. */
     bool allow_missing;
     const char *old_name, *new_name;
 } comparison_options;
 
-#define USUAL_COMPARISON ((comparison_options){.threshold = 0.05, .drift = 0.05})
+#define USUAL_COMPARISON ((comparison_options){.threshold = 0.05, .drift = NAN})
 
 /* {passed, threshold, problems, warnings, cases}. */
 ridge_status comparison_make(const json_t *old, const json_t *new, const comparison_options *options,

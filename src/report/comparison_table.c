@@ -34,7 +34,7 @@ static void add_case(grid *table, const json_t *entry, tint colour) {
     set_time(table, entry, "old", "old_s");
     set_time(table, entry, "new", "new_s");
     if (json_number_at(entry, "speedup") > 0) {
-        estimate speedup = row_estimate(entry, "speedup", "speedup_interval");
+        const estimate speedup = row_read(entry).speedup; /* An entry has it under a row's keys. */
         grid_set(table, "time", ALIGN_RIGHT, colour, "%+.1f%%", percent_longer(speedup.median));
         grid_set(table, "95% interval", ALIGN_LEFT, TINT_DIM, "%+.1f%% to %+.1f%%",
                  percent_longer(speedup.high), percent_longer(speedup.low));
@@ -42,6 +42,23 @@ static void add_case(grid *table, const json_t *entry, tint colour) {
     if (json_object_get(entry, "drift")) {
         grid_set(table, "drift", ALIGN_RIGHT, TINT_DIM, "%.0f%%", 100 * json_number_at(entry, "drift"));
     }
+}
+
+/* Each piece once, with how many cases it is for. */
+static void write_advice(const json_t *comparison, page to) {
+    json_t *counts = json_object(), *entry = NULL;
+    size_t number = 0;
+    json_array_foreach(json_object_get(comparison, "cases"), number, entry) {
+        const char *advice = json_text_at(entry, "advice");
+        if (advice[0]) {
+            json_put(counts, advice, json_integer(json_integer_at(counts, advice) + 1));
+        }
+    }
+    const char *advice = NULL;
+    json_object_foreach(counts, advice, entry) {
+        write_line(to, TINT_WARNING, "%lld inconclusive: %s", json_integer_value(entry), advice);
+    }
+    json_decref(counts);
 }
 
 static void write_reasons(const json_t *comparison, page to) {
@@ -118,7 +135,10 @@ ridge_status comparison_write(const json_t *comparison, page to) {
     }
     ridge_status status = grid_write(&shown, to.style, to.out);
     fputc('\n', to.out);
+    json_mark mark = json_begin();
+    write_advice(comparison, to);
     write_reasons(comparison, to);
+    status = status == RIDGE_OK ? json_check(mark) : status;
     if (!is_markdown) {
         write_line(to, passed ? TINT_BOLD : TINT_BAD, "%s", summary);
     }

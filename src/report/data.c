@@ -1,6 +1,7 @@
 /* The forms that programs read. */
 #include "report/report.h"
 
+#include "bench/series.h"
 #include "core/utf8.h"
 
 static void write_csv_text(FILE *out, const char *text) {
@@ -71,6 +72,7 @@ static const struct {
     FIELD("ceiling_gb_per_s"),
     FIELD("ceiling_gflop_per_s"),
     FIELD("throttled"),
+    FIELD("cpu_s"),
 #undef FIELD
 };
 
@@ -100,55 +102,57 @@ void report_csv(const json_t *results, FILE *out) {
 }
 
 /* One of the row's rounds; or, where `round` is -1, their median. */
-static json_t *gbench_entry(const json_t *row, int round, int rounds, double seconds) {
-    json_t *name = json_sprintf("%s/%s/%s/%s", json_text_at(row, "suite"), json_text_at(row, "case"),
-                                json_text_at(row, "device"), json_text_at(row, "variant"));
+static json_t *gbench_entry(const result_row *row, int round, int rounds, double seconds) {
+    json_t *name = json_sprintf("%s/%s/%s/%s", row->suite, row->case_name, row->device, row->variant);
     json_t *own_name =
         round < 0 && name ? json_sprintf("%s_median", json_string_value(name)) : json_incref(name);
-    json_int_t calls =
-        round < 0 ? rounds : (json_int_t)fmin(fmax(json_number_at(row, "calls_per_sample"), 1), 1e18);
-    /* Ridge measures elapsed time alone, and readers of this format insist on both. */
+    const json_int_t calls = round < 0 ? rounds : max_i64(row->calls_per_sample, 1);
+    /* Only the median CPU time is kept, so each round gets the same ratio of it to the elapsed time. */
+    const double cpu_seconds = row->cpu_seconds > 0 ? seconds * row->cpu_seconds / row->time.median : seconds;
     json_t *entry =
         json_pack("{s:o, s:o, s:s, s:i, s:I, s:I, s:o, s:o, s:s}", "name", own_name, "run_name", name,
                   "run_type", round < 0 ? "aggregate" : "iteration", "repetitions", rounds, "threads",
-                  (json_int_t)json_integer_at(row, "threads"), "iterations", calls, "real_time",
-                  json_figure(seconds * 1e9), "cpu_time", json_figure(seconds * 1e9), "time_unit", "ns");
+                  (json_int_t)max_i64(row->threads, 0), "iterations", calls, "real_time",
+                  json_figure(seconds * 1e9), "cpu_time", json_figure(cpu_seconds * 1e9), "time_unit", "ns");
     if (round < 0) {
         json_put(entry, "aggregate_name", json_string("median"));
         json_put(entry, "aggregate_unit", json_string("time"));
     } else {
         json_put(entry, "repetition_index", json_integer(round));
     }
-    static const char *const rates[][2] = {
-        {"bytes", "bytes_per_second"}, {"items", "items_per_second"}, {"flops", "flops_per_second"}};
+    const struct {
+        const char *name;
+        double amount;
+    } rates[] = {
+        {"bytes_per_second", row->bytes}, {"items_per_second", row->items}, {"flops_per_second", row->flops}};
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
-        if (json_number_at(row, rates[i][0]) > 0) {
-            json_put(entry, rates[i][1], json_figure(json_number_at(row, rates[i][0]) / seconds));
+        if (rates[i].amount > 0) {
+            json_put(entry, rates[i].name, json_figure(rates[i].amount / seconds));
         }
     }
     return entry;
 }
 
-static void add_repetitions(const json_t *row, json_t *entries) {
-    const json_t *samples = json_object_get(row, "samples_s");
-    const int rounds = (int)min_i64((int64_t)json_array_size(samples), MAX_LISTED_SAMPLES);
-    for (int round = 0; round < rounds; round++) {
-        json_push(entries, gbench_entry(row, round, rounds,
-                                        json_number_value(json_array_get(samples, (size_t)round))));
+static void add_repetitions(const result_row *row, json_t *entries) {
+    series times;
+    series_read(row, &times);
+    const int count = series_count(&times);
+    for (int i = 0; i < count; i++) {
+        json_push(entries, gbench_entry(row, i, count, times.values[i]));
     }
-    json_push(entries, rounds ? gbench_entry(row, -1, rounds, json_number_at(row, "median_s"))
-                              : gbench_entry(row, 0, 1, json_number_at(row, "median_s")));
+    if (count > 1) {
+        json_push(entries, gbench_entry(row, -1, count, row->time.median));
+    }
 }
 
 /* Rows without a time are left out: that format would give them one of 0, which reads as a great gain. */
 ridge_status report_gbench(const json_t *results, FILE *out) {
     const json_t *machine = results_machine(results);
     json_t *entries = json_array();
-    size_t number = 0;
-    json_t *row = NULL;
-    json_array_foreach(results_rows(results), number, row) {
-        if (row_is(row, ROW_OK) && !row_is_chunk(row)) {
-            add_repetitions(row, entries);
+    for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
+        const result_row row = row_at(results_rows(results), i);
+        if (row.status == ROW_OK && !row_is_chunk(&row)) {
+            add_repetitions(&row, entries);
         }
     }
     json_t *document = json_pack(

@@ -41,7 +41,8 @@ static json_t *fleet_of(const survey *self) {
             json_t *shown = json_object(), *value = NULL;
             const char *field = NULL;
             json_object_foreach(group, field, value) {
-                if (strcmp(field, "margins") != 0 && strcmp(field, "bests") != 0) {
+                if (strcmp(field, "margins") != 0 && strcmp(field, "bests") != 0 &&
+                    strcmp(field, "losses") != 0) {
                     json_put(shown, field, json_incref(value));
                 }
             }

@@ -7,15 +7,13 @@
 static const char *const thresholds[] = {"0", "1", "2"};
 
 void judged_add_rows(json_t *best, const json_t *rows) {
-    size_t number = 0;
-    json_t *row = NULL;
-    json_array_foreach(rows, number, row) {
-        if (strcmp(json_text_at(row, "suite"), JUDGE_SUITE) == 0) {
-            const char *task = json_text_at(row, "benchmark");
-            bool counts = row_is(row, ROW_OK) && strcmp(json_text_at(row, "variant"), JUDGE_BASELINE) != 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const result_row row = row_at(rows, i);
+        if (same_text(row.suite, JUDGE_SUITE)) {
+            const bool counts = row.status == ROW_OK && !same_text(row.variant, JUDGE_BASELINE);
             /* A right candidate counts towards fast_0 even if its baseline has no time. */
-            double speedup = counts ? fmax(json_number_at(row, "speedup"), DBL_MIN) : 0;
-            json_put(best, task, json_real(fmax(json_number_at(best, task), speedup)));
+            const double speedup = counts ? fmax(row.speedup.median, DBL_MIN) : 0;
+            json_put(best, row.benchmark, json_real(fmax(json_number_at(best, row.benchmark), speedup)));
         }
     }
 }

@@ -64,8 +64,10 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
         double rate = number_in(group, "rates", i), share = rate / json_number_at(group, "median");
         int64_t chunk = json_integer_value(json_array_get(chunks, i));
         counts->compared++;
-        /* What is really slow is slow each time that it is measured, and so in its fastest round too. */
-        const double best_share = number_in(group, "bests", i) / median_best;
+        /* What is really slow is slow each time that it is measured, and so in its fastest round too, even
+         * once it is given back the time that other programs took. */
+        const double best_share =
+            number_in(group, "bests", i) / median_best / (1 - number_in(group, "losses", i));
         if (!(1 - share > fmax(self->threshold, number_in(group, "margins", i))) ||
             1 - best_share <= self->threshold) {
             continue;

@@ -61,7 +61,7 @@ static json_t *page_row(const json_t *row) {
     json_object_foreach((json_t *)row, key, value) {
         if (strcmp(key, "samples_s") == 0) {
             json_put(slim, key, thin_samples(value));
-        } else if (!json_is_null(value) && !json_is_false(value)) {
+        } else if (!json_is_null(value) && !json_is_false(value) && strcmp(key, "launches") != 0) {
             json_put(slim, key, json_incref(value));
         }
     }
@@ -125,27 +125,35 @@ static json_t *member_for(survey *self, const json_t *results, const char *devic
     return json_object_get(entry, "number");
 }
 
-static double rate_of(const json_t *row, const char **unit) {
-    double bytes = json_number_at(row, "gb_per_s"), flops = json_number_at(row, "gflop_per_s");
-    *unit = bytes > 0 ? "GB/s" : flops > 0 ? "GFLOP/s" : "calls/s";
-    return bytes > 0 ? bytes : flops > 0 ? flops : 1 / json_number_at(row, "median_s");
+static double rate_of(const result_row *row, const char **unit) {
+    *unit = row->gb_per_s > 0 ? "GB/s" : row->gflop_per_s > 0 ? "GFLOP/s" : "calls/s";
+    return row->gb_per_s > 0 ? row->gb_per_s : row->gflop_per_s > 0 ? row->gflop_per_s : 1 / row->time.median;
 }
 
 /* In its fastest round. Other programs can only slow a round down. */
-static double best_rate(const json_t *row, double rate) {
+static double best_rate(const result_row *row, double rate) {
     double sorted[MAX_LISTED_SAMPLES];
-    const bool has_samples = sorted_list(json_object_get(row, "samples_s"), sorted) > 0 && sorted[0] > 0;
-    return has_samples ? rate * json_number_at(row, "median_s") / sorted[0] : rate;
+    const bool has_samples = sorted_list(row->samples, sorted) > 0 && sorted[0] > 0;
+    return has_samples ? rate * row->time.median / sorted[0] : rate;
 }
 
-static ridge_status add_rate(survey *self, const json_t *results, const json_t *row, const char *file) {
-    const char *device = json_text_at(row, "device"), *unit = NULL;
+/* The share of the time that other programs took, in the launch that they disturbed the least. */
+static double least_lost(const result_row *row) {
+    double least = json_array_size(row->launches) > 0 ? 1 : 0;
+    for (size_t i = 0; i < json_array_size(row->launches); i++) {
+        const row_launch launch = launch_read(json_array_get(row->launches, i));
+        least = fmin(least, launch_lost(&launch));
+    }
+    return least;
+}
+
+static ridge_status add_rate(survey *self, const json_t *results, const result_row *row, const char *file) {
+    const char *device = row->device, *unit = NULL;
     const char *model = json_text_at(results_device(results, device), "model");
     double rate = rate_of(row, &unit);
     bool is_chunk = row_is_chunk(row);
     json_mark mark = json_begin();
-    json_t *name = json_sprintf("%s/%s %s", json_text_at(row, "suite"), json_text_at(row, "case"),
-                                json_text_at(row, "variant"));
+    json_t *name = json_sprintf("%s/%s %s", row->suite, row->case_name, row->variant);
     if (!name) {
         return out_of_memory();
     }
@@ -157,9 +165,9 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
             : 0;
     /* One model may be reached in several ways, as by cuda and by opencl. */
     json_t *group =
-        entry_for(self->groups, json_sprintf("%s\n%.*s\n%s\n%" PRId64 "\n%s\n%" PRId64, model,
-                                             (int)strcspn(device, ":"), device, json_string_value(name),
-                                             json_integer_at(row, "threads"), unit, chunk_run));
+        entry_for(self->groups,
+                  json_sprintf("%s\n%.*s\n%s\n%" PRId64 "\n%s\n%" PRId64, model, (int)strcspn(device, ":"),
+                               device, json_string_value(name), row->threads, unit, chunk_run));
     if (group && json_object_size(group) == 0) {
         json_put(group, "model", json_string(model));
         json_put(group, "name", json_incref(name));
@@ -168,61 +176,62 @@ static ridge_status add_rate(survey *self, const json_t *results, const json_t *
         json_put(group, "rates", json_array());
         json_put(group, "bests", json_array());
         json_put(group, "margins", json_array());
+        json_put(group, "losses", json_array());
         if (is_chunk) {
             json_put(group, "chunks", json_array());
         }
     }
     json_decref(name);
     /* A chunk that its own run found slow needs no benefit of the doubt. */
-    double margin =
-        json_flag_at(row, "slow") ? 0 : relative_margin(row_estimate(row, "median_s", "interval_s"));
+    double margin = row->slow == FLAG_TRUE ? 0 : relative_margin(row->time);
     json_push(json_object_get(group, "members"), json_incref(member));
     json_push(json_object_get(group, "rates"), json_figure(rate));
     json_push(json_object_get(group, "bests"), json_figure(best_rate(row, rate)));
     json_push(json_object_get(group, "margins"), json_figure(margin));
+    json_push(json_object_get(group, "losses"), json_figure(least_lost(row)));
     if (is_chunk) {
-        json_push(json_object_get(group, "chunks"), json_incref(json_object_get(row, "chunk")));
+        json_push(json_object_get(group, "chunks"), json_integer(row->chunk));
     }
     return json_check(mark);
 }
 
-static bool is_throttled(const json_t *row) {
-    return json_flag_at(row, "throttled") && !row_is_chunk(row);
+/* The rows of a file that one finding is about. */
+typedef struct {
+    int64_t count;
+    result_row first;
+} row_tally;
+
+static void tally_row(row_tally *tally, const result_row *row, bool applies) {
+    if (applies && tally->count++ == 0) {
+        tally->first = *row;
+    }
 }
 
-/* One finding for all the rows of a file that `applies` to. */
 static ridge_status note_rows(survey *self, const json_t *results, const char *file, const char *kind,
-                              bool (*applies)(const json_t *row), const char *reason) {
-    const json_t *first = NULL;
-    int64_t count = 0;
-    size_t number = 0;
-    json_t *row = NULL;
-    json_array_foreach(results_rows(results), number, row) {
-        if (applies(row) && count++ == 0) {
-            first = row;
-        }
-    }
-    return !first
+                              const row_tally *tally, const char *reason) {
+    const result_row *first = &tally->first;
+    return tally->count == 0
                ? RIDGE_OK
                : survey_note(self, kind, file, "%" PRId64 " row%s on %s%s%s; the first is %s/%s %s on %s: %s",
-                             count, count == 1 ? "" : "s", json_text_at(results_machine(results), "host"),
-                             file[0] ? ", in " : "", file, json_text_at(first, "suite"),
-                             json_text_at(first, "case"), json_text_at(first, "variant"),
-                             json_text_at(first, "device"), json_text_at(first, reason));
+                             tally->count, tally->count == 1 ? "" : "s",
+                             json_text_at(results_machine(results), "host"), file[0] ? ", in " : "", file,
+                             first->suite, first->case_name, first->variant, first->device, reason);
 }
 
 ridge_status survey_add(survey *self, const json_t *results, const char *file) {
     const json_t *machine = results_machine(results);
-    size_t number = 0;
-    json_t *row = NULL;
-    json_array_foreach(results_rows(results), number, row) {
-        TRY(row_is(row, ROW_OK) ? add_rate(self, results, row, file) : RIDGE_OK);
+    row_tally failed = {0}, throttled = {0};
+    for (size_t i = 0; i < json_array_size(results_rows(results)); i++) {
+        const result_row row = row_at(results_rows(results), i);
+        TRY(row.status == ROW_OK ? add_rate(self, results, &row, file) : RIDGE_OK);
+        tally_row(&failed, &row, row_has_failed(&row));
+        tally_row(&throttled, &row, row.throttled == FLAG_TRUE && !row_is_chunk(&row));
     }
     json_mark judging = json_begin();
     judged_add_rows(self->judged, results_rows(results));
     TRY(json_check(judging));
-    TRY(note_rows(self, results, file, "failed", row_has_failed, "reason"));
-    TRY(note_rows(self, results, file, "throttled", is_throttled, "throttle_reason"));
+    TRY(note_rows(self, results, file, "failed", &failed, failed.first.reason));
+    TRY(note_rows(self, results, file, "throttled", &throttled, throttled.first.throttle_reason));
     if (!json_flag_at(results, "complete")) {
         TRY(survey_note(self, "incomplete", file, "the run on %s%s%s was interrupted",
                         json_text_at(machine, "host"), file[0] ? ", in " : "", file));

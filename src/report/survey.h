@@ -15,7 +15,7 @@ typedef struct {
      * machine share a `hardware` number, and their `run`s count from 0. */
     json_t *members;
     /* One measurement on one model of device: {model, name, unit, median}, and lists of equal length:
-     * members, rates, bests, margins and, if it is of chunks, chunks. */
+     * members, rates, bests, margins, losses and, if it is of chunks, chunks. */
     json_t *groups;
     /* {kind, text}, and the `file` if it is about one. */
     json_t *findings;

@@ -1,5 +1,6 @@
 #include "suites/kernel_modes.h"
 
+#include "compiler/kernel.h"
 #include "core/memory.h"
 #include "core/status.h"
 
@@ -12,9 +13,9 @@ typedef struct {
     void *between_steps;
 } mode;
 
-static ridge_status run_kernel_case(const kernel_case *spec, ridge_kernel *kernel, const char *variant,
-                                    ridge_context *context, void *const *arrays, void *const *results) {
-    ridge_kernel_value inputs[MAX_INPUTS];
+/* The call points into `inputs`. */
+static ridge_kernel_call call_with(const kernel_case *spec, void *const *arrays,
+                                   ridge_kernel_value inputs[MAX_INPUTS]) {
     ridge_kernel_call call = spec->call;
     for (int64_t i = 0; i < call.argument_count + call.constant_count; i++) {
         inputs[i] = spec->inputs[i];
@@ -22,8 +23,39 @@ static ridge_status run_kernel_case(const kernel_case *spec, ridge_kernel *kerne
     }
     call.arguments = inputs;
     call.constants = inputs + call.argument_count;
+    return call;
+}
+
+static ridge_status run_kernel_case(const kernel_case *spec, ridge_kernel *kernel, const char *variant,
+                                    ridge_context *context, void *const *arrays, void *const *results) {
+    ridge_kernel_value inputs[MAX_INPUTS];
+    ridge_kernel_call call = call_with(spec, arrays, inputs);
     call.variant = variant;
     return ridge_kernel_run(context, kernel, &call, results, spec->result_count);
+}
+
+static kernel_work count_one_step(const kernel_case *spec, void *const *arrays) {
+    ridge_kernel_value inputs[MAX_INPUTS];
+    const ridge_kernel_call call = call_with(spec, arrays, inputs);
+    ridge_kernel *kernel = NULL;
+    kernel_work work = {0};
+    const bool is_counted = ridge_kernel_create(spec->source, &spec->options, &kernel) == RIDGE_OK &&
+                            kernel_count_work(kernel, &call, &work) == RIDGE_OK;
+    ridge_kernel_destroy(kernel);
+    return is_counted ? work : (kernel_work){0};
+}
+
+void state_kernel_work(ridge_case *bench_case, const kernel_case *kernel, void *const *arrays) {
+    const kernel_work step = arrays ? count_one_step(kernel, arrays) : (kernel_work){0};
+    const int64_t *output = kernel->call.output, between_steps = kernel->steps > 1 ? kernel->step_bytes : 0;
+    const double steps = (double)kernel->steps;
+    ridge_case_work(
+        bench_case,
+        RIDGE_WORK(.bytes = steps * (step.bytes_read + step.bytes_written),
+                   .bytes_written = steps * step.bytes_written, .flops = steps * step.operations,
+                   .items = steps * (double)(output[0] * max_i64(output[1], 1) * max_i64(output[2], 1)),
+                   .item_name = "cell", .own_memory = between_steps, .working_set = 2 * between_steps,
+                   .is_estimate = true));
 }
 
 static ridge_status prepare(const ridge_call *call) {

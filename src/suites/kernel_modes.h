@@ -19,3 +19,7 @@ typedef struct {
 
 /* `kernel` must last as long as the case. Gives the variant that speed-ups should refer to. */
 ridge_status add_kernel_modes(ridge_case *bench_case, const kernel_case *kernel, const char **baseline);
+
+/* Has the compiler count the kernel's work on these arrays, which are on the host, and states it for the
+ * case. With NULL it states only the cells and the memory, and so does a kernel that faults. */
+void state_kernel_work(ridge_case *bench_case, const kernel_case *kernel, void *const *arrays);

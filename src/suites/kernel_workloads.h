@@ -21,7 +21,6 @@ typedef struct {
     int components;           /* Of a cell, if more than one. */
     int number_count;
     double numbers[3];
-    double flops_per_cell, flops_per_cell_and_size;
     /* They allow for gpu.js, which computes in doubles and has other random numbers. */
     double absolute_tolerance, relative_tolerance;
     bool has_steps;

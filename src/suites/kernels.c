@@ -38,6 +38,7 @@ static ridge_status fill(const ridge_call *call) {
     suite_case *self = call->data;
     /* The classic patterns repeat after a hundred seeds, so stepping keeps fills apart where chance might
      * not. */
+    const bool is_first = self->pattern == 0;
     self->pattern = self->pattern ? self->pattern + 7 : 1 + call->seed % UINT32_MAX;
     for (int array = 0; array < count_arrays(self->work); array++) {
         float *elements = call->inputs[array];
@@ -46,6 +47,9 @@ static ridge_status fill(const ridge_call *call) {
             elements[i] = self->work->arrays[array].element(i, self->shared.size,
                                                             self->pattern + (uint64_t)(3 * array));
         }
+    }
+    if (is_first) {
+        state_kernel_work(call->bench_case, &self->shared.kernel, call->inputs);
     }
     return RIDGE_OK;
 }
@@ -147,15 +151,8 @@ static ridge_status declare(ridge_case *bench_case) {
         input_bytes += bytes;
     }
     ridge_case_output(bench_case, RIDGE_FLOAT32, count);
-    double steps = (double)kernel->steps;
-    ridge_case_work(bench_case,
-                    RIDGE_WORK(.bytes = steps * (double)(input_bytes + kernel->step_bytes),
-                               .bytes_written = steps * (double)kernel->step_bytes,
-                               .flops = (double)cells *
-                                        (work->flops_per_cell + work->flops_per_cell_and_size * (double)size),
-                               .items = steps * (double)cells, .item_name = "cell",
-                               .own_memory = kernel->steps > 1 ? kernel->step_bytes : 0,
-                               .working_set = kernel->steps > 1 ? 2 * kernel->step_bytes : 0));
+    /* With no arrays there is no `fill` to count the work in. */
+    state_kernel_work(bench_case, kernel, input_bytes ? NULL : (void *[]){NULL});
     const char *baseline = NULL;
     TRY(add_kernel_modes(bench_case, kernel, &baseline));
     ridge_case_method(bench_case, RIDGE_METHOD(.data = self, .input_sets = INPUT_SETS, .baseline = baseline,

@@ -27,6 +27,9 @@ static ridge_status fill(const ridge_call *call) {
             memcpy(*next++, input->data, (size_t)bytes_of(input));
         }
     }
+    if (call->set == 0) {
+        state_kernel_work(call->bench_case, &self->spec, call->inputs);
+    }
     return RIDGE_OK;
 }
 
@@ -77,22 +80,14 @@ static ridge_status check(const ridge_call *call) {
 
 static ridge_status declare(ridge_case *bench_case) {
     user_kernel *self = ridge_case_data(bench_case);
-    const int64_t *output = self->spec.call.output;
-    ridge_work work =
-        *RIDGE_WORK(.items = (double)(output[0] * max_i64(output[1], 1) * max_i64(output[2], 1)),
-                    .item_name = "cell");
     for (int64_t i = 0; i < input_count(self); i++) {
         if (self->spec.inputs[i].rank > 0) {
             ridge_case_input(bench_case, max_i64(bytes_of(&self->spec.inputs[i]), 1));
         }
     }
-    /* How much of its inputs a kernel reads is not known, so only the results count towards a ceiling. */
     for (const tensor *result = self->results; result < self->results + self->spec.result_count; result++) {
         ridge_case_output(bench_case, result->dtype, tensor_count(result));
-        work.bytes_written += (double)(tensor_count(result) * result->element_size);
     }
-    work.bytes = work.bytes_written;
-    ridge_case_work(bench_case, &work);
     const char *baseline = NULL;
     TRY(add_kernel_modes(bench_case, &self->spec, &baseline));
     ridge_case_method(bench_case, RIDGE_METHOD(.data = self, .absolute_tolerance = self->tolerance,

@@ -1,6 +1,7 @@
 """Made-up results files."""
 
 import json
+import statistics
 from pathlib import Path
 
 
@@ -14,6 +15,14 @@ def row(case="add/n=1", variant="plain", seconds=1e-3, scatter=0.002, status="ok
         made |= {"median_s": seconds, "interval_s": [samples[5], samples[15]], "samples_s": samples}
         made |= {"bytes": 1e6, "gb_per_s": 1e-3 / seconds}
     return made | fields
+
+
+def launched(seconds=1e-3, factors=(1, 1.004, 1.002, 1.01, 1.006, 1.003), waited=0, control=1e-5, **fields):
+    """A row with a launch for each of the factors by which it was slower than `seconds`."""
+    samples = [seconds * factor * (1 + step / 1000) for factor in factors for step in range(3)]
+    launches = [{"rounds": 3, "waited": waited, "stolen": 0, "control_s": control}] * len(factors)
+    times = {"samples_s": samples, "interval_s": [min(samples), max(samples)], "launches": launches}
+    return row(seconds=statistics.median(samples), **fields) | times
 
 
 def save(path, rows, complete=True, version=1, model="Model A", **machine):

@@ -59,6 +59,15 @@ class CommandTest(unittest.TestCase):
     def bench(self, *arguments, status=0, **options):
         """The rows of a run that spends almost no time on timing."""
         done = self.ridge(
-            "bench", *arguments, "--seconds", 0.001, "--format", "json", status=status, **options
+            "bench",
+            "--launches",
+            1,
+            *arguments,
+            "--seconds",
+            0.001,
+            "--format",
+            "json",
+            status=status,
+            **options,
         )
         return json.loads(done.stdout)["results"]

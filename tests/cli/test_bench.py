@@ -298,7 +298,7 @@ class Terminal(HarnessTest):
 
     def test_progress_and_ctrl_c(self):
         Path("out.json").write_text("precious")
-        process, master = self.start_on_terminal("-o", "out.json", NO_COLOR="")
+        process, master = self.start_on_terminal("-o", "out.json", "--launches", "1", NO_COLOR="")
         bars = self.read(master, until=b"fault=hangs").replace("\x1b[K", "").split("\r")
         self.assertRegex(bars[-1], r"\[#{10} {10}\]  50%  \d+:\d\d left  broken/variants/fault=hangs")
         self.assertLess(max(map(len, bars)), 72)

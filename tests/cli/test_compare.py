@@ -1,11 +1,12 @@
 import json
 import os
 import re
+import sys
 import unittest
 from pathlib import Path
 
-from results import row, save
-from support import BUILD, CommandTest
+from results import launched, row, save
+from support import BUILD, SOURCE, CommandTest
 
 
 class CompareTest(CommandTest):
@@ -26,29 +27,66 @@ class Files(CompareTest):
         files = (save(name, [row("steady"), *rows]) for name, rows in [("old.json", old), ("new.json", new)])
         return self.verdicts(*files, *flags, status=status)["add/n=1", "plain"]
 
-    def test_verdicts(self):
-        for factor, verdict in [
-            (1, "same"),
-            (1.04, "same"),
-            (0.96, "same"),
-            (1.1, "slower"),
-            (0.5, "faster"),
-        ]:
-            with self.subTest(factor):
-                self.assertEqual(
-                    self.verdict([row()], [row(seconds=1e-3 * factor)], status=int(verdict == "slower")),
-                    verdict,
-                )
-        self.assertEqual(self.verdict([row()], [row(seconds=1.1e-3)], "--threshold", "20%"), "same")
+    def assert_verdict(self, old, new, verdict, *flags):
+        self.assertEqual(self.verdict([old], [new], *flags, status=int(verdict == "slower")), verdict)
 
-    def test_drift_is_not_blamed_on_the_code(self):
-        slower = row(seconds=1.2e-3)
-        self.assertEqual(self.verdict([row()], [slower], "--drift", 25), "inconclusive")
-        self.assertEqual(self.verdict([row(scatter=0.15)], [slower]), "inconclusive")
-        before, after = ({"ceiling": "DRAM", "ceiling_gb_per_s": rate} for rate in (12, 10))
-        self.assertEqual(self.verdict([row(**before)], [slower | after]), "inconclusive")
-        self.assertEqual(self.verdict([row(**before)], [slower | before], status=1), "slower")
-        self.assertEqual(self.verdict([row(**before)], [row(seconds=2e-3, **after)], status=1), "slower")
+    def advice(self, old, new):
+        return self.ridge("compare", save("old.json", [old]), save("new.json", [new])).stdout
+
+    def test_verdicts(self):
+        table = [
+            (1, "same"),
+            (1.03, "same"),
+            (0.97, "same"),
+            (1.07, "inconclusive"),
+            (1.25, "slower"),
+            (0.5, "faster"),
+        ]
+        for factor, verdict in table:
+            with self.subTest(factor):
+                self.assert_verdict(launched(), launched(1e-3 * factor), verdict)
+        self.assert_verdict(launched(), launched(1.15e-3), "same", "--threshold", "20%")
+        self.assert_verdict(launched(), launched(1.08e-3), "slower", "--drift", 2)
+        self.assert_verdict(launched(), launched(1.25e-3), "inconclusive", "--drift", 30)
+
+    def test_disturbed_launches_do_not_count(self):
+        def disturbed(factors):
+            made = launched(factors=factors)
+            return made | {"launches": [{"rounds": 3, "control_s": 1e-5 * factor} for factor in factors]}
+
+        self.assert_verdict(launched(), disturbed((1.7, 1, 2, 1.6, 1.8, 1.5)), "inconclusive")
+        self.assert_verdict(disturbed((1, 1.7, 1, 1.01, 2, 1.5)), launched(1.25e-3), "slower")
+
+    def test_the_machine_is_not_blamed_on_the_code(self):
+        for signs in {"waited": 0.4}, {"control": 1.5e-5}:
+            self.assertIn(
+                "1 inconclusive: the machine was busy", self.advice(launched(), launched(1.5e-3, **signs))
+            )
+            self.assert_verdict(launched(), launched(3e-3, **signs), "slower")
+            self.assert_verdict(launched(1.5e-3, **signs), launched(), "inconclusive")
+
+    def test_more_cases_need_more_evidence(self):
+        factors = (1, 1.02, 1.05, 1.08, 1.1, 1.12)
+        for others, verdict in (0, "slower"), (1000, "inconclusive"):
+            rest = [launched(case=f"other/n={n}") for n in range(others)]
+            old, new = ([launched(seconds, factors), *rest] for seconds in (1e-3, 1.22e-3))
+            self.assertEqual(self.verdict(old, new, status=int(verdict == "slower")), verdict)
+
+    def test_one_launch_shows_only_a_large_change(self):
+        self.assertIn("too few launches", self.advice(row(), row(seconds=1.3e-3)))
+        for new in row(seconds=2e-3), launched(2e-3):
+            self.assert_verdict(row(scatter=0.15), new, "slower")
+
+    def test_a_released_baseline_still_catches_twice_the_time(self):
+        stored = SOURCE / "tests/stored/results-1.json"
+        results = json.loads(stored.read_text())
+        results["results"] = timed = [each for each in results["results"] if each["status"] == "ok"]
+        for each in timed:
+            each |= {key: [2 * time for time in each[key]] for key in ("samples_s", "interval_s")}
+            each["median_s"] *= 2
+        Path("new.json").write_text(json.dumps(results))
+        cases = self.compare(stored, "new.json", status=1)["cases"]
+        self.assertEqual({case["verdict"] for case in cases if case["new_s"]}, {"slower"})
 
     def test_cases_that_come_go_and_fail(self):
         good, wrong, error, skipped = ([row(status=status)] for status in ("ok", "wrong", "error", "skipped"))
@@ -198,6 +236,61 @@ class Programs(CompareTest):
         self.refuses("compare", "--run", "usual", "/bin/false", saying="/bin/false: the program gave no list")
         self.refuses("compare", *builds, "--filter", "zebra", saying="no case matches")
         self.refuses("compare", *builds, "zebra", saying="there is no suite 'zebra'")
+
+
+@unittest.skipUnless(os.environ.get("RIDGE_HAS_PYTHON", "1") == "1", "the Python package is not built")
+class Scripts(CompareTest):
+    def script(self, name, *calls, end=""):
+        """Each call is a name, and how many times its one variant does its work."""
+        Path(name).write_text(f"""#!{sys.executable}
+import sys
+sys.path.insert(0, {str(BUILD / "python")!r})
+import os, numpy as np, ridge
+
+def work(x):
+    if times == "crashes":
+        os.abort()
+    return [np.sort(x) for _ in range(times)][0] if times else x
+
+for name, times in {calls!r}:
+    result = ridge.bench({{"work": work}}, np.sort, lambda: np.random.rand(300), name=name, seconds=0.001)
+    print("ran", name)
+    result.save("saved.json")
+{end}
+""")
+        os.chmod(name, 0o755)
+        return name
+
+    def run_scripts(self, old, new, *flags, status):
+        return self.verdicts("--run", old, new, "--seconds", 0.001, "--threshold", 300, *flags, status=status)
+
+    def test_calls_are_matched_by_name(self):
+        old = self.script("old.py", ("a", 1), ("b", 1), ("b", 1), ("c", 1), ("gone", 1))
+        new = self.script("new.py", ("c", 0), ("a", 100), ("b", 1), ("b", 1))
+        verdicts = {case: verdict for (case, _), verdict in self.run_scripts(old, new, status=1).items()}
+        self.assertEqual(
+            verdicts, {"a": "slower", "b": "same", "b#2": "same", "c": "wrong", "gone": "missing"}
+        )
+
+    def test_a_script_prints_and_saves_once(self):
+        script = self.script("same.py", ("a", 1), ("b", 1))
+        os.chmod(script, 0o644)
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        flags = ["--seconds", 0.001, "--threshold", 300, "--filter", "b"]
+        done = self.ridge("compare", "--run", script, script, *flags, env=os.environ | {"PATH": path})
+        self.assertIn("1 same", done.stdout)
+        self.assertEqual(done.stderr.split(), ["ran", "a", "ran", "b"] * 2)
+        self.assertEqual(json.loads(Path("saved.json").read_text())["results"][0]["case"], "b")
+
+    def test_a_script_that_fails_or_has_no_benchmark(self):
+        good = self.script("good.py", ("a", 1))
+        for bad, ending in [
+            (self.script("raises.py", ("a", 1), end="1 / 0"), "exited with status 1"),
+            (self.script("crashes.py", ("a", "crashes")), "crashed"),
+            (self.script("empty.py"), "exited with status 0"),
+        ]:
+            error = self.ridge("compare", "--run", good, bad, status=2).stderr
+            self.assertIn(f"{bad}: the program gave no list of its benchmarks: it {ending}", error)
 
 
 if __name__ == "__main__":

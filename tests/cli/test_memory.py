@@ -55,7 +55,7 @@ class MemoryTest(CommandTest):
     def test_the_table_has_a_bar_for_each_chunk(self):
         axes = settings(test="read", mode="sequential")
         table = self.ridge("bench", "memory", "--filter", "chunks", *SMALL, *axes, "--seconds", 0.001).stdout
-        self.assertRegex(table, r"% L[12].* [▁▂▃▄▅▆▇█]{4}\n")
+        self.assertRegex(table, r"% of .* GB/s L[12].* [▁▂▃▄▅▆▇█]{4}\n")
 
     def test_bad_sizes_are_refused_at_once(self):
         for axes, words in [

@@ -84,7 +84,7 @@ class Results(CommandTest):
         for text in [row.get(field) for row in self.rows for field in ("reason", "note", "throttle_reason")]:
             self.assertIn(text or "", table)
         self.assertIn("quick, warm, 1 thread: 2.00x rival (least 2.00x), 2.00x the best peer", table)
-        self.assertRegex(table, r"(?s)slow: .*: chunk 3, at 4.39 GB/s.*150% L3, SUSPECT")
+        self.assertRegex(table, r"(?s)slow: .*: chunk 3, at 4.39 GB/s.*150% of .* GB/s L3, SUSPECT")
         self.assertIn("| 5.81 us (1.00x) | 1.32 us (4.35x) |", self.printed("markdown"))
         entries = json.loads(self.printed("gbench"))["benchmarks"]
         times = [entry["real_time"] / 1e9 for entry in entries if entry["run_type"] == "aggregate"]

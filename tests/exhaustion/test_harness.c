@@ -55,6 +55,24 @@ static ridge_status run_benchmark(char **text) {
     return ridge_bench_run(benchmarks, &options, text);
 }
 
+/* All but what the machine's state decides. */
+static bool have_the_same_figures(const json_t *results, const json_t *usual) {
+    bool same = json_array_size(results_rows(results)) == json_array_size(results_rows(usual));
+    for (size_t i = 0; same && i < json_array_size(results_rows(usual)); i++) {
+        json_t *row = json_array_get(results_rows(results), i),
+               *expected = json_array_get(results_rows(usual), i);
+        const char *key = NULL;
+        json_t *value = NULL;
+        same = json_object_size(json_array_get(row_read(row).launches, 0)) ==
+               json_object_size(json_array_get(row_read(expected).launches, 0));
+        json_object_foreach(expected, key, value) {
+            same &= strstr("launches cpu_s cycles instructions cache_misses branch_misses", key) ||
+                    json_equal(value, json_object_get(row, key));
+        }
+    }
+    return same;
+}
+
 /* A case that finds no memory is a row that says so. Any other results must have all that they usually do. */
 static void benchmark(void *data) {
     const json_t *usual = data;
@@ -67,8 +85,9 @@ static void benchmark(void *data) {
     assert_true(json_flag_at(results, "complete"));
     assert_int_equal(json_object_size(results_machine(results)), json_object_size(results_machine(usual)));
     assert_true(json_equal(results_device(results, "cpu"), results_device(usual, "cpu")));
-    assert_true(row_is(row, ROW_OK) ? json_equal(results_rows(results), results_rows(usual))
-                                    : strstr(reason, "out of memory") || strstr(reason, "cannot allocate"));
+    assert_true(row_read(row).status == ROW_OK
+                    ? have_the_same_figures(results, usual)
+                    : strstr(reason, "out of memory") || strstr(reason, "cannot allocate"));
     json_decref(results);
     free(text);
 }
@@ -151,11 +170,12 @@ static void results_are_compared(void **state) {
 }
 
 static void find_ceiling(void *context) {
-    rate_store store = {0};
+    rate_store store = {NULL};
+    STEP((store.known = json_object()) ? RIDGE_OK : out_of_memory());
     ceiling found;
     STEP(ceiling_find(&store, context, &(ceiling_demand){.work.flops = 1}, 1, &found));
     assert_true(found.flops_per_second > 0);
-    arena_release(&store.scope);
+    json_decref(store.known);
 }
 
 static void ceilings_are_measured(void **state) {

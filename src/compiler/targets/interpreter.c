@@ -1,7 +1,8 @@
 /* The `reference` device: runs the lowered program as it is, one cell at a time, with a double for each node.
  * It is what every other target is checked against, so it takes no shortcuts. */
-#include "compiler/targets/host_tasks.h"
+#include "compiler/targets/interpreter.h"
 
+#include "compiler/targets/host_tasks.h"
 #include "core/tensor.h"
 
 #include <stdlib.h>
@@ -20,6 +21,7 @@ typedef struct {
     double *carried;    /* A jump's operands, on their way to the phis. */
     double *locals;     /* All the local arrays, end to end. */
     int *local_starts;
+    cell_tally *tally; /* Or NULL. */
 } interpreter;
 
 /* What a region gives in place of a jump's target when the call has to end. */
@@ -34,6 +36,11 @@ static double load(const interpreter *self, const ir_node *node) {
     int64_t offset = 0;
     for (int axis = 0; axis < input->rank; axis++) {
         offset = offset * input->shape[axis] + (int64_t)operand(self, node, 1 + axis);
+    }
+    if (self->tally) {
+        element_span *read = &self->tally->reads[node->index];
+        read->first = read->end ? min_i64(read->first, offset) : offset;
+        read->end = max_i64(read->end, offset + 1);
     }
     const uint8_t *array = self->run->arrays[node->index];
     if (input->dtype == RIDGE_FLOAT32) {
@@ -120,7 +127,9 @@ static const ir_node *run_node(interpreter *self, const ir_node *node) {
         }
         return node;
     case IR_STORE:
-        store(self, node);
+        if (!self->tally) {
+            store(self, node);
+        }
         return node;
     case IR_CHECK:
         return operand(self, node, 0) != 0 ? stop(self, (fault_kind)node->index, node) : node;
@@ -140,6 +149,10 @@ static const ir_node *run_node(interpreter *self, const ir_node *node) {
 
 static const ir_node *run_region(interpreter *self, const ir_region *region) {
     FOR_EACH_NODE(node, region) {
+        if (self->tally) {
+            self->tally->visits[node->id]++;
+            self->tally->steps++;
+        }
         if (ir_is_lanewise(node)) {
             int count = node->operand_count;
             self->values[node->id] = ir_evaluate(node, operand(self, node, 0), operand(self, node, count / 2),
@@ -192,9 +205,9 @@ static void run_cells(interpreter *self, const cell_box *box) {
     }
 }
 
-static ridge_status interpret_box(const host_job *job, const cell_box *box, const atomic_bool *cancelled,
-                                  kernel_fault *fault) {
-    const ir_program *program = job->run->lowered;
+static ridge_status run_box(const kernel_run *run, const cell_box *box, const atomic_bool *cancelled,
+                            kernel_fault *fault, cell_tally *tally) {
+    const ir_program *program = run->lowered;
     int local_starts[MAX_LOCAL_ELEMENTS / 32 + 1] = {0}; /* Shorter arrays are in variables. */
     for (int i = 0; i < program->local_count; i++) {
         local_starts[i + 1] = local_starts[i] + program->locals[i].length;
@@ -203,18 +216,32 @@ static ridge_status interpret_box(const host_job *job, const cell_box *box, cons
     size_t count = (size_t)spare + 1;
     double *memory = calloc(2 * count + (size_t)local_starts[program->local_count], sizeof *memory);
     TRY(allocated(memory));
-    interpreter self = {job->run,
+    interpreter self = {run,
                         cancelled,
                         fault,
                         .coordinates = {spare, spare, spare},
                         .values = memory,
                         .carried = memory + count,
                         .locals = memory + 2 * count,
-                        .local_starts = local_starts};
+                        .local_starts = local_starts,
+                        .tally = tally};
     set_leaves(&self);
     run_cells(&self, box);
     free(memory);
     return RIDGE_OK;
+}
+
+static ridge_status interpret_box(const host_job *job, const cell_box *box, const atomic_bool *cancelled,
+                                  kernel_fault *fault) {
+    return run_box(job->run, box, cancelled, fault, NULL);
+}
+
+ridge_status interpret_and_tally(const kernel_run *run, const int32_t cell[3], cell_tally *tally) {
+    const cell_box box = {{cell[0], cell[1], cell[2]}, {cell[0] + 1, cell[1] + 1, cell[2] + 1}};
+    const atomic_bool never = false;
+    kernel_fault fault = {FAULT_NONE};
+    TRY(run_box(run, &box, &never, &fault, tally));
+    return explain_fault(run, &fault);
 }
 
 ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run) {

@@ -43,5 +43,3 @@ int64_t result_bytes(const ir_program *program, int result);
 ridge_status explain_fault(const kernel_run *run, const kernel_fault *fault);
 /* The same message without the place in the source. */
 ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations);
-
-ridge_status interpret(const void *code, ridge_context *context, const kernel_run *run);

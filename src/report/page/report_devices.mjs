@@ -21,7 +21,6 @@ import {
   chart,
   drawSeries,
   element,
-  extentOf,
   legend,
   logScale,
   marker,
@@ -93,30 +92,40 @@ export function drawFleet(parent, survey) {
 /** @param {TimedRow} row */
 const intensityOf = (row) => (row.flops ?? NaN) / (row.bytes ?? NaN);
 
-/** Rows have ceilings of their own. A roof is the highest of those at its level.
+/** The figures that the rows' shares refer to, the highest first. @param {(number | undefined)[]} rates */
+const distinctRates = (rates) =>
+  distinct(rates.map((rate) => Number(digits(rate ?? 0))))
+    .filter((rate) => rate > 0)
+    .sort((a, b) => b - a);
+
+/** Every row's ceiling is drawn. A level has several where cases mix reads and writes differently.
  * @param {Chart} frame @param {TimedRow[]} rows @param {Scale} x @param {Scale} y */
 function drawRoofs({ svg, box, toX, toY }, rows, x, y) {
-  const peak = extentOf(rows.map((row) => row.ceiling_gflop_per_s ?? NaN))[1];
-  const top = peak > 0 ? peak : y.high;
-  const slopes = [...groupBy(rows, (row) => row.memory_ceiling)]
-    .map(([level, at]) => ({ level, rate: extentOf(at.map((row) => row.ceiling_gb_per_s ?? NaN))[1] }))
-    .filter(({ rate }) => rate > 0 && top / rate > x.low)
-    .sort((a, b) => b.rate - a.rate);
-  let lastLabel = -Infinity;
-  for (const { level, rate } of slopes) {
+  const peaks = distinctRates(rows.map((row) => row.ceiling_gflop_per_s));
+  const top = peaks[0] ?? y.high;
+  const levels = [...groupBy(rows, (row) => row.memory_ceiling)]
+    .map(([level, at]) => ({ level, rates: distinctRates(at.map((row) => row.ceiling_gb_per_s)) }))
+    .filter(({ rates }) => top / rates[0] > x.low)
+    .sort((a, b) => b.rates[0] - a.rates[0]);
+  const slopeOf = (/** @type {number} */ rate) => {
     const [from, to] = [Math.max(x.low, y.low / rate), Math.min(x.high, top / rate)];
-    const [x1, y1, x2, y2] = [toX(from), toY(from * rate), toX(to), toY(to * rate)];
+    return /** @type {const} */ ([toX(from), toY(from * rate), toX(to), toY(to * rate)]);
+  };
+  let lastLabel = -Infinity;
+  for (const { level, rates } of levels) {
+    const [x1, y1, x2, y2] = slopeOf(rates[0]);
     const turn = `rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI} ${x1} ${y1})`;
     // A roof just below another has its name underneath.
     const side = y1 + x1 - lastLabel < 16 ? 8 : -7;
     lastLabel = y1 + x1;
+    const figures = distinct([rates[rates.length - 1], rates[0]]).map(compact);
     svg.append(
-      segment(x1, y1, x2, y2, { class: "roof" }),
-      caption(`${level} ${compact(rate)} GB/s`, x1 + 10, y1 + side, "start", { transform: turn }),
+      ...rates.map((rate, i) => segment(...slopeOf(rate), { class: i ? "guide" : "roof" })),
+      caption(`${level} ${figures.join(" to ")} GB/s`, x1 + 10, y1 + side, "start", { transform: turn }),
     );
   }
-  if (peak > 0) {
-    const start = Math.min(slopes.length ? peak / slopes[0].rate : x.low, x.high);
+  for (const peak of peaks) {
+    const start = Math.min(Math.max(levels.length ? peak / levels[0].rates[0] : 0, x.low), x.high);
     svg.append(
       segment(toX(start), toY(peak), box.right, toY(peak), { class: "roof" }),
       caption(`${compact(peak)} GFLOP/s`, box.right, toY(peak) - 8, "end"),

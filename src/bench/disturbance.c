@@ -1,0 +1,72 @@
+#include "bench/disturbance.h"
+
+#include "core/clock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { CONTROL_STEPS = 8 << 10, CONTROL_CHAINS = 8, CONTROL_TRIES = 5 };
+
+/* The number that follows `skipped` words at the start of a file, or 0. It allocates nothing. */
+static double read_word(const char *path, int skipped) {
+    char text[256] = "";
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return 0;
+    }
+    const ssize_t length = read(descriptor, text, sizeof text - 1);
+    close(descriptor);
+    const char *word = text;
+    for (; skipped > 0; skipped--) {
+        word += strcspn(word, " ");
+        word += strspn(word, " ");
+    }
+    return length > 0 ? (double)strtoull(word, NULL, 10) : 0;
+}
+
+double read_waited_seconds(const thread_list *threads) {
+    double nanoseconds = 0;
+    for (int i = 0; i < threads->count; i++) {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/self/task/%d/schedstat", threads->ids[i]);
+        nanoseconds += read_word(path, 1);
+    }
+    return 1e-9 * nanoseconds;
+}
+
+static double tick_seconds(void) {
+    return 1 / (double)sysconf(_SC_CLK_TCK);
+}
+
+double read_stolen_seconds(void) {
+    enum { STEAL_COLUMN = 8 };
+    return read_word("/proc/stat", STEAL_COLUMN) * tick_seconds() / (double)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+double stolen_share(double reading, double seconds) {
+    /* The count moves in whole ticks, so its first may have begun long before. */
+    const double doubt = tick_seconds() / (double)sysconf(_SC_NPROCESSORS_ONLN);
+    return fmin(fmax(read_stolen_seconds() - reading - 1.001 * doubt, 0) / seconds, 1);
+}
+
+/* Enough separate chains to fill the core, so that sharing it shows. */
+static double time_arithmetic(void) {
+    uint64_t chains[CONTROL_CHAINS] = {0};
+    const double start = now_seconds();
+    for (uint64_t step = 0; step < CONTROL_STEPS; step++) {
+        UNROLL
+        for (int i = 0; i < CONTROL_CHAINS; i++) {
+            chains[i] = (chains[i] ^ step) + 1;
+            __asm__ volatile("" : "+r"(chains[i]));
+        }
+    }
+    return now_seconds() - start;
+}
+
+double time_control(void) {
+    double seconds[CONTROL_TRIES];
+    for (int i = 0; i < CONTROL_TRIES; i++) {
+        seconds[i] = time_arithmetic();
+    }
+    return estimate_median(seconds, CONTROL_TRIES).median;
+}

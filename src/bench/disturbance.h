@@ -1,0 +1,19 @@
+/* Signs that something other than the code changed a timing. A launch records them, and a verdict gives them
+ * the benefit of the doubt (report/evidence.h). */
+#pragma once
+
+#include "bench/usage.h"
+
+/* How long these threads have so far been ready to run while another had the processor, in all. It stays 0
+ * where the system does not say. */
+double read_waited_seconds(const thread_list *threads);
+
+/* The same for the whole of a virtual machine, whose host ran something else. */
+double read_stolen_seconds(void);
+
+/* The share of `seconds` that is sure to have been stolen since that reading. */
+double stolen_share(double reading, double seconds);
+
+/* Times the control: some microseconds of arithmetic that never changes. A lower clock slows it, and so does
+ * a busy thread on the same core, which may be another virtual machine's. */
+double time_control(void);

@@ -1,0 +1,95 @@
+#include "report/axes.h"
+
+#include "core/text.h"
+
+long_text axis_value(const json_t *value) {
+    long_text result;
+    if (json_is_number(value)) {
+        snprintf(result.text, sizeof result.text, "%.19Lg",
+                 json_is_integer(value) ? (long double)json_integer_value(value) : json_real_value(value));
+    } else {
+        snprintf(result.text, sizeof result.text, "%s",
+                 json_is_string(value) ? json_string_value(value) : "");
+    }
+    return result;
+}
+
+long_text list_axes(const json_t *params, const json_t *except) {
+    long_text list = {""};
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)params, axis, value) {
+        size_t used = strlen(list.text);
+        if (!json_object_get(except, axis)) {
+            snprintf(list.text + used, sizeof list.text - used, "%s%s=%s", used ? " " : "", axis,
+                     axis_value(value).text);
+        }
+    }
+    return list;
+}
+
+json_t *fixed_axes(row_list group) {
+    json_t *fixed = json_object();
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach(group.rows[0]->params, axis, value) {
+        bool same = true;
+        for (size_t i = 0; i < group.count && same; i++) {
+            same = json_equal(value, json_object_get(group.rows[i]->params, axis));
+        }
+        if (same) {
+            json_put(fixed, axis, json_incref(value));
+        }
+    }
+    return fixed;
+}
+
+static void add_winner(grid *table, const json_t *contest) {
+    const json_t *winner = json_object_get(contest, "winner"), *ties = json_object_get(contest, "ties");
+    char tied[256] = "", beaten[256] = "";
+    size_t position = 0, next_tie = 0;
+    json_t *rival = NULL;
+    json_array_foreach(json_object_get(contest, "values"), position, rival) {
+        const json_t *value = json_object_get(rival, "value");
+        const bool is_tie = json_equal(value, json_array_get(ties, next_tie));
+        char item[128];
+        snprintf(item, sizeof item, "%.80s (%+.0f%%)", axis_value(value).text,
+                 100 * (json_number_at(rival, "time_ratio") - 1));
+        next_tie += is_tie;
+        if (!json_equal(value, winner)) {
+            append_to_list(is_tie ? tied : beaten, sizeof tied, item);
+        }
+    }
+    grid_add_row(table);
+    grid_set(table, "case", ALIGN_LEFT, TINT_NONE, "%s/%s", json_text_at(contest, "suite"),
+             json_text_at(contest, "case"));
+    grid_set(table, "variant", ALIGN_LEFT, TINT_NONE, "%s", json_text_at(contest, "variant"));
+    grid_set(table, "device", ALIGN_LEFT, TINT_NONE, "%s", json_text_at(contest, "device"));
+    grid_set(table, "winner", ALIGN_LEFT, TINT_GOOD, "%s=%s", json_text_at(contest, "axis"),
+             axis_value(winner).text);
+    grid_set(table, "time", ALIGN_RIGHT, TINT_NONE, "%s",
+             format_seconds(json_number_at(contest, "median_s")).text);
+    grid_set(table, "cannot be told from it", ALIGN_LEFT, TINT_NONE, "%s", tied);
+    grid_set(table, "slower", ALIGN_LEFT, TINT_DIM, "%s", beaten);
+}
+
+ridge_status write_winners(const json_t *results, page to) {
+    const json_t *contests = json_object_get(results, "best");
+    if (json_array_size(contests) == 0) {
+        return RIDGE_OK;
+    }
+    grid table = {0};
+    bool work_differs = false;
+    for (size_t i = 0; i < json_array_size(contests); i++) {
+        add_winner(&table, json_array_get(contests, i));
+        work_differs |= json_flag_at(json_array_get(contests, i), "work_differs");
+    }
+    write_heading(to, "The best %s", json_text_at(json_array_get(contests, 0), "axis"));
+    TRY(grid_write(&table, to.style, to.out));
+    if (work_differs) {
+        fputs(to.style == STYLE_MARKDOWN ? "\n" : "", to.out);
+        write_line(to, TINT_WARNING,
+                   "warning: the values state different work, and are ranked by time alone");
+    }
+    return RIDGE_OK;
+}
