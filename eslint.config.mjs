@@ -1,5 +1,6 @@
 import js from "@eslint/js";
 import globals from "globals";
+import typescript from "typescript-eslint";
 
 export default [
   { ignores: ["build/"] },
@@ -8,6 +9,12 @@ export default [
   { ignores: ["src/report/**"], languageOptions: { globals: globals.node } },
   { files: ["src/report/**", "tests/report/**"], languageOptions: { globals: globals.browser } },
   { files: ["src/*/wasm/*.mjs", "examples/web/*.mjs"], languageOptions: { globals: globals.browser } },
+  { files: ["js/**"], languageOptions: { globals: globals.browser } },
+  ...typescript.configs.recommended.map((config) => ({ ...config, files: ["js/**/*.ts"] })),
+  {
+    files: ["js/**/*.ts"],
+    rules: { "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", varsIgnorePattern: "^_" }] },
+  },
   // A kernel is a lone function that Ridge calls, written in the style that gpu.js accepts.
   {
     files: ["**/kernels/**/*.js"],

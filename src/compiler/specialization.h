@@ -6,8 +6,10 @@
 #pragma once
 
 #include "compiler/front/syntax.h"
+#include "compiler/passes/expected.h"
 #include "compiler/passes/stages.h"
 #include "compiler/targets/target.h"
+#include "device/context.h"
 
 #include <pthread.h>
 
@@ -52,6 +54,3 @@ void clear_specializations(specialization_cache *cache);
 
 /* `run` has the call's inputs and results. */
 ridge_status run_stages(const specialization *entry, ridge_context *context, kernel_run *run);
-
-/* Ranges around `numbers` that make the program cheaper; NULL if there are none. */
-const range *expect_numbers(workspace *space, const ir_program *lowered, const double *numbers);

@@ -1,7 +1,5 @@
 #include "compiler/workspace.h"
 
-#include "core/text.h"
-
 #include "core/sanitizer.h"
 
 #include <stdalign.h>
@@ -16,19 +14,6 @@ enum {
     EXCERPT_REACH = 80
 };
 
-ridge_status workspace_try(workspace *space, void (*stage)(workspace *space, void *job), void *job) {
-    const locale_t host_locale = use_plain_locale();
-    jmp_buf escape;
-    space->escape = &escape;
-    space->status = RIDGE_OK;
-    if (setjmp(escape) == 0) {
-        stage(space, job);
-    }
-    space->escape = NULL;
-    uselocale(host_locale);
-    return space->status;
-}
-
 void workspace_poll(workspace *space) {
     if (space->cancelled && atomic_load_explicit(space->cancelled, memory_order_relaxed)) {
         atomic_store(space->cancelled, false);
@@ -39,11 +24,6 @@ void workspace_poll(workspace *space) {
 void workspace_release(workspace *space) {
     arena_release(&space->blocks);
     space->free_bytes = 0;
-}
-
-void workspace_leave(workspace *space, ridge_status status) {
-    space->status = status;
-    longjmp(*space->escape, 1);
 }
 
 void refuse(workspace *space, int position, const char *format, ...) {
@@ -166,6 +146,15 @@ void text_print(text_buffer *text, const char *format, ...) {
     size_t length = (size_t)formatted_length(format, arguments);
     vsnprintf(text_reserve(text, length), length + 1, format, arguments);
     va_end(arguments);
+}
+
+void text_quote(text_buffer *text, const char *string) {
+    text_print(text, string ? "\"" : "null");
+    for (const char *at = string; at && *at; at++) {
+        bool is_special = (unsigned char)*at < ' ' || *at == '"' || *at == '\\';
+        text_print(text, is_special ? "\\u%04x" : "%c", *at);
+    }
+    text_print(text, "%s", string ? "\"" : "");
 }
 
 char *workspace_format(workspace *space, const char *format, ...) {

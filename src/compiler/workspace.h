@@ -8,7 +8,6 @@
 #include "core/memory.h"
 #include "core/status.h"
 
-#include <setjmp.h>
 #include <stdatomic.h>
 
 typedef struct {
@@ -25,7 +24,7 @@ typedef struct {
     arena blocks;
     uint8_t *free_start;
     size_t free_bytes;
-    jmp_buf *escape;
+    void *escape; /* See escape.c. */
     ridge_status status;
 } workspace;
 
@@ -76,3 +75,5 @@ typedef struct {
 
 void text_append(text_buffer *text, const void *bytes, size_t size);
 void text_print(text_buffer *text, const char *format, ...) PRINTF_LIKE(2);
+/* As a string of JSON and of JavaScript; or `null` for NULL. */
+void text_quote(text_buffer *text, const char *string);

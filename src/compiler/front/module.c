@@ -223,3 +223,10 @@ syntax_tree parse_kernel(workspace *space) {
     tree.kernel = exported ? exported_kernel(space, tree.file, exported) : last_kernel(space, tree.file);
     return tree;
 }
+
+const char *argument_name(workspace *space, const syntax_tree *tree, int index) {
+    const syntax *parameter = tree->kernel->items[index];
+    parameter = parameter->kind == SYNTAX_ASSIGN ? parameter->first : parameter;
+    return parameter->kind == SYNTAX_NAME ? parameter->word->text
+                                          : workspace_format(space, "argument%d", index + 1);
+}

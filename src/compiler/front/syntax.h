@@ -136,3 +136,6 @@ typedef struct {
 syntax_tree parse_kernel(workspace *space);
 /* The same for a file that has no kernel. */
 syntax_tree parse_helpers(workspace *space);
+
+/* As the kernel calls its parameter, where that is a plain name. */
+const char *argument_name(workspace *space, const syntax_tree *tree, int index);

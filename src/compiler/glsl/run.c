@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/tensor.h"
+#include "device/context.h"
 #include "device/textures.h"
 
 #include <string.h>

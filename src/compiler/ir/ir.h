@@ -76,6 +76,9 @@ typedef struct {
     int64_t shape[MAX_ARRAY_RANK];
     double number;        /* Of a constant number. */
     int32_t extent_limit; /* No symbolic extent is larger, unless this is 0. */
+    /* Of gpu.js's input(), which has rank 1 here: the shape that the kernel indexes. See lower/arrays.c. */
+    int seen_rank;
+    int64_t seen_shape[MAX_ARRAY_RANK];
 } ir_input;
 
 /* Of fractions. At PRECISION_MIXED they are doubles where lower/relax.c says, and float32 elsewhere. */

@@ -42,13 +42,24 @@ value input_value(lowering *self, int input) {
     return number_value(ir_leaf(self->ir, IR_NUMBER, type, input, 0));
 }
 
+/* A flat input is gpu.js's input(). Its indices are not checked one by one: they make one index into its
+ * elements, and any that are missing are the first ones, and 0. */
+static bool is_flat(const lowering *self, const array_view *view) {
+    return !view->storage && self->signature->inputs[view->input].seen_rank > 0;
+}
+
 static int rank_of(const lowering *self, const array_view *view) {
-    return view->storage ? view->storage->fact->shape.rank : self->signature->inputs[view->input].rank;
+    const ir_input *inputs = self->signature->inputs;
+    return view->storage         ? view->storage->fact->shape.rank
+           : is_flat(self, view) ? inputs[view->input].seen_rank
+                                 : inputs[view->input].rank;
 }
 
 static int64_t extent_of(const lowering *self, const array_view *view, int axis) {
-    return view->storage ? view->storage->fact->shape.extents[axis]
-                         : self->signature->inputs[view->input].shape[axis];
+    const ir_input *inputs = self->signature->inputs;
+    return view->storage         ? view->storage->fact->shape.extents[axis]
+           : is_flat(self, view) ? inputs[view->input].seen_shape[axis]
+                                 : inputs[view->input].shape[axis];
 }
 
 static ir_node *next_extent(lowering *self, const array_view *view) {
@@ -190,7 +201,7 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
     ir_builder *ir = self->ir;
     array_view part = *view;
     part.indices[part.depth++] = index;
-    if (!where) {
+    if (!where || is_flat(self, view)) {
         return part;
     }
     ir_node *is_inside = ir_binary(ir, IR_BELOW, index, next_extent(self, view));
@@ -201,12 +212,53 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
     return part;
 }
 
+static value read_flat(lowering *self, const array_view *view, const syntax *where) {
+    ir_builder *ir = self->ir;
+    value offset = integer_value(self, view->indices[0]);
+    for (int i = 1; i < view->depth; i++) {
+        double extent = (double)extent_of(self, view, rank_of(self, view) - view->depth + i);
+        offset = apply_binary(self, OPERATOR_MULTIPLY, offset, whole_value(self, extent), where);
+        offset = apply_binary(self, OPERATOR_ADD, offset, integer_value(self, view->indices[i]), where);
+    }
+    array_view element = {.input = view->input, .depth = 1, .indices = {as_index(self, offset, where)}};
+    element.inside = ir_binary(ir, IR_BELOW, element.indices[0],
+                               ir_integer(ir, self->signature->inputs[view->input].shape[0]));
+    if (self->signature->checked && where) {
+        check_inside(self, element.inside, where);
+    }
+    value number = read_input(self, &element);
+    number.defined = element.inside;
+    return number;
+}
+
+value finish_indexing(lowering *self, value any, const syntax *where) {
+    return any.kind == VALUE_ARRAY && is_flat(self, any.view) ? read_flat(self, any.view, where) : any;
+}
+
+value sole_element(lowering *self, value any) {
+    if (any.kind != VALUE_ARRAY || is_grown(any.view)) {
+        return any;
+    }
+    for (int axis = any.view->depth; axis < rank_of(self, any.view); axis++) {
+        if (extent_of(self, any.view, axis) != 1) {
+            return any;
+        }
+    }
+    while (any.kind == VALUE_ARRAY) {
+        any = array_element(self, any.view, ir_integer(self->ir, 0), NULL);
+    }
+    return any;
+}
+
 value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where) {
     if (view->elements && index->op == IR_CONSTANT && index->number >= 0 &&
         index->number < (double)extent_of(self, view, 0)) {
         return view->elements[(int)index->number];
     }
     array_view part = narrow_view(self, view, index, where);
+    if (is_flat(self, view) && part.depth == rank_of(self, view)) {
+        return read_flat(self, &part, where);
+    }
     value element = part.depth < rank_of(self, view) ? view_value(self, part)
                     : part.storage ? read_storage(self, part.storage, part.inside, flat_offset(self, &part))
                                    : read_input(self, &part);

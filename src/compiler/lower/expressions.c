@@ -40,6 +40,19 @@ static const array_view *as_array(lowering *self, value any, const syntax *where
 
 /* ---- Assignment ---- */
 
+static value lower_index(lowering *self, const syntax *node);
+
+/* What is about to be indexed, or to have a property read. */
+static value lower_container(lowering *self, const syntax *node) {
+    if (node->kind != SYNTAX_INDEX) {
+        return lower_expression(self, node);
+    }
+    enter_node(self, node);
+    value container = lower_index(self, node);
+    leave_node(self);
+    return container;
+}
+
 static place lower_place(lowering *self, const syntax *node) {
     if (node->kind == SYNTAX_NAME) {
         return (place){node};
@@ -47,7 +60,7 @@ static place lower_place(lowering *self, const syntax *node) {
     if (node->kind != SYNTAX_INDEX && node->kind != SYNTAX_MEMBER) {
         refuse(self->space, node->position, "this cannot be assigned to");
     }
-    value array = lower_expression(self, node->first);
+    value array = lower_container(self, node->first);
     if (node->kind == SYNTAX_MEMBER &&
         (array.kind != VALUE_ARRAY || strcmp(node->word->text, "length") == 0)) {
         refuse(self->space, node->position, "changing a property is not supported in kernels");
@@ -283,9 +296,9 @@ static value lower_any_expression(lowering *self, const syntax *node) {
     case SYNTAX_OBJECT:
         return lower_object(self, node);
     case SYNTAX_MEMBER:
-        return member_of(self, lower_expression(self, node->first), node);
+        return member_of(self, lower_container(self, node->first), node);
     case SYNTAX_INDEX:
-        return lower_index(self, node);
+        return finish_indexing(self, lower_index(self, node), node);
     case SYNTAX_CALL:
         return lower_call(self, node);
     case SYNTAX_UNARY:

@@ -47,6 +47,7 @@ ir_type wider_type(ir_type a, ir_type b) {
 }
 
 ir_node *as_number(lowering *self, value any, const syntax *where) {
+    any = sole_element(self, any);
     if (any.kind != VALUE_NUMBER) {
         refuse(self->space, where->position, "this needs a number, not %s", describe_value(any));
     }

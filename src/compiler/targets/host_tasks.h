@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/targets/target.h"
+#include "device/context.h"
 
 /* The cells from `start` up to `end`, on each axis. */
 typedef struct {

@@ -16,6 +16,20 @@ int64_t result_bytes(const ir_program *program, int result) {
            dtype_size(program->signature->dtype);
 }
 
+void print_results_as_json(text_buffer *text, const ir_program *program) {
+    for (int i = 0; i < program->result_count; i++) {
+        const ir_result *result = &program->results[i];
+        text_print(text, "%s{\"name\":", i ? "," : "[");
+        text_quote(text, result->name);
+        text_print(text, ",\"shape\":[");
+        for (int axis = 0; axis < result->rank; axis++) {
+            text_print(text, "%s%" PRId64, axis ? "," : "", result->shape[axis]);
+        }
+        text_print(text, "]}");
+    }
+    text_print(text, "]");
+}
+
 ridge_status describe_fault(const kernel_fault *fault, int64_t max_iterations) {
     if (fault->kind == FAULT_UNKNOWN_OPERATION) {
         return fail(RIDGE_DEVICE_ERROR, "a fault in Ridge's compiler: the interpreter lacks an operation");

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "compiler/targets/plan.h"
-#include "device/context.h"
+#include "core/variant.h"
+
+#include <ridge/context.h>
 
 typedef struct kernel_target kernel_target;
 
@@ -10,7 +12,7 @@ typedef struct {
     const kernel_target *target;
     const ir_program *lowered;          /* It outlives the code. */
     const range *numbers;               /* By input: what the number arguments will be. NULL if anything. */
-    device *device;                     /* NULL on the host, and when only emitting. */
+    struct device *device;              /* NULL on the host, and when only emitting. */
     bool is_aligned;                    /* Every array on the device will start at a multiple of 16 bytes. */
     arena *keep;                        /* Released with the code. The workspace is released at once. */
     const kernel_target *best_host;     /* What this processor can do. */
@@ -38,6 +40,8 @@ struct kernel_target {
 
 int64_t input_bytes(const ir_input *input);
 int64_t result_bytes(const ir_program *program, int result);
+/* The name of each result, and the shape of one cell's part of it. */
+void print_results_as_json(text_buffer *text, const ir_program *program);
 
 /* RIDGE_OK for FAULT_NONE; otherwise the error, with its message. */
 ridge_status explain_fault(const kernel_run *run, const kernel_fault *fault);

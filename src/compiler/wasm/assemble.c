@@ -1,7 +1,8 @@
 #include "compiler/wasm/assemble.h"
 
 #include "compiler/wasm/legalize.h"
-#include "core/json.h"
+
+#include <float.h>
 
 enum {
     /* What x86-64 has; an engine keeps two of them for itself. */
@@ -13,11 +14,6 @@ enum {
     UNROLLED_NODES = 120,
     MOST_UNROLLED = 4
 };
-
-json_t *workspace_json(workspace *space, json_t *value) {
-    workspace_require(space, allocated(arena_json(&space->blocks, value)));
-    return value;
-}
 
 static void unroll_if_short(workspace *space, kernel_plan *plan) {
     const ir_program *program = plan->interior;
@@ -171,9 +167,12 @@ wasm_version add_version(wasm_assembly *assembly, const kernel_plan *plan, const
 
     int width = plan->interior->lanes * plan->interior->vectors;
     int height = plan->interior->rows;
-    json_t *description =
-        json_pack("{si s[ii] s[II] sf sb}", "entry", self.function->index, "tile", width, height, "margins",
-                  (json_int_t)plan->left_margin, (json_int_t)plan->right_margin, "cost",
-                  ir_region_cost(&plan->interior->body) / (width * height), "packs", plan->packing != NULL);
-    return (wasm_version){interior, workspace_json(space, description)};
+    return (wasm_version){
+        interior,
+        workspace_format(space,
+                         "\"entry\":%d,\"tile\":[%d,%d],\"margins\":[%" PRId64 ",%" PRId64
+                         "],\"cost\":%.6g,\"packs\":%s",
+                         self.function->index, width, height, plan->left_margin, plan->right_margin,
+                         fmin(ir_region_cost(&plan->interior->body) / (width * height), DBL_MAX / 2),
+                         plan->packing ? "true" : "false")};
 }

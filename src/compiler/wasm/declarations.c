@@ -2,12 +2,6 @@
 #include "compiler/wasm/package.h"
 #include "compiler/wasm/wasm.h"
 
-#include "compiler/wasm/assemble.h"
-#include "core/json.h"
-
-#include <stdlib.h>
-#include <string.h>
-
 extern const char wasm_types_d_mts[];
 
 static void print_argument_type(text_buffer *text, const ir_input *input) {
@@ -24,17 +18,16 @@ static void print_argument_type(text_buffer *text, const ir_input *input) {
     text_print(text, input->rank == 3 ? " | WithShape | Pixels" : " | WithShape");
 }
 
-static void print_results(workspace *space, text_buffer *text, const ir_program *program) {
+static void print_results(text_buffer *text, const ir_program *program) {
     text_print(text, "/** What the kernel returns, with a T for each array. */\nexport type Results<T> = ");
     if (!program->results[0].name) {
         text_print(text, "T;\n");
         return;
     }
     for (int i = 0; i < program->result_count; i++) {
-        char *quoted =
-            json_to_text(workspace_json(space, json_string(program->results[i].name)), JSON_ENCODE_ANY);
-        workspace_require(space, quoted ? arena_defer(&space->blocks, free, quoted) : out_of_memory());
-        text_print(text, "%s %s: T", i ? ";" : "{", quoted);
+        text_print(text, "%s ", i ? ";" : "{");
+        text_quote(text, program->results[i].name);
+        text_print(text, ": T");
     }
     text_print(text, " };\n");
 }
@@ -48,7 +41,7 @@ void emit_wasm_types(workspace *space, const compile_request *request, text_buff
     text_print(text, "// Made by Ridge " RIDGE_VERSION ".\n\n%s\n", wasm_types_d_mts);
     text_print(text, "export type Elements = %s;\nexport type Output = %s;\n",
                typed_array_name(signature->dtype), outputs[rank - 1]);
-    print_results(space, text, program);
+    print_results(text, program);
     text_print(text, "export type Arguments = [");
     for (int i = 0; i < signature->argument_count; i++) {
         text_print(text, "%s%s: ", i ? ", " : "", argument_name(space, request->example->tree, i));

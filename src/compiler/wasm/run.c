@@ -30,7 +30,8 @@ const void *wasm_compile(workspace *space, const compile_request *request) {
     workspace_require(space, allocated(code));
     *code = (wasm_code){request->device};
     workspace_require(space, node_load(code->owner, binary.bytes.data, (int64_t)binary.bytes.size,
-                                       assembly.scratch_bytes, version.description, &code->program));
+                                       assembly.scratch_bytes,
+                                       workspace_format(space, "{%s}", version.description), &code->program));
     workspace_require(space, arena_defer(request->keep, release_code, code));
     return code;
 }

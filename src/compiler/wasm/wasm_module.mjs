@@ -1,12 +1,13 @@
 // The kernel as a JavaScript function: it checks a call, copies the arguments in and the results out.
-import { Engine, IS_NODE, importFromNode } from "../../device/wasm/wasm_engine.mjs";
+// package.c puts the text of wasm_engine.mjs before this file's, and hands its Engine to loadKernel.
 
 /**
+ * @typedef {import("../../device/wasm/wasm_engine.mjs").Engine} Engine
+ * @typedef {typeof import("../../device/wasm/wasm_engine.mjs").Engine} EngineClass
  * @typedef {Float32Array} Elements Or any other typed array.
  * @typedef {Elements & {shape: number[]}} Shaped
  * @typedef {{name: string, kind: string, type: string, rank: number, data?: string}} Parameter
- * @typedef {{largestSize: number, bounds: number[][][]} & Parameters<Engine["run"]>[1]} BoundedVersion
- * @typedef {{versions: BoundedVersion[], scratchBytes: number, memoryFlagsAt: number, binary: string}} Build
+ * @typedef {import("../../device/wasm/wasm_engine.mjs").Build & {binary: string}} Build
  * @typedef {{address: number, shape: number[], number: number}} Argument
  *
  * @typedef {object} Description What package.c writes.
@@ -22,11 +23,8 @@ import { Engine, IS_NODE, importFromNode } from "../../device/wasm/wasm_engine.m
  */
 
 const MODES = ["simd-threads", "simd", "scalar"];
-const SHARED_MEMORY_FLAG = 2;
 const FAULT_OUTSIDE = 1;
 const FAULT_RAGGED = 3;
-/** More than this many are started only on request, since each costs memory and time. */
-const DEFAULT_THREAD_LIMIT = 16;
 
 /** @param {string} type @returns {Float32ArrayConstructor} */
 const arrayClass = (type) => Reflect.get(globalThis, type);
@@ -45,7 +43,7 @@ const isCount = (value) => Number.isSafeInteger(value) && value >= 0;
 
 /** @param {Engine} engine @param {string} type @param {number} address @param {number[]} shape */
 function viewOf(engine, type, address, shape) {
-  return new (arrayClass(type))(engine.memory.buffer, address, countOf(shape));
+  return new (arrayClass(type))(engine.buffer, address, countOf(shape));
 }
 
 /** @type {FinalizationRegistry<() => void>} */
@@ -196,37 +194,14 @@ function readNumber(value, { name, kind }) {
 
 // ---- Calls ----
 
-/** SplitMix64, as in Ridge itself, so that a seed gives the same numbers. @param {number} seed */
-function mixSeed(seed) {
-  let bits = BigInt.asUintN(64, BigInt(seed) + 0x9e3779b97f4a7c15n);
-  bits = BigInt.asUintN(64, (bits ^ (bits >> 30n)) * 0xbf58476d1ce4e5b9n);
-  bits = BigInt.asUintN(64, (bits ^ (bits >> 27n)) * 0x94d049bb133111ebn);
-  bits ^= bits >> 31n;
-  return [Number(bits & 0xffffffffn), Number(bits >> 32n)];
-}
-
-/** The first argument that is outside a version's bounds, or -1. @param {BoundedVersion} version @param {Argument[]} inputs */
-function findOutside({ bounds }, inputs) {
-  return bounds.findIndex((axes, i) =>
-    axes.some(([least, most], axis) => {
-      const value = inputs[i].shape[axis] ?? inputs[i].number;
-      return value < least || value > most;
-    }),
-  );
-}
-
-/** @param {Description} kernel @param {Build} build @param {number[]} size @param {Argument[]} inputs */
-function chooseVersion(kernel, { versions }, size, inputs) {
-  const chosen = versions.find(
-    (version) =>
-      size.every((cells, axis) => cells >= (version.tile[axis] ?? 1) && cells <= version.largestSize) &&
-      findOutside(version, inputs) < 0,
-  );
+/** @param {EngineClass} Engine @param {Description} kernel @param {Build} build @param {number[]} size @param {Argument[]} inputs */
+function chooseVersion(Engine, kernel, { versions }, size, inputs) {
+  const chosen = Engine.findVersion(versions, size, inputs);
   if (chosen) {
     return chosen;
   }
   const widest = versions[versions.length - 1];
-  const index = findOutside(widest, inputs);
+  const index = Engine.findOutside(widest, inputs);
   if (index < 0) {
     throw new RangeError(`an output has at most ${widest.largestSize} cells along an axis`);
   }
@@ -305,15 +280,18 @@ function readOptions(kernel, call, nextSeed) {
 }
 
 /**
- * @param {Description} kernel @param {Engine} engine @param {Build} build
- * @param {Awaited<ReturnType<Engine["load"]>>} program @param {number} threads
+ * @param {EngineClass} Engine @param {Description} kernel @param {Engine} engine @param {Build} build
+ * @param {number} threads @param {number[]} owned Gets the addresses that last as long as the kernel.
  * @returns {(call: any[]) => unknown}
  */
-function bindKernel(kernel, engine, build, program, threads) {
+function bindKernel(Engine, kernel, engine, build, threads, owned) {
+  const program = engine.load(fromBase64(build.binary), build);
+  owned.push(program.address);
   const constants = kernel.inputs.slice(kernel.argumentCount).map(({ data = "" }) => {
     const bytes = fromBase64(data);
     const address = engine.allocate(bytes.length);
-    new Uint8Array(engine.memory.buffer).set(bytes, address);
+    owned.push(address);
+    new Uint8Array(engine.buffer).set(bytes, address);
     return { address, shape: [], number: 0 };
   });
   let nextSeed = 0;
@@ -327,12 +305,13 @@ function bindKernel(kernel, engine, build, program, threads) {
     return address;
   }
 
-  /** @param {unknown} value @param {Parameter} parameter @returns {Argument} */
+  /** @param {any} value @param {Parameter} parameter @returns {Argument} */
   function place(value, parameter) {
     if (parameter.kind !== "array") {
       return { address: 0, shape: [], number: readNumber(value, parameter) };
     }
-    if (value instanceof Kept && value.addressIn(engine, parameter.type) && value.shape.length === parameter.rank) {
+    // Each module has a Kept class of its own.
+    if (value?.addressIn?.(engine, parameter.type) && value.shape.length === parameter.rank) {
       return { address: value.addressIn(engine, parameter.type), shape: value.shape, number: 0 };
     }
     const [shape, write] = inspectArray(value, parameter);
@@ -360,10 +339,11 @@ function bindKernel(kernel, engine, build, program, threads) {
     const { size, seed, result, shapes, outs } = readOptions(kernel, call, nextSeed);
     try {
       const inputs = [...call.slice(0, -1).map((value, i) => place(value, kernel.inputs[i])), ...constants];
-      const version = countOf(size) > 0 && chooseVersion(kernel, build, size, inputs);
+      const version = countOf(size) > 0 && chooseVersion(Engine, kernel, build, size, inputs);
       const results = shapes.map((shape) => allocate(kernel.type, shape));
       nextSeed += call[call.length - 1].seed === undefined ? 1 : 0;
-      const fault = version && engine.run(program, version, { size, seed: mixSeed(seed), inputs, results, threads });
+      const fault =
+        version && engine.run(program, version, { size, seed: Engine.mixSeed(seed), inputs, results, threads });
       if (fault) {
         throw faultError(kernel, fault);
       }
@@ -380,36 +360,42 @@ function bindKernel(kernel, engine, build, program, threads) {
 
 // ---- Loading ----
 
-async function defaultThreads() {
-  const os = IS_NODE && (await importFromNode("os"));
-  const processors = os ? (os.availableParallelism?.() ?? os.cpus().length) : navigator.hardwareConcurrency;
-  return Math.min(processors || 1, DEFAULT_THREAD_LIMIT);
-}
-
-/** Throws, saying why, if the mode cannot be had here. @param {Description} kernel @param {string} mode @param {number} threads */
-async function startMode(kernel, mode, threads) {
+/**
+ * Throws, saying why, if the mode cannot be had here.
+ * @param {EngineClass} Engine @param {Description} kernel @param {string} mode @param {number} threads
+ */
+async function startMode(Engine, kernel, mode, threads) {
   const isShared = mode === "simd-threads";
   const build = mode === "scalar" ? kernel.scalar : kernel.simd;
-  const binary = fromBase64(build.binary);
-  if (mode !== "scalar" && !WebAssembly.validate(binary)) {
+  if (mode !== "scalar" && !WebAssembly.validate(fromBase64(build.binary))) {
     throw new Error("this engine has no WebAssembly SIMD");
   }
-  if (isShared && (typeof SharedArrayBuffer === "undefined" || globalThis.crossOriginIsolated === false)) {
-    throw new Error("the page is not cross-origin isolated, so it has no shared memory");
+  if (isShared && Engine.whyNoThreads()) {
+    throw new Error(Engine.whyNoThreads());
   }
-  binary[build.memoryFlagsAt] |= isShared ? SHARED_MEMORY_FLAG : 0;
-  const engine = new Engine(isShared);
-  const run = bindKernel(kernel, engine, build, await engine.load(binary, build.scratchBytes), threads);
-  await engine.startThreads(threads);
-  return { engine, run };
+  const engine = Engine.join(isShared);
+  /** @type {number[]} */
+  const owned = [];
+  const release = () => {
+    owned.forEach((address) => engine.release(address));
+    engine.leave();
+  };
+  try {
+    const run = bindKernel(Engine, kernel, engine, build, threads, owned);
+    await engine.awaitThreads(threads);
+    return { run, release };
+  } catch (error) {
+    release();
+    throw error;
+  }
 }
 
-/** @param {Description} kernel @param {{mode?: string, threads?: number}} options */
-export async function loadKernel(kernel, { mode: wanted, threads: wantedThreads } = {}) {
+/** @param {EngineClass} Engine @param {Description} kernel @param {{mode?: string, threads?: number}} options */
+export async function loadKernel(Engine, kernel, { mode: wanted, threads: wantedThreads } = {}) {
   if (wanted !== undefined && !MODES.includes(wanted)) {
     throw new TypeError(`there is no mode called '${wanted}'; there are ${MODES.join(", ")}`);
   }
-  const most = wantedThreads ?? (await defaultThreads());
+  const most = wantedThreads ?? (await Engine.findDefaultThreads());
   if (!Number.isInteger(most) || most < 1 || most > 1024) {
     throw new RangeError("threads must be a whole number from 1 to 1024");
   }
@@ -418,7 +404,7 @@ export async function loadKernel(kernel, { mode: wanted, threads: wantedThreads 
   for (const mode of modes) {
     const threads = mode === "simd-threads" ? most : 1;
     try {
-      const { engine, run } = await startMode(kernel, mode, threads);
+      const { run, release } = await startMode(Engine, kernel, mode, threads);
       let isClosed = false;
       /** @param {unknown[]} call */
       const callable = (...call) => {
@@ -428,9 +414,12 @@ export async function loadKernel(kernel, { mode: wanted, threads: wantedThreads 
         return run(call);
       };
       const close = () => {
+        if (forgotten.unregister(callable)) {
+          release();
+        }
         isClosed = true;
-        engine.stopThreads();
       };
+      forgotten.register(callable, release, callable);
       return Object.assign(callable, { mode, threads, reason, close });
     } catch (error) {
       reason = error instanceof Error ? error.message : String(error);

@@ -33,7 +33,7 @@ export interface Kernel {
   readonly threads: number;
   /** Why the mode is not "simd-threads"; otherwise empty. */
   readonly reason: string;
-  /** Ends the workers. Later calls throw. */
+  /** Frees its code, and ends the workers if no other kernel uses them. Later calls throw. */
   close(): void;
 }
 

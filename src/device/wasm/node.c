@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-extern const char wasm_host_mjs[];
+extern const char wasm_engine_mjs[], wasm_host_mjs[];
 
 enum { POLL_MILLISECONDS = 20, SECONDS_TO_START = 30, SECONDS_TO_CANCEL = 3 };
 
@@ -125,8 +125,8 @@ static void tell_quietly(device *self, json_t *message) {
 /* ---- Programs ---- */
 
 ridge_status node_load(device *self, const void *binary, int64_t bytes, int64_t scratch_bytes,
-                       json_t *version, int64_t *program) {
-    json_t *message = json_pack("{ss sI sI sO}", "do", "load", "bytes", bytes, "scratchBytes", scratch_bytes,
+                       const char *version, int64_t *program) {
+    json_t *message = json_pack("{ss sI sI ss}", "do", "load", "bytes", bytes, "scratchBytes", scratch_bytes,
                                 "version", version);
     return ask_for(self, (exchange){message, binary, .bytes = bytes}, program);
 }
@@ -234,7 +234,8 @@ static void close_node(device *base) {
 /* It leads a process group, so that Ctrl-C reaches it only as a cancel. Without --no-liftoff, V8 would start
  * each kernel in its quick and slow compiler. */
 static ridge_status start_node(node_device *self, arena *scope) {
-    const char *script = join_with_engine(scope, wasm_host_mjs);
+    const char *script =
+        arena_format(scope, "%s\n%s\nawait serve(Engine, LAYOUT);", wasm_engine_mjs, wasm_host_mjs);
     TRY(allocated(script));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {

@@ -13,13 +13,10 @@ static inline json_int_t node_offset(const void *address) {
     return (json_int_t)(uintptr_t)address;
 }
 
-/* `version` and `call` are the Version and the Call of wasm_engine.mjs. */
+/* `version`, which is JSON, and `call` are the Version and the Call of wasm_engine.mjs. */
 ridge_status node_load(device *self, const void *binary, int64_t bytes, int64_t scratch_bytes,
-                       json_t *version, int64_t *program);
+                       const char *version, int64_t *program);
 void node_unload(device *self, int64_t program);
 /* Stops early if `pool` is cancelled. */
 ridge_status node_run(device *base, int64_t program, json_t *call, thread_pool *pool,
                       int32_t fault[WASM_FAULT_WORDS]);
-
-/* One module of wasm_engine.mjs and a script that imports it. NULL, with the message set, on failure. */
-char *join_with_engine(arena *scope, const char *script);

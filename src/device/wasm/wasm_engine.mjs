@@ -1,5 +1,8 @@
 // Runs compiled kernels in one WebAssembly memory: it allocates, cuts a call into tasks and shares them among
-// workers. The `wasm` device and every emitted module contain this file.
+// workers. The `wasm` device, every emitted module and ridge.js contain this file.
+//
+// A *task* is a box of the output's cells. The caller writes a call's tasks into memory and raises `round`; then it
+// and the workers claim tasks until none is left. So a call never waits for a worker that is asleep or still starting.
 
 /** Byte addresses. Compiled code has the same in layout.h. */
 export const LAYOUT = {
@@ -12,6 +15,8 @@ export const LAYOUT = {
   /** The program's number, address and length, the entry, and the scratch memory's address and share. */
   job: 592,
   memoryPages: 616,
+  round: 620,
+  threads: 624,
   seed: 640,
   size: 648,
   results: 768,
@@ -33,14 +38,23 @@ const SMALLEST_TASK = 100000;
 /** Cells can differ widely in cost. Engines also switch to their optimised code only between tasks. */
 const TASKS_PER_THREAD = 16;
 const WORKER_START_MILLISECONDS = 10000;
+/** Looks at a word before sleeping on it. This many take about as long as being woken does. */
+const SPINS = 20000;
+/** More than this many are started only on request, since each costs memory and time. */
+const DEFAULT_THREAD_LIMIT = 16;
+const SHARED_MEMORY_FLAG = 2;
+/** Copies of this file in one page share their engines. Raise the number with any change to LAYOUT or Engine. */
+const ENGINES = Symbol.for("ridge.engines.1");
 
 /**
  * @typedef {{entry: number, tile: number[], margins: number[], cost: number, packs: boolean}} Version
+ * @typedef {{largestSize: number, bounds: number[][][]} & Version} BoundedVersion
+ * @typedef {{versions: BoundedVersion[], scratchBytes: number, memoryFlagsAt: number}} Build For any sizes.
  * @typedef {Record<number, (task: number, scratch: number) => void>} Entries
  * @typedef {{id: number, address: number, length: number, scratchBytes: number, entries: Entries}} Program
- * @typedef {{address: number, shape: number[], number: number}} Input
- * @typedef {{size: number[], seed: number[], inputs: Input[], results: number[], threads: number}} Call
- * @typedef {{memory: WebAssembly.Memory, thread: number, layout: typeof LAYOUT}} WorkerStart
+ * @typedef {{address: number, shape: readonly number[], number: number}} Input
+ * @typedef {{size: readonly number[], seed: readonly number[], inputs: Input[], results: number[], threads: number}} Call
+ * @typedef {{memory: WebAssembly.Memory, thread: number, layout: typeof LAYOUT, spins: number}} WorkerStart
  */
 
 /**
@@ -77,8 +91,8 @@ function runTasks(words, layout, run) {
  * @param {WorkerStart} start
  * @param {typeof runTasks} runTasks
  */
-function work({ memory, thread, layout }, runTasks) {
-  const KEPT_PROGRAMS = 64;
+function work({ memory, thread, layout, spins }, runTasks) {
+  const KEPT_PROGRAMS = 1024;
   const words = new Int32Array(memory.buffer, 0, layout.heap / 4);
   /** @type {Map<number, Entries>} */
   const programs = new Map();
@@ -101,60 +115,55 @@ function work({ memory, thread, layout }, runTasks) {
     entries[entry](task, scratch + thread * share);
   };
   for (;;) {
-    Atomics.wait(words, layout.unclaimed / 4, 0);
-    runTasks(words, layout, run);
+    const round = Atomics.load(words, layout.round / 4);
+    if (thread < words[layout.threads / 4]) {
+      runTasks(words, layout, run);
+      for (let left = spins; left > 0 && Atomics.load(words, layout.round / 4) === round;) {
+        left--;
+      }
+    }
+    Atomics.wait(words, layout.round / 4, round);
   }
 }
 
-/** @type {boolean} */
-export const IS_NODE = typeof process === "object" && Boolean(process.versions?.node) && !globalThis.Worker;
+const IS_NODE = typeof process === "object" && Boolean(process.versions?.node) && !globalThis.Worker;
 
 /**
  * The name is hidden from bundlers, which would look for the module when building for a browser.
  * @param {string} name
  */
-export function importFromNode(name) {
+function importFromNode(name) {
   return import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${name}`);
 }
 
 /**
- * Gives a function that ends the worker.
+ * Settles when the worker is ready. It does not keep Node running.
  * @param {WorkerStart} start
- * @returns {Promise<() => void>}
+ * @param {{terminate(): unknown}[]} workers Gets the worker.
  */
-async function startWorker(start) {
+async function startWorker(start, workers) {
   const body = `port.postMessage("ready"); (${work})(start, ${runTasks});`;
-  const threads = IS_NODE && (await importFromNode("worker_threads"));
-  const source = threads
-    ? `const { parentPort: port, workerData: start } = require("node:worker_threads"); ${body}`
-    : URL.createObjectURL(
-        new Blob([`const port = self; onmessage = ({ data: start }) => { ${body} };`], { type: "text/javascript" }),
-      );
-  const worker = threads
-    ? new threads.Worker(source, { eval: true, workerData: start, execArgv: [] })
-    : new Worker(source);
-  let timer;
+  if (IS_NODE) {
+    // Without an await, so that the worker can help a synchronous program.
+    const threads = process.getBuiltinModule?.("worker_threads") ?? (await importFromNode("worker_threads"));
+    const source = `const { parentPort: port, workerData: start } = require("node:worker_threads"); ${body}`;
+    const worker = new threads.Worker(source, { eval: true, workerData: start, execArgv: [] });
+    workers.push(worker);
+    await new Promise((resolve, reject) => worker.once("message", resolve).on("error", reject).unref());
+    return;
+  }
+  const source = `const port = self; onmessage = ({ data: start }) => { ${body} };`;
+  const url = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
   try {
+    const worker = new Worker(url);
+    workers.push(worker);
     await new Promise((resolve, reject) => {
-      timer = setTimeout(() => reject(new Error("a worker did not start")), WORKER_START_MILLISECONDS);
-      if (threads) {
-        worker.once("message", resolve).on("error", reject);
-      } else {
-        worker.onmessage = resolve;
-        worker.onerror = () => reject(new Error("the page may not start workers from a blob: URL"));
-        worker.postMessage(start);
-      }
+      worker.onmessage = resolve;
+      worker.onerror = () => reject(new Error("the page may not start workers from a blob: URL"));
+      worker.postMessage(start);
     });
-    worker.unref?.();
-    return () => worker.terminate();
-  } catch (error) {
-    worker.terminate();
-    throw error;
   } finally {
-    clearTimeout(timer);
-    if (!threads) {
-      URL.revokeObjectURL(source);
-    }
+    URL.revokeObjectURL(url);
   }
 }
 
@@ -191,86 +200,208 @@ function countParts({ cost, packs }, grains, { size, threads }) {
 }
 
 export class Engine {
-  /** The blocks in use, by rising address. @type {{address: number, end: number}[]} */
-  #blocks = [];
-  /** @type {(() => void)[]} */
+  /** The size of each block in use, by address. @type {Map<number, number>} */
+  #blocks = new Map();
+  /** What is free, by rising address. The last gap reaches the end of the address space. */
+  #gaps = [{ start: LAYOUT.heap, end: MAX_PAGES * PAGE_BYTES - PADDING_BYTES }];
+  /** @type {{terminate(): unknown}[]} */
   #workers = [];
+  /** @type {Promise<void>[]} */
+  #starts = [];
   #programCount = 0;
+  #users = 0;
   #mayBlock = true;
+  #words;
 
   /** @param {boolean} shared */
   constructor(shared) {
+    this.isShared = shared;
     /** @type {WebAssembly.Memory} */
     this.memory = createMemory(shared);
+    /** The memory's, until the next allocation. */
+    this.buffer = this.memory.buffer;
+    this.#words = new Int32Array(this.buffer, 0, LAYOUT.heap / 4);
     try {
-      Atomics.wait(this.#words(), 0, 1);
+      Atomics.wait(this.#words, 0, 1);
     } catch {
       this.#mayBlock = false; // A page's own thread has to spin.
     }
   }
 
-  #words() {
-    return new Int32Array(this.memory.buffer, 0, LAYOUT.heap / 4);
+  /**
+   * The one engine of its kind in this page or process, since a browser grants only about a hundred memories.
+   * @param {boolean} shared
+   * @returns {Engine}
+   */
+  static join(shared) {
+    const engines = /** @type {any} */ ((globalThis)[ENGINES] ??= new Map());
+    const engine = engines.get(shared) ?? new Engine(shared);
+    engines.set(shared, engine);
+    return engine.addUser();
   }
 
-  /** @param {number} threads Counting this one. */
-  async startThreads(threads) {
-    const starts = [];
-    for (let thread = this.#workers.length + 1; thread < threads; thread++) {
-      starts.push(startWorker({ memory: this.memory, thread, layout: LAYOUT }));
-    }
-    const outcomes = await Promise.allSettled(starts);
-    this.#workers.push(...outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : [])));
-    const failure = outcomes.find((outcome) => outcome.status === "rejected");
-    if (failure) {
-      this.stopThreads();
-      throw failure.reason;
+  addUser() {
+    this.#users++;
+    return this;
+  }
+
+  /** Once for each `join`. The last user to leave ends the workers, and lets the memory go. */
+  leave() {
+    if (--this.#users === 0) {
+      /** @type {any} */ (globalThis)[ENGINES].delete(this.isShared);
+      this.#workers.splice(0).forEach((worker) => worker.terminate());
     }
   }
 
-  stopThreads() {
-    this.#workers.splice(0).forEach((stop) => stop());
+  /** Why there can be no threads here; or "". */
+  static whyNoThreads() {
+    const isAllowed = typeof SharedArrayBuffer !== "undefined" && globalThis.crossOriginIsolated !== false;
+    return isAllowed ? "" : "the page is not cross-origin isolated, so it has no shared memory";
+  }
+
+  static defaultThreads() {
+    const processors = IS_NODE ? process.getBuiltinModule?.("os").availableParallelism() : undefined;
+    return Math.min(processors ?? globalThis.navigator?.hardwareConcurrency ?? 1, DEFAULT_THREAD_LIMIT);
+  }
+
+  /** The same, also where Node is too old to load a module without waiting. */
+  static async findDefaultThreads() {
+    const os = IS_NODE ? await importFromNode("os") : undefined;
+    return os ? Math.min(os.availableParallelism?.() ?? os.cpus().length, DEFAULT_THREAD_LIMIT) : this.defaultThreads();
+  }
+
+  /** SplitMix64, as in Ridge itself, so that a seed gives the same numbers. @param {number} seed */
+  static mixSeed(seed) {
+    let bits = BigInt.asUintN(64, BigInt(seed) + 0x9e3779b97f4a7c15n);
+    bits = BigInt.asUintN(64, (bits ^ (bits >> 30n)) * 0xbf58476d1ce4e5b9n);
+    bits = BigInt.asUintN(64, (bits ^ (bits >> 27n)) * 0x94d049bb133111ebn);
+    bits ^= bits >> 31n;
+    return /** @type {[number, number]} */ ([Number(bits & 0xffffffffn), Number(bits >> 32n)]);
+  }
+
+  /** The first argument that is outside a version's bounds, or -1. @param {BoundedVersion} version @param {Input[]} inputs */
+  static findOutside({ bounds }, inputs) {
+    return bounds.findIndex((axes, i) =>
+      axes.some(([least, most], axis) => {
+        const value = inputs[i].shape[axis] ?? inputs[i].number;
+        return value < least || value > most;
+      }),
+    );
+  }
+
+  /** The first that suits a call. @param {BoundedVersion[]} versions @param {readonly number[]} size @param {Input[]} inputs */
+  static findVersion(versions, size, inputs) {
+    return versions.find(
+      (version) =>
+        size.every((cells, axis) => cells >= (version.tile[axis] ?? 1) && cells <= version.largestSize) &&
+        Engine.findOutside(version, inputs) < 0,
+    );
+  }
+
+  /** Whether a call has enough work to share. @param {Version} version @param {readonly number[]} size */
+  static isWorthSharing({ cost }, size) {
+    return size[0] * size[1] * size[2] * cost >= 2 * SMALLEST_TASK;
+  }
+
+  /**
+   * Calls need not wait for this: a worker joins in when it is ready.
+   * @param {number} threads Counting this one.
+   */
+  startThreads(threads) {
+    for (let thread = this.#starts.length + 1; thread < threads; thread++) {
+      this.#starts.push(startWorker({ memory: this.memory, thread, layout: LAYOUT, spins: SPINS }, this.#workers));
+    }
+    return Promise.all(this.#starts.slice(0, threads - 1));
+  }
+
+  /** @param {number} threads */
+  async awaitThreads(threads) {
+    let timer;
+    const lateness = new Promise((_, reject) => {
+      timer = setTimeout(() => reject(new Error("a worker did not start")), WORKER_START_MILLISECONDS);
+    });
+    try {
+      await Promise.race([this.startThreads(threads), lateness]);
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   get freeBytes() {
-    const capacity = MAX_PAGES * PAGE_BYTES - LAYOUT.heap - PADDING_BYTES;
-    return this.#blocks.reduce((free, block) => free - (block.end - block.address), capacity);
+    return this.#gaps.reduce((free, gap) => free + gap.end - gap.start, 0);
   }
 
   /** @param {number} bytes */
   allocate(bytes) {
     const size = Math.ceil(Math.max(bytes, 1) / ALIGNMENT) * ALIGNMENT;
-    let address = LAYOUT.heap;
-    let position = 0;
-    while (position < this.#blocks.length && this.#blocks[position].address < address + size) {
-      address = this.#blocks[position++].end;
-    }
-    const missing = address + size + PADDING_BYTES - this.memory.buffer.byteLength;
-    try {
-      if (missing > 0) {
-        this.memory.grow(Math.ceil(missing / PAGE_BYTES));
-      }
-    } catch {
+    const index = this.#gaps.findIndex(({ start, end }) => end - start >= size);
+    const gap = this.#gaps[index];
+    if (!gap || !this.#reach(gap.start + size + PADDING_BYTES)) {
       throw new RangeError(`${bytes} more bytes do not fit in WebAssembly's memory, which has at most 4 GiB`);
     }
-    this.#blocks.splice(position, 0, { address, end: address + size });
+    const address = gap.start;
+    gap.start += size;
+    if (gap.start === gap.end) {
+      this.#gaps.splice(index, 1);
+    }
+    this.#blocks.set(address, size);
     return address;
+  }
+
+  /** Growing costs time for every live program, so it takes a quarter more where it can. @param {number} end */
+  #reach(end) {
+    const pages = this.buffer.byteLength / PAGE_BYTES;
+    const missing = Math.ceil(end / PAGE_BYTES) - pages;
+    if (missing <= 0) {
+      return true;
+    }
+    for (const more of [Math.max(missing, pages >> 2), missing]) {
+      try {
+        this.memory.grow(more);
+      } catch {
+        continue;
+      }
+      this.buffer = this.memory.buffer;
+      this.#words = new Int32Array(this.buffer, 0, LAYOUT.heap / 4);
+      return true;
+    }
+    return false;
   }
 
   /** @param {number} address */
   release(address) {
-    this.#blocks = this.#blocks.filter((block) => block.address !== address);
+    const size = this.#blocks.get(address);
+    if (!size) {
+      return;
+    }
+    this.#blocks.delete(address);
+    const gaps = this.#gaps;
+    let index = gaps.findIndex(({ start }) => start > address);
+    index = index < 0 ? gaps.length : index;
+    const gap = { start: address, end: address + size };
+    if (gaps[index]?.start === gap.end) {
+      gap.end = gaps.splice(index, 1)[0].end;
+    }
+    if (index > 0 && gaps[index - 1].end === address) {
+      gaps[index - 1].end = gap.end;
+    } else {
+      gaps.splice(index, 0, gap);
+    }
   }
 
   /**
+   * Release the program's `address` to unload it.
    * @param {Uint8Array<ArrayBuffer>} binary
-   * @param {number} scratchBytes
-   * @returns {Promise<Program>}
+   * @param {{scratchBytes: number, memoryFlagsAt?: number}} build Without `memoryFlagsAt`, the binary suits this memory.
+   * @returns {Program}
    */
-  async load(binary, scratchBytes) {
-    const { instance } = await WebAssembly.instantiate(binary, { env: { memory: this.memory } });
+  load(binary, { scratchBytes, memoryFlagsAt }) {
+    if (memoryFlagsAt && this.isShared) {
+      binary[memoryFlagsAt] |= SHARED_MEMORY_FLAG;
+    }
+    const instance = new WebAssembly.Instance(new WebAssembly.Module(binary), { env: { memory: this.memory } });
     const address = this.allocate(binary.length);
-    new Uint8Array(this.memory.buffer).set(binary, address);
+    new Uint8Array(this.buffer).set(binary, address);
     const entries = /** @type {Entries} */ (instance.exports);
     return { id: ++this.#programCount, address, length: binary.length, scratchBytes, entries };
   }
@@ -321,17 +452,21 @@ export class Engine {
   /**
    * @param {Int32Array} words
    * @param {number} count
+   * @param {number} threads
    * @param {(task: number) => void} run
    */
-  #share(words, count, run) {
-    words[LAYOUT.memoryPages / 4] = this.memory.buffer.byteLength / PAGE_BYTES;
+  #share(words, count, threads, run) {
+    words[LAYOUT.memoryPages / 4] = this.buffer.byteLength / PAGE_BYTES;
     words[LAYOUT.taskCount / 4] = words[LAYOUT.unfinished / 4] = count;
     words[LAYOUT.hasFaulted / 4] = 0;
+    words[LAYOUT.threads / 4] = threads;
     Atomics.store(words, LAYOUT.unclaimed / 4, count);
-    Atomics.notify(words, LAYOUT.unclaimed / 4, count - 1);
+    Atomics.add(words, LAYOUT.round / 4, 1);
+    // Where some workers are to sit this call out, any of them might be the first to wake.
+    Atomics.notify(words, LAYOUT.round / 4, threads > this.#starts.length ? count - 1 : Infinity);
     runTasks(words, LAYOUT, run);
-    for (let left; (left = Atomics.load(words, LAYOUT.unfinished / 4)) > 0;) {
-      if (this.#mayBlock) {
+    for (let left, spins = 0; (left = Atomics.load(words, LAYOUT.unfinished / 4)) > 0; spins++) {
+      if (this.#mayBlock && spins > SPINS) {
         Atomics.wait(words, LAYOUT.unfinished / 4, left);
       }
     }
@@ -345,8 +480,8 @@ export class Engine {
    * @param {number} callNumber Not 0. Writing it to LAYOUT.cancelledCall ends the call.
    */
   run(program, version, call, callNumber = 1) {
-    const scratch = this.allocate(program.scratchBytes * (this.#workers.length + 1));
-    const words = this.#words();
+    const scratch = this.allocate(program.scratchBytes * (this.#starts.length + 1));
+    const words = this.#words;
     const entry = program.entries[version.entry];
     words[LAYOUT.call / 4] = callNumber;
     this.#writeCall(words, call);
@@ -356,7 +491,7 @@ export class Engine {
       if (isShared) {
         const { id, address, length, scratchBytes } = program;
         words.set([id, address, length, version.entry, scratch, scratchBytes], LAYOUT.job / 4);
-        this.#share(words, count, (task) => entry(task, scratch));
+        this.#share(words, count, call.threads, (task) => entry(task, scratch));
       }
       for (let task = LAYOUT.tasks; task < LAYOUT.tasks + count * LAYOUT.taskBytes; task += LAYOUT.taskBytes) {
         const fault = (task + LAYOUT.taskFault) / 4;

@@ -2,11 +2,11 @@
 // any bytes. Each gets a line of JSON back, and then any bytes.
 import { readSync, writeSync } from "node:fs";
 import { Worker as NodeWorker } from "node:worker_threads";
-import { Engine, LAYOUT } from "./wasm_engine.mjs";
 
 const CHANNEL = 3;
 const MAX_TRANSFER_BYTES = 1 << 30;
-const engine = new Engine(true);
+/** @type {import("./wasm_engine.mjs").Engine} */
+let engine;
 /** @type {Map<number, [import("./wasm_engine.mjs").Program, import("./wasm_engine.mjs").Version]>} */
 const loaded = new Map();
 
@@ -69,9 +69,9 @@ const handlers = {
   download: ({ address, bytes }) => view(address, bytes),
   copy: ({ address, source, bytes }) => view(address, bytes).set(view(source, bytes)),
   fill: ({ address, source, bytes }) => void view(address, bytes).fill(source),
-  async load({ bytes, scratchBytes, version }) {
-    const program = await engine.load(receive(bytes), scratchBytes);
-    loaded.set(program.id, [program, version]);
+  load({ bytes, scratchBytes, version }) {
+    const program = engine.load(receive(bytes), { scratchBytes });
+    loaded.set(program.id, [program, JSON.parse(version)]);
     return program.id;
   },
   unload({ program }) {
@@ -80,7 +80,7 @@ const handlers = {
   },
   async run({ program, call, callNumber }) {
     const code = loaded.get(program);
-    await engine.startThreads(call.threads);
+    await engine.awaitThreads(call.threads);
     for (const input of call.inputs) {
       input.number = fromBits(input.bits);
     }
@@ -88,19 +88,27 @@ const handlers = {
   },
 };
 
-const workerData = { memory: engine.memory, address: LAYOUT.cancelledCall };
-new NodeWorker(`(${watch})()`, { eval: true, workerData, execArgv: [] });
+/**
+ * node.c puts the engine's text before this file's, and this call after it.
+ * @param {typeof import("./wasm_engine.mjs").Engine} EngineClass
+ * @param {typeof import("./wasm_engine.mjs").LAYOUT} layout
+ */
+export async function serve(EngineClass, layout) {
+  engine = new EngineClass(true);
+  const workerData = { memory: engine.memory, address: layout.cancelledCall };
+  new NodeWorker(`(${watch})()`, { eval: true, workerData, execArgv: [] });
 
-for (;;) {
-  const request = JSON.parse(new TextDecoder().decode(receive(new Uint32Array(receive(4).buffer)[0])));
-  /** @type {{value?: unknown, error?: string}} */
-  const answer = {};
-  try {
-    answer.value = await handlers[request.do](request);
-  } catch (error) {
-    answer.error = error instanceof Error ? error.message : String(error);
+  for (;;) {
+    const request = JSON.parse(new TextDecoder().decode(receive(new Uint32Array(receive(4).buffer)[0])));
+    /** @type {{value?: unknown, error?: string}} */
+    const answer = {};
+    try {
+      answer.value = await handlers[request.do](request);
+    } catch (error) {
+      answer.error = error instanceof Error ? error.message : String(error);
+    }
+    const bytes = answer.value instanceof Uint8Array ? answer.value : undefined;
+    transfer(writeSync, Buffer.from(`${JSON.stringify(bytes ? {} : answer)}\n`));
+    transfer(writeSync, bytes ?? new Uint8Array());
   }
-  const bytes = answer.value instanceof Uint8Array ? answer.value : undefined;
-  transfer(writeSync, Buffer.from(`${JSON.stringify(bytes ? {} : answer)}\n`));
-  transfer(writeSync, bytes ?? new Uint8Array());
 }

@@ -1,0 +1,194 @@
+// One source on one back end: compiles it for each signature (types, shapes and constant numbers), keeps that code,
+// and runs it.
+import { Engine } from "../../src/device/wasm/wasm_engine.mjs";
+import type { Backend, DeviceBuffer, Program } from "./backend.ts";
+import { compile, type Options, type Request, type Stage } from "./compiler.ts";
+import { countOf } from "./elements.ts";
+import { Resident } from "./resident.ts";
+import type { Source } from "./source.ts";
+import type { Value } from "./values.ts";
+
+/** Without a `dtype`, results are doubles if an array is, and otherwise float32. */
+export type RunnerOptions = Partial<Options> & { packed?: boolean };
+
+interface Code {
+  stages: Stage[];
+  programs: Program[];
+}
+
+export interface Outcome {
+  /** The caller releases them. */
+  results: Resident[];
+  /** The last stage, which names them. */
+  stage: Stage;
+}
+
+export const DEFAULT_MAX_ITERATIONS = 2 ** 24;
+const KEPT_SIGNATURES = 64;
+/** After this many signatures, a new size is compiled for only when it comes a second time. */
+const EAGER_SIGNATURES = 8;
+const NO_SEED = [0, 0] as const;
+
+function signatureOf(output: readonly number[], inputs: readonly Value[], constants: number, hasSizes: boolean) {
+  let key = hasSizes ? output.join() : `any ${output.length}`;
+  inputs.forEach(({ dtype, shape, number, isFlat }, index) => {
+    const isConstant = index >= inputs.length - constants;
+    key += `;${dtype}${isFlat ? " flat" : ""} ${hasSizes || isConstant || isFlat ? shape.join() : shape.length}`;
+    if (isConstant) {
+      key += Object.is(number, -0) ? "=-0" : `=${number}`;
+    }
+  });
+  return key;
+}
+
+function suitsNumbers({ stages }: Code, inputs: readonly Value[]): boolean {
+  return stages.every((stage) =>
+    inputs.every(({ number = 0 }, index) => {
+      const range = stage.inputs[index].range;
+      return !range || (number >= range[0] && number <= range[1]);
+    }),
+  );
+}
+
+export class Runner {
+  readonly #backend: Backend;
+  readonly #sources: Iterable<Source>;
+  readonly #options: RunnerOptions;
+  readonly #constantNames: readonly string[];
+  readonly #drawsNumbers: boolean;
+  /** By signature, least recently used first. Null marks one that has come once, and has no code of its own. */
+  readonly #code = new Map<string, Code | null>();
+  #lastKey = "";
+
+  /** The first of `sources` that compiles is the kernel. */
+  constructor(backend: Backend, sources: Source[], options: RunnerOptions, constantNames: readonly string[] = []) {
+    this.#backend = backend;
+    this.#sources = sources;
+    this.#options = options;
+    this.#constantNames = constantNames;
+    this.#drawsNumbers = sources[0].text.includes("random");
+  }
+
+  /** Compiles without keeping or loading anything. */
+  compile(target: string, output: readonly number[], inputs: readonly Value[], expectsNumbers = false): Stage[] {
+    const { packed = true, ...given } = this.#options;
+    const hasDoubles = inputs.some(({ dtype, shape }) => dtype === "float64" && shape.length > 0);
+    const request: Omit<Request, "source"> = {
+      options: {
+        dtype: given.dtype ?? (hasDoubles ? "float64" : "float32"),
+        precision: given.precision ?? "auto",
+        fastMath: given.fastMath ?? false,
+        checked: given.checked ?? false,
+        maxIterations: given.maxIterations ?? DEFAULT_MAX_ITERATIONS,
+      },
+      output,
+      inputs,
+      constantNames: this.#constantNames,
+      target,
+      targetOptions: this.#backend.targetOptions?.({ packed }),
+      expectsNumbers,
+    };
+    let firstError;
+    for (const source of this.#sources) {
+      try {
+        return compile({ ...request, source });
+      } catch (error) {
+        firstError ??= error;
+      }
+    }
+    throw firstError;
+  }
+
+  #load(stages: Stage[]): Code {
+    const programs: Program[] = [];
+    try {
+      stages.forEach((stage) => programs.push(this.#backend.load(stage)));
+    } catch (error) {
+      programs.forEach((program) => program.release());
+      throw error;
+    }
+    return { stages, programs };
+  }
+
+  #remember<T extends Code | null>(key: string, code: T): T {
+    this.#code.delete(key);
+    this.#code.set(key, code);
+    this.#lastKey = key;
+    if (this.#code.size > KEPT_SIGNATURES) {
+      const [[oldest, evicted]] = this.#code;
+      this.#code.delete(oldest);
+      evicted?.programs.forEach((program) => program.release());
+    }
+    return code;
+  }
+
+  #keep(key: string, make: () => Stage[]): Code {
+    const code = this.#code.get(key);
+    return code && key === this.#lastKey ? code : this.#remember(key, code ?? this.#load(make()));
+  }
+
+  #forAnySize(target: string, output: readonly number[], inputs: readonly Value[]): Code | undefined {
+    const key = signatureOf(output, inputs, this.#constantNames.length, false);
+    let code;
+    try {
+      code = this.#keep(key, () => this.compile(target, output, inputs));
+    } catch {
+      return undefined; // Some kernels need their sizes. Compiling for these reports any real mistake.
+    }
+    const program = code.programs[0].resize?.([...output, 1, 1].slice(0, 3), inputs);
+    return program && { stages: code.stages, programs: [program] };
+  }
+
+  /** The code for a call, which is compiled and loaded if need be. */
+  prepare(output: readonly number[], inputs: readonly Value[]): Code {
+    const { target, targetForAnySize } = this.#backend;
+    const key = signatureOf(output, inputs, this.#constantNames.length, true);
+    if (targetForAnySize && this.#code.size >= EAGER_SIGNATURES && !this.#code.has(key)) {
+      this.#remember(key, null);
+      const general = !inputs.some(({ isFlat }) => isFlat) && this.#forAnySize(targetForAnySize, output, inputs);
+      if (general) {
+        return general;
+      }
+    }
+    const code = this.#keep(key, () => this.compile(target, output, inputs, true));
+    return suitsNumbers(code, inputs)
+      ? code
+      : this.#keep(`${key} with any numbers`, () => this.compile(target, output, inputs));
+  }
+
+  /** `inputs` are the arguments and then the constants. */
+  run(output: readonly number[], inputs: readonly Value[], seed = 0): Outcome {
+    const backend = this.#backend;
+    const { stages, programs } = this.prepare(output, inputs);
+    const mixed = this.#drawsNumbers ? Engine.mixSeed(seed) : NO_SEED;
+    const temporaries: { release(): void }[] = [];
+    try {
+      const operands = inputs.map((value) => {
+        if (!value.placeOn) {
+          return value.number as number;
+        }
+        const resident = value.placeOn(backend);
+        temporaries.push(resident);
+        return resident.buffer;
+      });
+      let buffers: DeviceBuffer[] = [];
+      for (const program of programs) {
+        temporaries.push(...buffers);
+        operands.push(...buffers);
+        buffers = program.run(operands, mixed);
+      }
+      const stage = stages[stages.length - 1];
+      const cells = [...output].reverse();
+      // gpu.js has no arrays of one element: its kernels return such a thing as a number.
+      const shapes = stage.results.map(({ shape }) => (countOf(shape) === 1 ? cells : [...cells, ...shape]));
+      return { results: buffers.map((buffer, i) => new Resident(backend, buffer, shapes[i])), stage };
+    } finally {
+      temporaries.forEach((temporary) => temporary.release());
+    }
+  }
+
+  release(): void {
+    this.#code.forEach((code) => code?.programs.forEach((program) => program.release()));
+    this.#code.clear();
+  }
+}
