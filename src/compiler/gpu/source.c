@@ -8,6 +8,7 @@
 #include "compiler/targets/printer.h"
 #include "core/half.h"
 #include "core/tensor.h"
+#include "device/device.h"
 
 #include <math.h>
 

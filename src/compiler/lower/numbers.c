@@ -139,6 +139,10 @@ static value apply_arithmetic(lowering *self, ir_op op, value left, value right,
     return result;
 }
 
+static bool is_whole_array(value any) {
+    return any.kind == VALUE_ARRAY && any.view->depth == 0;
+}
+
 value apply_binary(lowering *self, syntax_operator operation, value left, value right, const syntax *where) {
     static const struct {
         value (*apply)(lowering *self, ir_op op, value left, value right, const syntax *where);
@@ -165,6 +169,10 @@ value apply_binary(lowering *self, syntax_operator operation, value left, value 
         [OPERATOR_DIVIDE] = {apply_arithmetic, IR_DIVIDE},
         [OPERATOR_REMAINDER] = {apply_arithmetic, IR_REMAINDER},
     };
+    /* An array of one element passes for a number, but JavaScript's `+` would join a whole one as text. */
+    if (operation == OPERATOR_ADD && (is_whole_array(left) || is_whole_array(right))) {
+        refuse(self->space, where->position, "this needs a number, not an array");
+    }
     if (operation == OPERATOR_POWER) {
         return call_intrinsic(self, global_function("**").intrinsic, (value[]){left, right}, 2, where);
     }

@@ -199,6 +199,12 @@ function countParts({ cost, packs }, grains, { size, threads }) {
   return parts;
 }
 
+/** By whether their memory is shared. @returns {Map<boolean, Engine>} */
+function sharedEngines() {
+  Reflect.set(globalThis, ENGINES, Reflect.get(globalThis, ENGINES) ?? new Map());
+  return Reflect.get(globalThis, ENGINES);
+}
+
 export class Engine {
   /** The size of each block in use, by address. @type {Map<number, number>} */
   #blocks = new Map();
@@ -234,7 +240,7 @@ export class Engine {
    * @returns {Engine}
    */
   static join(shared) {
-    const engines = /** @type {any} */ ((globalThis)[ENGINES] ??= new Map());
+    const engines = sharedEngines();
     const engine = engines.get(shared) ?? new Engine(shared);
     engines.set(shared, engine);
     return engine.addUser();
@@ -248,7 +254,7 @@ export class Engine {
   /** Once for each `join`. The last user to leave ends the workers, and lets the memory go. */
   leave() {
     if (--this.#users === 0) {
-      /** @type {any} */ (globalThis)[ENGINES].delete(this.isShared);
+      sharedEngines().delete(this.isShared);
       this.#workers.splice(0).forEach((worker) => worker.terminate());
     }
   }
