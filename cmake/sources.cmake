@@ -22,7 +22,7 @@ endfunction()
 # The C files below `folder` for this architecture, and the files in other languages, embedded.
 function(ridge_find_sources folder result)
     cmake_parse_arguments(PARSE_ARGV 2 given "" "" EXCLUDE)
-    set(patterns c cl css cu glsl html js mjs mts)
+    set(patterns c cl css cu glsl html js mjs mts wgsl)
     list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/${folder}/*.)
     file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
     foreach(excluded ${given_EXCLUDE})

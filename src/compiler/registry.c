@@ -6,6 +6,7 @@
 #include "compiler/native/native.h"
 #include "compiler/targets/interpreter.h"
 #include "compiler/wasm/wasm.h"
+#include "compiler/wgsl/wgsl.h"
 #include "core/text.h"
 
 #include <string.h>
@@ -38,6 +39,7 @@ static const kernel_emitter emitters[] = {
     {"cuda", emit_gpu},
     {"opencl", emit_gpu},
     {"glsl", emit_glsl},
+    {"wgsl", emit_wgsl},
     {"wasm", emit_wasm_module},
     {"wasm-types", emit_wasm_types},
 };

@@ -96,8 +96,7 @@ static const char *element(const c_printer *self, const ir_node *load) {
                 4 * start, bytes, index, bytes, 32 - 8 * bytes);
 }
 
-static void store(const c_printer *self, const ir_node *node) {
-    int place = layout_of(self)->result_starts[node->index];
+void print_texel_words(const c_printer *self, const ir_node *node, int place) {
     for (int i = 2; i < node->operand_count; i++) {
         ir_type type = node->operands[i]->type;
         const char *value = operand_text(self, node, i);
@@ -110,10 +109,13 @@ static void store(const c_printer *self, const ir_node *node) {
     }
 }
 
+static void store(const c_printer *self, const ir_node *node) {
+    print_texel_words(self, node, layout_of(self)->result_starts[node->index]);
+}
+
 /* A `return` would cost every later statement a mask, so the cell goes on. */
 static const char *fault(const c_printer *self, const ir_node *check) {
-    return TEXT(self, "fault = fault == 0u ? %uu : fault;",
-                (unsigned)(check->position * FAULT_CODES + check->index));
+    return TEXT(self, "fault = fault == 0u ? %uu : fault;", fault_code(check));
 }
 
 const c_dialect glsl_dialect = {
@@ -128,4 +130,5 @@ const c_dialect glsl_dialect = {
     argument,
     element,
     store,
-    fault};
+    fault,
+    {[IR_I32] = "ivec4", [IR_F32] = "vec4"}};

@@ -11,3 +11,9 @@ typedef struct {
 } shader_writer;
 
 extern const c_dialect glsl_dialect;
+
+/* Puts the components of an IR_STORE into the shader's `texels`, from word number `place` on. */
+void print_texel_words(const c_printer *self, const ir_node *node, int place);
+
+/* `what` names the list in the refusal. */
+folded_list fold_or_refuse(workspace *space, double texels, const char *what);

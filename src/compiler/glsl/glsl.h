@@ -5,6 +5,7 @@
  * a double, fill as many texels as they need, and a fragment draws one texel. */
 #pragma once
 
+#include "compiler/targets/shader_plan.h"
 #include "compiler/targets/target.h"
 
 #include <ridge/kernel.h>
@@ -18,14 +19,6 @@ typedef struct {
 
 folded_list fold_list(int64_t texels);
 
-/* The shader's `numbers`: the seed; PROBE_TRIPS and 0, which its compiler must not know; and each argument.
- */
-enum { NUMBER_SEED, NUMBER_OPAQUE, NUMBER_INPUTS };
-enum { PROBE_TRIPS = 3 };
-
-/* A fault is drawn as its position in the source times FAULT_CODES, plus a fault_kind or this. */
-enum { FAULT_LOOPS_CUT = FAULT_KINDS, FAULT_CODES };
-
 typedef struct {
     folded_list inputs, cells;
     int64_t input_starts[MAX_INPUTS];                /* In words. */
@@ -37,6 +30,10 @@ typedef struct {
 
 /* Without the #version line. */
 shader_layout write_shader(workspace *space, const compile_request *request, text_buffer *text);
+
+/* The shader for WebGL2, and its layout as JSON: see web_shader.c. */
+void describe_glsl(workspace *space, const compile_request *request, shader_packing packing,
+                   text_buffer *code, text_buffer *layout);
 
 const void *glsl_compile(workspace *space, const compile_request *request);
 ridge_status glsl_run(const void *code, ridge_context *context, const kernel_run *run);

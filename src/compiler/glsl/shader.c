@@ -8,9 +8,6 @@ extern const char shader_basics_glsl[], shader_main_glsl[];
 /* The largest textures of most drivers, and small enough that an offset in bytes fits an int. */
 enum { MAX_TEXELS = 1 << 28 };
 
-/* With more than this, llvmpipe takes half a minute and gigabytes to compile a shader. */
-enum { MAX_LIBRARY_OPERATIONS = 50000 };
-
 /* About square, since a driver's limit is on the side. */
 folded_list fold_list(int64_t texels) {
     int bits = 0;
@@ -20,7 +17,7 @@ folded_list fold_list(int64_t texels) {
     return (folded_list){texels, bits, INT64_C(1) << bits, divide_up(texels, INT64_C(1) << bits)};
 }
 
-static folded_list fold_or_refuse(workspace *space, double texels, const char *what) {
+folded_list fold_or_refuse(workspace *space, double texels, const char *what) {
     if (texels > MAX_TEXELS) {
         workspace_require(space, fail(RIDGE_UNAVAILABLE,
                                       "the kernel's %s need %.0f texels, and a shader can have %d", what,
@@ -73,36 +70,10 @@ static bool can_fault(const c_printer *self) {
     return found;
 }
 
-/* Drivers write every call out in place. `of_functions` is by their index. */
-static double inlined_size(const ir_region *region, const double *of_functions) {
-    double size = 0;
-    FOR_EACH_NODE(node, region) {
-        size += node->op == IR_CALL ? of_functions[node->callee->function->index] : 1;
-        size += inlined_size(&node->regions[0], of_functions) + inlined_size(&node->regions[1], of_functions);
-    }
-    return size;
-}
-
-static void check_size(const c_printer *self) {
-    double *sizes = NEW(self->space, double, self->library.function_count);
-    for (int i = 0; i < self->library.function_count; i++) {
-        sizes[i] = inlined_size(&self->library.functions[i]->body, sizes);
-    }
-    double size = inlined_size(&self->program->body, sizes) - ir_region_size(&self->program->body);
-    if (size > MAX_LIBRARY_OPERATIONS) {
-        workspace_require(
-            self->space,
-            fail(RIDGE_UNAVAILABLE,
-                 "this kernel's Math and software doubles come to %.0f operations, and a shader can have "
-                 "%d; use precision f32, or another device",
-                 size, MAX_LIBRARY_OPERATIONS));
-    }
-}
-
 shader_layout write_shader(workspace *space, const compile_request *request, text_buffer *text) {
     shader_writer self = {
         start_printer(space, &glsl_dialect, (number_unit){0}, request->lowered, request->numbers, text)};
-    check_size(&self.printer);
+    check_shader_size(&self.printer);
     self.layout = lay_out(space, self.printer.program);
     self.layout.can_fault = can_fault(&self.printer);
     write_constants(&self.printer, &self.layout);

@@ -84,6 +84,22 @@ enum { MAX_WOVEN_CHANNELS = 4 };
  * comes after the plan, since the other passes take vectors of one length. */
 ir_program *weave(workspace *space, ir_program *original);
 
+/* Of an optimised scalar program: one that computes a group of `columns` x `rows` cells, and whose
+ * coordinates and size count groups. A group that hangs over the edge repeats the last cell. The x and y of
+ * each store become constants: the cell's place in its group. If `is_jammed`, the cells share one copy of the
+ * control flow, which must then not depend on them, and there must be no local arrays. Otherwise they follow
+ * one another. */
+ir_program *group_cells(workspace *space, const ir_program *program, int columns, int rows, bool is_jammed);
+
+/* A quad is four elements of 4 bytes that start at a multiple of 16 bytes. */
+enum { QUAD = 4 };
+
+/* Of an optimised scalar program: takes four trips at a time of the short loops that walk along a row. */
+ir_program *unroll_for_quads(workspace *space, const ir_program *program);
+/* The last pass for a shader. Each load gets one address, which counts elements. If its place in a quad is
+ * known it becomes a column of an IR_LOAD_RUNS, whose address counts quads and may be outside the array. */
+ir_program *load_quads(workspace *space, const ir_program *program);
+
 /* Leaves only the control flow that C has without `goto`: a jump ends an arm, ends a trip, or is a `break`.
  * That is a jump to a BLOCK which holds just the innermost loop. A loop's limit becomes an IR_CHECK, after
  * which the program leaves by itself. Takes a scalar program. */

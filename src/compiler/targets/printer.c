@@ -4,13 +4,36 @@
 
 #include <string.h>
 
-c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit,
-                        const ir_program *lowered, const range *numbers, text_buffer *text) {
-    c_printer self = {space, dialect, {space, unit, lowered->signature->fast_math}, .text = text};
-    const ir_program *program = unit.has_fma ? fuse_products(space, lowered) : lowered;
-    program = optimize(space, program, &(assumptions){numbers});
+c_printer start_printer_optimized(workspace *space, const c_dialect *dialect, number_unit unit,
+                                  const ir_program *program, text_buffer *text) {
+    c_printer self = {space, dialect, {space, unit, program->signature->fast_math}, .text = text};
     self.program = remove_jumps(space, call_library(&self.library, program));
     return self;
+}
+
+c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit,
+                        const ir_program *lowered, const range *numbers, text_buffer *text) {
+    const ir_program *program = unit.has_fma ? fuse_products(space, lowered) : lowered;
+    return start_printer_optimized(space, dialect, unit, optimize(space, program, &(assumptions){numbers}),
+                                   text);
+}
+
+/* `of_functions` is by their index. */
+static double inlined_size(const ir_region *region, const double *of_functions) {
+    double size = 0;
+    FOR_EACH_NODE(node, region) {
+        size += node->op == IR_CALL ? of_functions[node->callee->function->index] : 1;
+        size += inlined_size(&node->regions[0], of_functions) + inlined_size(&node->regions[1], of_functions);
+    }
+    return size;
+}
+
+double inlined_library_size(const c_printer *self) {
+    double *sizes = NEW(self->space, double, self->library.function_count);
+    for (int i = 0; i < self->library.function_count; i++) {
+        sizes[i] = inlined_size(&self->library.functions[i]->body, sizes);
+    }
+    return inlined_size(&self->program->body, sizes) - ir_region_size(&self->program->body);
 }
 
 /* ---- Values ---- */
@@ -30,8 +53,8 @@ static const char *literal(const c_printer *self, ir_type type, double number) {
     if (type == IR_BOOL) {
         return number != 0 ? "true" : "false";
     }
-    return type == IR_I32 ? integer_literal(self->space, (int32_t)number)
-                          : self->dialect->literal(self, type, number);
+    return type == IR_I32 && !self->dialect->is_wgsl ? integer_literal(self->space, (int32_t)number)
+                                                     : self->dialect->literal(self, type, number);
 }
 
 const char *operand_text(const c_printer *self, const ir_node *node, int index) {
@@ -60,8 +83,30 @@ static const char *declared_type(const c_printer *self, ir_type type) {
     return TEXT(self, "%s%s", qualifier ? qualifier : "", self->dialect->types[type]);
 }
 
+/* Of a variable called `prefix` and the node's id. */
+static const char *declaration(const c_printer *self, const char *prefix, const ir_node *node) {
+    bool is_quad = node->op == IR_LOAD_RUNS;
+    if (self->dialect->is_wgsl) {
+        return node->op == IR_PHI
+                   ? TEXT(self, "var %s%d: %s", prefix, node->id, self->dialect->types[node->type])
+                   : TEXT(self, "let %s%d", prefix, node->id);
+    }
+    return TEXT(self, "%s %s%d",
+                is_quad ? self->dialect->quad_types[node->type] : declared_type(self, node->type), prefix,
+                node->id);
+}
+
+static const char *choice(const c_printer *self, const char *condition, const char *a, const char *b) {
+    return self->dialect->is_wgsl ? TEXT(self, "select(%s, %s, %s)", b, a, condition)
+                                  : TEXT(self, "%s ? %s : %s", condition, a, b);
+}
+
 static const char *cast(const c_printer *self, const char *type, const char *value) {
     return TEXT(self, self->dialect->casts_by_call ? "%s(%s)" : "(%s)(%s)", type, value);
+}
+
+static const char *as_unsigned(const c_printer *self, const char *value) {
+    return cast(self, self->dialect->is_wgsl ? "u32" : "uint", value);
 }
 
 /* An I32 may not overflow in C, and dividing is quicker without signs. */
@@ -72,15 +117,15 @@ static const char *infix_pattern(const c_printer *self, const ir_node *node, con
     if (!is_unsigned) {
         return TEXT(self, "$0 %s%s $1", sign, node->operands[0]->type == IR_BOOL ? sign : "");
     }
-    const char *pattern = TEXT(self, "%s %s %s", cast(self, "uint", "$0"), sign, cast(self, "uint", "$1"));
-    return node->type == IR_I32 ? cast(self, "int", pattern) : pattern;
+    const char *pattern = TEXT(self, "%s %s %s", as_unsigned(self, "$0"), sign, as_unsigned(self, "$1"));
+    return node->type == IR_I32 ? cast(self, self->dialect->types[IR_I32], pattern) : pattern;
 }
 
 static const char *usual_pattern(const c_printer *self, const ir_node *node) {
     ir_type from = node->operands[0]->type;
     const char *sign = ir_operation_of(node->op)->infix;
     if (node->op == IR_SELECT || (node->op == IR_CONVERT && ir_is_double(from) && ir_is_double(node->type))) {
-        return node->op == IR_SELECT ? "$0 ? $1 : $2" : "$0";
+        return node->op == IR_SELECT ? choice(self, "$0", "$1", "$2") : "$0";
     }
     if (!self->library.unit.has_doubles && (ir_is_double(from) || ir_is_double(node->type))) {
         return NULL;
@@ -93,7 +138,7 @@ static const char *usual_pattern(const c_printer *self, const ir_node *node) {
     case IR_CONVERT:
         return cast(self, self->dialect->types[node->type], "$0");
     case IR_UNSIGNED:
-        return cast(self, self->dialect->types[node->type], cast(self, "uint", "$0"));
+        return cast(self, self->dialect->types[node->type], as_unsigned(self, "$0"));
     default:
         return sign ? infix_pattern(self, node, sign) : NULL;
     }
@@ -119,14 +164,17 @@ static const char *function_name(const c_printer *self, const ir_function *funct
 }
 
 static const char *where_allowed(const c_printer *self, const ir_node *load, const char *element) {
-    return ir_is_constant(load->operands[0], 1) ? element
-                                                : TEXT(self, "%s ? %s : %s", operand_text(self, load, 0),
-                                                       element, literal(self, load->type, 0));
+    return ir_is_constant(load->operands[0], 1)
+               ? element
+               : choice(self, operand_text(self, load, 0), element, literal(self, load->type, 0));
 }
 
 static const char *expression(const c_printer *self, const ir_node *node) {
     switch (node->op) {
+    case IR_COLUMN:
+        return TEXT(self, "%s.%c", operand_text(self, node, 0), "xyzw"[node->index]);
     case IR_LOAD:
+    case IR_LOAD_RUNS:
         return where_allowed(self, node, self->dialect->element(self, node));
     case IR_LOCAL_LOAD:
         return where_allowed(self, node, TEXT(self, "local%d[%s]", node->index, operand_text(self, node, 1)));
@@ -163,8 +211,7 @@ static void print_jump(const c_printer *self, const ir_node *jump, surroundings 
     /* A loop's phis may take each other's values. */
     bool is_repeat = target->op == IR_LOOP;
     for (int i = 0; is_repeat && i < target->phi_count; i++) {
-        LINE(self, "%s next%d = %s;", declared_type(self, target->phis[i]->type), target->phis[i]->id,
-             operand_text(self, jump, i));
+        LINE(self, "%s = %s;", declaration(self, "next", target->phis[i]), operand_text(self, jump, i));
     }
     for (int i = 0; i < target->phi_count; i++) {
         int id = target->phis[i]->id;
@@ -195,7 +242,7 @@ static void print_if(c_printer *self, const ir_node *node, surroundings around) 
 
 static void print_construct(c_printer *self, const ir_node *node, surroundings around) {
     for (int i = 0; i < node->phi_count; i++) {
-        LINE(self, "%s v%d%s;", declared_type(self, node->phis[i]->type), node->phis[i]->id,
+        LINE(self, "%s%s;", declaration(self, "v", node->phis[i]),
              node->op == IR_LOOP ? TEXT(self, " = %s", operand_text(self, node, i)) : "");
     }
     if (node->op == IR_IF) {
@@ -223,7 +270,7 @@ static void print_region(c_printer *self, const ir_region *region, surroundings 
     FOR_EACH_NODE(node, region) {
         switch (node->op) {
         case IR_LOCAL_STORE:
-            LINE(self, "if (%s) local%d[%s] = %s;", operand_text(self, node, 0), node->index,
+            LINE(self, "if (%s) { local%d[%s] = %s; }", operand_text(self, node, 0), node->index,
                  operand_text(self, node, 1), operand_text(self, node, 2));
             break;
         case IR_STORE:
@@ -244,7 +291,7 @@ static void print_region(c_printer *self, const ir_region *region, surroundings 
             print_construct(self, node, around);
             break;
         default:
-            LINE(self, "%s v%d = %s;", declared_type(self, node->type), node->id, expression(self, node));
+            LINE(self, "%s = %s;", declaration(self, "v", node), expression(self, node));
         }
     }
 }
@@ -252,24 +299,40 @@ static void print_region(c_printer *self, const ir_region *region, surroundings 
 void print_cell(c_printer *self) {
     for (int i = 0; i < self->program->local_count; i++) {
         const ir_array *array = &self->program->locals[i];
-        LINE(self, "%s local%d[%d];", declared_type(self, array->type), i, (int)max_i64(array->length, 1));
+        const char *type = declared_type(self, array->type);
+        int length = (int)max_i64(array->length, 1);
+        if (self->dialect->is_wgsl) {
+            LINE(self, "var local%d: array<%s, %d>;", i, type, length);
+        } else {
+            LINE(self, "%s local%d[%d];", type, i, length);
+        }
     }
     print_region(self, &self->program->body, (surroundings){0});
+}
+
+static void print_heading(const c_printer *self, const ir_function *function) {
+    const c_dialect *dialect = self->dialect;
+    text_buffer parameters = {self->space};
+    for (int i = 0; i < function->parameter_count; i++) {
+        const char *type = dialect->types[function->parameters[i]];
+        text_print(&parameters, "%s%s", i ? ", " : "",
+                   dialect->is_wgsl ? TEXT(self, "p%d: %s", i, type) : TEXT(self, "%s p%d", type, i));
+    }
+    const char *result = dialect->types[function->result];
+    if (dialect->is_wgsl) {
+        text_print(self->text, "fn %s(%s) -> %s {\n", function_name(self, function), parameters.data, result);
+    } else {
+        text_print(self->text, "%s%s %s(%s) {\n",
+                   function->is_rare ? dialect->rare_function_prefix : dialect->function_prefix, result,
+                   function_name(self, function), parameters.data);
+    }
 }
 
 void print_library(const c_printer *self) {
     for (int i = 0; i < self->library.function_count; i++) {
         c_printer inner = *self;
         inner.program = remove_jumps(self->space, self->library.functions[i]);
-        const ir_function *function = inner.program->function;
-        text_print(self->text, "%s%s %s(",
-                   function->is_rare ? self->dialect->rare_function_prefix : self->dialect->function_prefix,
-                   self->dialect->types[function->result], function_name(self, function));
-        for (int place = 0; place < function->parameter_count; place++) {
-            text_print(self->text, "%s%s p%d", place ? ", " : "",
-                       self->dialect->types[function->parameters[place]], place);
-        }
-        text_print(self->text, ") {\n");
+        print_heading(self, inner.program->function);
         inner.indent = 1;
         print_cell(&inner);
         text_print(self->text, "}\n\n");

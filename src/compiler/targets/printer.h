@@ -1,6 +1,6 @@
-/* Scalar IR as source, in the languages that spell things much as C does: CUDA, OpenCL and GLSL. Each node
- * becomes a variable. What differs between them is in a `c_dialect`; what surrounds a cell is up to the
- * target. */
+/* Scalar IR as source, in the languages that spell things much as C does: CUDA, OpenCL, GLSL and WGSL.
+ * Each node becomes a variable. What differs between them is in a `c_dialect`; what surrounds a cell is up to
+ * the target. */
 #pragma once
 
 #include "compiler/library/library.h"
@@ -21,6 +21,9 @@ typedef struct {
     const char *(*element)(const c_printer *self, const ir_node *load);  /* Whatever its predicate. */
     void (*store)(const c_printer *self, const ir_node *store);
     const char *(*fault)(const c_printer *self, const ir_node *check); /* The statements for a failed one. */
+    const char *quad_types[IR_TYPE_COUNT]; /* Of four elements, if the program has been through load_quads. */
+    /* WGSL's grammar: types follow names, `select` stands for `?:`, and integers have a suffix. */
+    bool is_wgsl;
 } c_dialect;
 
 struct c_printer {
@@ -40,6 +43,11 @@ struct c_printer {
  * `program`. */
 c_printer start_printer(workspace *space, const c_dialect *dialect, number_unit unit,
                         const ir_program *lowered, const range *numbers, text_buffer *text);
+/* The same for a program that is optimised already. */
+c_printer start_printer_optimized(workspace *space, const c_dialect *dialect, number_unit unit,
+                                  const ir_program *program, text_buffer *text);
+/* How many operations the calls come to, for a driver that writes each out in place. */
+double inlined_library_size(const c_printer *self);
 /* The definitions of the functions that the program calls. */
 void print_library(const c_printer *self);
 /* The statements for the cell at x, y and z. */
