@@ -10,6 +10,7 @@
 #include "compiler/signature.h"
 #include "compiler/wasm/any_size.h"
 #include "compiler/wasm/assemble.h"
+#include "compiler/wgsl/wgsl.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,7 @@
 typedef void stage_writer(workspace *space, const compile_request *request, const int32_t *options,
                           text_buffer *code, text_buffer *layout);
 
-enum { MAX_OPTIONS = 8, WASM_OPTION_SIMD = 0 };
+enum { MAX_OPTIONS = 8, WASM_OPTION_SIMD = 0, SHADER_OPTION_PACKING = 0 };
 
 static void write_wasm(workspace *space, const compile_request *request, const int32_t *options,
                        text_buffer *code, text_buffer *layout) {
@@ -53,8 +54,12 @@ static void write_ir(workspace *space, const compile_request *request, const int
 
 static void write_glsl(workspace *space, const compile_request *request, const int32_t *options,
                        text_buffer *code, text_buffer *layout) {
-    emit_glsl(space, request, code);
-    text_print(layout, "null");
+    describe_glsl(space, request, (shader_packing)options[SHADER_OPTION_PACKING], code, layout);
+}
+
+static void write_wgsl(workspace *space, const compile_request *request, const int32_t *options,
+                       text_buffer *code, text_buffer *layout) {
+    describe_wgsl(space, request, (shader_packing)options[SHADER_OPTION_PACKING], code, layout);
 }
 
 static const struct target {
@@ -62,10 +67,9 @@ static const struct target {
     stage_writer *write;
     bool takes_stages; /* See passes/stages.h. */
 } targets[] = {
-    {"wasm", write_wasm, true},
-    {"wasm-any-size", write_wasm_for_any_size},
-    {"ir", write_ir},
-    {"glsl", write_glsl},
+    {"wasm", write_wasm, true}, {"wasm-any-size", write_wasm_for_any_size},
+    {"ir", write_ir},           {"glsl", write_glsl, true},
+    {"wgsl", write_wgsl, true},
 };
 
 /* ---- A request ---- */

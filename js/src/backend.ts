@@ -34,7 +34,7 @@ export interface Backend<Buffer extends DeviceBuffer = DeviceBuffer> {
   /** A row whose code takes its sizes with each call, for kernels whose sizes keep changing. */
   readonly targetForAnySize?: string;
   /** Up to eight integers for the target's writer, such as the device's limits. */
-  targetOptions?(settings: { packed: boolean }): number[];
+  targetOptions?(settings: { packed?: boolean }): number[];
   /** What it runs on, for people: "SIMD on 8 threads", or the adapter's name. */
   readonly device: string;
   /** It is a GPU's interface, emulated on the processor. */
@@ -60,9 +60,9 @@ export interface Backend<Buffer extends DeviceBuffer = DeviceBuffer> {
 
   /**
    * Shows float32 pixels of shape (height, width, 4), row 0 at the bottom, on a canvas that has that size already.
-   * Without it, they are read back and put on a 2D context.
+   * Without it, or on a canvas other than `canvas`, they are read back and put on a 2D context.
    */
-  draw?(pixels: Buffer, width: number, height: number, canvas: Canvas): void;
+  draw?(pixels: Buffer, width: number, height: number, canvas: Canvas): void | Promise<void>;
 
   /** Frees everything. Buffers and programs may still be released afterwards, which must do no harm. */
   destroy(): void;

@@ -1,14 +1,8 @@
 // Which back end a mode means on this machine, and why.
 import type { Backend, BackendOptions } from "./backend.ts";
 import { openWebAssembly } from "./webasm.ts";
-
-// These two become imports of ./webgl2.ts and ./webgpu.ts.
-const openWebGL2: (options: BackendOptions) => Backend = () => {
-  throw new Error("this build has no WebGL2 back end");
-};
-const openWebGPU: (options: BackendOptions) => Promise<Backend> = async () => {
-  throw new Error("this build has no WebGPU back end");
-};
+import { openWebGL2 } from "./webgl2/index.ts";
+import { openWebGPU } from "./webgpu/index.ts";
 
 export const MODES = ["webasm", "webgl2", "webgpu", "async", "gpu", "cpu", "dev", "webgl", "headlessgl"] as const;
 export type ModeName = (typeof MODES)[number];

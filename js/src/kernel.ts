@@ -157,7 +157,7 @@ export class Kernel extends Settings {
       checked: Boolean(this.checked),
       fastMath: Boolean(this.fastMath),
       maxIterations: Math.min(maxIterations, Number.MAX_SAFE_INTEGER),
-      packed: Boolean(this.packed),
+      packed: this.packed ?? undefined,
     };
   }
 

@@ -147,7 +147,7 @@ export function draw(pixels: Resident, canvas: Canvas): void | Promise<void> {
   if (canvas.width !== width || canvas.height !== height) {
     Object.assign(canvas, { width, height });
   }
-  if (pixels.backend.draw) {
+  if (pixels.backend.draw && (pixels.backend.canvas ?? canvas) === canvas) {
     return pixels.backend.draw(pixels.buffer, width, height, canvas);
   }
   const context = context2d(canvas);

@@ -71,7 +71,7 @@ export class Runner {
 
   /** Compiles without keeping or loading anything. */
   compile(target: string, output: readonly number[], inputs: readonly Value[], expectsNumbers = false): Stage[] {
-    const { packed = true, ...given } = this.#options;
+    const { packed, ...given } = this.#options;
     const hasDoubles = inputs.some(({ dtype, shape }) => dtype === "float64" && shape.length > 0);
     const request: Omit<Request, "source"> = {
       options: {

@@ -7,6 +7,6 @@ const define = (name: string) =>
 
 define("Ridge");
 // A browser's own GPU is WebGPU's class, which nobody constructs. A gpu.js that has been loaded keeps its name.
-if (!Reflect.get(globalThis, "GPU")?.prototype?.createKernel) {
+if (!Reflect.get(globalThis as object, "GPU")?.prototype?.createKernel) {
   define("GPU");
 }

@@ -70,7 +70,7 @@ export abstract class Settings extends Callable {
   checked = false;
   fastMath = false;
   maxIterations: number | null = null;
-  packed = true;
+  packed: boolean | null = null;
 
   // These steer gpu.js's compiler. Ridge infers types and takes any size, so they change nothing.
   debug = false;
