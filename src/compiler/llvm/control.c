@@ -1,7 +1,6 @@
 /* Control flow, faults, and the loops that take a program over its tiles. */
 #include "compiler/llvm/emitter.h"
 
-#include <llvm-c/DebugInfo.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,14 +12,14 @@ static LLVMValueRef frame_integer(const emitter *self, size_t offset) {
 }
 
 static void add_incoming(const emitter *self, LLVMValueRef phi, LLVMValueRef value) {
-    LLVMAddIncoming(phi, &value, (LLVMBasicBlockRef[]){LLVMGetInsertBlock(self->builder)}, 1);
+    llvm.AddIncoming(phi, &value, (LLVMBasicBlockRef[]){llvm.GetInsertBlock(self->builder)}, 1);
 }
 
 static void stop_if_cancelled(const emitter *self) {
-    LLVMValueRef flag = LLVMBuildLoad2(self->builder, integer_type(self, 8), self->cancelled, "cancelled");
-    LLVMSetOrdering(flag, LLVMAtomicOrderingMonotonic);
-    LLVMSetAlignment(flag, 1);
-    branch_rarely(self, LLVMBuildIsNotNull(self->builder, flag, ""), self->stop);
+    LLVMValueRef flag = llvm.BuildLoad2(self->builder, integer_type(self, 8), self->cancelled, "cancelled");
+    llvm.SetOrdering(flag, LLVMAtomicOrderingMonotonic);
+    llvm.SetAlignment(flag, 1);
+    branch_rarely(self, llvm.BuildIsNotNull(self->builder, flag, ""), self->stop);
 }
 
 static void record_fault(const emitter *self, fault_kind kind, const ir_node *node, LLVMValueRef x,
@@ -30,25 +29,25 @@ static void record_fault(const emitter *self, fault_kind kind, const ir_node *no
                              self->cell[2]};
     _Static_assert(sizeof(kernel_fault) == COUNT_OF(fields) * sizeof(int32_t), "every field is written");
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        LLVMBuildStore(self->builder, fields[i], byte_address(self, fault, i * sizeof(int32_t)));
+        llvm.BuildStore(self->builder, fields[i], byte_address(self, fault, i * sizeof(int32_t)));
     }
-    LLVMBuildBr(self->builder, self->stop);
+    llvm.BuildBr(self->builder, self->stop);
 }
 
 static void emit_check(const emitter *self, const ir_node *node) {
     LLVMBuilderRef builder = self->builder;
     LLVMValueRef failed = lane_bits(self, value_of(self, node->operands[0]), node->lanes);
     LLVMBasicBlockRef fault = new_block(self, "outside");
-    branch_rarely(self, LLVMBuildIsNotNull(builder, failed, ""), fault);
-    LLVMBasicBlockRef passed = LLVMGetInsertBlock(builder);
-    LLVMPositionBuilderAtEnd(builder, fault);
+    branch_rarely(self, llvm.BuildIsNotNull(builder, failed, ""), fault);
+    LLVMBasicBlockRef passed = llvm.GetInsertBlock(builder);
+    llvm.PositionBuilderAtEnd(builder, fault);
     LLVMTypeRef integer = integer_type(self, 32);
-    LLVMValueRef arguments[] = {LLVMBuildZExt(builder, failed, integer, ""), constant(self, IR_BOOL, 1, 0)};
+    LLVMValueRef arguments[] = {llvm.BuildZExt(builder, failed, integer, ""), constant(self, IR_BOOL, 1, 0)};
     LLVMValueRef lane = call_intrinsic(self, "llvm.cttz", &integer, 1, arguments, 2);
     record_fault(self, (fault_kind)node->index, node,
-                 LLVMBuildAdd(builder, value_of(self, node->operands[1]), lane, ""),
+                 llvm.BuildAdd(builder, value_of(self, node->operands[1]), lane, ""),
                  value_of(self, node->operands[2]));
-    LLVMPositionBuilderAtEnd(builder, passed);
+    llvm.PositionBuilderAtEnd(builder, passed);
 }
 
 /* A loop's own value is its count of trips. */
@@ -62,20 +61,21 @@ static void guard_repeat(const emitter *self, const ir_node *loop) {
     }
     LLVMValueRef count = self->values[loop->id];
     LLVMBasicBlockRef fault = new_block(self, "endless");
-    LLVMValueRef limit = LLVMConstInt(LLVMTypeOf(count), (unsigned long long)loop->limit, false);
-    branch_rarely(self, LLVMBuildICmp(builder, LLVMIntEQ, count, limit, ""), fault);
-    add_incoming(self, count, LLVMBuildNUWAdd(builder, count, LLVMConstInt(LLVMTypeOf(count), 1, false), ""));
-    LLVMBasicBlockRef passed = LLVMGetInsertBlock(builder);
-    LLVMPositionBuilderAtEnd(builder, fault);
+    LLVMValueRef limit = llvm.ConstInt(llvm.TypeOf(count), (unsigned long long)loop->limit, false);
+    branch_rarely(self, llvm.BuildICmp(builder, LLVMIntEQ, count, limit, ""), fault);
+    add_incoming(self, count,
+                 llvm.BuildNUWAdd(builder, count, llvm.ConstInt(llvm.TypeOf(count), 1, false), ""));
+    LLVMBasicBlockRef passed = llvm.GetInsertBlock(builder);
+    llvm.PositionBuilderAtEnd(builder, fault);
     record_fault(self, FAULT_ENDLESS, loop, self->cell[0], self->cell[1]);
-    LLVMPositionBuilderAtEnd(builder, passed);
+    llvm.PositionBuilderAtEnd(builder, passed);
 }
 
 static void jump(const emitter *self, const ir_node *target, ir_node *const *values) {
     for (int i = 0; i < target->phi_count; i++) {
         add_incoming(self, self->values[target->phis[i]->id], kept_value(self, values[i]));
     }
-    LLVMBuildBr(self->builder, self->targets[target->id]);
+    llvm.BuildBr(self->builder, self->targets[target->id]);
 }
 
 /* For the jump just made. A tile's counted loop is bound by how many instructions the core can issue. */
@@ -87,37 +87,37 @@ static void ask_to_unroll(const emitter *self, const ir_node *loop) {
         return;
     }
     static const char option[] = "llvm.loop.unroll.count";
-    LLVMMetadataRef count[] = {LLVMMDStringInContext2(self->context, option, strlen(option)),
-                               LLVMValueAsMetadata(constant(self, IR_I32, 1, UNROLLED_TRIPS))};
+    LLVMMetadataRef count[] = {llvm.MDStringInContext2(self->context, option, strlen(option)),
+                               llvm.ValueAsMetadata(constant(self, IR_I32, 1, UNROLLED_TRIPS))};
     /* A loop's metadata starts with itself. */
-    LLVMMetadataRef parts[] = {LLVMTemporaryMDNode(self->context, NULL, 0),
-                               LLVMMDNodeInContext2(self->context, count, 2)};
-    LLVMMetadataRef whole = LLVMMDNodeInContext2(self->context, parts, 2);
-    LLVMMetadataReplaceAllUsesWith(parts[0], whole);
-    LLVMSetMetadata(LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(self->builder)),
-                    LLVMGetMDKindIDInContext(self->context, "llvm.loop", strlen("llvm.loop")),
-                    LLVMMetadataAsValue(self->context, whole));
+    LLVMMetadataRef parts[] = {llvm.TemporaryMDNode(self->context, NULL, 0),
+                               llvm.MDNodeInContext2(self->context, count, 2)};
+    LLVMMetadataRef whole = llvm.MDNodeInContext2(self->context, parts, 2);
+    llvm.MetadataReplaceAllUsesWith(parts[0], whole);
+    llvm.SetMetadata(llvm.GetBasicBlockTerminator(llvm.GetInsertBlock(self->builder)),
+                     llvm.GetMDKindIDInContext(self->context, "llvm.loop", strlen("llvm.loop")),
+                     llvm.MetadataAsValue(self->context, whole));
 }
 
 static void create_target(emitter *self, const ir_node *construct) {
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(self->builder);
+    LLVMBasicBlockRef here = llvm.GetInsertBlock(self->builder);
     self->targets[construct->id] = new_block(self, construct->op == IR_LOOP ? "loop" : "join");
-    LLVMPositionBuilderAtEnd(self->builder, self->targets[construct->id]);
+    llvm.PositionBuilderAtEnd(self->builder, self->targets[construct->id]);
     for (int i = 0; i < construct->phi_count; i++) {
         const ir_node *phi = construct->phis[i];
-        self->values[phi->id] = LLVMBuildPhi(self->builder, kept_type(self, phi), "");
+        self->values[phi->id] = llvm.BuildPhi(self->builder, kept_type(self, phi), "");
     }
     if (construct->limit) {
-        self->values[construct->id] = LLVMBuildPhi(self->builder, integer_type(self, 64), "trips");
+        self->values[construct->id] = llvm.BuildPhi(self->builder, integer_type(self, 64), "trips");
     }
-    LLVMPositionBuilderAtEnd(self->builder, here);
+    llvm.PositionBuilderAtEnd(self->builder, here);
 }
 
 static void emit_inner_region(emitter *self, const ir_region *region, LLVMBasicBlockRef start) {
-    LLVMPositionBuilderAtEnd(self->builder, start);
+    llvm.PositionBuilderAtEnd(self->builder, start);
     emit_region(self, region);
-    if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(self->builder))) {
-        LLVMBuildUnreachable(self->builder);
+    if (!llvm.GetBasicBlockTerminator(llvm.GetInsertBlock(self->builder))) {
+        llvm.BuildUnreachable(self->builder);
     }
 }
 
@@ -127,20 +127,20 @@ static void emit_construct(emitter *self, const ir_node *node) {
     LLVMBasicBlockRef after = self->targets[node->id];
     if (node->op == IR_IF) {
         LLVMBasicBlockRef arms[2] = {new_block(self, "then"), new_block(self, "else")};
-        LLVMBuildCondBr(builder, value_of(self, node->operands[0]), arms[0], arms[1]);
+        llvm.BuildCondBr(builder, value_of(self, node->operands[0]), arms[0], arms[1]);
         emit_inner_region(self, &node->regions[0], arms[0]);
         emit_inner_region(self, &node->regions[1], arms[1]);
     } else if (node->op == IR_BLOCK) {
-        emit_inner_region(self, &node->regions[0], LLVMGetInsertBlock(builder));
+        emit_inner_region(self, &node->regions[0], llvm.GetInsertBlock(builder));
     } else {
         if (node->limit) {
-            add_incoming(self, self->values[node->id], LLVMConstNull(integer_type(self, 64)));
+            add_incoming(self, self->values[node->id], llvm.ConstNull(integer_type(self, 64)));
         }
         jump(self, node, node->operands);
         emit_inner_region(self, &node->regions[0], self->targets[node->id]);
         after = new_block(self, "never");
     }
-    LLVMPositionBuilderAtEnd(builder, after);
+    llvm.PositionBuilderAtEnd(builder, after);
 }
 
 static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
@@ -152,9 +152,9 @@ static LLVMValueRef emit_weave(const emitter *self, const ir_node *node) {
 }
 
 static void add_flag(const emitter *self, LLVMValueRef function, const char *name) {
-    LLVMAddAttributeAtIndex(
+    llvm.AddAttributeAtIndex(
         function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-        LLVMCreateEnumAttribute(self->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
+        llvm.CreateEnumAttribute(self->context, llvm.GetEnumAttributeKindForName(name, strlen(name)), 0));
 }
 
 /* A `memory` of 0 is none, which with the other flags lets LLVM hoist a call. */
@@ -162,7 +162,7 @@ static LLVMValueRef library_function(const emitter *self, const ir_program *call
     const ir_function *about = callee->function;
     char name[64];
     snprintf(name, sizeof name, "%s.%s.%d", about->name, ir_type_name(about->result), callee->lanes);
-    LLVMValueRef function = LLVMGetNamedFunction(self->module, name);
+    LLVMValueRef function = llvm.GetNamedFunction(self->module, name);
     if (function) {
         return function;
     }
@@ -170,10 +170,10 @@ static LLVMValueRef library_function(const emitter *self, const ir_program *call
     for (int i = 0; i < about->parameter_count; i++) {
         parameters[i] = type_of(self, about->parameters[i], callee->lanes);
     }
-    function = LLVMAddFunction(self->module, name,
-                               LLVMFunctionType(type_of(self, about->result, callee->lanes), parameters,
-                                                (unsigned)about->parameter_count, false));
-    LLVMSetLinkage(function, LLVMInternalLinkage);
+    function = llvm.AddFunction(self->module, name,
+                                llvm.FunctionType(type_of(self, about->result, callee->lanes), parameters,
+                                                  (unsigned)about->parameter_count, false));
+    llvm.SetLinkage(function, LLVMInternalLinkage);
     const char *const flags[] = {"memory", "nounwind", "willreturn",
                                  about->is_rare ? "cold" : "speculatable"};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
@@ -188,8 +188,8 @@ static LLVMValueRef emit_call(const emitter *self, const ir_node *node) {
         arguments[i] = value_of(self, node->operands[i]);
     }
     LLVMValueRef function = library_function(self, node->callee);
-    return LLVMBuildCall2(self->builder, LLVMGlobalGetValueType(function), function, arguments,
-                          (unsigned)node->operand_count, "");
+    return llvm.BuildCall2(self->builder, llvm.GlobalGetValueType(function), function, arguments,
+                           (unsigned)node->operand_count, "");
 }
 
 static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
@@ -205,7 +205,7 @@ static LLVMValueRef emit_operation(const emitter *self, const ir_node *node) {
     case IR_CALL:
         return emit_call(self, node);
     case IR_RETURN:
-        return LLVMBuildRet(self->builder, value_of(self, node->operands[0]));
+        return llvm.BuildRet(self->builder, value_of(self, node->operands[0]));
     default:
         return ir_is_lanewise(node) ? emit_lanewise(self, node) : emit_memory(self, node);
     }
@@ -217,14 +217,14 @@ static LLVMValueRef emit_wide_mask(const emitter *self, const ir_node *node) {
     switch (node->op) {
     case IR_AND:
     case IR_OR:
-        return LLVMBuildBinOp(builder, node->op == IR_AND ? LLVMAnd : LLVMOr, first,
-                              kept_value(self, node->operands[1]), "");
+        return llvm.BuildBinOp(builder, node->op == IR_AND ? LLVMAnd : LLVMOr, first,
+                               kept_value(self, node->operands[1]), "");
     case IR_NOT:
-        return LLVMBuildNot(builder, first, "");
+        return llvm.BuildNot(builder, first, "");
     case IR_SPLAT:
-        return splat(self, LLVMBuildSExt(builder, first, integer_type(self, 32), ""), node->lanes);
+        return splat(self, llvm.BuildSExt(builder, first, integer_type(self, 32), ""), node->lanes);
     default:
-        return LLVMBuildSExt(builder, emit_operation(self, node), kept_type(self, node), "");
+        return llvm.BuildSExt(builder, emit_operation(self, node), kept_type(self, node), "");
     }
 }
 
@@ -259,20 +259,20 @@ static void load_arguments(emitter *self) {
                 load_fixed(self, type_of(self, IR_F64, 1), numbers, (size_t)node->index * sizeof(double));
             self->values[id] =
                 node->type == IR_BOOL
-                    ? LLVMBuildFCmp(self->builder, LLVMRealUNE, number, constant(self, IR_F64, 1, 0), "")
-                    : LLVMBuildFPCast(self->builder, number, type_of(self, node->type, 1), "");
+                    ? llvm.BuildFCmp(self->builder, LLVMRealUNE, number, constant(self, IR_F64, 1, 0), "")
+                    : llvm.BuildFPCast(self->builder, number, type_of(self, node->type, 1), "");
         }
     }
 }
 
 /* Opens a loop, and gives its counter. */
 static LLVMValueRef begin_counting(const emitter *self, LLVMValueRef start, const char *name) {
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(self->builder);
+    LLVMBasicBlockRef before = llvm.GetInsertBlock(self->builder);
     LLVMBasicBlockRef top = new_block(self, "");
-    LLVMBuildBr(self->builder, top);
-    LLVMPositionBuilderAtEnd(self->builder, top);
-    LLVMValueRef counter = LLVMBuildPhi(self->builder, integer_type(self, 32), name);
-    LLVMAddIncoming(counter, &start, &before, 1);
+    llvm.BuildBr(self->builder, top);
+    llvm.PositionBuilderAtEnd(self->builder, top);
+    LLVMValueRef counter = llvm.BuildPhi(self->builder, integer_type(self, 32), name);
+    llvm.AddIncoming(counter, &start, &before, 1);
     return counter;
 }
 
@@ -281,17 +281,17 @@ static void repeat_if_less(const emitter *self, LLVMValueRef counter, LLVMValueR
                            LLVMValueRef b) {
     LLVMBasicBlockRef done = new_block(self, "");
     add_incoming(self, counter, next);
-    LLVMBuildCondBr(self->builder, LLVMBuildICmp(self->builder, LLVMIntSLT, a, b, ""),
-                    LLVMGetInstructionParent(counter), done);
-    LLVMPositionBuilderAtEnd(self->builder, done);
+    llvm.BuildCondBr(self->builder, llvm.BuildICmp(self->builder, LLVMIntSLT, a, b, ""),
+                     llvm.GetInstructionParent(counter), done);
+    llvm.PositionBuilderAtEnd(self->builder, done);
 }
 
 static LLVMValueRef plus(const emitter *self, LLVMValueRef a, int b) {
-    return LLVMBuildNSWAdd(self->builder, a, constant(self, IR_I32, 1, b), "");
+    return llvm.BuildNSWAdd(self->builder, a, constant(self, IR_I32, 1, b), "");
 }
 
 static LLVMValueRef least(const emitter *self, LLVMValueRef a, LLVMValueRef b) {
-    return call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){LLVMTypeOf(a)}, 1, (LLVMValueRef[]){a, b}, 2);
+    return call_intrinsic(self, "llvm.smin", (LLVMTypeRef[]){llvm.TypeOf(a)}, 1, (LLVMValueRef[]){a, b}, 2);
 }
 
 /* Tiles start at a multiple of their width, so that stores are aligned, except that the first starts and the
@@ -303,10 +303,10 @@ static void emit_row(emitter *self) {
     /* Following the address may cost one more tile in each row, which only a cheap tile repays. */
     LLVMValueRef phase = self->has_loops ? constant(self, IR_I32, 1, 0) : row_phase(self, width);
     LLVMValueRef run = begin_counting(self, frame_integer(self, offsetof(native_frame, x_start)), "run");
-    LLVMValueRef excess = LLVMBuildAnd(builder, LLVMBuildAdd(builder, run, phase, ""),
-                                       constant(self, IR_I32, 1, width - 1), "");
+    LLVMValueRef excess = llvm.BuildAnd(builder, llvm.BuildAdd(builder, run, phase, ""),
+                                        constant(self, IR_I32, 1, width - 1), "");
     LLVMValueRef run_end =
-        plus(self, LLVMBuildSelect(builder, LLVMBuildIsNull(builder, excess, ""), last, run, ""), 1);
+        plus(self, llvm.BuildSelect(builder, llvm.BuildIsNull(builder, excess, ""), last, run, ""), 1);
     LLVMValueRef x = self->cell[0] = begin_counting(self, run, "x");
     emit_region(self, &self->program->body);
     if (self->has_loops) {
@@ -314,7 +314,7 @@ static void emit_row(emitter *self) {
     }
     LLVMValueRef next = plus(self, x, width);
     repeat_if_less(self, x, next, next, run_end);
-    repeat_if_less(self, run, least(self, LLVMBuildSub(builder, next, excess, ""), last), x, last);
+    repeat_if_less(self, run, least(self, llvm.BuildSub(builder, next, excess, ""), last), x, last);
 }
 
 /* The last row of tiles ends where the range does. */
@@ -328,9 +328,9 @@ static void emit_rows(emitter *self) {
 }
 
 static void add_attribute(const emitter *self, const char *name, const char *value) {
-    LLVMAddAttributeAtIndex(self->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                            LLVMCreateStringAttribute(self->context, name, (unsigned)strlen(name), value,
-                                                      (unsigned)strlen(value)));
+    llvm.AddAttributeAtIndex(self->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                             llvm.CreateStringAttribute(self->context, name, (unsigned)strlen(name), value,
+                                                        (unsigned)strlen(value)));
 }
 
 /* LLVM would otherwise split AVX-512 vectors in two on Intel's processors. */
@@ -342,21 +342,21 @@ static void allow_wide_vectors(const emitter *self) {
 static void emit_library_body(emitter *self) {
     self->function = library_function(self, self->program);
     allow_wide_vectors(self);
-    LLVMPositionBuilderAtEnd(self->builder, new_block(self, "entry"));
+    llvm.PositionBuilderAtEnd(self->builder, new_block(self, "entry"));
     emit_region(self, &self->program->body);
 }
 
 static void emit_body(emitter *self, const char *name) {
-    LLVMTypeRef pointer = LLVMPointerTypeInContext(self->context, 0);
+    LLVMTypeRef pointer = llvm.PointerTypeInContext(self->context, 0);
     self->function =
-        LLVMAddFunction(self->module, name, LLVMFunctionType(integer_type(self, 32), &pointer, 1, false));
-    self->frame = LLVMGetParam(self->function, 0);
+        llvm.AddFunction(self->module, name, llvm.FunctionType(integer_type(self, 32), &pointer, 1, false));
+    self->frame = llvm.GetParam(self->function, 0);
     allow_wide_vectors(self);
     LLVMBasicBlockRef entry = new_block(self, "entry");
     self->stop = new_block(self, "stop");
-    LLVMPositionBuilderAtEnd(self->builder, self->stop);
-    LLVMBuildRet(self->builder, constant(self, IR_I32, 1, 1));
-    LLVMPositionBuilderAtEnd(self->builder, entry);
+    llvm.PositionBuilderAtEnd(self->builder, self->stop);
+    llvm.BuildRet(self->builder, constant(self, IR_I32, 1, 1));
+    llvm.PositionBuilderAtEnd(self->builder, entry);
     prepare_memory(self);
     load_arguments(self);
     self->cancelled = frame_pointer(self, offsetof(native_frame, cancelled));
@@ -367,9 +367,9 @@ static void emit_body(emitter *self, const char *name) {
     self->streams = is_light && self->options->outgrows_cache;
     emit_rows(self);
     if (self->streams) {
-        LLVMBuildFence(self->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
+        llvm.BuildFence(self->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
     }
-    LLVMBuildRet(self->builder, constant(self, IR_I32, 1, 0));
+    llvm.BuildRet(self->builder, constant(self, IR_I32, 1, 0));
 }
 
 void emit_function(emitter *self, const ir_program *program, const char *name) {

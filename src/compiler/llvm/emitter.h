@@ -2,9 +2,9 @@
  * hoisting, addressing, instruction selection and registers. Extents are constants here. */
 #pragma once
 
+#include "compiler/llvm/api.h"
 #include "compiler/llvm/llvm_plugin.h"
 
-#include <llvm-c/Core.h>
 #include <ridge/kernel.h>
 
 /* The most elements in any vector that is built, which is one of several components for each lane. */

@@ -4,11 +4,6 @@
 #include "compiler/llvm/emitter.h"
 
 #include <dlfcn.h>
-#include <llvm-c/Analysis.h>
-#include <llvm-c/LLJIT.h>
-#include <llvm-c/Target.h>
-#include <llvm-c/Transforms/PassBuilder.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,9 +42,9 @@ static bool complain(native_module *module, const char *message) {
 
 static bool succeeded(native_module *module, LLVMErrorRef error) {
     if (error) {
-        char *message = LLVMGetErrorMessage(error);
+        char *message = llvm.GetErrorMessage(error);
         complain(module, message);
-        LLVMDisposeErrorMessage(message);
+        llvm.DisposeErrorMessage(message);
     }
     return !error;
 }
@@ -59,7 +54,7 @@ static bool check_message(native_module *module, bool failed, char *message) {
     if (failed) {
         complain(module, message);
     }
-    LLVMDisposeMessage(message);
+    llvm.DisposeMessage(message);
     return !failed;
 }
 
@@ -81,15 +76,10 @@ static int weight_of(const native_module *module) {
     return (int)max_i64(weigh(&module->programs[NATIVE_INTERIOR]->body), border ? weigh(&border->body) : 0);
 }
 
-static void start_llvm(void) {
-    LLVMInitializeNativeTarget();
-    LLVMInitializeNativeAsmPrinter();
-}
-
 static LLVMTargetMachineRef create_machine(native_module *module, bool is_heavy) {
-    char *triple = LLVMGetDefaultTargetTriple();
-    char *host = LLVMGetHostCPUName();
-    char *features = LLVMGetHostCPUFeatures();
+    char *triple = llvm.GetDefaultTargetTriple();
+    char *host = llvm.GetHostCPUName();
+    char *features = llvm.GetHostCPUFeatures();
     const char *lesser = module->instructions == CPU_AVX2 ? "skylake"
                          : strstr(triple, "x86")          ? "x86-64"
                                                           : "generic";
@@ -97,50 +87,48 @@ static LLVMTargetMachineRef create_machine(native_module *module, bool is_heavy)
     LLVMTargetRef target = NULL;
     LLVMTargetMachineRef machine = NULL;
     char *message = NULL;
-    bool failed = LLVMGetTargetFromTriple(triple, &target, &message);
+    bool failed = llvm.GetTargetFromTriple(triple, &target, &message);
     if (check_message(module, failed, message)) {
-        machine = LLVMCreateTargetMachine(
+        machine = llvm.CreateTargetMachine(
             target, triple, module->is_host_best ? host : lesser, module->is_host_best ? features : "",
             is_heavy ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
     }
-    LLVMDisposeMessage(triple);
-    LLVMDisposeMessage(host);
-    LLVMDisposeMessage(features);
+    llvm.DisposeMessage(triple);
+    llvm.DisposeMessage(host);
+    llvm.DisposeMessage(features);
     return machine;
 }
 
 static bool optimize_module(build *self) {
     native_module *module = &self->module;
     char *message = NULL;
-    bool failed = LLVMVerifyModule(self->code.module, LLVMReturnStatusAction, &message);
+    bool failed = llvm.VerifyModule(self->code.module, LLVMReturnStatusAction, &message);
     if (!check_message(module, failed, message)) {
         return false;
     }
-    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMPassBuilderOptionsRef options = llvm.CreatePassBuilderOptions();
     LLVMErrorRef error =
-        LLVMRunPasses(self->code.module, self->is_heavy ? "function(dce)" : passes, self->machine, options);
-    LLVMDisposePassBuilderOptions(options);
+        llvm.RunPasses(self->code.module, self->is_heavy ? "function(dce)" : passes, self->machine, options);
+    llvm.DisposePassBuilderOptions(options);
     return succeeded(module, error);
 }
 
 /* Call end_build whatever this returns. */
 static bool begin_build(build *self) {
     native_module *module = &self->module;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_llvm);
-    LLVMContextRef context = LLVMContextCreate();
-    self->code = (emitter){module, context, LLVMModuleCreateWithNameInContext("kernel", context),
-                           LLVMCreateBuilderInContext(context)};
+    LLVMContextRef context = llvm.ContextCreate();
+    self->code = (emitter){module, context, llvm.ModuleCreateWithNameInContext("kernel", context),
+                           llvm.CreateBuilderInContext(context)};
     self->machine = create_machine(module, self->is_heavy);
     if (!self->machine) {
         return false;
     }
-    char *triple = LLVMGetTargetMachineTriple(self->machine);
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(self->machine);
-    LLVMSetTarget(self->code.module, triple);
-    LLVMSetModuleDataLayout(self->code.module, layout);
-    LLVMDisposeTargetData(layout);
-    LLVMDisposeMessage(triple);
+    char *triple = llvm.GetTargetMachineTriple(self->machine);
+    LLVMTargetDataRef layout = llvm.CreateTargetDataLayout(self->machine);
+    llvm.SetTarget(self->code.module, triple);
+    llvm.SetModuleDataLayout(self->code.module, layout);
+    llvm.DisposeTargetData(layout);
+    llvm.DisposeMessage(triple);
     for (int i = 0; i < module->function_count; i++) {
         emit_function(&self->code, module->functions[i], NULL);
     }
@@ -158,14 +146,14 @@ static void finish_build(void *job) {
         return;
     }
     if (self->wanted == MAKE_LLVM) {
-        char *printed = LLVMPrintModuleToString(self->code.module);
-        self->product = LLVMCreateMemoryBufferWithMemoryRangeCopy(printed, strlen(printed), "");
-        LLVMDisposeMessage(printed);
+        char *printed = llvm.PrintModuleToString(self->code.module);
+        self->product = llvm.CreateMemoryBufferWithMemoryRangeCopy(printed, strlen(printed), "");
+        llvm.DisposeMessage(printed);
         return;
     }
     char *message = NULL;
     LLVMMemoryBufferRef buffer = NULL;
-    bool failed = LLVMTargetMachineEmitToMemoryBuffer(
+    bool failed = llvm.TargetMachineEmitToMemoryBuffer(
         self->machine, self->code.module, self->wanted == MAKE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile,
         &message, &buffer);
     self->product = check_message(&self->module, failed, message) ? buffer : NULL;
@@ -173,11 +161,11 @@ static void finish_build(void *job) {
 
 static void end_build(void *job) {
     build *self = job;
-    LLVMDisposeMemoryBuffer(self->product);
-    LLVMDisposeBuilder(self->code.builder);
-    LLVMDisposeModule(self->code.module);
-    LLVMContextDispose(self->code.context);
-    LLVMDisposeTargetMachine(self->machine);
+    llvm.DisposeMemoryBuffer(self->product);
+    llvm.DisposeBuilder(self->code.builder);
+    llvm.DisposeModule(self->code.module);
+    llvm.ContextDispose(self->code.context);
+    llvm.DisposeTargetMachine(self->machine);
     free(self);
 }
 
@@ -204,8 +192,8 @@ static LLVMMemoryBufferRef make(native_module *module, product_kind wanted) {
 
 static char *print(native_module *module, bool as_assembly) {
     LLVMMemoryBufferRef buffer = make(module, as_assembly ? MAKE_ASSEMBLY : MAKE_LLVM);
-    char *text = buffer ? strndup(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)) : NULL;
-    LLVMDisposeMemoryBuffer(buffer);
+    char *text = buffer ? strndup(llvm.GetBufferStart(buffer), llvm.GetBufferSize(buffer)) : NULL;
+    llvm.DisposeMemoryBuffer(buffer);
     return text;
 }
 
@@ -214,40 +202,40 @@ static bool link_libraries(native_module *module, LLVMOrcLLJITRef jit) {
     Dl_info plugin;
     LLVMOrcDefinitionGeneratorRef generator = NULL;
     dladdr((const void *)part_names, &plugin);
-    if (!succeeded(module, LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&generator, plugin.dli_fname, 0,
-                                                                             NULL, NULL))) {
+    if (!succeeded(module, llvm.OrcCreateDynamicLibrarySearchGeneratorForPath(&generator, plugin.dli_fname, 0,
+                                                                              NULL, NULL))) {
         return false;
     }
-    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), generator);
+    llvm.OrcJITDylibAddGenerator(llvm.OrcLLJITGetMainJITDylib(jit), generator);
     return true;
 }
 
 static bool load(native_module *module, LLVMOrcLLJITRef jit, LLVMMemoryBufferRef object,
                  native_function *functions) {
     bool is_loaded =
-        succeeded(module, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object)) &&
+        succeeded(module, llvm.OrcLLJITAddObjectFile(jit, llvm.OrcLLJITGetMainJITDylib(jit), object)) &&
         link_libraries(module, jit);
     for (int part = 0; is_loaded && part < NATIVE_PARTS; part++) {
         LLVMOrcExecutorAddress address = 0;
-        is_loaded =
-            !module->programs[part] || succeeded(module, LLVMOrcLLJITLookup(jit, &address, part_names[part]));
+        is_loaded = !module->programs[part] ||
+                    succeeded(module, llvm.OrcLLJITLookup(jit, &address, part_names[part]));
         functions[part] = (native_function)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
     }
     return is_loaded;
 }
 
 static void release(void *jit) {
-    LLVMErrorRef error = LLVMOrcDisposeLLJIT(jit);
+    LLVMErrorRef error = llvm.OrcDisposeLLJIT(jit);
     if (error) {
-        LLVMConsumeError(error);
+        llvm.ConsumeError(error);
     }
 }
 
 static void *compile(native_module *module, native_function functions[NATIVE_PARTS]) {
     LLVMMemoryBufferRef object = make(module, MAKE_OBJECT);
     LLVMOrcLLJITRef jit = NULL;
-    if (!object || !succeeded(module, LLVMOrcCreateLLJIT(&jit, NULL))) {
-        LLVMDisposeMemoryBuffer(object);
+    if (!object || !succeeded(module, llvm.OrcCreateLLJIT(&jit, NULL))) {
+        llvm.DisposeMemoryBuffer(object);
         return NULL;
     }
     if (!load(module, jit, object, functions)) {
@@ -257,4 +245,5 @@ static void *compile(native_module *module, native_function functions[NATIVE_PAR
     return jit;
 }
 
-PLUGIN_EXPORT const llvm_plugin ridge_plugin = {PLUGIN_HEADER, compile, print, release};
+PLUGIN_EXPORT const llvm_plugin ridge_plugin = {PLUGIN_HEADER, RIDGE_LLVM_VERSION, start_llvm, compile, print,
+                                                release};

@@ -39,6 +39,9 @@ typedef struct {
 
 typedef struct {
     plugin_header header;
+    int llvm_version;
+    /* Call it before the rest. Returns NULL, or else why LLVM cannot be loaded. */
+    const char *(*start)(void);
     /* These two give NULL, with the module's error set, on failure or a cancel. The text is from malloc. */
     void *(*compile)(native_module *module, native_function functions[NATIVE_PARTS]);
     char *(*print)(native_module *module, bool as_assembly);

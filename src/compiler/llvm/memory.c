@@ -26,46 +26,46 @@ static LLVMTypeRef element_type(const emitter *self, ridge_dtype dtype) {
 }
 
 static LLVMValueRef wide_constant(const emitter *self, int64_t number) {
-    return LLVMConstInt(integer_type(self, 64), (unsigned long long)number, true);
+    return llvm.ConstInt(integer_type(self, 64), (unsigned long long)number, true);
 }
 
 static LLVMValueRef element_address(const emitter *self, LLVMTypeRef element, LLVMValueRef base,
                                     LLVMValueRef index) {
-    return LLVMBuildGEP2(self->builder, element, base, &index, 1, "");
+    return llvm.BuildGEP2(self->builder, element, base, &index, 1, "");
 }
 
 /* `base` plus index * pitch elements, for a scalar I32 index. */
 static LLVMValueRef advance(const emitter *self, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index,
                             int64_t pitch) {
-    LLVMValueRef wide = LLVMBuildSExt(self->builder, index, integer_type(self, 64), "");
+    LLVMValueRef wide = llvm.BuildSExt(self->builder, index, integer_type(self, 64), "");
     return element_address(self, element, base,
-                           LLVMBuildMul(self->builder, wide, wide_constant(self, pitch), ""));
+                           llvm.BuildMul(self->builder, wide, wide_constant(self, pitch), ""));
 }
 
 /* LLVM makes each constant once, so equal contents are the same value. */
 static LLVMValueRef constant_memory(const emitter *self, LLVMValueRef contents) {
-    LLVMValueRef global = LLVMGetFirstGlobal(self->module);
-    while (global && LLVMGetInitializer(global) != contents) {
-        global = LLVMGetNextGlobal(global);
+    LLVMValueRef global = llvm.GetFirstGlobal(self->module);
+    while (global && llvm.GetInitializer(global) != contents) {
+        global = llvm.GetNextGlobal(global);
     }
     if (!global) {
-        global = LLVMAddGlobal(self->module, LLVMTypeOf(contents), "table");
-        LLVMSetInitializer(global, contents);
-        LLVMSetGlobalConstant(global, true);
-        LLVMSetLinkage(global, LLVMPrivateLinkage);
-        LLVMSetAlignment(global, CACHE_LINE);
+        global = llvm.AddGlobal(self->module, llvm.TypeOf(contents), "table");
+        llvm.SetInitializer(global, contents);
+        llvm.SetGlobalConstant(global, true);
+        llvm.SetLinkage(global, LLVMPrivateLinkage);
+        llvm.SetAlignment(global, CACHE_LINE);
     }
     return global;
 }
 
 static LLVMValueRef zeros(const emitter *self) {
-    return constant_memory(self, LLVMConstNull(LLVMArrayType2(integer_type(self, 8), ZERO_BYTES)));
+    return constant_memory(self, llvm.ConstNull(llvm.ArrayType2(integer_type(self, 8), ZERO_BYTES)));
 }
 
 static LLVMValueRef or_zeros(const emitter *self, const ir_node *predicate, LLVMValueRef address) {
     return ir_is_constant(predicate, 1)
                ? address
-               : LLVMBuildSelect(self->builder, value_of(self, predicate), address, zeros(self), "");
+               : llvm.BuildSelect(self->builder, value_of(self, predicate), address, zeros(self), "");
 }
 
 static LLVMValueRef mask_of(const emitter *self, const ir_node *node) {
@@ -76,23 +76,23 @@ static LLVMValueRef mask_of(const emitter *self, const ir_node *node) {
 /* `name` is llvm.masked.load or llvm.masked.gather. */
 static LLVMValueRef masked_read(const emitter *self, const char *name, LLVMTypeRef type, LLVMValueRef address,
                                 LLVMValueRef mask) {
-    return call_intrinsic(self, name, (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
-                          (LLVMValueRef[]){address, constant(self, IR_I32, 1, 1), mask, LLVMConstNull(type)},
+    return call_intrinsic(self, name, (LLVMTypeRef[]){type, llvm.TypeOf(address)}, 2,
+                          (LLVMValueRef[]){address, constant(self, IR_I32, 1, 1), mask, llvm.ConstNull(type)},
                           4);
 }
 
 static void scatter(const emitter *self, LLVMValueRef vector, LLVMValueRef addresses, LLVMValueRef mask) {
-    call_intrinsic(self, "llvm.masked.scatter", (LLVMTypeRef[]){LLVMTypeOf(vector), LLVMTypeOf(addresses)}, 2,
-                   (LLVMValueRef[]){vector, addresses, constant(self, IR_I32, 1, 1), mask}, 4);
+    call_intrinsic(self, "llvm.masked.scatter", (LLVMTypeRef[]){llvm.TypeOf(vector), llvm.TypeOf(addresses)},
+                   2, (LLVMValueRef[]){vector, addresses, constant(self, IR_I32, 1, 1), mask}, 4);
 }
 
 static LLVMValueRef lane_addresses(const emitter *self, LLVMTypeRef element, LLVMValueRef first, int lanes,
                                    int64_t stride) {
-    LLVMValueRef wide = LLVMBuildSExt(self->builder, lane_numbers(self, lanes),
-                                      with_lanes(integer_type(self, 64), lanes), "");
+    LLVMValueRef wide = llvm.BuildSExt(self->builder, lane_numbers(self, lanes),
+                                       with_lanes(integer_type(self, 64), lanes), "");
     return element_address(
         self, element, first,
-        LLVMBuildMul(self->builder, wide, splat(self, wide_constant(self, stride), lanes), ""));
+        llvm.BuildMul(self->builder, wide, splat(self, wide_constant(self, stride), lanes), ""));
 }
 
 static LLVMValueRef gathered_offsets(const emitter *self, const ir_node *node, int lanes) {
@@ -102,12 +102,12 @@ static LLVMValueRef gathered_offsets(const emitter *self, const ir_node *node, i
         count *= (double)input->shape[axis];
     }
     LLVMTypeRef scalar = integer_type(self, count <= INT32_MAX ? 32 : 64);
-    LLVMValueRef offsets = LLVMConstNull(with_lanes(scalar, lanes));
+    LLVMValueRef offsets = llvm.ConstNull(with_lanes(scalar, lanes));
     for (int axis = 0; axis < input->rank; axis++) {
-        LLVMValueRef extent = splat(self, LLVMConstInt(scalar, (uint64_t)input->shape[axis], false), lanes);
-        LLVMValueRef index = LLVMBuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]),
-                                                    LLVMTypeOf(offsets), "");
-        offsets = LLVMBuildAdd(self->builder, LLVMBuildMul(self->builder, offsets, extent, ""), index, "");
+        LLVMValueRef extent = splat(self, llvm.ConstInt(scalar, (uint64_t)input->shape[axis], false), lanes);
+        LLVMValueRef index = llvm.BuildSExtOrBitCast(self->builder, value_of(self, node->operands[1 + axis]),
+                                                     llvm.TypeOf(offsets), "");
+        offsets = llvm.BuildAdd(self->builder, llvm.BuildMul(self->builder, offsets, extent, ""), index, "");
     }
     return offsets;
 }
@@ -140,7 +140,7 @@ static LLVMValueRef pick_from_span(const emitter *self, const ir_node *node, LLV
 }
 
 static int64_t bytes_of(const emitter *self, LLVMTypeRef type) {
-    return (int64_t)LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self->module), type);
+    return (int64_t)llvm.StoreSizeOfType(llvm.GetModuleDataLayout(self->module), type);
 }
 
 /* For a vector at `address` that later tiles will follow. */
@@ -151,7 +151,7 @@ static void prefetch_ahead(const emitter *self, LLVMValueRef address, int64_t by
                                     constant(self, IR_I32, 1, will_write),
                                     constant(self, IR_I32, 1, INTO_EVERY_CACHE),
                                     constant(self, IR_I32, 1, AS_DATA)};
-        call_intrinsic(self, "llvm.prefetch", (LLVMTypeRef[]){LLVMTypeOf(address)}, 1, arguments,
+        call_intrinsic(self, "llvm.prefetch", (LLVMTypeRef[]){llvm.TypeOf(address)}, 1, arguments,
                        COUNT_OF(arguments));
     }
 }
@@ -232,7 +232,7 @@ static void find_lanes(const emitter *self, const ir_node *node, int lanes, LLVM
         if (!ir_is_constant(predicate, 1)) {
             LLVMValueRef holds = value_of(self, predicate);
             holds = predicate->lanes > 1 ? part_of(self, holds, lane, 1) : holds;
-            addresses[lane] = LLVMBuildSelect(self->builder, holds, addresses[lane], zeros(self), "");
+            addresses[lane] = llvm.BuildSelect(self->builder, holds, addresses[lane], zeros(self), "");
         }
     }
 }
@@ -241,7 +241,7 @@ static void find_lanes(const emitter *self, const ir_node *node, int lanes, LLVM
  */
 static LLVMValueRef unpack(const emitter *self, LLVMValueRef a, LLVMValueRef b, int run, int block,
                            int half) {
-    int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(a));
+    int lanes = (int)llvm.GetVectorSize(llvm.TypeOf(a));
     int order[MAX_ELEMENTS];
     for (int i = 0; i < lanes; i++) {
         int place = i % run / block;
@@ -284,13 +284,13 @@ static LLVMValueRef load_input(const emitter *self, const ir_node *node) {
     bool is_signed =
         dtype == RIDGE_INT8 || dtype == RIDGE_INT16 || dtype == RIDGE_INT32 || dtype == RIDGE_INT64;
     if (node->type == IR_WHOLE) {
-        return LLVMBuildCast(self->builder, is_signed ? LLVMSIToFP : LLVMUIToFP, loaded, type, "");
+        return llvm.BuildCast(self->builder, is_signed ? LLVMSIToFP : LLVMUIToFP, loaded, type, "");
     }
-    return node->type == IR_I32 ? LLVMBuildIntCast2(self->builder, loaded, type, is_signed, "") : loaded;
+    return node->type == IR_I32 ? llvm.BuildIntCast2(self->builder, loaded, type, is_signed, "") : loaded;
 }
 
 static LLVMValueRef clamp_index(const emitter *self, LLVMValueRef index, int lanes, int length) {
-    return call_intrinsic(self, "llvm.umin", (LLVMTypeRef[]){LLVMTypeOf(index)}, 1,
+    return call_intrinsic(self, "llvm.umin", (LLVMTypeRef[]){llvm.TypeOf(index)}, 1,
                           (LLVMValueRef[]){index, constant(self, IR_I32, lanes, length - 1)}, 2);
 }
 
@@ -303,8 +303,8 @@ static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
     LLVMValueRef mask = mask_of(self, node);
     LLVMValueRef stored = node->op == IR_LOCAL_STORE ? value_of(self, node->operands[2]) : NULL;
     if (node->operands[1]->lanes > 1) {
-        index = LLVMBuildMul(builder, index, constant(self, IR_I32, node->lanes, node->lanes), "");
-        index = LLVMBuildAdd(builder, index, lane_numbers(self, node->lanes), "");
+        index = llvm.BuildMul(builder, index, constant(self, IR_I32, node->lanes, node->lanes), "");
+        index = llvm.BuildAdd(builder, index, lane_numbers(self, node->lanes), "");
         LLVMValueRef addresses =
             element_address(self, type_of(self, array->type, 1), self->locals[node->index], index);
         if (stored) {
@@ -316,9 +316,9 @@ static LLVMValueRef access_local(const emitter *self, const ir_node *node) {
         index = clamp_index(self, index, 1, array->length);
     }
     LLVMValueRef address = element_address(self, type, self->locals[node->index], index);
-    LLVMValueRef old = LLVMBuildLoad2(builder, type, address, "");
-    return stored ? LLVMBuildStore(builder, LLVMBuildSelect(builder, mask, stored, old, ""), address)
-                  : LLVMBuildSelect(builder, mask, old, LLVMConstNull(type), "");
+    LLVMValueRef old = llvm.BuildLoad2(builder, type, address, "");
+    return stored ? llvm.BuildStore(builder, llvm.BuildSelect(builder, mask, stored, old, ""), address)
+                  : llvm.BuildSelect(builder, mask, old, llvm.ConstNull(type), "");
 }
 
 static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
@@ -328,7 +328,7 @@ static LLVMValueRef access_strip(const emitter *self, const ir_node *node) {
     if (node->op == IR_STRIP_LOAD) {
         return load_fixed(self, type, address, 0);
     }
-    LLVMSetAlignment(LLVMBuildStore(self->builder, value_of(self, node->operands[1]), address), 1);
+    llvm.SetAlignment(llvm.BuildStore(self->builder, value_of(self, node->operands[1]), address), 1);
     return NULL;
 }
 
@@ -343,7 +343,7 @@ static LLVMValueRef table_address(const emitter *self, const ir_node *node, ir_t
             double value = table->values[i % table->length];
             entries[i] = constant(self, type, 1, node->type == IR_BOOL ? -value : value);
         }
-        *address = constant_memory(self, LLVMConstArray2(type_of(self, type, 1), entries, (uint64_t)count));
+        *address = constant_memory(self, llvm.ConstArray2(type_of(self, type, 1), entries, (uint64_t)count));
     }
     return *address;
 }
@@ -361,14 +361,14 @@ static LLVMValueRef load_table(const emitter *self, const ir_node *node) {
         node->operands[0]->lanes > 1
             ? masked_read(self, "llvm.masked.gather", type, address, constant(self, IR_BOOL, node->lanes, 1))
             : load_fixed(self, type, address, 0);
-    return node->type == IR_BOOL ? LLVMBuildICmp(self->builder, LLVMIntSLT, loaded, LLVMConstNull(type), "")
+    return node->type == IR_BOOL ? llvm.BuildICmp(self->builder, LLVMIntSLT, loaded, llvm.ConstNull(type), "")
                                  : loaded;
 }
 
 static LLVMValueRef component_of(const emitter *self, const ir_node *store, int component,
                                  LLVMTypeRef element) {
-    return LLVMBuildTruncOrBitCast(self->builder, value_of(self, store->operands[2 + component]),
-                                   with_lanes(element, store->operands[2 + component]->lanes), "");
+    return llvm.BuildTruncOrBitCast(self->builder, value_of(self, store->operands[2 + component]),
+                                    with_lanes(element, store->operands[2 + component]->lanes), "");
 }
 
 /* All the components of all the lanes, in the order of memory. Some may be in that order already. */
@@ -382,7 +382,7 @@ static LLVMValueRef woven_components(const emitter *self, const ir_node *store, 
         parts[i] = component_of(self, store, i, element);
         if (store->operands[2 + i]->lanes > store->lanes) {
             ready = parts[i];
-            parts[i] = LLVMGetPoison(with_lanes(element, store->lanes));
+            parts[i] = llvm.GetPoison(with_lanes(element, store->lanes));
         }
     }
     for (int i = 0; i < count; i++) {
@@ -394,27 +394,27 @@ static LLVMValueRef woven_components(const emitter *self, const ir_node *store, 
 /* A store past the caches saves reading the line first, but must be aligned, and a row's ends may not be. */
 static void store_vector(const emitter *self, LLVMValueRef vector, LLVMValueRef address) {
     LLVMBuilderRef builder = self->builder;
-    int64_t bytes = bytes_of(self, LLVMTypeOf(vector));
+    int64_t bytes = bytes_of(self, llvm.TypeOf(vector));
     int64_t alignment = min_i64(bytes & -bytes, CACHE_LINE);
     if (!self->streams || alignment < SMALLEST_STREAMED) {
         prefetch_ahead(self, address, bytes, true);
-        LLVMSetAlignment(LLVMBuildStore(builder, vector, address), 1);
+        llvm.SetAlignment(llvm.BuildStore(builder, vector, address), 1);
         return;
     }
-    LLVMValueRef bits = LLVMBuildPtrToInt(builder, address, integer_type(self, 64), "");
+    LLVMValueRef bits = llvm.BuildPtrToInt(builder, address, integer_type(self, 64), "");
     LLVMBasicBlockRef unaligned = new_block(self, "unaligned");
     LLVMBasicBlockRef done = new_block(self, "");
-    bits = LLVMBuildAnd(builder, bits, wide_constant(self, alignment - 1), "");
-    branch_rarely(self, LLVMBuildIsNotNull(builder, bits, ""), unaligned);
-    LLVMValueRef store = LLVMBuildStore(builder, vector, address);
-    LLVMSetAlignment(store, (unsigned)alignment);
+    bits = llvm.BuildAnd(builder, bits, wide_constant(self, alignment - 1), "");
+    branch_rarely(self, llvm.BuildIsNotNull(builder, bits, ""), unaligned);
+    LLVMValueRef store = llvm.BuildStore(builder, vector, address);
+    llvm.SetAlignment(store, (unsigned)alignment);
     set_metadata(self, store, "nontemporal",
-                 (LLVMMetadataRef[]){LLVMValueAsMetadata(constant(self, IR_I32, 1, 1))}, 1);
-    LLVMBuildBr(builder, done);
-    LLVMPositionBuilderAtEnd(builder, unaligned);
-    LLVMSetAlignment(LLVMBuildStore(builder, vector, address), 1);
-    LLVMBuildBr(builder, done);
-    LLVMPositionBuilderAtEnd(builder, done);
+                 (LLVMMetadataRef[]){llvm.ValueAsMetadata(constant(self, IR_I32, 1, 1))}, 1);
+    llvm.BuildBr(builder, done);
+    llvm.PositionBuilderAtEnd(builder, unaligned);
+    llvm.SetAlignment(llvm.BuildStore(builder, vector, address), 1);
+    llvm.BuildBr(builder, done);
+    llvm.PositionBuilderAtEnd(builder, done);
 }
 
 static LLVMValueRef row_address(const emitter *self, int result, LLVMValueRef y) {
@@ -433,10 +433,10 @@ LLVMValueRef row_phase(const emitter *self, int period) {
         return constant(self, IR_I32, 1, 0);
     }
     LLVMValueRef bits =
-        LLVMBuildPtrToInt(self->builder, row_address(self, 0, self->cell[1]), integer_type(self, 32), "");
+        llvm.BuildPtrToInt(self->builder, row_address(self, 0, self->cell[1]), integer_type(self, 32), "");
     LLVMValueRef cells =
-        LLVMBuildUDiv(self->builder, bits, constant(self, IR_I32, 1, (double)cell_bytes), "");
-    return LLVMBuildAnd(self->builder, cells, constant(self, IR_I32, 1, period - 1), "phase");
+        llvm.BuildUDiv(self->builder, bits, constant(self, IR_I32, 1, (double)cell_bytes), "");
+    return llvm.BuildAnd(self->builder, cells, constant(self, IR_I32, 1, period - 1), "phase");
 }
 
 static void store_result(const emitter *self, const ir_node *node) {
@@ -452,7 +452,7 @@ static void store_result(const emitter *self, const ir_node *node) {
     for (int i = 0; i < components; i++) {
         LLVMValueRef first = element_address(self, element, address, wide_constant(self, i));
         if (lanes == 1) {
-            LLVMSetAlignment(LLVMBuildStore(self->builder, component_of(self, node, i, element), first), 1);
+            llvm.SetAlignment(llvm.BuildStore(self->builder, component_of(self, node, i, element), first), 1);
         } else {
             scatter(self, component_of(self, node, i, element),
                     lane_addresses(self, element, first, lanes, components),
@@ -486,7 +486,7 @@ LLVMValueRef emit_memory(const emitter *self, const ir_node *node) {
 
 void prepare_memory(emitter *self) {
     const ir_program *program = self->program;
-    LLVMTypeRef pointer = LLVMPointerTypeInContext(self->context, 0);
+    LLVMTypeRef pointer = llvm.PointerTypeInContext(self->context, 0);
     LLVMValueRef arrays = frame_pointer(self, offsetof(native_frame, arrays));
     LLVMValueRef results = frame_pointer(self, offsetof(native_frame, results));
     for (int i = 0; i < program->signature->input_count; i++) {
@@ -505,7 +505,7 @@ void prepare_memory(emitter *self) {
     }
     for (int i = 0; i < program->local_count; i++) {
         LLVMTypeRef element = type_of(self, program->locals[i].type, program->lanes);
-        self->locals[i] = LLVMBuildAlloca(
-            self->builder, LLVMArrayType2(element, (uint64_t)program->locals[i].length), "local");
+        self->locals[i] = llvm.BuildAlloca(
+            self->builder, llvm.ArrayType2(element, (uint64_t)program->locals[i].length), "local");
     }
 }

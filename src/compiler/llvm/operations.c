@@ -8,15 +8,15 @@ static LLVMValueRef constant_like(const emitter *self, const ir_node *node, doub
 }
 
 static LLVMValueRef intrinsic(const emitter *self, const char *name, LLVMValueRef a, LLVMValueRef b) {
-    return call_intrinsic(self, name, (LLVMTypeRef[]){LLVMTypeOf(a)}, 1, (LLVMValueRef[]){a, b}, b ? 2 : 1);
+    return call_intrinsic(self, name, (LLVMTypeRef[]){llvm.TypeOf(a)}, 1, (LLVMValueRef[]){a, b}, b ? 2 : 1);
 }
 
 static LLVMValueRef choose(const emitter *self, LLVMValueRef condition, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildSelect(self->builder, condition, a, b, "");
+    return llvm.BuildSelect(self->builder, condition, a, b, "");
 }
 
 static LLVMValueRef is_less(const emitter *self, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildFCmp(self->builder, LLVMRealOLT, a, b, "");
+    return llvm.BuildFCmp(self->builder, LLVMRealOLT, a, b, "");
 }
 
 static bool has_avx(const emitter *self) {
@@ -30,33 +30,33 @@ static bool has_avx(const emitter *self) {
 static LLVMValueRef emit_remainder(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = self->builder;
     if (self->options->instructions == CPU_ANY) {
-        return LLVMBuildFRem(builder, a, b, "");
+        return llvm.BuildFRem(builder, a, b, "");
     }
-    LLVMTypeRef type = LLVMTypeOf(a);
+    LLVMTypeRef type = llvm.TypeOf(a);
     LLVMValueRef dividend = intrinsic(self, "llvm.fabs", a, NULL);
     LLVMValueRef divisor = intrinsic(self, "llvm.fabs", b, NULL);
     LLVMValueRef quotient =
-        intrinsic(self, "llvm.trunc", LLVMBuildFDiv(builder, dividend, divisor, ""), NULL);
+        intrinsic(self, "llvm.trunc", llvm.BuildFDiv(builder, dividend, divisor, ""), NULL);
     LLVMValueRef rest =
         call_intrinsic(self, "llvm.fma", &type, 1,
-                       (LLVMValueRef[]){LLVMBuildFNeg(builder, quotient, ""), divisor, dividend}, 3);
+                       (LLVMValueRef[]){llvm.BuildFNeg(builder, quotient, ""), divisor, dividend}, 3);
     rest = choose(self, is_less(self, rest, constant_like(self, node, 0)),
-                  LLVMBuildFAdd(builder, rest, divisor, ""), rest);
+                  llvm.BuildFAdd(builder, rest, divisor, ""), rest);
     LLVMValueRef results[2] = {intrinsic(self, "llvm.copysign", rest, a)};
-    LLVMValueRef is_hard = LLVMBuildOr(
+    LLVMValueRef is_hard = llvm.BuildOr(
         builder, is_less(self, constant_like(self, node, node->type == IR_F32 ? 0x1p23 : 0x1p52), quotient),
-        LLVMBuildFCmp(builder, LLVMRealOEQ, divisor, constant_like(self, node, INFINITY), ""), "");
+        llvm.BuildFCmp(builder, LLVMRealOEQ, divisor, constant_like(self, node, INFINITY), ""), "");
     LLVMBasicBlockRef hard = new_block(self, "fmod");
     branch_rarely(self, any_lane(self, is_hard, node->lanes), hard);
-    LLVMBasicBlockRef from[2] = {LLVMGetInsertBlock(builder), hard};
+    LLVMBasicBlockRef from[2] = {llvm.GetInsertBlock(builder), hard};
     LLVMBasicBlockRef done = new_block(self, "");
-    LLVMBuildBr(builder, done);
-    LLVMPositionBuilderAtEnd(builder, hard);
-    results[1] = LLVMBuildFRem(builder, a, b, "");
-    LLVMBuildBr(builder, done);
-    LLVMPositionBuilderAtEnd(builder, done);
-    LLVMValueRef phi = LLVMBuildPhi(builder, type, "");
-    LLVMAddIncoming(phi, results, from, 2);
+    llvm.BuildBr(builder, done);
+    llvm.PositionBuilderAtEnd(builder, hard);
+    results[1] = llvm.BuildFRem(builder, a, b, "");
+    llvm.BuildBr(builder, done);
+    llvm.PositionBuilderAtEnd(builder, done);
+    LLVMValueRef phi = llvm.BuildPhi(builder, type, "");
+    llvm.AddIncoming(phi, results, from, 2);
     return phi;
 }
 
@@ -66,14 +66,14 @@ static LLVMValueRef x86_extreme(const emitter *self, const ir_node *node, LLVMVa
     LLVMBuilderRef builder = self->builder;
     LLVMTypeRef bits = with_lanes(integer_type(self, node->type == IR_F32 ? 32 : 64), node->lanes);
     if (node->op == IR_MAX) {
-        a = LLVMBuildFNeg(builder, a, "");
-        b = LLVMBuildFNeg(builder, b, "");
+        a = llvm.BuildFNeg(builder, a, "");
+        b = llvm.BuildFNeg(builder, b, "");
     }
     LLVMValueRef both =
-        LLVMBuildOr(builder, LLVMBuildBitCast(builder, choose(self, is_less(self, a, b), a, b), bits, ""),
-                    LLVMBuildBitCast(builder, choose(self, is_less(self, b, a), b, a), bits, ""), "");
-    LLVMValueRef least = LLVMBuildBitCast(builder, both, LLVMTypeOf(a), "");
-    return node->op == IR_MAX ? LLVMBuildFNeg(builder, least, "") : least;
+        llvm.BuildOr(builder, llvm.BuildBitCast(builder, choose(self, is_less(self, a, b), a, b), bits, ""),
+                     llvm.BuildBitCast(builder, choose(self, is_less(self, b, a), b, a), bits, ""), "");
+    LLVMValueRef least = llvm.BuildBitCast(builder, both, llvm.TypeOf(a), "");
+    return node->op == IR_MAX ? llvm.BuildFNeg(builder, least, "") : least;
 }
 
 static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMValueRef *operands) {
@@ -84,21 +84,21 @@ static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMVal
     static const LLVMOpcode opcodes[IR_OP_COUNT] = {
         [IR_ADD] = LLVMFAdd, [IR_SUBTRACT] = LLVMFSub, [IR_MULTIPLY] = LLVMFMul, [IR_DIVIDE] = LLVMFDiv};
     if (opcodes[node->op]) {
-        return LLVMBuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], "");
+        return llvm.BuildBinOp(self->builder, opcodes[node->op], operands[0], operands[1], "");
     }
-    if ((node->op == IR_MIN || node->op == IR_MAX) && has_avx(self) && !LLVMIsConstant(operands[0]) &&
-        !LLVMIsConstant(operands[1])) {
+    if ((node->op == IR_MIN || node->op == IR_MAX) && has_avx(self) && !llvm.IsConstant(operands[0]) &&
+        !llvm.IsConstant(operands[1])) {
         return x86_extreme(self, node, operands[0], operands[1]);
     }
     if (intrinsics[node->op]) {
-        return call_intrinsic(self, intrinsics[node->op], (LLVMTypeRef[]){LLVMTypeOf(operands[0])}, 1,
+        return call_intrinsic(self, intrinsics[node->op], (LLVMTypeRef[]){llvm.TypeOf(operands[0])}, 1,
                               operands, node->operand_count);
     }
     switch (node->op) {
     case IR_REMAINDER:
         return emit_remainder(self, node, operands[0], operands[1]);
     case IR_NEGATE:
-        return LLVMBuildFNeg(self->builder, operands[0], "");
+        return llvm.BuildFNeg(self->builder, operands[0], "");
     default:
         return unknown_operation(self, node);
     }
@@ -107,8 +107,8 @@ static LLVMValueRef emit_float(const emitter *self, const ir_node *node, LLVMVal
 /* ---- Integers ---- */
 
 static LLVMValueRef truncate(const emitter *self, LLVMValueRef number, int lanes) {
-    return LLVMBuildFreeze(self->builder,
-                           LLVMBuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
+    return llvm.BuildFreeze(self->builder,
+                            llvm.BuildFPToSI(self->builder, number, type_of(self, IR_I32, lanes), ""), "");
 }
 
 /* Multiplying by 2^64 / divisor leaves the fraction of the quotient, and multiplying that by the divisor
@@ -118,13 +118,13 @@ LLVMValueRef first_remainder(const emitter *self, LLVMValueRef first, int lanes,
     LLVMTypeRef wide = integer_type(self, 64);
     LLVMTypeRef widest = integer_type(self, 128);
     LLVMValueRef lift = constant(self, IR_I32, 1, (double)round_up(lanes, divisor));
-    LLVMValueRef lifted = LLVMBuildZExt(builder, LLVMBuildAdd(builder, first, lift, ""), wide, "");
+    LLVMValueRef lifted = llvm.BuildZExt(builder, llvm.BuildAdd(builder, first, lift, ""), wide, "");
     LLVMValueRef fraction =
-        LLVMBuildMul(builder, lifted, LLVMConstInt(wide, UINT64_MAX / (uint64_t)divisor + 1, false), "");
-    LLVMValueRef product = LLVMBuildMul(builder, LLVMBuildZExt(builder, fraction, widest, ""),
-                                        LLVMConstInt(widest, (uint64_t)divisor, false), "");
-    return LLVMBuildTrunc(builder, LLVMBuildLShr(builder, product, LLVMConstInt(widest, 64, false), ""),
-                          integer_type(self, 32), "");
+        llvm.BuildMul(builder, lifted, llvm.ConstInt(wide, UINT64_MAX / (uint64_t)divisor + 1, false), "");
+    LLVMValueRef product = llvm.BuildMul(builder, llvm.BuildZExt(builder, fraction, widest, ""),
+                                         llvm.ConstInt(widest, (uint64_t)divisor, false), "");
+    return llvm.BuildTrunc(builder, llvm.BuildLShr(builder, product, llvm.ConstInt(widest, 64, false), ""),
+                           integer_type(self, 32), "");
 }
 
 /* One scalar division serves every lane. */
@@ -132,9 +132,9 @@ static LLVMValueRef consecutive_remainders(const emitter *self, const ir_node *n
                                            LLVMValueRef divisors) {
     LLVMBuilderRef builder = self->builder;
     LLVMValueRef rest = first_remainder(self, first, node->lanes, (int64_t)node->operands[1]->number);
-    LLVMValueRef offsets = LLVMBuildURem(builder, lane_numbers(self, node->lanes), divisors, "");
-    LLVMValueRef sums = LLVMBuildAdd(builder, splat(self, rest, node->lanes), offsets, "");
-    return intrinsic(self, "llvm.umin", sums, LLVMBuildSub(builder, sums, divisors, ""));
+    LLVMValueRef offsets = llvm.BuildURem(builder, lane_numbers(self, node->lanes), divisors, "");
+    LLVMValueRef sums = llvm.BuildAdd(builder, splat(self, rest, node->lanes), offsets, "");
+    return intrinsic(self, "llvm.umin", sums, llvm.BuildSub(builder, sums, divisors, ""));
 }
 
 static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
@@ -148,15 +148,15 @@ static LLVMValueRef emit_division(const emitter *self, const ir_node *node, LLVM
     if (node->operands[1]->op == IR_CONSTANT || node->lanes == 1) {
         LLVMOpcode division = node->nonnegative ? LLVMUDiv : LLVMSDiv;
         LLVMOpcode remainder = node->nonnegative ? LLVMURem : LLVMSRem;
-        return LLVMBuildBinOp(builder, node->op == IR_DIVIDE ? division : remainder, a, b, "");
+        return llvm.BuildBinOp(builder, node->op == IR_DIVIDE ? division : remainder, a, b, "");
     }
     /* No vector unit divides integers, and doubles do it exactly. */
     LLVMTypeRef wide = type_of(self, IR_F64, node->lanes);
-    LLVMValueRef dividend = LLVMBuildSIToFP(builder, a, wide, "");
+    LLVMValueRef dividend = llvm.BuildSIToFP(builder, a, wide, "");
     LLVMValueRef quotient = truncate(
-        self, LLVMBuildFDiv(builder, dividend, LLVMBuildSIToFP(builder, b, wide, ""), ""), node->lanes);
+        self, llvm.BuildFDiv(builder, dividend, llvm.BuildSIToFP(builder, b, wide, ""), ""), node->lanes);
     return node->op == IR_DIVIDE ? quotient
-                                 : LLVMBuildSub(builder, a, LLVMBuildMul(builder, quotient, b, ""), "");
+                                 : llvm.BuildSub(builder, a, llvm.BuildMul(builder, quotient, b, ""), "");
 }
 
 static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMValueRef a, LLVMValueRef b) {
@@ -177,9 +177,9 @@ static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMV
     case IR_MAX:
         return intrinsic(self, node->op == IR_MIN ? "llvm.smin" : "llvm.smax", a, b);
     case IR_NEGATE:
-        return LLVMBuildNeg(self->builder, a, "");
+        return llvm.BuildNeg(self->builder, a, "");
     case IR_NOT:
-        return LLVMBuildNot(self->builder, a, "");
+        return llvm.BuildNot(self->builder, a, "");
     case IR_ABS:
     case IR_LEADING_ZEROS:
         return intrinsic(self, node->op == IR_ABS ? "llvm.abs" : "llvm.ctlz", a,
@@ -190,10 +190,10 @@ static LLVMValueRef emit_integer(const emitter *self, const ir_node *node, LLVMV
     if (!opcodes[node->op]) {
         return unknown_operation(self, node);
     }
-    LLVMValueRef result = LLVMBuildBinOp(self->builder, opcodes[node->op], a, b, "");
+    LLVMValueRef result = llvm.BuildBinOp(self->builder, opcodes[node->op], a, b, "");
     /* This is what lets LLVM turn an index into a pointer that steps. */
-    if (ir_is_ring_operation(node->op) && !node->wraps && node->lanes == 1 && LLVMIsAInstruction(result)) {
-        LLVMSetNSW(result, true);
+    if (ir_is_ring_operation(node->op) && !node->wraps && node->lanes == 1 && llvm.IsAInstruction(result)) {
+        llvm.SetNSW(result, true);
     }
     return result;
 }
@@ -207,10 +207,10 @@ static LLVMValueRef emit_conversion(const emitter *self, const ir_node *node, LL
         return choose(self, a, constant_like(self, node, 1), constant_like(self, node, 0));
     }
     if (from == IR_I32) {
-        return LLVMBuildSIToFP(self->builder, a, type, "");
+        return llvm.BuildSIToFP(self->builder, a, type, "");
     }
     return node->type == IR_I32 ? truncate(self, a, node->lanes)
-                                : LLVMBuildFPCast(self->builder, a, type, "");
+                                : llvm.BuildFPCast(self->builder, a, type, "");
 }
 
 static LLVMValueRef truncate_or(const emitter *self, const ir_node *node, LLVMValueRef number, ir_type type,
@@ -241,11 +241,11 @@ static LLVMValueRef emit_to_int32(const emitter *self, const ir_node *node, LLVM
     LLVMBuilderRef builder = self->builder;
     ir_type type = node->operands[0]->type;
     a = type == IR_WHOLE ? a : intrinsic(self, "llvm.trunc", a, NULL);
-    LLVMValueRef turns = LLVMBuildFMul(builder, a, constant(self, type, node->lanes, 0x1p-32), "");
+    LLVMValueRef turns = llvm.BuildFMul(builder, a, constant(self, type, node->lanes, 0x1p-32), "");
     turns = intrinsic(self, "llvm.rint", turns, NULL);
-    LLVMValueRef rest = LLVMBuildFSub(
-        builder, a, LLVMBuildFMul(builder, turns, constant(self, type, node->lanes, 0x1p32), ""), "");
-    LLVMValueRef is_number = LLVMBuildFCmp(builder, LLVMRealORD, rest, rest, "");
+    LLVMValueRef rest = llvm.BuildFSub(
+        builder, a, llvm.BuildFMul(builder, turns, constant(self, type, node->lanes, 0x1p32), ""), "");
+    LLVMValueRef is_number = llvm.BuildFCmp(builder, LLVMRealORD, rest, rest, "");
     return choose(self, is_number, truncate_or(self, node, rest, type, 0x1p31, INT32_MIN),
                   constant_like(self, node, 0));
 }
@@ -265,8 +265,8 @@ static LLVMValueRef emit_comparison(const emitter *self, const ir_node *node, LL
         return unknown_operation(self, node);
     }
     return ir_is_float(node->operands[0]->type)
-               ? LLVMBuildFCmp(self->builder, of_floats[node->op], a, b, "")
-               : LLVMBuildICmp(self->builder, of_integers[node->op], a, b, "");
+               ? llvm.BuildFCmp(self->builder, of_floats[node->op], a, b, "")
+               : llvm.BuildICmp(self->builder, of_integers[node->op], a, b, "");
 }
 
 /* A double's low word comes first in memory. */
@@ -275,18 +275,18 @@ static LLVMValueRef emit_word(const emitter *self, const ir_node *node, LLVMValu
     for (int lane = 0; lane < node->lanes; lane++) {
         order[lane] = 2 * lane + (node->op == IR_HIGH_WORD);
     }
-    LLVMValueRef words = LLVMBuildBitCast(self->builder, number, type_of(self, IR_I32, 2 * node->lanes), "");
-    return LLVMBuildBitCast(self->builder, shuffle(self, words, NULL, order, node->lanes),
-                            type_of(self, IR_I32, node->lanes), "");
+    LLVMValueRef words = llvm.BuildBitCast(self->builder, number, type_of(self, IR_I32, 2 * node->lanes), "");
+    return llvm.BuildBitCast(self->builder, shuffle(self, words, NULL, order, node->lanes),
+                             type_of(self, IR_I32, node->lanes), "");
 }
 
 static LLVMValueRef emit_from_words(const emitter *self, const ir_node *node, LLVMValueRef high,
                                     LLVMValueRef low) {
-    LLVMTypeRef vector = LLVMVectorType(integer_type(self, 32), (unsigned)node->lanes);
-    LLVMValueRef words[] = {LLVMBuildBitCast(self->builder, low, vector, ""),
-                            LLVMBuildBitCast(self->builder, high, vector, "")};
-    return LLVMBuildBitCast(self->builder, interleave(self, words, 2), type_of(self, IR_F64, node->lanes),
-                            "");
+    LLVMTypeRef vector = llvm.VectorType(integer_type(self, 32), (unsigned)node->lanes);
+    LLVMValueRef words[] = {llvm.BuildBitCast(self->builder, low, vector, ""),
+                            llvm.BuildBitCast(self->builder, high, vector, "")};
+    return llvm.BuildBitCast(self->builder, interleave(self, words, 2), type_of(self, IR_F64, node->lanes),
+                             "");
 }
 
 LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
@@ -300,10 +300,10 @@ LLVMValueRef emit_lanewise(const emitter *self, const ir_node *node) {
     case IR_CONVERT:
         return emit_conversion(self, node, operands[0]);
     case IR_UNSIGNED:
-        return LLVMBuildUIToFP(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
+        return llvm.BuildUIToFP(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
     case IR_TO_BITS:
     case IR_FROM_BITS:
-        return LLVMBuildBitCast(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
+        return llvm.BuildBitCast(self->builder, operands[0], type_of(self, node->type, node->lanes), "");
     case IR_HIGH_WORD:
     case IR_LOW_WORD:
         return emit_word(self, node, operands[0]);

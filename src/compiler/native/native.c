@@ -46,8 +46,7 @@ static native_module module_for(const kernel_plan *plan, const kernel_library *l
     for (int i = 0; i < request->lowered->result_count; i++) {
         bytes += result_bytes(request->lowered, i);
     }
-    /* The inputs need room too, and the last level is shared. Streaming a 16 MB result under 48 MB of it took
-     * the classic map from 1.15 to 0.75 ms. */
+    /* A quarter of the last level, because the inputs need room too and other cores share it. */
     return (native_module){{plan->interior, plan->packing, plan->border},
                            target->header.requires,
                            target == request->best_host,
@@ -65,7 +64,16 @@ static const llvm_plugin *load_llvm(workspace *space) {
         plugin_load("llvm",
                     "install llvm-19-dev and build again, or run kernels on the much slower reference device",
                     &table));
-    return table;
+    const llvm_plugin *llvm = table;
+    const char *problem = llvm->start();
+    if (problem) {
+        workspace_leave(
+            space, fail(RIDGE_UNAVAILABLE,
+                        "kernels on the CPU need LLVM %d (%s); get it with `apt install libllvm%d` or "
+                        "`conda install -c conda-forge libllvm%d`, or use the much slower reference device",
+                        llvm->llvm_version, problem, llvm->llvm_version, llvm->llvm_version));
+    }
+    return llvm;
 }
 
 static void require_output(workspace *space, const void *output, const native_module *module) {
