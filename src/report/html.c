@@ -6,17 +6,23 @@ extern const char report_html[], report_css[];
 extern const char report_model_mjs[], report_plot_mjs[], report_devices_mjs[], report_benchmarks_mjs[],
     report_table_mjs[], report_summary_mjs[], report_navigation_mjs[], report_main_mjs[];
 
-/* Each after those that it imports. */
-static const char *const modules[] = {report_model_mjs,      report_plot_mjs,  report_devices_mjs,
-                                      report_benchmarks_mjs, report_table_mjs, report_summary_mjs,
-                                      report_navigation_mjs, report_main_mjs};
+static const struct {
+    const char *name, *text;
+} modules[] = {{"model", report_model_mjs},           {"plot", report_plot_mjs},
+               {"devices", report_devices_mjs},       {"benchmarks", report_benchmarks_mjs},
+               {"table", report_table_mjs},           {"summary", report_summary_mjs},
+               {"navigation", report_navigation_mjs}, {"main", report_main_mjs}};
 
-/* The modules become one, so their imports are dropped. */
-static void write_module(const char *text, FILE *out) {
-    for (const char *found = NULL; (found = strstr(text, "\nimport ")); text = strchr(found, ';') + 1) {
-        fwrite(text, 1, (size_t)(found - text), out);
+/* An import map in which each module's URL holds its own text, so that the page is one file. */
+static void write_modules(FILE *out) {
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        fprintf(out, "%s\n\"#%s\": \"data:text/javascript;charset=utf-8,", i ? "," : "", modules[i].name);
+        for (const uint8_t *byte = (const uint8_t *)modules[i].text; *byte; byte++) {
+            const bool is_plain = *byte >= ' ' && *byte <= '~' && !strchr("%#?<\"\\", *byte);
+            fprintf(out, is_plain ? "%c" : "%%%02X", *byte);
+        }
+        fputc('"', out);
     }
-    fputs(text, out);
 }
 
 /* With no '<' in it, nothing in the data can end its element. In JSON one can only be inside a string. */
@@ -72,10 +78,8 @@ ridge_status html_write(const survey *self, FILE *out) {
     fputs(report_css, out);
     rest = write_until(rest, "/*DATA*/", out);
     bool is_whole = json_dump_callback(data, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(5)) == 0;
-    rest = write_until(rest, "/*SCRIPT*/", out);
-    for (size_t i = 0; i < COUNT_OF(modules); i++) {
-        write_module(modules[i], out);
-    }
+    rest = write_until(rest, "/*MODULES*/", out);
+    write_modules(out);
     fputs(rest, out);
     json_decref(data);
     return is_whole ? json_check(mark) : out_of_memory();

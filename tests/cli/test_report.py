@@ -251,7 +251,7 @@ class Page(CommandTest):
         names = [
             '</script><img src=x onerror="console.log(1)">',
             "<!--<script>",
-            "/*SCRIPT*/",
+            "/*MODULES*/",
             "__proto__",
             "&amp;" + "w" * 300,
         ]

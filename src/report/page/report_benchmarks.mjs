@@ -13,7 +13,7 @@ import {
   measuresOf,
   placeOf,
   spreadOf,
-} from "./report_model.mjs";
+} from "#model";
 import {
   addPanels,
   addSection,
@@ -30,10 +30,10 @@ import {
   segment,
   shape,
   zeroScale,
-} from "./report_plot.mjs";
+} from "#plot";
 
-/** @import { Measure, TimedRow } from "./report_model.mjs" */
-/** @import { Scale } from "./report_plot.mjs" */
+/** @import { Measure, TimedRow } from "#model" */
+/** @import { Scale } from "#plot" */
 
 /** @typedef {{open: boolean, axis?: string, measure?: string, values: Map<string, string>}} Choices */
 /** @typedef {{axis: string, measure: Measure, variants: string[], placeOf: (row: TimedRow) => string}} View */

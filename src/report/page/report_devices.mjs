@@ -12,7 +12,7 @@ import {
   placeOf,
   shareOf,
   spreadOf,
-} from "./report_model.mjs";
+} from "#model";
 import {
   addPanels,
   addSection,
@@ -28,10 +28,10 @@ import {
   redrawable,
   segment,
   zeroScale,
-} from "./report_plot.mjs";
+} from "#plot";
 
-/** @import { FleetGroup, Member, Survey, TimedRow } from "./report_model.mjs" */
-/** @import { Chart, Scale } from "./report_plot.mjs" */
+/** @import { FleetGroup, Member, Survey, TimedRow } from "#model" */
+/** @import { Chart, Scale } from "#plot" */
 
 /** @param {Member} member */
 const nameOfMember = (member) => `${member.host} ${member.device}${member.ranks > 1 ? ` (rank ${member.rank})` : ""}`;
@@ -184,7 +184,7 @@ function cachesOf(row) {
   return (sizes ?? []).map((bytes, level) => ({ name: `L${level + 1}`, bytes }));
 }
 
-/** @param {HTMLElement} panels @param {TimedRow[]} rows @param {import("./report_model.mjs").Measure} measure */
+/** @param {HTMLElement} panels @param {TimedRow[]} rows @param {import("#model").Measure} measure */
 function drawSweep(panels, rows, measure) {
   const sizeOf = (/** @type {TimedRow} */ row) => magnitudeOf(row.params.size);
   const seriesOf = (/** @type {TimedRow} */ row) =>

@@ -1,13 +1,13 @@
 // The page, from the top down.
-import { drawBenchmarks } from "./report_benchmarks.mjs";
-import { drawFleet, drawRooflines, drawSweeps } from "./report_devices.mjs";
-import { isChunk, isTimed, readSurvey } from "./report_model.mjs";
-import { addSectionButtons, redrawOnResize } from "./report_navigation.mjs";
-import { addPanels, addSection, element, menu, redrawable } from "./report_plot.mjs";
-import { drawHeading, drawSummary } from "./report_summary.mjs";
-import { drawTable } from "./report_table.mjs";
+import { drawBenchmarks } from "#benchmarks";
+import { drawFleet, drawRooflines, drawSweeps } from "#devices";
+import { isChunk, isTimed, readSurvey } from "#model";
+import { addSectionButtons, redrawOnResize } from "#navigation";
+import { addPanels, addSection, element, menu, redrawable } from "#plot";
+import { drawHeading, drawSummary } from "#summary";
+import { drawTable } from "#table";
 
-/** @import { Run, Survey } from "./report_model.mjs" */
+/** @import { Run, Survey } from "#model" */
 
 const MAX_RUNS_SIDE_BY_SIDE = 4;
 

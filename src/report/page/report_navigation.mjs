@@ -1,5 +1,5 @@
 // Getting about the page: its buttons for sections, and keeping the reader's place when the window is resized.
-import { element } from "./report_plot.mjs";
+import { element } from "#plot";
 
 /** Takes the keyboard there too, so that the next Tab goes on from it. @param {Element | null} target */
 function goTo(target) {

@@ -12,10 +12,10 @@ import {
   shareOf,
   troubleOf,
   urgencyOf,
-} from "./report_model.mjs";
-import { addSection, element } from "./report_plot.mjs";
+} from "#model";
+import { addSection, element } from "#plot";
 
-/** @import { Change, Comparison, Row, Survey } from "./report_model.mjs" */
+/** @import { Change, Comparison, Row, Survey } from "#model" */
 /** @typedef {{kind: string, text: string, isBad: boolean}} Item */
 
 const ITEMS_AT_FIRST = 20;

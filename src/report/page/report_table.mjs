@@ -1,8 +1,8 @@
 // Every row, to sort and filter. Only those in sight are made into elements, so size costs little.
-import { compact, counted, digits, duration, explain, isChunk, shareOf, troubleOf, urgencyOf } from "./report_model.mjs";
-import { addSection, element } from "./report_plot.mjs";
+import { compact, counted, digits, duration, explain, isChunk, shareOf, troubleOf, urgencyOf } from "#model";
+import { addSection, element } from "#plot";
 
-/** @import { Row } from "./report_model.mjs" */
+/** @import { Row } from "#model" */
 
 /**
  * @typedef {object} Column
