@@ -7,7 +7,7 @@
  * shared cache. With too few launches to show how launches differ, it is the second. */
 static const double usual_drift = 0.08, blind_drift = 0.5;
 /* How many times the spread of the launches is allowed for, and how many more for each tenfold of rows. */
-static const double least_spreads = 0.5, spreads_per_tenfold = 0.35;
+static const double least_spreads = 0.5, spreads_per_tenfold = 0.5;
 /* A launch that lost more of its time than this says next to nothing. */
 static const double most_lost = 0.9;
 

@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+enum { ENOUGH_CHUNKS = 6 };
+
 /* A member's measurements of one kind: whole cases, or chunks. */
 typedef struct {
     int64_t compared, slow;
@@ -36,13 +38,18 @@ static bool has_several_devices(const survey *self, const json_t *group) {
     return several;
 }
 
-static ridge_status median_of(const json_t *group, const char *list, size_t count, double *median) {
+/* `*rise`, unless NULL, is how far the upper quartile is above the median, as a share. */
+static ridge_status median_of(const json_t *group, const char *list, size_t count, double *median,
+                              double *rise) {
     double *rates = memory_allocate((int64_t)(count * sizeof *rates));
     TRY(allocated(rates));
     for (size_t i = 0; i < count; i++) {
         rates[i] = number_in(group, list, i);
     }
     *median = estimate_median(rates, (int)count).median;
+    if (rise) {
+        *rise = rates[3 * count / 4] / *median - 1;
+    }
     memory_release(rates);
     return RIDGE_OK;
 }
@@ -53,9 +60,10 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
     if (!chunks && !has_several_devices(self, group)) {
         return RIDGE_OK;
     }
-    double median = 0, median_best = 0;
-    TRY(median_of(group, "rates", count, &median));
-    TRY(median_of(group, "bests", count, &median_best));
+    /* Among many chunks, noise puts healthy ones as far below the median as others are above it. */
+    double median = 0, median_best = 0, noise = 0;
+    TRY(median_of(group, "rates", count, &median, NULL));
+    TRY(median_of(group, "bests", count, &median_best, chunks && count >= ENOUGH_CHUNKS ? &noise : NULL));
     json_put(group, "median", json_figure(median));
     json_put(group, "slow", json_array());
     for (size_t i = 0; i < count; i++) {
@@ -69,7 +77,7 @@ static ridge_status judge_group(survey *self, json_t *group, member_record *reco
         const double best_share =
             number_in(group, "bests", i) / median_best / (1 - number_in(group, "losses", i));
         if (!(1 - share > fmax(self->threshold, number_in(group, "margins", i))) ||
-            1 - best_share <= self->threshold) {
+            1 - best_share <= self->threshold + fmin(noise, self->threshold / 2)) {
             continue;
         }
         json_push(json_object_get(group, "slow"), json_integer((json_int_t)i));
