@@ -2,6 +2,7 @@
 #include "exhaustion/scenario.h"
 
 #include "io/arrays.h"
+#include "io/checkpoint.h"
 #include "io/png.h"
 #include "io/quantize_file.h"
 
@@ -50,6 +51,43 @@ static void save_and_open_tables(void *unused) {
     assert_memory_equal(found.mapping, mapping, sizeof mapping);
     ridge_table_file_close(file);
     expect_alone_and_remove();
+}
+
+static void save_and_map_a_layer(void *unused) {
+    ridge_linear_options options = RIDGE_LINEAR_OPTIONS_INIT, found = options;
+    options.n = 3;
+    options.k = 4;
+    options.weight = options.bias = weights[0];
+    options.storage = RIDGE_STORAGE_INT4;
+    ridge_linear_layer *layer = NULL, *copy = NULL;
+    ridge_table_file *file = NULL;
+    float restored[3][4];
+    assert_ok(ridge_linear_create(NULL, &options, &layer));
+    STEP(ridge_table_file_save_with_layers(path, (const char *[]){"top"}, NULL,
+                                           (const ridge_linear_layer *[]){layer}, 1));
+    STEP(ridge_table_file_map(path, &file));
+    STEP(ridge_table_file_layer(file, "top", &found));
+    STEP(ridge_linear_create(NULL, &found, &copy));
+    STEP(ridge_linear_dequantize(copy, restored[0]));
+    for (size_t i = 0; i < 12; i++) {
+        assert_float_equal(restored[i / 4][i % 4], weights[i / 4][i % 4], 1.0 / 14);
+    }
+    ridge_linear_destroy(copy);
+    ridge_linear_destroy(layer);
+    ridge_table_file_close(file);
+    expect_alone_and_remove();
+}
+
+static void read_a_checkpoint_in_shards(void *unused) {
+    static const char index[] = "{\"weight_map\": {\"weight.rows\": \"tables-1-quantize.safetensors\"}}";
+    arena scope = {0};
+    shard *shards = NULL;
+    int64_t count = 0;
+    STEP(read_shards(RIDGE_SOURCE_DIR "/tests/stored/index.json",
+                     (mapped_file){(const uint8_t *)index, sizeof index - 1}, &scope, &shards, &count));
+    assert_int_equal(count, 1);
+    assert_non_null(tensor_set_find(&shards->set, "weight.rows"));
+    arena_release(&scope);
 }
 
 static ridge_status write_in(arena *scope, ridge_status (*write)(output_file *, arena *)) {
@@ -128,6 +166,8 @@ static void quantize_a_file(void *unused) {
 
 static void table_files(void **state) {
     exhaust(save_and_open_tables, NULL, EVERY_REQUEST);
+    exhaust(save_and_map_a_layer, NULL, EVERY_REQUEST);
+    exhaust(read_a_checkpoint_in_shards, NULL, EVERY_REQUEST);
     exhaust(quantize_a_file, NULL, EVERY_REQUEST);
 }
 
