@@ -47,7 +47,9 @@ add_library(ridge SHARED $<TARGET_OBJECTS:ridge_objects>)
 add_library(ridge_static STATIC $<TARGET_OBJECTS:ridge_objects>)
 target_link_libraries(ridge PRIVATE ${ridge_dependencies})
 target_link_libraries(ridge_static PUBLIC ${ridge_dependencies})
-set_target_properties(ridge PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# The soname changes only if a built program would stop running, which tests/abi rules out.
+set(library_versions SOVERSION 1 VERSION 1.${PROJECT_VERSION})
+set_target_properties(ridge PROPERTIES ${library_versions})
 set_target_properties(ridge_static PROPERTIES OUTPUT_NAME ridge)
 
 # The command. Tests link its parts to make harnesses of their own.

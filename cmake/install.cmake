@@ -48,7 +48,7 @@ install(FILES LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
 
 install(EXPORT ridge-targets NAMESPACE ridge:: FILE ridge-config.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(${staged}/ridge-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(${staged}/ridge-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${staged}/ridge-config-version.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

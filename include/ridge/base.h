@@ -10,8 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RIDGE_VERSION "1.0.0"
-#define RIDGE_VERSION_NUMBER 10000 /* major * 10000 + minor * 100 + patch */
+#define RIDGE_VERSION "2.0.0"
+#define RIDGE_VERSION_NUMBER 20000 /* major * 10000 + minor * 100 + patch */
 
 #ifdef __cplusplus
 #define RIDGE_API extern "C" __attribute__((visibility("default")))
