@@ -7,13 +7,14 @@ function(ridge_trace folders)
                  -fsanitize=fuzzer-no-link ${ARGN})
 endfunction()
 ridge_trace("io/")
-ridge_trace("bench/results|compiler/|core/tensor|ops/embedding/|report/" -fno-sanitize-coverage=trace-cmp)
+ridge_trace("bench/results|compiler/|core/tensor|ops/embedding/|ops/linear/(linear|stored)|report/" -fno-sanitize-coverage=trace-cmp)
 
 add_library(ridge_fuzzing STATIC fuzzing.c mutate.c)
 target_link_libraries(ridge_fuzzing PUBLIC ridge_static)
+target_compile_definitions(ridge_fuzzing PUBLIC RIDGE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Each target, and how many inputs its test tries: about four seconds' worth.
-foreach(test kernel=1000 lookup=1000 npy=50000 results=700 safetensors=10000)
+foreach(test checkpoint=5000 kernel=1000 linear=300 lookup=1000 npy=50000 results=700 safetensors=10000)
     string(REGEX MATCH "(.*)=(.*)" test ${test})
     set(name ${CMAKE_MATCH_1})
     set(runs ${CMAKE_MATCH_2})

@@ -18,7 +18,7 @@ typedef struct {
     uint64_t random; /* For the values that are too many to choose. */
     arena scope;
     ridge_embedding_layout layouts[MAX_TABLES];
-    int64_t longest_bag, table_count, bag_entries, output_floats;
+    int64_t longest_bag, table_count, bag_entries, output_count;
     ridge_embedding_problem problem;
 } trial;
 
@@ -36,7 +36,13 @@ static void *random_floats(trial *self, int64_t count) {
 
 /* Any bytes are a row, infinities and NaN included, and rows may start at any address. */
 static void choose_rows(trial *self, ridge_embedding_layout *layout) {
-    int64_t bytes = layout->row_count * ridge_embedding_row_bytes(layout->bits, layout->dim);
+    int64_t row_bytes = ridge_embedding_row_bytes(layout->bits, layout->dim);
+    if (layout->bits <= 8 && choose_below(&self->from, 3) == 1) {
+        layout->row_layout = RIDGE_ROWS_TBE;
+        layout->row_stride = row_bytes = row_bytes + choose_below(&self->from, 16);
+    }
+    layout->is_trusted = choose_below(&self->from, 4) > 0;
+    int64_t bytes = layout->row_count * row_bytes;
     int64_t misalignment = choose_below(&self->from, 4);
     uint8_t *rows = (uint8_t *)allocate_exactly(&self->scope, misalignment + bytes) + misalignment;
     /* Without this bit in any byte, no float is huge. */
@@ -72,6 +78,10 @@ static void choose_table(trial *self, ridge_embedding_layout *layout) {
     }
     layout->padding_index =
         choose_below(&self->from, 3) == 1 ? choose_below(&self->from, index_limit_of(layout) + 1) - 1 : -1;
+    layout->unknown = (ridge_unknown)choose_below(&self->from, index_limit_of(layout) ? 3 : 2);
+    if (layout->unknown == RIDGE_UNKNOWN_REPLACE) {
+        layout->unknown_index = choose_below(&self->from, index_limit_of(layout));
+    }
 }
 
 static void set_integer(const void *array, ridge_dtype type, int64_t position, int64_t value) {
@@ -107,6 +117,7 @@ static void choose_problem(trial *self) {
     /* A few of the longest are enough to be shared among threads. */
     static const int64_t longest_bags[] = {1, 3, 3, 8, 8, 20, 20, 40, 70, 300, 3000};
     static const ridge_dtype integer_types[] = {RIDGE_INT64, RIDGE_INT32};
+    static const ridge_dtype output_types[] = {RIDGE_FLOAT32, RIDGE_FLOAT32, RIDGE_FLOAT16, RIDGE_BFLOAT16};
     ridge_embedding_problem *problem = &self->problem;
     int64_t width = 0;
     self->longest_bag = CHOOSE(&self->from, longest_bags);
@@ -118,16 +129,19 @@ static void choose_problem(trial *self) {
     problem->index_dtype = CHOOSE(&self->from, integer_types);
     problem->bag_dtype = CHOOSE(&self->from, integer_types);
     problem->bag_form = (ridge_bag_form)choose_below(&self->from, 3);
-    problem->pooling = (ridge_pooling)choose_below(&self->from, 2);
+    problem->pooling = (ridge_pooling)choose_below(&self->from, RIDGE_POOLING_NONE + 1);
+    problem->output_dtype = CHOOSE(&self->from, output_types);
     choose_bags(self);
     if (choose_below(&self->from, 2)) {
         problem->positional_weight_count = choose_below(&self->from, 2) * choose_below(&self->from, 80);
         problem->weights = random_floats(
             self, problem->positional_weight_count ? problem->positional_weight_count : problem->index_count);
     }
-    int64_t gap = choose_below(&self->from, 3);
-    problem->output_stride = gap ? width + gap : 0;
-    self->output_floats = max_i64(problem->batch_size * (width + gap) - gap, 0);
+    const bool is_pooled = problem->pooling != RIDGE_POOLING_NONE;
+    const int64_t rows = is_pooled ? problem->batch_size : problem->index_count;
+    const int64_t columns = is_pooled ? width : self->layouts[0].dim, gap = choose_below(&self->from, 3);
+    problem->output_stride = gap ? columns + gap : 0;
+    self->output_count = max_i64(rows * (columns + gap) - gap, 0);
 }
 
 /* None of these lies about the size of an array, which no library could know. */
@@ -163,8 +177,9 @@ static ridge_status look_up(trial *self, ridge_context *context, const char *var
         status = ridge_embedding_table_create(context, &self->layouts[i], &tables[i]);
     }
     self->problem.variant = variant;
-    self->problem.output = allocate_exactly(&self->scope, self->output_floats * (int64_t)sizeof(float));
-    memset(self->problem.output, 1, (size_t)self->output_floats * sizeof(float));
+    const int64_t output_bytes = self->output_count * dtype_size(self->problem.output_dtype);
+    self->problem.output = allocate_exactly(&self->scope, output_bytes);
+    memset(self->problem.output, 1, (size_t)output_bytes);
     status = status == RIDGE_OK ? ridge_embedding_lookup(context, tables, self->table_count, &self->problem)
                                 : status;
     for (int64_t i = 0; i < self->table_count; i++) {
@@ -190,8 +205,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (int64_t i = 0; ridge_embedding_variant_name(cpu, i); i++) {
         EXPECT(look_up(&self, cpu, ridge_embedding_variant_name(cpu, i)) == status);
         EXPECT(status == RIDGE_OK || strcmp(ridge_last_error(), message) == 0);
-        expect_same_numbers(RIDGE_FLOAT32, self.problem.output, expected,
-                            status == RIDGE_OK ? self.output_floats : 0);
+        expect_same_numbers(self.problem.output_dtype, self.problem.output, expected,
+                            status == RIDGE_OK ? self.output_count : 0);
     }
     arena_release(&self.scope);
     return 0;

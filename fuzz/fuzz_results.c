@@ -7,6 +7,8 @@
 #include "report/html.h"
 #include "report/report.h"
 
+#include <math.h>
+
 enum { MAX_FILES = 4 };
 
 static void expect_json(const char *text, size_t size) {
@@ -60,7 +62,7 @@ static void check_report(json_t *const *files, int count, arena *scope) {
 }
 
 static void check_comparison(const json_t *old, const json_t *new, arena *scope) {
-    comparison_options options = {.threshold = 0.05, .drift = 0.05, .old_name = "old", .new_name = "new"};
+    comparison_options options = {.threshold = 0.05, .drift = NAN, .old_name = "old", .new_name = "new"};
     json_t *comparison = NULL;
     ridge_status status = comparison_make(old, new, &options, scope, &comparison);
     EXPECT(status == RIDGE_OK || strstr(ridge_last_error(), "a second row"));

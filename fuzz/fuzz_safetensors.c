@@ -1,13 +1,35 @@
-/* A safetensors file: as tensors, and as embedding tables in which every index is then looked up. */
+/* A safetensors file: as tensors, as a TorchRec checkpoint, and as a table file in which every index is then
+ * looked up and every layer called. */
 #include "fuzzing.h"
 
 #include "core/half.h"
 #include "core/random.h"
 #include "io/safetensors.h"
+#include "io/torchrec.h"
 
 #include <ridge/table_file.h>
 
 enum { LENGTH_BYTES = 8, WIDEST_LOOKUP = 1 << 12 };
+
+static bool lies_in(mapped_file file, const uint8_t *first, int64_t stride, int64_t rows, int64_t bytes) {
+    return rows == 0 || (first >= file.data && (rows - 1) * stride + bytes <= file.data + file.size - first);
+}
+
+static void check_torchrec_table(mapped_file file, const tensor_set *set, const named_tensor *weight,
+                                 arena *scope) {
+    torchrec_table table = {&weight->array,
+                            tensor_set_find(set, arena_format(scope, "%s" TORCHREC_SCALES, weight->name)),
+                            tensor_set_find(set, arena_format(scope, "%s" TORCHREC_BIASES, weight->name))};
+    const int64_t count = weight->array.shape[0];
+    for (table.bits = 2; table.bits <= 8; table.bits *= 2) {
+        row_parts rows;
+        if (find_torchrec_rows(&table, &rows) == RIDGE_OK) {
+            EXPECT(lies_in(file, rows.codes, rows.code_stride, count, code_bytes(rows.bits, rows.dim)));
+            EXPECT(lies_in(file, rows.scales, rows.scale_stride, count, 2));
+            EXPECT(lies_in(file, rows.biases, rows.bias_stride, count, 2));
+        }
+    }
+}
 
 static void check_tensors(mapped_file file, arena *scope) {
     tensor_set set;
@@ -18,6 +40,9 @@ static void check_tensors(mapped_file file, arena *scope) {
         EXPECT(tensor_set_find(&set, each->name) == &each->array);
         if (each->array.dtype != DTYPE_OPAQUE) {
             read_whole_array(&each->array, file);
+        }
+        if (is_torchrec_table(each->name, &each->array)) {
+            check_torchrec_table(file, &set, each, scope);
         }
     }
 }
@@ -43,6 +68,19 @@ static void look_up_everything(const ridge_embedding_layout *layout, int64_t fil
     ridge_embedding_table_destroy(table);
 }
 
+static void call_layer(const ridge_linear_options *options, arena *scope) {
+    ridge_linear_layer *layer = NULL;
+    if (max_i64(options->n, options->k) > WIDEST_LOOKUP || ridge_linear_create(NULL, options, &layer)) {
+        return;
+    }
+    ridge_linear_problem problem = RIDGE_LINEAR_PROBLEM_INIT;
+    problem.m = 1;
+    problem.x = allocate_exactly(scope, options->k * (int64_t)sizeof(float));
+    problem.y = allocate_exactly(scope, options->n * (int64_t)sizeof(float));
+    EXPECT_OK(ridge_linear(NULL, layer, &problem));
+    ridge_linear_destroy(layer);
+}
+
 static void check_tables(mapped_file file, arena *scope) {
     ridge_table_file *tables = NULL;
     ridge_status status = ridge_table_file_open(file_holding(file.data, (size_t)file.size), &tables);
@@ -51,6 +89,11 @@ static void check_tables(mapped_file file, arena *scope) {
         ridge_embedding_layout layout = RIDGE_EMBEDDING_LAYOUT_INIT;
         EXPECT_OK(ridge_table_file_layout(tables, ridge_table_file_name(tables, i), &layout));
         look_up_everything(&layout, file.size, scope);
+    }
+    for (int64_t i = 0; ridge_table_file_layer_name(tables, i); i++) {
+        ridge_linear_options options = RIDGE_LINEAR_OPTIONS_INIT;
+        EXPECT_OK(ridge_table_file_layer(tables, ridge_table_file_layer_name(tables, i), &options));
+        call_layer(&options, scope);
     }
     ridge_table_file_close(tables);
 }

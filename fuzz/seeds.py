@@ -27,7 +27,7 @@ def kernel() -> Iterator[bytes]:
         yield source.encode() + b"\0" + random.Random(number).randbytes(10)
 
 
-def lookup() -> Iterator[bytes]:
+def choices() -> Iterator[bytes]:
     for number in range(64):
         yield random.Random(number).randbytes(64)
 
@@ -61,12 +61,18 @@ def npy() -> Iterator[bytes]:
 
 
 def tensors(metadata: dict[str, str], **shapes: tuple[str, int, list[int]]) -> bytes:
-    """Each tensor is zeros of a type, an element size and a shape. An underscore in its name is a point."""
+    """Each tensor is zeros of a type, an element size and a shape.
+
+    An underscore in its name stands for a point, and a hyphen for an underscore."""
     header: dict[str, object] = {"__metadata__": metadata}
     end = 0
     for name, (dtype, size, shape) in shapes.items():
         begin, end = end, end + size * int(np.prod(shape))
-        header[name.replace("_", ".")] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
+        header[name.replace("_", ".").replace("-", "_")] = {
+            "dtype": dtype,
+            "shape": shape,
+            "data_offsets": [begin, end],
+        }
     text = json.dumps(header).encode()
     return struct.pack("<Q", len(text)) + text + bytes(end)
 
@@ -79,6 +85,18 @@ def safetensors() -> Iterator[bytes]:
     for bits, row_bytes in [(2, 5), (4, 6), (8, 12), (16, 8), (32, 16)]:
         settings = {"format_version": "1", "t.bits": str(bits), "t.dim": "4", "t.padding_index": "1"}
         yield tensors(settings, t_mapping=("I32", 4, [3]), t_rows=("U8", 1, [2, row_bytes]))
+    yield tensors({}, embeddings_whole_weight=("U8", 1, [3, 12]))
+    halves = {"embeddings_t_weight-qscale": ("U8", 1, [3, 2]), "embeddings_t_weight-qbias": ("F16", 2, [3])}
+    yield tensors({}, embeddings_t_weight=("U8", 1, [3, 8]), **halves)
+
+
+def checkpoint() -> Iterator[bytes]:
+    places = {}
+    for path in sorted(STORED.glob("tables-*.safetensors")):
+        content = path.read_bytes()
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        places |= {name: path.name for name in header if name != "__metadata__"}
+        yield json.dumps({"weight_map": places}).encode()
 
 
 def results() -> Iterator[bytes]:
@@ -104,5 +122,11 @@ def results() -> Iterator[bytes]:
 
 
 SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
-    seeds.__name__: seeds for seeds in (kernel, lookup, npy, results, safetensors)
+    "checkpoint": checkpoint,
+    "kernel": kernel,
+    "linear": choices,
+    "lookup": choices,
+    "npy": npy,
+    "results": results,
+    "safetensors": safetensors,
 }
