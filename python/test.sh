@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the wheel from the source distribution, installs it, and tests it outside the checkout.
+# Builds the wheel, installs it, and tests it outside the checkout.
 # It is tested on the oldest Python, and on the newest with PyTorch. With --all the slow tests run too, and HEAD
 # is installed from a git URL.
 # The Pythons come from conda-forge, by micromamba, and are kept in build/prefix.
@@ -8,8 +8,8 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/setup.sh
 source scripts/setup.sh
 source=$PWD
-install_conda python python=3.11 numpy pip pytest python-build scikit-build-core
-install_conda python-torch numpy pip pytest pytorch-cpu safetensors transformers
+wheel=$(scripts/wheel.sh)
+install_torch
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -27,10 +27,9 @@ install_and_test() {
         venv/bin/python -m pytest -q "$source/python/tests" "${@:3}"
 }
 
-"$prefix/python/bin/python" -m build --no-isolation --outdir dist "$source" >build.log 2>&1 ||
-    { cat build.log && false; }
-wheel=$(echo dist/ridge-*-cp311-abi3-linux_*.whl)
+"$prefix/wheel/bin/auditwheel" show "$wheel" | tr -d '\n' | grep -q 'following *platform *tag: *"manylinux'
 install_and_test python "$wheel"
+"$source/tests/install/bare.sh" venv
 [[ ${1-} != --all ]] || export RIDGE_TEST_ALL=1
 install_and_test python-torch "$wheel"
 

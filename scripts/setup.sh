@@ -45,6 +45,11 @@ install_conda() {
         echo "$*" >"$prefix/$name/wanted"
 }
 
+# The newest Python, with PyTorch.
+install_torch() {
+    install_conda python-torch numpy pip pytest pytorch-cpu safetensors transformers
+}
+
 # The tools of package.json, into node_modules.
 install_node_tools() {
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund >&2
@@ -53,18 +58,18 @@ install_node_tools() {
 # Unpacks the ARM64 builds of Ridge's libraries, without adding an architecture to the system.
 install_arm64_libraries() {
     local root=$prefix/arm64 package
-    [[ ! -e $root/done ]] || return 0
+    ! cat packages/arm64*.txt | cmp -s - "$root/done" || return 0
     say "unpacking Debian's ARM64 libraries into build/prefix/arm64"
     local apt=(apt-get -qq -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oAPT::Sandbox::User="$(id -un)"
         -oDir::State::Lists="$root/lists" -oDir::Cache="$root/cache")
     mkdir -p "$root/lists/partial" "$root/cache"
     "${apt[@]}" update >&2 || return
-    (cd "$root/cache" && grep -v '^#' "$OLDPWD/packages/arm64.txt" | xargs "${apt[@]}" download >&2) || return
+    (cd "$root/cache" && grep -hv '^#' "$OLDPWD"/packages/arm64*.txt | xargs "${apt[@]}" download >&2) || return
     for package in "$root"/cache/*.deb; do
         dpkg -x "$package" "$root"
     done
     rm -rf "$root/lists" "$root/cache"
-    touch "$root/done"
+    cat packages/arm64*.txt >"$root/done"
 }
 
 # Configures a preset the first time, and builds the targets that follow, or all. Quiet unless it fails.
