@@ -146,16 +146,16 @@ static ridge_status serve(const char *source, void (*stage)(workspace *space, vo
     return status;
 }
 
-static syntax_tree parse_source(workspace *space) {
+static void check_length(workspace *space) {
     if (strlen(space->source.text) > MAX_SOURCE_BYTES) {
         refuse(space, NO_POSITION, "the source is longer than %d bytes, which is the limit",
                MAX_SOURCE_BYTES);
     }
-    return parse_kernel(space);
 }
 
 static void parse_stage(workspace *space, void *job) {
-    syntax_tree tree = parse_source(space);
+    check_length(space);
+    syntax_tree tree = parse_unresolved(space);
     text_buffer json = {space};
     text_print(&json, "[");
     for (int i = 0; i < tree.kernel->item_count; i++) {
@@ -227,7 +227,8 @@ static void flatten_input(ir_input *input) {
 
 static void compile_stage(workspace *space, void *job) {
     const struct target *target = find_target(space);
-    syntax_tree tree = parse_source(space);
+    check_length(space);
+    syntax_tree tree = parse_kernel(space);
     checked_call *call = NEW(space, checked_call, 1);
     current.call.arguments = current.inputs;
     current.call.constants = current.inputs + min_i64(current.call.argument_count, MAX_INPUTS);

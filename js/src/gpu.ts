@@ -75,7 +75,7 @@ export class GPU {
     this.mode = settings.mode || this.#session.backend.mode;
   }
 
-  /** Where graphical kernels draw. It is null in Node. */
+  /** Where graphical kernels draw. */
   get canvas(): any {
     return (this.#canvas ??= this.#session.choice?.backend.canvas ?? createCanvas());
   }

@@ -221,9 +221,7 @@ export class Kernel extends Settings {
 
   /** @internal */
   inspectArgument(value: unknown, index: number): Value {
-    const types = this.argumentTypes;
-    const declared = !types || Array.isArray(types) ? types?.[index] : Reflect.get(types, this.argumentNames[index]);
-    return inspect(value, `argument ${index + 1}`, declared);
+    return inspect(value, `argument ${index + 1}`, this.argumentTypes?.[index]);
   }
 
   #inspect(given: unknown[]): Call {
@@ -323,13 +321,15 @@ export class Kernel extends Settings {
   }
 
   #show(pixels: Resident, output: readonly number[]): void | Promise<void> {
-    if (output.length !== 2 || pixels.shape.length !== 3 || pixels.shape[2] !== 4) {
-      throw new TypeError("a graphical kernel needs an output of [width, height], and must call this.color");
+    if (output.length !== 2) {
+      throw new Error("Output must have 2 dimensions on graphical mode");
+    }
+    if (pixels.shape.length !== 3 || pixels.shape[2] !== 4) {
+      throw new Error("a graphical kernel must call this.color");
     }
     this.#pixels?.release();
     this.#pixels = pixels.retain();
-    const canvas: Canvas | null = this.canvas;
-    return canvas && !this.pipeline ? draw(pixels, canvas) : undefined;
+    return this.pipeline ? undefined : draw(pixels, this.canvas);
   }
 
   run(...given: KernelVariable[]): KernelResult {

@@ -48,11 +48,12 @@ export function isPicture(value: unknown): value is Picture {
   return typeof value === "object" && value !== null && (isPixels(value) || PICTURE_CLASSES.some(isInstance));
 }
 
-export function createCanvas(): Canvas | null {
+/** Node has no canvas, so there this has only a size, as gpu.js's has. */
+export function createCanvas(): Canvas {
   if (typeof document !== "undefined") {
     return document.createElement("canvas");
   }
-  return typeof OffscreenCanvas === "undefined" ? null : new OffscreenCanvas(1, 1);
+  return typeof OffscreenCanvas === "undefined" ? ({ width: 1, height: 1 } as Canvas) : new OffscreenCanvas(1, 1);
 }
 
 function context2d(canvas: Canvas, settings?: CanvasRenderingContext2DSettings): CanvasRenderingContext2D {
@@ -82,7 +83,7 @@ function bytesOf(picture: Picture, width: number, height: number): Uint8ClampedA
   if (isPixels(picture)) {
     return picture.data;
   }
-  scratch ??= context2d(createCanvas() as Canvas, { willReadFrequently: true });
+  scratch ??= context2d(createCanvas(), { willReadFrequently: true });
   try {
     Object.assign(scratch.canvas, { width, height }); // This also clears it.
     scratch.drawImage(picture, 0, 0, width, height);
@@ -147,11 +148,22 @@ export function draw(pixels: Resident, canvas: Canvas): void | Promise<void> {
   if (canvas.width !== width || canvas.height !== height) {
     Object.assign(canvas, { width, height });
   }
+  if (!canvas.getContext) {
+    return;
+  }
   if (pixels.backend.draw && (pixels.backend.canvas ?? canvas) === canvas) {
     return pixels.backend.draw(pixels.buffer, width, height, canvas);
   }
   const context = context2d(canvas);
-  const put = (bytes: Bytes) => context.putImageData(new ImageData(bytes, width, height), 0, 0);
+  const put = (bytes: Bytes) => {
+    // A canvas library for Node has no global ImageData.
+    const image =
+      "ImageData" in globalThis ? new ImageData(bytes, width, height) : context.createImageData(width, height);
+    if (image.data !== bytes) {
+      image.data.set(bytes);
+    }
+    context.putImageData(image, 0, 0);
+  };
   const bytes = readPixels(pixels, true, false);
   return bytes instanceof Promise ? bytes.then(put) : put(bytes);
 }

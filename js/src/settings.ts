@@ -47,7 +47,8 @@ class Callable {
 }
 Object.setPrototypeOf(Callable.prototype, Function.prototype);
 
-const RENAMED: Record<string, string> = { outputToTexture: "pipeline", outputImmutable: "immutable" };
+/** Settings that gpu.js has deprecated, and still takes. */
+const RENAMED: Record<string, string> = { outputImmutable: "immutable", floatTextures: "optimizeFloatMemory" };
 
 export abstract class Settings extends Callable {
   /** The cells along x, y and z. */
@@ -62,7 +63,7 @@ export abstract class Settings extends Callable {
   precision: Precision | null = null;
   loopMaxIterations = 0;
   randomSeed: number | null = null;
-  argumentTypes: Types | null = null;
+  argumentTypes: string[] | null = null;
   constantTypes: Types | null = null;
 
   // Ridge's own.
@@ -82,6 +83,8 @@ export abstract class Settings extends Callable {
   strictIntegers = false;
   tactic: string | null = null;
   useLegacyEncoder = false;
+
+  abstract get argumentNames(): string[];
 
   /** @internal */
   protected ownCanvas: Canvas | null = null;
@@ -185,8 +188,11 @@ export abstract class Settings extends Callable {
     return this.#set({ loopMaxIterations });
   }
 
-  setArgumentTypes(argumentTypes: Types): this {
-    return this.#set({ argumentTypes });
+  /** A minifier renames parameters, so as in gpu.js the types are taken in order unless their names all match. */
+  setArgumentTypes(types: Types): this {
+    const names = Array.isArray(types) ? [] : this.argumentNames;
+    const isNamed = names.length > 0 && Object.keys(types).every((name) => names.includes(name));
+    return this.#set({ argumentTypes: isNamed ? names.map((name) => Reflect.get(types, name)) : Object.values(types) });
   }
 
   setConstantTypes(constantTypes: Types): this {
@@ -257,6 +263,10 @@ export abstract class Settings extends Callable {
 
   setOutputToTexture(pipeline: boolean): this {
     return this.setPipeline(pipeline);
+  }
+
+  setFloatOutput(isFloat: boolean): this {
+    return this.setPrecision(isFloat ? "single" : "unsigned");
   }
 
   setHardcodeConstants(_flag: boolean): this {

@@ -127,13 +127,14 @@ static syntax_tree parse_module(workspace *space, const syntax **exported) {
     while (self.tokens.next->kind != TOKEN_END) {
         parse_top_statement(&self);
     }
-    tree.symbol_count = resolve_names(space, self.file);
     *exported = self.exported;
     return tree;
 }
 
 syntax_tree parse_helpers(workspace *space) {
-    return parse_module(space, &(const syntax *){NULL});
+    syntax_tree tree = parse_module(space, &(const syntax *){NULL});
+    tree.symbol_count = resolve_names(space, (syntax *)tree.file);
+    return tree;
 }
 
 /* ---- The kernel ---- */
@@ -217,11 +218,20 @@ static const syntax *last_kernel(workspace *space, const syntax *file) {
     return last.function;
 }
 
-syntax_tree parse_kernel(workspace *space) {
+static syntax_tree parse_and_find_kernel(workspace *space, bool resolves) {
     const syntax *exported = NULL;
     syntax_tree tree = parse_module(space, &exported);
+    tree.symbol_count = resolves ? resolve_names(space, (syntax *)tree.file) : 0;
     tree.kernel = exported ? exported_kernel(space, tree.file, exported) : last_kernel(space, tree.file);
     return tree;
+}
+
+syntax_tree parse_kernel(workspace *space) {
+    return parse_and_find_kernel(space, true);
+}
+
+syntax_tree parse_unresolved(workspace *space) {
+    return parse_and_find_kernel(space, false);
 }
 
 const char *argument_name(workspace *space, const syntax_tree *tree, int index) {

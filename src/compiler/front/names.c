@@ -152,6 +152,21 @@ static void name_export(syntax *node) {
     }
 }
 
+/* Babel, tsc and webpack write a call of an imported `add` as `(0, _module.add)(a, b)`. The module is unknown
+ * here, so that means the helper of that name. */
+static void name_import(syntax *node) {
+    if (node->kind != SYNTAX_SEQUENCE || node->item_count != 2 || node->items[0]->kind != SYNTAX_NUMBER) {
+        return;
+    }
+    const syntax *member = node->items[1];
+    const syntax *module = member->kind == SYNTAX_MEMBER ? member->first : NULL;
+    if (module && module->kind == SYNTAX_NAME && !module->word->symbol && member->word->symbol &&
+        !is_among(module->word->text, globals, COUNT_OF(globals)) &&
+        strcmp(module->word->text, "exports") != 0) {
+        *node = (syntax){SYNTAX_NAME, member->position, .word = member->word};
+    }
+}
+
 static void note_this(const enclosure *around) {
     while (around && (around->node->kind != SYNTAX_FUNCTION || around->node->is_arrow)) {
         around = around->outer;
@@ -309,6 +324,7 @@ static void resolve_parts(resolver *self, syntax *node, const enclosure *around)
 
 static void resolve(resolver *self, syntax *node, const enclosure *around) {
     if (node) {
+        name_import(node);
         name_export(node);
         node->is_entered = true;
         resolve_parts(self, node, around);

@@ -134,7 +134,9 @@ typedef struct {
 
 /* Parses the workspace's source and resolves its names. */
 syntax_tree parse_kernel(workspace *space);
-/* The same for a file that has no kernel. */
+/* The same without resolving, for a function whose helpers are elsewhere. It cannot be lowered. */
+syntax_tree parse_unresolved(workspace *space);
+/* As parse_kernel, for a file that has no kernel. */
 syntax_tree parse_helpers(workspace *space);
 
 /* As the kernel calls its parameter, where that is a plain name. */
