@@ -251,7 +251,7 @@ export class Kernel extends Settings {
   /** @internal Runs a call, and leaves its results on the back end. */
   launch({ output, values }: Call): Outcome {
     const build = this.#currentBuild();
-    const seed = this.randomSeed === null ? Math.floor(Math.random() * 2 ** 53) : this.randomSeed + this.draws++;
+    const seed = () => (this.randomSeed === null ? Math.floor(Math.random() * 2 ** 53) : this.randomSeed + this.draws++);
     const outcome = build.runner.run(output, this.#withConstants(build, values), seed);
     this.#lastStage = outcome.stage;
     return outcome;

@@ -157,10 +157,10 @@ export class Runner {
   }
 
   /** `inputs` are the arguments and then the constants. */
-  run(output: readonly number[], inputs: readonly Value[], seed = 0): Outcome {
+  run(output: readonly number[], inputs: readonly Value[], nextSeed = () => 0): Outcome {
     const backend = this.#backend;
     const { stages, programs } = this.prepare(output, inputs);
-    const mixed = this.#drawsNumbers ? Engine.mixSeed(seed) : NO_SEED;
+    const mixed = this.#drawsNumbers ? Engine.mixSeed(nextSeed()) : NO_SEED;
     const temporaries: { release(): void }[] = [];
     try {
       const operands = inputs.map((value) => {
