@@ -1,13 +1,14 @@
-// What `ridge bench kernels --peers` does not measure of ridge.js: a pipeline against gpu.js's, the time to a first
-// result, and the download.   ./run js && npm install --prefix peers/gpujs --ignore-scripts && node js/bench.mjs
+// What webasm.mjs does not measure: a pipeline against gpu.js's, the time to a first result, and the download.
+//
+//   ./run js && npm install --prefix peers/gpujs --ignore-scripts && node js/bench/latency.mjs
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 
-const PACKAGE = fileURLToPath(new URL("../build/js/package", import.meta.url));
-const load = createRequire(new URL("../peers/gpujs/", import.meta.url));
+const PACKAGE = fileURLToPath(new URL("../../build/js/package", import.meta.url));
+const load = createRequire(new URL("../../peers/gpujs/", import.meta.url));
 const ROUNDS = 7;
 const STEPS = 500;
 

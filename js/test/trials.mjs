@@ -1,0 +1,33 @@
+// Runs the compiler's own cases through the package, in Node or in a page.
+
+
+export const flatten = (nested) => (typeof nested === "number" ? [nested] : Object.values(nested).flatMap(flatten));
+
+function toValue(given) {
+  const Type = ARRAYS[given.dtype ?? "float32"];
+  const toRows = (rows) => (Array.isArray(rows[0]) ? rows.map(toRows) : Type.from(rows, Number));
+  return typeof given === "object" ? toRows(given.data ?? given) : typeof given === "string" ? Number(given) : given;
+}
+
+/** Runs a kernel in the form of tests/kernel/cases.json. Its values are strings, which keep NaN and -0. */
+export async function runTrial(gpu, trial) {
+  const kernel = gpu.createKernel(trial.source, {
+    output: trial.output ?? [1],
+    constants: Object.fromEntries(Object.entries(trial.constants ?? {}).map(([name, given]) => [name, toValue(given)])),
+    dtype: trial.dtype ?? "float32",
+    precision: { float32: "f32", float64: "f64" }[trial.precision],
+    checked: trial.checked,
+    fastMath: trial.fast_math,
+    maxIterations: trial.max_iterations,
+    packed: trial.packed,
+    randomSeed: 0,
+  });
+  try {
+    const result = await kernel(...(trial.arguments ?? []).map(toValue));
+    return { values: flatten(result).map((value) => (Object.is(value, -0) ? "-0" : `${value}`)) };
+  } catch (error) {
+    return { error: error.message };
+  } finally {
+    kernel.destroy();
+  }
+}
