@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds the manylinux wheel into build/wheel, and prints its path. The wheel carries its own copies of the
-# libraries that Ridge links, with their licences, so it needs no system packages.
+# libraries that Ridge links, with their licences, so it needs no system packages. It has no peers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/setup.sh
@@ -18,7 +18,7 @@ quietly() {
 }
 
 quietly "$prefix/python/bin/python" -m build --wheel --no-isolation -Cbuild-dir="$source/build/wheel-objects" \
-    --outdir plain "$source"
+    -Ccmake.define.RIDGE_WITH_PEERS=OFF --outdir plain "$source"
 PATH=$prefix/wheel/bin:$PATH
 quietly auditwheel repair --wheel-dir repaired plain/*.whl
 quietly wheel unpack --dest unpacked repaired/*.whl
