@@ -1,3 +1,6 @@
+/* The command line that `ridge bench` and users' benchmark programs share. Flags fill in a *request*, which
+ * bench_supervise then lists, profiles or runs. *Case flags* choose cases and time them, and `ridge compare
+ * --run` takes those too. *Result flags* are for the run of a single program. */
 #include "cli/bench_driver.h"
 
 #include "bench/series.h"

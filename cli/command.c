@@ -1,3 +1,6 @@
+/* What every command needs around its own work: signals, the printing of its error and its exit code, the
+ * parsing of common flags, and a context. An *invocation* is one run of a command, with its arguments and the
+ * arena that holds whatever it acquires. */
 #include "cli/command.h"
 
 #include "cli/inputs.h"

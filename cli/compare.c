@@ -1,3 +1,5 @@
+/* `ridge compare`: gets two sets of results, from files or by timing two programs in turns (bench/paired.h),
+ * and prints their comparison (report/comparison.h). */
 #include "bench/paired.h"
 #include "cli/bench_driver.h"
 #include "cli/progress.h"

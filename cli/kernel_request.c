@@ -1,3 +1,5 @@
+/* From a command line to a kernel and a call of it. An *ARG* is the text of one argument or constant: a
+ * number, `true` or `false`, `random:SHAPE`, or the path of an array or a PNG image. */
 #include "cli/kernel_request.h"
 
 #include "cli/result_file.h"

@@ -1,3 +1,6 @@
+/* `ridge lookup`: reads indices from files, pools those rows of the tables in a table file, and writes the
+ * result. A *bag* is the indices that are pooled into one row of the result. Bags are given by offsets, by
+ * lengths, or as the rows of a 2-D array of indices. */
 #include "cli/command.h"
 
 #include "cli/result_file.h"

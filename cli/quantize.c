@@ -1,3 +1,6 @@
+/* `ridge quantize`: chooses tables among the tensors of the input files, and has io/quantize_file.h write
+ * them. Every tensor is a *candidate*. A *rule* is one --table flag, which takes the candidates whose names
+ * match and gives them its settings. A candidate with its settings is a *recipe*. */
 #include "cli/command.h"
 
 #include "cli/quantize_inputs.h"

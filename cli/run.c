@@ -1,3 +1,5 @@
+/* `ridge run`: compiles a kernel, runs it, and writes its results. With --steps the kernel runs several
+ * times, and each *step* takes the result of the step before as its first argument. */
 #include "cli/kernel_request.h"
 
 #include "cli/result_file.h"

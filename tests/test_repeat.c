@@ -1,3 +1,5 @@
+/* ridge_repeat on every device and variant: random and extreme shapes, every alignment, and bad arguments. An
+ * *example* is the shape, strides and counts of one problem. */
 #include "support/devices.h"
 #include "support/testing.h"
 

@@ -1,3 +1,6 @@
+/* FBGEMM's generated embedding kernels as a peer (suites/embedding_peer.h). A *whole* table has a row for
+ * every index. A *pruned* one has a mapping from indices to the rows that it kept, which FBGEMM either
+ * follows inside its kernel, or applies to the indices beforehand (`remap`). */
 extern "C" {
 #include "suites/embedding_peer.h"
 }

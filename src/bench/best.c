@@ -1,3 +1,6 @@
+/* Finding the fastest value of an axis. *Rivals* are cases that differ only in that axis, and a *contest* is
+ * one variant's rows in all of them. The *winner* has the least median time. Any value that the evidence does
+ * not show to be slower is a *tie*. */
 #include "bench/best.h"
 
 #include "bench/series.h"

@@ -1,3 +1,7 @@
+/* The memory of a case. Inputs come in several *sets*, which calls take in turn; a *constant* input belongs
+ * to set 0, and the other sets share it. An input is filled on the host and then *published*: made read-only,
+ * or copied to where the variants read it. Each output lies between two *guards*, which show a write past its
+ * ends. */
 #include "bench/buffers.h"
 
 #include "bench/digest.h"

@@ -1,3 +1,6 @@
+/* The ridge_case_ functions, with which a benchmark declares a case, and the arguments of its callbacks.
+ * Those functions return no status. The first that fails is kept as the case's *mistake*, and is reported
+ * once `declare` has returned. */
 #include "bench/case.h"
 
 #include "bench/worker.h"

@@ -1,3 +1,6 @@
+/* Working out a ceiling (ceiling.h) from a case's *demand*, which is its stated work and the size of its
+ * working set. A *level* is L1, L2, L3 or DRAM. The working set chooses the level, and ceiling_rates.c
+ * measures how fast that level can be read and written. */
 #include "bench/ceiling.h"
 
 #include "bench/fields.h"

@@ -1,3 +1,7 @@
+/* Measuring the rates that ceilings are made of. A *rate* is the most bytes or operations a second that any
+ * variant of one probe has reached, for one device and number of threads. A rate only ever rises. It is
+ * measured again when it is *due*, by its age or because a new launch has begun, or when a row *doubts* it by
+ * seeming to be faster. */
 #include "bench/ceiling_rates.h"
 
 #include "bench/disturbance.h"

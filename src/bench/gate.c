@@ -1,3 +1,6 @@
+/* The trials of the gate, and its checks of timings (gate.h). Before a call the outputs are *poisoned*, which
+ * means filled with a byte that shows an element that was never written. Afterwards three things are judged:
+ * the guards around the outputs, the windows (windows.h), and the outputs themselves (answers.h). */
 #include "bench/gate.h"
 
 #include "bench/answers.h"

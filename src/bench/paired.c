@@ -1,3 +1,7 @@
+/* Timing two builds in turns (paired.h). A *contest* is one case on one device, and a *side* is one build's
+ * part in it. Each launch gives every variant one speed-up: the median, over the rounds, of the old build's
+ * time divided by the new one's. A contest is *settled*, and not launched again, once every variant's verdict
+ * is clear. */
 #include "bench/paired.h"
 
 #include "bench/harness.h"

@@ -1,3 +1,7 @@
+/* Turning benchmarks into jobs. An axis is *resolved* to its values for this run, which come from --set or
+ * else from the benchmark's list for the chosen sizes. Each combination of values that passes the filters is
+ * a job on each device. `cache` and `threads` are the harness's own axes, which --set can add to any
+ * benchmark. */
 #include "bench/plan.h"
 
 #include "core/json.h"

@@ -1,3 +1,6 @@
+/* Merging the launches of one case. The first launch gives the rows, and each later one adds its samples to
+ * them or replaces a variant's row with its failure. After every launch the *figures*, such as medians,
+ * rates, speed-ups and verdicts, are worked out again from all the samples. */
 #include "bench/record.h"
 
 #include "bench/series.h"

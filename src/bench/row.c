@@ -1,3 +1,5 @@
+/* The stored form of a row: one table that gives each field's key and type, from which fields.c reads, writes
+ * and checks it. docs/results.md says what the fields mean. */
 #include "bench/row.h"
 
 #include "bench/fields.h"

@@ -1,3 +1,6 @@
+/* Answering the supervisor's requests, which runner.h lists. An *action* is the function that answers one
+ * kind of request. Cases are discarded when a request ends, except that `open` keeps one for the `round` and
+ * `close` requests that follow. */
 #include "bench/runner.h"
 
 #include "bench/forget.h"

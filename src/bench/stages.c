@@ -1,3 +1,7 @@
+/* Taking a case through the stages of stages.h. *Declaring* runs the benchmark's own description, and drops
+ * the variants that were not asked for. *Admitting* makes the buffers and the right answers, and puts each
+ * variant through the gate. A variant that fails is *retired*: it keeps its row, with the reason, and is not
+ * called again. */
 #include "bench/stages.h"
 
 #include "bench/buffers.h"

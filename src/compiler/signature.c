@@ -1,3 +1,6 @@
+/* Checking a caller's options, call and memory. A *signature* is everything about a call that the code
+ * depends on: the output's size, the inputs' types and shapes, the values of the constants, and the options.
+ * Calls with equal signatures share their code. */
 #include "compiler/signature.h"
 
 #include "core/half.h"

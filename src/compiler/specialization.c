@@ -1,3 +1,6 @@
+/* Building, caching and running specializations (specialization.h). An *entry* is counted by references, one
+ * for the cache and one for each call that is using it, so that evicting an entry never frees code that is
+ * running. Two threads that miss at once each compile their own. */
 #include "compiler/specialization.h"
 
 #include "compiler/lower/lower.h"

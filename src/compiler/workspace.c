@@ -1,3 +1,6 @@
+/* A workspace's memory, its errors and its growing text. Small allocations are cut from blocks, and nothing
+ * is freed until the workspace is released. A *position* is a byte offset in the source, which an error shows
+ * as a line, a column and a caret. */
 #include "compiler/workspace.h"
 
 #include "core/sanitizer.h"

@@ -1,3 +1,6 @@
+/* Replacing a file all at once or not at all. The new contents are written *aside*, in the folder of the
+ * *target*, which is the path with its symbolic links followed. That file has no name where the file system
+ * allows, and a temporary one elsewhere. *Committing* renames it over the target. */
 #include "io/output.h"
 
 #include "core/status.h"

@@ -1,3 +1,7 @@
+/* Quantizing tables into a file, in bounded memory. Each table is first *planned*, which chooses the rows to
+ * keep and so gives the sizes for the header. Its rows then go through a *slice* at a time. A slice is cut
+ * into *tasks* for the threads, and a task into *batches* that stay in L1. A *step* is what is done to a
+ * batch: measuring its norms, packing its rows, or copying them. */
 #include "io/quantize_file.h"
 
 #include "core/status.h"

@@ -1,3 +1,6 @@
+/* Reading and writing the header of a safetensors file. The header is a JSON object with an *entry* for each
+ * tensor: its dtype, its shape, and the range of the data that holds it. Every range is checked against the
+ * file before a view points into it. */
 #include "io/safetensors.h"
 
 #include "core/half.h"

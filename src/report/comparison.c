@@ -1,3 +1,6 @@
+/* Making a comparison of two results documents. Rows are matched by suite, case, variant and device, and each
+ * pair gets a verdict, for which evidence.c judges the times. A *problem*, such as an incomplete file, fails
+ * the whole comparison. A *warning*, such as another processor, does not. */
 #include "report/comparison.h"
 
 #include "core/text.h"

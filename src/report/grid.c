@@ -1,3 +1,6 @@
+/* Laying out tables and lines of text. A grid's cells are kept as JSON, by the names of their columns, until
+ * it is written and the widths are known. All text is *escaped* on its way out, so that neither a terminal
+ * nor Markdown acts on it. */
 #include "report/grid.h"
 
 #include "core/json.h"

@@ -1,3 +1,6 @@
+/* Adding results files to a survey (survey.h). A *member* is one device in one file. A *group* is the rates
+ * of one case and variant on all the members of one model, which outliers.c compares. A *finding* is a
+ * sentence for the reader, such as that a rank is missing. A *run* is a file's rows, thinned for the page. */
 #include "report/survey.h"
 
 #include "core/text.h"

@@ -1,3 +1,6 @@
+/* Filling the embedding suite's inputs, and stating its work. The tables and the lengths of the bags are the
+ * same for every seed, and only the indices and their weights are drawn anew. A *survivor* is an index whose
+ * row has not been pruned. */
 #include "suites/embedding_inputs.h"
 
 #include "core/base.h"

@@ -1,3 +1,7 @@
+/* The callbacks that make a probe (ridge/memory.h) a benchmark case. Each of the probe's variants is a
+ * self-timed variant of the case. `poison` resets the probe's memory, `run` launches it, and `fetch` gives
+ * the gate the number of *faults* in each chunk: places that do not hold, or did not give, what they
+ * should. */
 #include "suites/memory_case.h"
 
 #include "core/status.h"

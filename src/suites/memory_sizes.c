@@ -1,3 +1,6 @@
+/* Reading the memory suite's axes `memory` and `chunk`, and choosing its default sizes from the device's
+ * caches and free memory. `memory` is how much to test. `chunk` is the size of the pieces that are timed
+ * apart, or a list of ranges. */
 #include "suites/memory_sizes.h"
 
 #include "core/status.h"

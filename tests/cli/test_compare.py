@@ -1,3 +1,5 @@
+"""`ridge compare`, on made-up files (results.py), on two programs, and on two Python scripts."""
+
 import json
 import os
 import re

@@ -1,3 +1,5 @@
+"""`ridge lookup`, against lookups done with numpy."""
+
 import unittest
 from pathlib import Path
 

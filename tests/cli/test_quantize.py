@@ -1,3 +1,5 @@
+"""`ridge quantize`: the tables that it chooses, the bytes that it writes, and what it refuses."""
+
 import os
 import resource
 import signal

@@ -1,3 +1,5 @@
+/* Making random lookups, running them and judging them (bag_trial.h). A *trial* is some tables and bags, all
+ * drawn from one seed. The *oracle* pools them by the documented format, with none of the library's code. */
 #include "support/bag_trial.h"
 
 #include "core/random.h"

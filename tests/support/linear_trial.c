@@ -1,3 +1,5 @@
+/* Making random linear layers and judging their calls (linear_trial.h). A *kind* is a storage together with a
+ * type of arithmetic. */
 #include "support/linear_trial.h"
 
 #include "support/bag_trial.h"

@@ -1,3 +1,5 @@
+/* Making matrix products and judging them (matmul_trial.h). A *trial* is a problem with its arrays and its
+ * right answer. A *fenced* array ends at a page that cannot be read. */
 #include "support/matmul_trial.h"
 #include "support/bag_trial.h"
 #include "support/testing.h"

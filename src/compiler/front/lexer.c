@@ -1,3 +1,5 @@
+/* Reading JavaScript's tokens: names, numbers, strings and punctuation. A *word* is a spelling that has been
+ * interned. Tokens that kernels lack, such as template strings and BigInts, are refused here by name. */
 #include "compiler/front/lexer.h"
 
 #include "core/utf8.h"

@@ -1,3 +1,6 @@
+/* Parsing expressions. From the tightest binding to the loosest, the levels are primary, postfix, unary,
+ * binary (by the table of precedences below), assignment and sequence. A pattern such as `[a, b]` is parsed
+ * as the expression that it looks like, and lowering takes it apart. */
 #include "compiler/front/parser.h"
 
 #include <string.h>

@@ -1,3 +1,6 @@
+/* Parsing statements, and the steps on tokens that all of the parser shares. Both forms of `for` become a
+ * block around a `while` here. A node's *height* is the length of the longest path below it, which is limited
+ * so that later stages can recurse without running out of stack. */
 #include "compiler/front/parser.h"
 
 #include "compiler/limits.h"

@@ -1,3 +1,9 @@
+/* Turning structured code with variables into SSA (builder.h). A *scope* is a construct that is being
+ * written, and an *arm* is one of its regions. An *arrival* is a jump to a construct, with the values that
+ * the variables had there. When the construct ends, each variable whose arrivals disagree becomes a phi.
+ *
+ * Operations that can be shared are kept in a hash table, so that an equal one is reused while it is
+ * visible. */
 #include "compiler/ir/builder.h"
 
 #include "core/half.h"

@@ -1,3 +1,6 @@
+/* The walk that copies a program into a builder (rewriter.h). *Old* nodes are those of the program that is
+ * being read, and the *map* holds what each has become. A pass may ask for several *copies* of each node
+ * within one copy of the control flow, as tiling does. */
 #include "compiler/ir/rewriter.h"
 
 /* Each phi is a variable of the builder's, in each of its distinct copies. */

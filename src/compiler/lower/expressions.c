@@ -1,3 +1,6 @@
+/* Lowering expressions: names, assignments, calls and operators. A *place* is something that can be assigned
+ * to, which is a variable or an element of an array. A *pattern* is a place, or a list or an object of
+ * patterns, as in `[a, b] = pair`. */
 #include "compiler/lower/lowering.h"
 
 #include <math.h>

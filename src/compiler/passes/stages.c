@@ -1,3 +1,6 @@
+/* Moving work that many cells would repeat into a stage (stages.h). For a choice of axes, a node is *shared*
+ * if its value is the same all along them. The phis of costly shared loops are *handed over*: the stage
+ * stores each as one component of its result, and the rest of the kernel loads that component instead. */
 #include "compiler/passes/stages.h"
 
 #include "compiler/ir/rewriter.h"
@@ -6,8 +9,8 @@
 #include <string.h>
 
 enum {
-    /* A stage must spare this many cells work of at least this cost. Shorter loops are unrolled, and then
-       hoisted. */
+    /* A stage must spare at least this many cells a loop of at least this cost. Shorter loops are unrolled,
+     * and then hoisted. */
     FEWEST_SHARERS = 8,
     LEAST_COST = 400,
     MOST_COMPONENTS = 64,

@@ -1,3 +1,6 @@
+/* Printing scalar IR as the source of a language like C (printer.h). Node N becomes the variable vN, and a
+ * jump assigns its target's phis. A *pattern* is an operation's text, with $0, $1 and $2 for its operands:
+ * the dialect's own if it has one, and otherwise C's. */
 #include "compiler/targets/printer.h"
 
 #include "compiler/passes/passes.h"

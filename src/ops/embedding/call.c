@@ -1,3 +1,5 @@
+/* Checking a caller's lookup and making it a lookup_call (call.h): its tables, its sizes, and that no output
+ * overlaps an input. The contents of the indices and bags are left to the kernels, which read them anyway. */
 #include "ops/embedding/call.h"
 
 #include "core/status.h"

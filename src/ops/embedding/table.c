@@ -1,3 +1,7 @@
+/* Making a table from a caller's *layout*, which says where its rows are and how they are stored. A pruned
+ * table has a *mapping* from indices to stored rows, and where that keeps the rows in order, lookups use a
+ * rank bitmap in its place (ranks.h). On the host the rows are borrowed. Another device gets a copy, unless
+ * they are already there. */
 #include "ops/embedding/table.h"
 
 #include "core/status.h"

@@ -1,3 +1,6 @@
+/* Checking a layer's options, and converting one output's weights between floats and the stored form that
+ * stored.h describes. A *form* is options that have been checked. A *group* is the consecutive int4 weights
+ * that share a scale. */
 #include "ops/linear/stored.h"
 
 #include "core/text.h"

@@ -1,3 +1,6 @@
+/* The public functions of probes. A *probe* is one test, such as reading or copying, on some ranges of a
+ * device's memory, which are its *chunks*. A *launch* is one pass over the chunks. Creating a probe only
+ * plans it; its first reset allocates the memory, and an *engine* (probe.h) runs it. */
 #include "ops/memory/probe.h"
 
 #include "core/random.h"

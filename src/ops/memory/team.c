@@ -1,3 +1,6 @@
+/* Choosing processors with hwloc, and running one pinned thread on each (team.h). A *member* is one such
+ * thread. A *candidate* is a processor that the caller may use, ranked so that members take separate cores
+ * first, and then separate last-level caches. */
 #include "ops/memory/team.h"
 
 #include "core/cpu.h"

@@ -1,3 +1,6 @@
+/* Running a nest of loops (nest.h) as a plain copy. A *unit* is the consecutive bytes of its innermost loop,
+ * and a *plane* is two loops around units. A plane whose columns are far apart in the source is transposed in
+ * registers, a *square* of 16-byte rows at a time. */
 #include "ops/repeat/strided_copy.h"
 
 #include <stdlib.h>
