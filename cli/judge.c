@@ -145,7 +145,7 @@ static ridge_status make_command(judge_run *self) {
 static ridge_status ask(judge_run *self, json_t *message, const char *task, json_t **reply) {
     ridge_status status = message ? channel_send(self->python.stream, message) : out_of_memory();
     json_decref(message);
-    TRY(status == RIDGE_IO_ERROR ? RIDGE_OK : status); /* It may have left its reason. */
+    TRY(status == RIDGE_IO_ERROR ? RIDGE_OK : status); /* Python may have left its reason. */
     struct pollfd channel = {.fd = fileno(self->python.stream), .events = POLLIN};
     while (poll(&channel, 1, POLL_MILLISECONDS) <= 0) {
         TRY(check_interrupted());

@@ -23,7 +23,7 @@ typedef struct {
     const char *pattern;
     int32_t bits;          /* 0 for the command's. */
     double prune;          /* Negative for the command's. */
-    int64_t padding_index; /* Likewise. */
+    int64_t padding_index; /* Negative for the command's. */
     int32_t source_bits;   /* These two are for TorchRec's rows; 0 if not stated. */
     int64_t dim;
     bool used;
@@ -322,7 +322,7 @@ static ridge_status print_summary(const table_recipe *tables, int64_t count) {
     return grid_write(&summary, wants_colour(STDOUT_FILENO) ? STYLE_COLOUR : STYLE_PLAIN, stdout);
 }
 
-/* With the output's name forgotten, the first of the weights takes its place. */
+/* A user who forgets the name after -o would otherwise lose the first file of weights. */
 static ridge_status check_replaces_only_tables(const char *output) {
     struct stat existing;
     bool may_be_replaced =

@@ -34,7 +34,7 @@ type type_of(ridge_storage storage) {
 
 dnnl::memory converted(prepared_matmul &matmul, dnnl::memory from, const dnnl::memory::desc &to) {
     dnnl::memory result(to, matmul.engine);
-    if (from.get_desc() == to) { /* It has no reorder for int4. */
+    if (from.get_desc() == to) { /* oneDNN has no reorder for int4. */
         std::memcpy(result.get_data_handle(), from.get_data_handle(), to.get_size());
         return result;
     }

@@ -13,13 +13,14 @@
 /* Above the first fraction of its ceiling a row has the rates measured again, and above the second it is
  * suspect. The gap is for a shared machine's drift between the row and its ceiling. */
 static const double doubtful_fraction = 1.02, suspect_fraction = 1.2;
-/* No drift, and no better instruction than the probes use, explains this one. */
+/* Above this fraction a row is wrong: no drift explains it, and no better instruction than the probes use. */
 static const double impossible_fraction = 10;
 /* Reads or writes that are a smaller share of the bytes are not worth measuring a rate for. */
 static const double negligible_share = 0.05;
 
 enum {
-    /* How often, for one case, a rate is measured that a row is above, or that would make it suspect. */
+    /* How many times a rate is measured again for one case: if a row is above it, and if the row would be
+     * suspect. */
     TRIES_IF_DOUBTFUL = 2,
     TRIES_IF_SUSPECT = 8,
     /* Memory this many times L2 gets little from it. */
@@ -75,7 +76,7 @@ static int64_t capacity_of(const ridge_memory_info *info, int level) {
     return level == 0 && !info->is_host_memory ? GPU_L1_BYTES : info->cache_bytes[level];
 }
 
-/* The first that holds this much. */
+/* The nearest level that holds this much. */
 static int level_of(const ridge_memory_info *info, double bytes) {
     int level = 0;
     while (level < LEVEL_DRAM && bytes > (double)capacity_of(info, level)) {

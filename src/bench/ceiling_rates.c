@@ -14,7 +14,7 @@
 
 /* As long as the harness's own timings, so that a row and its ceiling meet interrupts alike. */
 static const double timing_seconds = 1e-3;
-/* A rate is measured again when it is a hundred times as old as it took to measure, which costs a run 1%. */
+/* A rate is measured again from time to time, so that measuring takes about 1% of the run. */
 static const double lifetime_per_cost = 100;
 static const double least_lifetime = 2, greatest_lifetime = 30;
 
@@ -26,7 +26,7 @@ static const double disturbed_share = 0.03, disturbed_search_seconds = 0.3;
 
 enum {
     LEAST_QUIET_TIMINGS = 2,
-    /* However young, a rate is measured in this many launches. */
+    /* A rate is measured in at least this many launches, even if it is not due. */
     LEAST_LAUNCHES = 3
 };
 
@@ -87,7 +87,7 @@ static ridge_status find_best(ridge_probe *probe, double search_seconds, known_r
         /* Past the caches a timing is dear, and the fastest variant stays the fastest. */
         if (is_settled ? same_text(variant, rate->variant) : probe_is_contender(probe, variant)) {
             TRY(try_variant(probe, variant, &launches, rate));
-            /* The first found the cache, and the core's clock, as the previous variant left them. */
+            /* The first timing found the cache, and the core's clock, as the previous variant left them. */
             TRY(cached ? try_variant(probe, variant, &launches, rate) : RIDGE_OK);
         }
     }
@@ -111,8 +111,8 @@ static ridge_status measure_on(ridge_context *context, int32_t cores_away, doubl
     return status;
 }
 
-/* Neighbours slow one core at a time, so each measurement takes another, and what depends on the core starts
- * with two. */
+/* Other programs slow one core at a time, so each measurement takes another core. The first measurement of a
+ * rate that depends on the core takes two. */
 static ridge_status measure(ridge_context *context, int64_t earlier, bool is_doubted, known_rate *rate) {
     TRY(measure_on(context, (int32_t)(earlier % MAX_THREADS),
                    is_doubted ? doubtful_search_seconds : usual_search_seconds, rate));

@@ -2,7 +2,7 @@
 
 #include "bench/sampling.h"
 
-/* The second is a little above the report's usual threshold. */
+/* Shares of the median chunk's rate. A chunk is doubtful a little before a report would call it slow. */
 static const double slow_share = 0.85, doubtful_share = 0.92;
 
 static double best_rate(const case_variant *variant, int64_t chunk, int first_round, int end) {

@@ -8,7 +8,7 @@
  * where the system does not say. */
 double read_waited_seconds(const thread_list *threads);
 
-/* The same for the whole of a virtual machine, whose host ran something else. */
+/* How long the host of this virtual machine has so far run something else, for each processor. */
 double read_stolen_seconds(void);
 
 /* The share of `seconds` that is sure to have been stolen since that reading. */

@@ -7,8 +7,7 @@
 
 #include <math.h>
 
-/* On a shared machine the caches forget too: lookups with no prefetching became 4 to 6 times slower in 45 ms.
- */
+/* On a shared machine the caches forget too, which alone can make an honest lookup six times slower. */
 static const double guilty_gap = 16;
 static const double least_gap_seconds = 1e-6, shortest_pause = 0.025, longest_pause = 1;
 

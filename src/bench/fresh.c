@@ -18,7 +18,7 @@
 #include <math.h>
 
 static const double suspect_gap = 2.5, guilty_gap = 1.5;
-/* Below this a gap may be the clock's. */
+/* A gap below this may be only the clock's step. */
 static const double least_gap_seconds = 300e-9;
 
 /* A suspect is wrong after this many gaps, and cleared after this many renewals without one. */

@@ -6,12 +6,13 @@
 #include "bench/stages.h"
 #include "core/clock.h"
 
-/* The first launch may be the only one, so it has MIN_SAMPLES. */
+/* The first launch may be the only one, so it has MIN_SAMPLES rounds. Later launches have at least this
+ * many. */
 enum { MIN_LATER_ROUNDS = 3 };
 
 typedef struct {
     runner *owner;
-    json_t *replies; /* By job. One whose case has ended already has its rows. */
+    json_t *replies; /* By job. The reply for a case that has ended already has its rows. */
     bool is_first;
     double seconds; /* For each variant. */
     int max_rounds;

@@ -8,7 +8,8 @@
 #include "bench/series.h"
 #include "core/clock.h"
 
-/* That any row of two equal builds is called faster or slower. Half of those would fail the comparison. */
+/* The chance that any row of two equal builds is called faster or slower. Half of those would fail the
+ * comparison. */
 static const double tolerated_chance = 0.02;
 
 enum {
@@ -34,7 +35,8 @@ typedef struct {
     json_t *rows;
 } side;
 
-/* For a side that cannot go on. Returns whether the launch is worth repeating. */
+/* Stops a side whose request failed. Returns whether a variant was to blame, so that the launch can be
+ * repeated without it. */
 static bool lose_side(side *self, ridge_status status, const json_t *reply) {
     self->running = false;
     if (!reply && supervisor_blame(self->build, self->job)) {
@@ -72,9 +74,8 @@ static ridge_status ask_side(launch *self, int build, const char *action) {
     return status == RIDGE_CANCELLED ? status : RIDGE_OK;
 }
 
-/* Within a launch the builds strictly alternate. In ABBA order, every other round would follow its own
- * build's and find the shared cache warm: reads from L3 were then 25% apart. Which goes first changes by the
- * launch. */
+/* Within a launch the builds strictly alternate, and which goes first changes by the launch. In ABBA order,
+ * every other round would follow its own build's, and find the shared cache warm. */
 static ridge_status ask_both(launch *self, const char *action) {
     int first = self->number % BUILDS;
     TRY(ask_side(self, first, action));

@@ -1,6 +1,6 @@
 /* A peer's threads are kept off the processor of the thread that times it, as Ridge's own are
- * (core/placement.h). Left to the system, two that spin for each other on one processor made a peer up to a
- * hundred times slower. */
+ * (core/placement.h). Two threads that spin for each other on one processor would make the peer seem far
+ * slower than it is. */
 #pragma once
 
 #include "core/memory.h"

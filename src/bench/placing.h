@@ -6,7 +6,7 @@
 
 typedef struct {
     supervisor *runner;
-    json_t *rates; /* See rate_store, as for the other two. */
+    json_t *rates; /* These three fields are those of a rate_store. */
     int64_t launch;
     bool is_final;
 } placing;

@@ -9,12 +9,12 @@
 #include "core/clock.h"
 
 enum {
-    /* Enough for the range of their medians to be a 95% interval. */
+    /* Enough launches for the range of their medians to be a 95% interval. */
     USUAL_LAUNCHES = MIN_SAMPLES,
-    /* A case with fewer quiet ones than this is launched again, up to the second number. */
+    /* A case is launched again until this many launches were quiet, or it has had MOST_USUAL_LAUNCHES. */
     QUIET_LAUNCHES = 5,
     MOST_USUAL_LAUNCHES = 18,
-    /* A case that would take longer than this in all gets fewer. */
+    /* A case that would take longer than this in all gets fewer launches. */
     CASE_SECONDS = 10,
     QUICK_CASE_SECONDS = 2
 };
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     supervisor *runner;
     heat *heats;
-    int64_t heat_count, launches; /* The second are those that --seconds is shared among. */
+    int64_t heat_count, launches; /* --seconds is shared among `launches`. */
     double best_control_seconds;
     placing placing;
 } run;

@@ -22,8 +22,8 @@ static inline int series_count(const series *self) {
     return self->starts[self->launch_count];
 }
 
-/* Divides each value by that of the same round in `divisors`. Both are cut to the launches that they share.
- */
+/* Divides each value by that of the same round in `divisors`, and drops any launches that the two do not
+ * share. */
 void series_divide(series *self, const series *divisors);
 
 /* The median of all. Its interval is widened to that of the launches' medians. */

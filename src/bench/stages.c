@@ -116,7 +116,7 @@ static ridge_status set_up(ridge_case *bench_case) {
     return gate_prepare(bench_case);
 }
 
-/* `failed` has the reasons of those that failed in an earlier runner, by their numbers. */
+/* A variant that failed in an earlier runner is retired without being called. */
 static void admit_variant(runner *self, ridge_case *bench_case, int number) {
     case_variant *variant = &bench_case->variants[number];
     char key[16];

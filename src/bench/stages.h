@@ -1,5 +1,4 @@
-/* The stages that a runner takes a case through: declared, admitted, timed (sampling.h), finished, discarded.
- */
+/* The stages of a case in a runner: declared, admitted, timed (sampling.h), finished and discarded. */
 #pragma once
 
 #include "bench/runner.h"
@@ -14,8 +13,8 @@ ridge_status stage_admit(runner *self, ridge_case *bench_case, bool *device_is_l
 /* Checks the variants again, on fresh inputs too unless an earlier launch has, and releases them. */
 ridge_status stage_finish(ridge_case *bench_case, bool is_first_launch);
 
-/* Only the last part of that. */
+/* Releases the variants without checking them again. */
 void stage_release_variants(ridge_case *bench_case);
 
-/* Of all that are open. */
+/* Discards every case that the runner has open. */
 void stage_discard(runner *self);

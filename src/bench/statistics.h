@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 
-/* With fewer, even the range from the least to the greatest holds the median less than 95% of the time. */
+/* With fewer samples, even their whole range holds the true median less than 95% of the time. */
 enum { MIN_SAMPLES = 6 };
 enum { MAX_LISTED_SAMPLES = 1000 };
 
@@ -22,7 +22,8 @@ void sort_numbers(double *values, int count);
 /* Sorts `values`, of which there is at least one. */
 estimate estimate_median(double *values, int count);
 
-/* Likewise. Other programs can only slow a timing, so this is steadier than the median on a busy machine. */
+/* Sorts `values` too. Other programs can only slow a timing, so on a busy machine this is steadier than the
+ * median. */
 double lower_quartile(double *values, int count);
 
 typedef struct {

@@ -54,7 +54,7 @@ static bool one_answer_passes(const ridge_case *self) {
     return passes;
 }
 
-/* Returns whether the output has a weakness. */
+/* Warns of the output's weakness, and returns whether it has one. */
 static bool note_output(ridge_case *self, int output) {
     const answer *first = &self->sets[0].answers[output];
     for (int64_t set = 0; set < self->method.input_sets; set++) {

@@ -11,6 +11,6 @@ ridge_status windows_choose(ridge_case *self, uint64_t seed);
 ridge_status windows_poison(ridge_case *self, uint8_t poison);
 ridge_status windows_copy(ridge_case *self);
 
-/* These two are of the copies. */
+/* These two functions look at the copies, not at the outputs. */
 ridge_status windows_judge(ridge_case *self, int64_t set);
 uint64_t windows_digest(const ridge_case *self);

@@ -14,8 +14,8 @@ enum { AVX_VNNI_BIT = 1 << 4 };
 
 static cpu_description description = {
     .model = "unknown processor",
-    /* Typical sizes, for processors that report none. They set the blocks, and so the order of a matmul's
-       sums. */
+    /* Typical sizes, for processors that report none. They set a matmul's blocks, and so the order of its
+     * sums. */
     .l1_bytes = 32 << 10,
     .l2_bytes = 512 << 10,
     .l3_bytes = 512 << 10,
@@ -42,7 +42,7 @@ static void detect_features(void) {
     description.has[CPU_AVX512_BF16] =
         description.has[CPU_AVX512_VNNI] && __builtin_cpu_supports("avx512bf16");
 #endif
-    /* Clang 14's runtime does not know this one. */
+    /* Clang 14's runtime does not know AVX-VNNI. */
     unsigned features = 0, unused = 0;
     __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
     description.has[CPU_AVX2_VNNI] = description.has[CPU_AVX2] && (features & AVX_VNNI_BIT);

@@ -20,8 +20,7 @@ static void *finish_block(uint8_t *block, void *base, size_t mapped_bytes) {
     return block;
 }
 
-/* Not posix_memalign, whose offcuts keep glibc from using a freed block again: 5,000 small benchmark cases
- * took 223 MB with it. */
+/* Not posix_memalign, whose offcuts keep glibc from using a freed block again. */
 static void *allocate_from_heap(int64_t bytes) {
     uint8_t *base = malloc((size_t)bytes + CACHE_LINE);
     if (!base) {

@@ -1,4 +1,5 @@
-/* Two views overlap if one of each's elements are less than an element apart, that is, if for some positions
+/* Two views overlap if an element of one is less than an element away from an element of the other, that is,
+ * if for some positions
  *
  *     low <= sum of position * stride over the axes of both <= high.
  *
@@ -100,8 +101,8 @@ bool tensors_overlap(const tensor *a, const tensor *b) {
     return has_solution(&search, 0, search.low, search.high);
 }
 
-/* Two different elements first differ on some axis. Moved so that one is at 0 there, they lie in its first
- * slice and in the rest. */
+/* Two different elements first differ on some axis. Shifted so that the earlier is at 0 on that axis, one
+ * lies in the axis's first slice and the other in the rest. */
 bool tensor_overlaps_itself(const tensor *array) {
     if (tensor_is_row_major(array) || tensor_count(array) == 0) {
         return false;

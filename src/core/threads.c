@@ -156,7 +156,7 @@ static void offer_processor(workers *crew) {
     }
 }
 
-/* It does not yield, which would give a whole time slice to any other program on this processor. */
+/* The owner does not yield, which would give a whole time slice to any other program on this processor. */
 static void shut_door_and_wait(workers *crew) {
     double deadline = 0;
     for (unsigned door = atomic_fetch_sub(&crew->door, DOOR_OPEN) - DOOR_OPEN; door % DOOR_OPEN != 0;

@@ -34,7 +34,7 @@ static void add_case(grid *table, const json_t *entry, tint colour) {
     set_time(table, entry, "old", "old_s");
     set_time(table, entry, "new", "new_s");
     if (json_number_at(entry, "speedup") > 0) {
-        const estimate speedup = row_read(entry).speedup; /* An entry has it under a row's keys. */
+        const estimate speedup = row_read(entry).speedup; /* An entry uses a row's keys for it. */
         grid_set(table, "time", ALIGN_RIGHT, colour, "%+.1f%%", percent_longer(speedup.median));
         grid_set(table, "95% interval", ALIGN_LEFT, TINT_DIM, "%+.1f%% to %+.1f%%",
                  percent_longer(speedup.high), percent_longer(speedup.low));
@@ -44,7 +44,7 @@ static void add_case(grid *table, const json_t *entry, tint colour) {
     }
 }
 
-/* Each piece once, with how many cases it is for. */
+/* Prints each piece of advice once, with the number of cases that it is for. */
 static void write_advice(const json_t *comparison, page to) {
     json_t *counts = json_object(), *entry = NULL;
     size_t number = 0;

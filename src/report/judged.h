@@ -14,5 +14,5 @@ void judged_add_rows(json_t *best, const json_t *rows);
 json_t *judged_fast_p(const json_t *best);
 void judged_write_fast_p(page to, const json_t *best);
 
-/* Both, if these results have them. */
+/* Writes the weaknesses and the score, if these results have them. */
 void judged_write(page to, const json_t *results);

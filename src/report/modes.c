@@ -21,7 +21,8 @@ static mode_name name_mode(const result_row *row) {
     return name;
 }
 
-/* One for all devices, so that a row's speed-ups can be compared: that of the first device that has one. */
+/* All devices share one baseline, so that a row's speed-ups can be compared. It is that of the first device
+ * that has one. */
 static const result_row *find_baseline(row_list workload) {
     const result_row *first = NULL;
     for (size_t i = 0; i < workload.count; i++) {

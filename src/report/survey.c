@@ -101,7 +101,7 @@ static json_t *entry_for(json_t *object, json_t *key) {
     return entry;
 }
 
-/* Its number, as JSON. */
+/* The number of this file's member for the device, as JSON. The member is added if it is new. */
 static json_t *member_for(survey *self, const json_t *results, const char *device, const char *file) {
     const json_t *machine = results_machine(results);
     const json_t *described = results_device(results, device);
@@ -133,7 +133,7 @@ static double rate_of(const result_row *row, const char **unit) {
     return row->gb_per_s > 0 ? row->gb_per_s : row->gflop_per_s > 0 ? row->gflop_per_s : 1 / row->time.median;
 }
 
-/* In its fastest round. Other programs can only slow a round down. */
+/* The row's rate in its fastest round. Other programs can only slow a round down. */
 static double best_rate(const result_row *row, double rate) {
     double sorted[MAX_LISTED_SAMPLES];
     const bool has_samples = sorted_list(row->samples, sorted) > 0 && sorted[0] > 0;

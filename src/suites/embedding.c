@@ -217,7 +217,7 @@ static const ridge_axis serving_axes[] = {
     {0},
 };
 
-/* Few of these, and with no suite named just one each. */
+/* Each has few cases, and only one in a quick run. */
 #define WHOLE_TABLE_AXES(rows, quick_rows, tables, bags)                                                     \
     {                                                                                                        \
         {"rows", rows, quick_rows}, {"pruned", "0"}, {"tables", tables}, {"bags", bags},                     \

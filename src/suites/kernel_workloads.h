@@ -24,7 +24,7 @@ typedef struct {
     /* They allow for gpu.js, which computes in doubles and has other random numbers. */
     double absolute_tolerance, relative_tolerance;
     bool has_steps;
-    bool meets_gpujs, meets_compilers; /* The second are ISPC and Numba. */
+    bool meets_gpujs, meets_compilers; /* The compilers are ISPC and Numba. */
 } workload;
 
 extern const workload workloads[WORKLOAD_COUNT];

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* The classic chunk, and the shares of free memory that `most` takes. A host has other work to do. */
+/* The usual chunk, and the shares of free memory that `most` takes. A host has other work to do. */
 static const int64_t classic_chunk = 1000000000;
 static const double gpu_share = 0.95, host_share = 0.5;
 

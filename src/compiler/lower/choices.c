@@ -8,7 +8,7 @@ static bool is_logical(const syntax *node) {
     return node->kind == SYNTAX_BINARY && is_short_circuit(node->operation);
 }
 
-/* Whether evaluating it when JavaScript would not is both harmless and cheap. */
+/* Whether evaluating the expression when JavaScript would not is both harmless and cheap. */
 static bool is_simple(const syntax *node) {
     switch (node->kind) {
     case SYNTAX_NUMBER:

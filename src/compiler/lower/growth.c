@@ -89,7 +89,8 @@ void prepare_write(lowering *self, const array_view *view, ir_node *index, int64
         refuse(self->space, where->position,
                "this empty array cannot grow, since it is a row or is reassigned: use new Array(N)");
     }
-    /* Ranges cannot tell that `i < t.length` stays inside, so once it is a list, it grows only at its end. */
+    /* Ranges cannot tell that `i < t.length` stays inside, so an array that is appended to grows only at its
+     * end. */
     if (can_grow && array->has_been_appended_to && index->op != IR_CONSTANT && !appends(ir, array, index)) {
         check_inside(self, ir_binary(ir, IR_BELOW, index, ir_get(ir, array->current_length)), where);
         return;
@@ -110,7 +111,7 @@ void prepare_write(lowering *self, const array_view *view, ir_node *index, int64
     }
 }
 
-/* Of a program that `is_whole`, or else has been cut short, so that its loops may seem endless. */
+/* Unless `is_whole`, the program has been cut short, so that its loops may seem endless. */
 static void learn_lengths(lowering *self, const ir_program *program, bool is_whole) {
     const node_ranges *ranges = find_ranges(self->space, program, &(assumptions){.distrusts_data = true});
     for (const risky_write *write = self->risky_writes; write; write = write->next) {

@@ -13,7 +13,7 @@ enum {
     MAX_COMPONENTS = 1024
 };
 
-/* Lowering reads no file, which leaves this status free. */
+/* The status with which a walk is given up. Lowering reads no file, so it can mean nothing else. */
 #define WALK_ABANDONED RIDGE_IO_ERROR
 
 fact *next_fact(lowering *self) {

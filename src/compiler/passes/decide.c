@@ -56,8 +56,8 @@ typedef struct {
     const ir_node **tested_loops; /* By id: for the test of a loop that can be made an order, that loop. */
 } decider;
 
-/* Two spellings hide a range from interval arithmetic, so they are respelt. The first is a - m * floor(a /
- * m), which is a % m for whole numbers without a sign. Returns m, or NULL. */
+/* Interval arithmetic cannot see that a - m * floor(a / m) is a % m, for whole numbers without a sign.
+ * Returns m, or NULL. */
 static const ir_node *spelt_out_modulus(const decider *self, const ir_node *node) {
     const ir_node *product = node->op == IR_SUBTRACT && node->type == IR_WHOLE ? node->operands[1] : NULL;
     for (int i = 0; product && product->op == IR_MULTIPLY && i < 2; i++) {
@@ -77,7 +77,7 @@ static const ir_node *spelt_out_modulus(const decider *self, const ir_node *node
     return NULL;
 }
 
-/* The second is a loop that runs while i !== n, where i goes towards n by ones. Returns the step, or 0. */
+/* Nor can it bound a loop that runs while i !== n, where i goes towards n by ones. Returns the step, or 0. */
 static double step_towards_bound(const decider *self, const ir_node *loop, const ir_node *test) {
     const ir_node *counter = test->operands[0];
     const ir_node *repeat = loop->regions[0].last;

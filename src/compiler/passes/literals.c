@@ -9,7 +9,7 @@ typedef struct {
     double *values;
     const ir_node **sources; /* The constant stored in each element. */
     bool changes;
-    int index; /* Of its table; or if it changes, its new one among the local arrays. */
+    int index; /* The number of its table; or, if the array changes, its new number among the local arrays. */
 } literal;
 
 typedef struct {

@@ -113,7 +113,7 @@ static bool operands_fit_floats(narrower *self, const ir_node *old) {
     return fit;
 }
 
-/* Whether its result on float32 operands is the same in doubles. */
+/* Whether the operation's result on float32 operands is the same in doubles. */
 static bool is_exact_in_floats(const ir_node *node) {
     static const bool exact[IR_OP_COUNT] = {
         [IR_REMAINDER] = true, [IR_MIN] = true,      [IR_MAX] = true,     [IR_NEGATE] = true,
@@ -122,7 +122,7 @@ static bool is_exact_in_floats(const ir_node *node) {
     return exact[node->op] || ir_is_comparison(node);
 }
 
-/* Whether that holds once the double is rounded to float32. A double has enough bits for these. */
+/* Whether the two results agree once the double is rounded to float32. A double has enough bits for these. */
 static bool rounds_as_in_floats(const ir_node *node) {
     return ir_is_ring_operation(node->op) || node->op == IR_DIVIDE || node->op == IR_SQRT;
 }

@@ -154,7 +154,7 @@ typedef struct {
     sweeper *outer;
     const sweep *loop;
     ir_node *counter;
-    ir_variable next_partial; /* Each vector of the tile has one for each result. */
+    ir_variable next_partial; /* Each vector of the tile has a variable for each result. */
 } inliner;
 
 static ir_node *accumulate(ir_builder *ir, ir_op op, ir_node *partial, ir_node *term) {

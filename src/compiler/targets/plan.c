@@ -103,7 +103,7 @@ static void survey_loops(const ir_region *region, const uint8_t *depends, bool i
     }
 }
 
-/* Then vectors of half the width do as much in a cycle, at a higher clock: 7% on n-body, on Ice Lake. */
+/* Where a loop waits for the divider, vectors of half the width do as much in a cycle, at a higher clock. */
 static bool waits_for_divider(workspace *space, const ir_program *program) {
     enum { OPERATIONS_IN_A_DIVISION = 10 };
     loop_survey loops = {0};

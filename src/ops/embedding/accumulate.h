@@ -14,11 +14,11 @@
 #include "core/simd/elements.h"
 #include "ops/embedding/variants.h"
 
-/* Survivors between a row's prefetch and its use. Half as many were 20% slower on Zen 5 in a virtual machine,
- * where a row may take 400 ns to come. A row of several tiles is gone over once for each, in half the time or
- * less, so then the distance is twice this. */
+/* Survivors between a row's prefetch and its use, which must cover the 400 ns that a row can take in a
+ * virtual machine. A row of several tiles is gone over once for each, in half the time or less, so then the
+ * distance is twice this. */
 enum { ROW_PREFETCH_DISTANCE = 128, MAX_PREFETCH_DISTANCE = 2 * ROW_PREFETCH_DISTANCE };
-/* And between its second prefetch, from L2 to L1, and its use. That gains up to 15% on Ice Lake. */
+/* Survivors between a row's second prefetch, from L2 to L1, and its use. */
 enum { NEAR_PREFETCH_DISTANCE = 6 };
 
 /* Rows that belong to one bag. A long bag is cut into several segments. */

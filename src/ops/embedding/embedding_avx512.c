@@ -2,7 +2,7 @@
 #include "ops/embedding/resolve_vectors.h"
 #include "ops/embedding/row.h"
 
-/* Rows of 256 take one pass: 10% faster than two when they come from memory. */
+/* Rows of 256 then take one pass, which is faster than two when they come from memory. */
 enum { TILE_VECTORS = 16 };
 
 static ALWAYS_INLINE void load_scale_and_bias(bool is_half, const uint8_t *affine_bytes, simd_f32 *scale,

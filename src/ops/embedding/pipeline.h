@@ -23,7 +23,7 @@ enum {
     SEGMENT = 256,
     /* Indices resolved beyond the segment that is being added up. */
     LOOKAHEAD = 768,
-    /* Resolving in turns of up to 130,000 indices was no faster. */
+    /* Positions that the queue has room for. A larger window is no faster. */
     WINDOW = 2048,
     WINDOW_WORDS = WINDOW / 32,
     /* Short bags are added up together, a tile at a time. With many more rows, a pass would outrun its
@@ -120,7 +120,7 @@ static ALWAYS_INLINE bool resolve_next_block(row_queue *queue, ridge_dtype type)
                           : NULL,
     };
     if (run->prefetch) {
-        /* The processor's own prefetcher loses this stream among the rows: fetching it gained 2%. */
+        /* The processor's own prefetcher loses this stream among the rows. */
         UNROLL
         for (size_t offset = BLOCK * index_size; offset < 2 * BLOCK * index_size; offset += CACHE_LINE) {
             __builtin_prefetch((const void *)((uintptr_t)block.indices + offset));

@@ -115,7 +115,7 @@ ridge_status ridge_embedding_prune(ridge_context *context, int32_t bits, int64_t
     TRY(check_arrays_apart(mapping, mapping_bytes, rows, row_count * row_bytes, "mapping and rows"));
     TRY(check_arrays_apart(mapping, mapping_bytes, keep, row_count, "mapping and keep"));
     *kept_count = 0;
-    /* Only now: rows that are half moved would be lost. */
+    /* A cancel is noticed only now, since rows that are half moved would be lost. */
     TRY(context ? check_cancelled(&context->pool) : RIDGE_OK);
     TRY(map_kept_rows(keep, row_count, mapping, kept_count));
     uint8_t *bytes = rows;

@@ -7,8 +7,7 @@
 enum {
     /* Indices resolved at once. */
     BLOCK = 256,
-    /* Rows that are requested while a block is resolved, or memory would stand idle meanwhile. It gains 4%.
-     */
+    /* Rows that are requested while a block is resolved, or memory would stand idle meanwhile. */
     EARLY_ROWS = 32,
     /* Vector code may write this many entries past the survivors. */
     BLOCK_SLACK = 16,

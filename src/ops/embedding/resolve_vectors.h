@@ -16,7 +16,7 @@
 
 #include <string.h>
 
-/* Indices between reading the bitmap and using what was read. Doing both in one loop gains 2 to 10%. */
+/* Indices between reading the bitmap and using what was read. One loop does both, so that they overlap. */
 enum { BITMAP_LEAD = 32 };
 
 typedef int32_t lanes_i32 __attribute__((vector_size(sizeof(lanes_u32))));

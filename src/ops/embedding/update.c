@@ -6,8 +6,8 @@
 
 #include <pthread.h>
 
-/* One for all tables, since a lookup may span any of them. An update has it only while it copies finished
- * rows. */
+/* One lock serves all tables, since a lookup may span any of them. An update holds it only while it copies
+ * finished rows. */
 static pthread_rwlock_t writing = PTHREAD_RWLOCK_INITIALIZER;
 
 void hold_updates(void) {
@@ -39,7 +39,7 @@ static ridge_status find_row(ridge_context *context, const ridge_embedding_table
                    : bad_mapping_value(index, mapped, table->layout.row_count);
     }
     *row = index;
-    if (table->ranks) { /* Only a GPU's table has these alone. */
+    if (table->ranks) { /* Only a GPU's table has ranks without a mapping. */
         rank_word word = {0};
         TRY(ridge_download(context, &word, (const rank_word *)table->ranks + index / 32, sizeof word));
         *row = word.kept >> index % 32 & 1 ? (int64_t)ranked_row(word, (uint64_t)index) : -1;

@@ -50,7 +50,7 @@ int64_t embedding_quantize_reference(int32_t bits, int64_t dim, int64_t count, c
 /* One row, in any format. Returns false if it cannot be packed. */
 bool quantize_row(int32_t bits, int64_t dim, row_format format, const float *values, uint8_t *row);
 
-/* Into L2, which can wait for more lines at once than L1 can: up to 15% faster from memory. */
+/* Into L2, which can wait for more lines at once than L1 can. */
 static ALWAYS_INLINE void prefetch_far(const void *address) {
     __builtin_prefetch(address, 0, 2);
 }

@@ -44,8 +44,7 @@ typedef struct {
  * streams from memory, under way. */
 typedef enum { ONE_VECTOR, ONE_PANEL, TWO_PANELS, FOUR_PANELS, TILE_WIDTHS } tile_width;
 
-/* Int4 needs registers for the totals of its groups too. With those in L1, a tile twice as tall was 23%
- * slower. */
+/* Int4 needs registers for the totals of its groups too. A taller tile, with those in L1, is slower. */
 static ALWAYS_INLINE int height_for(ridge_storage storage, int tile_height) {
     return storage == RIDGE_STORAGE_INT4 ? TILE_ROWS : tile_height;
 }

@@ -111,7 +111,7 @@ static ridge_status pack_weights(ridge_context *context, ridge_linear_layer *lay
     TRY(allocated(job.buffers));
     TRY(parallel_for(&context->pool, job.parts, pack_part, &job));
     layer->has_tiny_weights = job.has_tiny_weights;
-    /* The message belongs to the thread that met the weight, so this one meets it again. */
+    /* A message stays with the thread that met the bad weight, so the calling thread reads that row again. */
     stored_row row;
     return job.first_bad_output < given->n ? take_row(&job, 0, job.first_bad_output, &row) : RIDGE_OK;
 }

@@ -5,7 +5,7 @@ enum {
     /* Multiplications of whole vectors that take about half a microsecond, more than handing out a task
        costs. */
     WORK_PER_THREAD = 4 << 10,
-    /* Those of about 0.25 ms. Tasks beyond one a thread even out busy cores. */
+    /* The multiplications of about 0.25 ms. Tasks beyond one a thread even out busy cores. */
     WORK_PER_EXTRA_TASK = 2 << 20,
     TASKS_PER_THREAD = 8,
     /* Reading a column of weights costs about as much as multiplying it by this many rows, */
@@ -75,9 +75,9 @@ static bool suits_bfloat_products(const ridge_linear_layer *layer, const ridge_l
     return suits;
 }
 
-/* A tile unpacks the weights again for each strip. AMD's cores do that in units that would be idle, and on
- * Zen 5 widening never gained. Others do it in the units that multiply: integers take three instructions, and
- * floats one. */
+/* A tile unpacks the weights again for each strip. AMD's cores do that in units that would be idle, so
+ * widening gains nothing there. Others do it in the units that multiply: integers take three instructions,
+ * and floats one. */
 static bool suits_widening(const ridge_linear_layer *layer, int64_t m) {
     return layer->blocking.widened_columns && layer->form.k > 0 && !cpu_describe()->is_amd &&
            m > (has_scales(layer->form.storage) ? 4 : 12) * (int64_t)layer->kernels->tile_height;

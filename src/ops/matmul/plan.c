@@ -4,8 +4,8 @@
 enum {
     /* Multiplications of whole vectors that take about 2 us, several times what handing out a task costs. */
     WORK_PER_THREAD = 12 << 10,
-    /* Those of about 1 ms. Tasks beyond one a thread even out busy cores, but move data between their caches.
-     */
+    /* The multiplications of about 1 ms. Tasks beyond one a thread even out busy cores, but move data between
+     * their caches. */
     WORK_PER_EXTRA_TASK = 4 << 20,
     TASKS_PER_THREAD = 8,
     /* Reading a vector from beyond L1 takes about as long as multiplying this many. */
@@ -13,21 +13,20 @@ enum {
     /* Bounds the scratch memory for a transposed A or C. Each task copies B anew, so not much less. */
     MAX_TASK_SIDE = 2048,
     MIN_EXTRA_TASK_ROWS = 512,
-    /* A is read once for this many bytes of B's rows. From half to twice this, speed stays within 3%. */
+    /* A is read once for this many bytes of B's rows. */
     BLOCK_ROW_BYTES = 1024,
     NARROW_BLOCK_ROW_BYTES = 256,
     /* With no more rows of A than this, the tiles wait for a B that comes from beyond L2. */
     FEW_ROWS = 256,
-    /* With 256 columns in all, narrow blocks lost 10%; with 768 of every side, they gained 1-5%. */
+    /* Narrow blocks repay their extra reads of A only if every side is this long. */
     MIN_SIDE_FOR_NARROW_BLOCKS = 768,
-    /* Of a B that comes from memory, a block this deep was fastest for 16 and 32 rows of A, one twice as deep
-     * for 64 rows, and an ordinary one for 128. */
+    /* For a B that comes from memory, the fewer the rows of A, the shallower the best block. */
     SHALLOW_DEPTH = 32,
     SHALLOW_BLOCK_ROWS = 96,
     /* Bounds the scratch memory for a transposed A. */
     MAX_TRANSPOSED_DEPTH = 512,
     L1_WAY_BYTES = 4096,
-    /* Copying a strip of A for 8 panels gained nothing. */
+    /* Copying a strip of A pays only if this many panels read it. */
     PANELS_TO_REPAY_COPY = 12
 };
 
@@ -117,7 +116,7 @@ static bool is_shallow(const matmul_plan *plan) {
 }
 
 /* A deep block of one wide panel makes a quarter of the trips through C, but reads A four times as often.
- * That gained about 5% on Zen 5. It is unmeasured on Intel, whose L3 gives a core much less bandwidth. */
+ * That pays on AMD's cores. It is unmeasured on Intel's, whose L3 gives a core much less bandwidth. */
 static bool suits_narrow_blocks(const matmul_plan *plan) {
     const matmul_product *product = &plan->product;
     return plan->kernels->panel_width == elements_in(plan, NARROW_BLOCK_ROW_BYTES) &&
@@ -166,8 +165,7 @@ static void choose_tile_blocks(matmul_plan *plan) {
     /* One strip reads B as fast as memory gives it, and one vector reads A as fast, with no time to spare. */
     plan->prefetch_b = b_is_far && !product->transpose_b && m > TILE_ROWS;
     plan->prefetch_a_and_c = m * (k + n) > l2 / 2 && n > plan->kernels->lanes && !is_shallow(plan);
-    /* These rows all fall in one set of L1, and unless it has ways to spare, the panels push them out.
-     * Copying them gained 3-6% on Zen 3. */
+    /* These rows all fall in one set of L1, and unless it has ways to spare, the panels push them out. */
     plan->copy_a =
         !product->transpose_a && product->lda % way == 0 && l1 / way < 2 * TILE_ROWS && !is_shallow(plan) &&
         min_i64(n, plan->block_columns) >= PANELS_TO_REPAY_COPY * (int64_t)plan->kernels->panel_width;
@@ -240,7 +238,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
  * work unless A is transposed, or else into long runs of rows. */
 static void refine_grid(matmul_plan *plan, int64_t pieces) {
     const matmul_product *product = &plan->product;
-    /* On Zen 3, one row of A went 15% slower through runs of B that were half as long. */
+    /* One row of A needs long runs of B, for the processor's prefetcher to follow. */
     const int64_t min_columns = plan->method == BY_ROW ? MAX_TASK_SIDE
                                 : is_shallow(plan)     ? MAX_TASK_SIDE / 2
                                                        : plan->block_columns;

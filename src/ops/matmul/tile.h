@@ -10,7 +10,7 @@ enum {
     MAX_TILE_VECTORS = 4,
     /* For tiles of up to two vectors. */
     NARROW_TILE_ROWS = TILE_VECTORS > 2 ? MAX_TILE_ROWS : TILE_ROWS,
-    /* On a core that was shared with another thread, 4 was 7% slower at 64 x 64 x 64, and 2 was 15%. */
+    /* With less unrolling the loop's own instructions show, on a core that another thread shares. */
     UNROLLED_STEPS = 8,
     /* These advance their pointer into A at each step anyway. */
     UNROLLED_TRANSPOSED_STEPS = 4

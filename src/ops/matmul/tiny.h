@@ -6,8 +6,8 @@
 #include "ops/matmul/variants.h"
 
 enum {
-    /* A second thread gained 9% on a cube of this side, and costs far more than that when it has to be woken.
-     */
+    /* A second thread gains little on a cube of this side, and costs far more than that when it has to be
+     * woken. */
     TINY_SIDE = 64,
     /* Far from any overflow. */
     MAX_TINY_STRIDE = 1 << 24

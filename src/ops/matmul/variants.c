@@ -20,7 +20,7 @@ static const matmul_variant variants[] = {
     ON_CPU(portable, CPU_ANY),
     {{"reference", DEVICE_HOST, CPU_ANY, FLOATS_AND_DOUBLES}, pack_without_gaps, matmul_reference},
     {{"tiled", DEVICE_GPU, CPU_ANY, FLOATS}, pack_for_gpu, matmul_tiled},
-    /* It goes first once a GPU has shown that it is faster. */
+    /* Not the default, since it has never been timed on a GPU. */
     {{"pipelined", DEVICE_CUDA, CPU_ANY, FLOATS}, pack_for_gpu, matmul_pipelined},
     {{"naive", DEVICE_GPU, CPU_ANY, FLOATS_AND_DOUBLES}, pack_for_gpu, matmul_naive},
     {{"packed", DEVICE_GLES, CPU_ANY, FLOATS}, pack_for_shaders, matmul_packed_textures},

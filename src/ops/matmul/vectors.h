@@ -9,8 +9,7 @@ enum {
     SWEPT_PANELS = 4,
     DOT_ROWS = 4,
     DOT_COLUMNS = TILE_VECTORS,
-    /* Prefetching gains 5% from memory on Ice Lake. On Zen 3, twice as far was 3% slower.
-     */
+    /* How far ahead a large matrix that comes from memory is prefetched. */
     PREFETCHED_ELEMENTS = 4 * LINE_ELEMENTS
 };
 

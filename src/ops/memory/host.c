@@ -88,8 +88,8 @@ static ridge_status prepare(ridge_probe *self) {
         int64_t worker = i % host->workers;
         int64_t start = slice_start(chunk->span, host->workers, worker);
         int64_t bytes = slice_start(chunk->span, host->workers, worker + 1) - start;
-        /* A copy's target follows its own source. Prefetches run past the end of a source, and pulling in
-         * another thread's target there cost 30% of the speed in L1. */
+        /* A copy's target follows its own source. Prefetches run past the end of a source, and would
+         * otherwise take lines of another thread's target. */
         bool copies = self->options.test == RIDGE_PROBE_COPY;
         uint8_t *source = chunk->address + (copies ? 2 * start : start);
         host->tasks[i].slice = (probe_slice){.test = self->options.test,

@@ -19,11 +19,11 @@ enum {
      * three-way XOR on AVX-512, which leaves the vector ports half idle at two loads a cycle. */
     PLAIN_UNROLL = 8,
     CHECKSUMS = 4,
-    /* On one Ice Lake core, copying from DRAM with non-temporal stores: 19 GB/s with one stretch, 24 with
-     * eight, and 26 with these prefetched. */
+    /* Places that an interleaved loop works at. One stream keeps too few misses in flight to fill a core's
+     * path to DRAM. */
     STRETCHES = 8,
     STRETCH_PREFETCH_BYTES = 512,
-    /* Visits between an element's prefetch and its use. At 260 bytes, 32 was 10% slower and 128 no better. */
+    /* Visits between an element's prefetch and its use. */
     RANDOM_PREFETCH_DISTANCE = 64
 };
 

@@ -297,7 +297,7 @@ static const probe_variant *named_variant(const ridge_probe *self, const char *n
 
 bool probe_is_contender(const ridge_probe *self, const char *variant) {
     const probe_variant *named = named_variant(self, variant);
-    /* Narrower vectors sometimes win: on Ice Lake, AVX2 copies within L1 half as fast again as AVX-512. */
+    /* Narrower vectors sometimes win, as AVX2 does over AVX-512 for copies within Ice Lake's L1. */
     return named &&
            (named->style == STYLE_SYSTEM || shares_best_instructions(self, named) ||
             (named->style == STYLE_PLAIN && named->header.requires != CPU_ANY && !self->options.random));

@@ -3,8 +3,7 @@
 /* Two units with a latency of five need ten. */
 enum { FMA_CHAINS = 12 };
 
-/* Otherwise gcc XORs loads with one another first, in half as many instructions again: 185 GB/s from L1, for
- * 209. */
+/* Otherwise gcc XORs loads with one another first, in half as many instructions again. */
 #define KEEP_XORS_APART(checksum) __asm__("" : "+x"(checksum))
 
 static ALWAYS_INLINE simd_f32 fma_step(simd_f32 chain, simd_f32 one) {

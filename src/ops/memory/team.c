@@ -30,7 +30,7 @@ struct team {
     atomic_bool abandoned;
 };
 
-/* Reading it takes milliseconds, and it never changes. */
+/* Reading the topology takes milliseconds, and it never changes. */
 static hwloc_topology_t topology;
 
 static ridge_status load_topology(void) {

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 enum {
-    /* What a tile's last spread reads, so that it stays in L1. Copying 64 KiB at a time was 15% slower. */
+    /* The most that a tile's last spread reads, so that it stays in L1. */
     STAGE_BYTES = 16 << 10,
     /* The most output in a tile, so that threads have enough of them to share. */
     TILE_BYTES = 256 << 10,
@@ -24,12 +24,12 @@ enum {
     /* The most separate runs that a tile gathers. Not a power of two, so that a band's rows spread over L1.
      */
     GATHERED_RUNS = 960,
-    /* A band has room for two lines from each. One was up to 50% slower, and four no faster with repeats. */
+    /* A band has room for two cache lines from each run. */
     BAND_BYTES = 2 * GATHERED_RUNS * CACHE_LINE,
-    /* With 64 units a plain walk was 10-25% faster than planning tiles, and with 256, 45% slower. */
+    /* Up to this many units, a plain walk is quicker than planning tiles. */
     FEW_UNITS = 64,
     FEW_BYTES = 4096,
-    /* The most pages that a walk writes by turns. With 64 it reached 98% of a fill, and with 128, 95%. */
+    /* The most pages that a walk writes by turns, since each needs an entry in the TLB. */
     PAGES_IN_TURN = 64
 };
 
@@ -241,7 +241,7 @@ static void run_task(void *plan, int64_t task) {
     write_tiles(plan, task, NULL);
 }
 
-/* Only these tasks need the stack for one. */
+/* Apart, so that only tasks with a band pay for its stack. */
 static void run_task_with_band(void *plan, int64_t task) {
     band gathered;
     gathered.position = gathered.rows = 0;
@@ -287,12 +287,11 @@ ridge_status repeat_on_cpu(ridge_context *context, const repeat_variant *variant
     nest_without_repeats(&reads, &plan.nest);
     plan.dense_source = reads.depth == 1;
     plan.spread = variant->spread ? variant->spread : best_spread_kernel();
-    /* Other cores have their share of the last cache. At a third of its size, streaming was 2.5x faster. */
+    /* Other cores have their share of the last cache, so streaming pays well before the output fills it. */
     plan.streaming = variant->strategy != REPEAT_BY_BROADCAST &&
                      bytes + nest_output_bytes(&reads) > cpu_describe()->l3_bytes / 4;
     /* The system zeroes a new page through the cache, and streaming stores to lines that are still there are
-     * slow. On Ice Lake, zeroing everything first gained up to 1.5x. On Zen 3, ordinary stores gain 1.1-1.4x
-     * over that. */
+     * slow. So Intel's cores do best with all pages zeroed first, and AMD's with ordinary stores. */
     const bool new_pages = plan.streaming && is_untouched(layout->output, bytes);
     if (new_pages) {
         plan.streaming = cpu_describe()->is_intel;

@@ -18,8 +18,7 @@ enum {
     TABLE_BYTES = 2 * VECTOR_BYTES,
     /* Besides powers of two, a group of this many takes in the threes of colours and coordinates. */
     GROUP_VECTORS = 3,
-    /* How far ahead short units are fetched: 10% faster at counts of 2 and 3, and the same from 1 to 4 KiB.
-     */
+    /* How far ahead short units are fetched. */
     PREFETCH_BYTES = 2048
 };
 

@@ -8,7 +8,8 @@
 
 enum {
     SQUARE_BYTES = 16,
-    /* Without prefetching, a transposed 4096 x 4096 took twice as long. 16 and 64 were about as good. */
+    /* How far ahead a transposed source is fetched. Its columns are too far apart for the processor's own
+     * prefetcher. */
     PREFETCHED_COLUMNS = 32
 };
 
