@@ -78,7 +78,7 @@ def tensors(metadata: dict[str, str], **shapes: tuple[str, int, list[int]]) -> b
 
 
 def safetensors() -> Iterator[bytes]:
-    yield from (path.read_bytes() for path in sorted(STORED.glob("*.safetensors")))
+    yield from (path.read_bytes() for path in sorted(STORED.rglob("*.safetensors")))
     yield tensors(
         {}, w2=("BF16", 2, [2, 9]), w10=("F8_E4M3", 1, [3]), w01=("I64", 8, []), e=("F32", 4, [0, 5])
     )
@@ -101,7 +101,7 @@ def checkpoint() -> Iterator[bytes]:
 
 def results() -> Iterator[bytes]:
     """The stored files, a few rows at a time; and small fleets with a slow rank and a missing one."""
-    for path in sorted(STORED.glob("results-*.json")):
+    for path in sorted(STORED.rglob("results*.json")):
         document = json.loads(path.read_text())
         rows = [row | {"samples_s": (row["samples_s"] or [])[:4]} for row in document["results"]]
         for first in range(0, len(rows), 3):

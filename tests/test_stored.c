@@ -76,7 +76,8 @@ static void every_table_gives_the_stored_sums(void **state) {
 
 static void results_keep_every_field(void **state) {
     arena scope = {0};
-    const char *const paths[] = {STORED "results-1.json", STORED "results-1-interrupted.json"};
+    const char *const paths[] = {STORED "results-1.json", STORED "results-1-interrupted.json",
+                                 STORED "2.0/results.json"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         mapped_file file;
         assert_ok(file_map(paths[i], &scope, &file));

@@ -126,6 +126,18 @@ def test_a_state_in_the_first_form():
     assert {name: bag(IDS).tolist() for name, bag in model.items()} == expected
 
 
+def test_a_state_and_a_model_that_release_2_saved():
+    def make():
+        bag = nn.EmbeddingBag(12, 8, mode="sum", padding_idx=1)
+        return nn.Sequential(bag, nn.Linear(8, 40), nn.ReLU(), nn.Linear(40, 3, bias=False))
+
+    expected = json.loads((STORED / "2.0/expected.json").read_text())["model"]
+    assert load(make(), STORED / "2.0/torch-model.safetensors")(IDS).tolist() == expected
+    model = convert(make(), linear="int8")
+    model.load_state_dict(torch.load(STORED / "2.0/torch-state.pt"))
+    assert model(IDS).tolist() == expected
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("target", ["meta", "cpu", "converted"])
 def test_a_model_is_saved_and_loaded(target, dtype):

@@ -2,6 +2,8 @@
 
 #include "core/text.h"
 
+#include <math.h>
+
 long_text axis_value(const json_t *value) {
     long_text result;
     if (json_is_number(value)) {
@@ -53,8 +55,8 @@ static void add_winner(grid *table, const json_t *contest) {
         const json_t *value = json_object_get(rival, "value");
         const bool is_tie = json_equal(value, json_array_get(ties, next_tie));
         char item[128];
-        snprintf(item, sizeof item, "%.80s (%+.0f%%)", axis_value(value).text,
-                 100 * (json_number_at(rival, "time_ratio") - 1));
+        snprintf(item, sizeof item, "%.80s (%+ld%%)", axis_value(value).text,
+                 lround(100 * (json_number_at(rival, "time_ratio") - 1)));
         next_tie += is_tie;
         if (!json_equal(value, winner)) {
             append_to_list(is_tie ? tied : beaten, sizeof tied, item);

@@ -166,5 +166,28 @@ class Results(CommandTest):
         self.refuses("report", WHOLE, "--format", "csv", saying="not JSON in UTF-8")
 
 
+class ResultsWithLaunches(CommandTest):
+    PATH = STORED / "2.0/results.json"
+
+    def test_the_manual_names_every_field(self):
+        manual, document = (SOURCE / "docs/results.md").read_text(), load(self.PATH)
+        row, contest = document["results"][0], document["best"][0]
+        for part in [document, row, row["launches"][0], contest, contest["values"][0]]:
+            self.assertEqual([field for field in part if f"`{field}`" not in manual], [])
+
+    def test_the_table_names_the_winners(self):
+        table = self.ridge("report", self.PATH, "--format", "table").stdout
+        self.assertRegex(table, r"size=64/layout=nn +portable +cpu +threads=2 +22.5 us +1 \(\+1%\)")
+        self.assertNotIn("-0%", table)
+
+    def test_the_launches_count_as_evidence(self):
+        document = load(self.PATH)
+        row = document["results"][1]
+        row |= {"median_s": row["median_s"] * 1.4, "samples_s": [time * 1.4 for time in row["samples_s"]]}
+        Path("slower.json").write_text(json.dumps(document))
+        self.ridge("compare", self.PATH, self.PATH)
+        self.assertIn("1 slower", self.ridge("compare", self.PATH, "slower.json", status=1).stdout)
+
+
 if __name__ == "__main__":
     unittest.main()
