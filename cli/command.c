@@ -4,6 +4,7 @@
 #include "cli/command.h"
 
 #include "cli/inputs.h"
+#include "core/clock.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "report/grid.h"
@@ -21,7 +22,17 @@ static void stop(void) {
     ridge_cancel(running_context);
 }
 
+/* A second signal ends the program at once, unless it comes so soon that it is an echo of the first:
+ * `timeout` signals the program, and then its whole group. */
 static void interrupt(int signal_number) {
+    static const double echo_seconds = 0.5;
+    static _Atomic double first_time;
+    if (first_time == 0) {
+        first_time = now_seconds();
+    } else if (now_seconds() - first_time > echo_seconds) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
+    }
     stop();
 }
 
@@ -30,8 +41,7 @@ ridge_status check_interrupted(void) {
 }
 
 static void handle_signals(void) {
-    /* A second Ctrl-C ends the program at once. */
-    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND};
+    struct sigaction action = {.sa_handler = interrupt};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     /* A file that grows past its limit is then an ordinary error, after which the command cleans up. */

@@ -13,6 +13,7 @@ import signal
 import struct
 import subprocess
 import termios
+import time
 import unittest
 from pathlib import Path
 
@@ -199,6 +200,7 @@ class Profiling(HarnessTest):
         self.refuses("broken", "--profile", "faulty", saying="takes one case, and 7 are chosen")
         self.refuses("broken", "--profile", "nobody", saying="no case has the variant nobody")
         self.refuses("broken", "--profile", "faulty", "-o", "a.json", saying="gives no results")
+        self.refuses("broken", "--profile", "faulty", "--launches", 2, saying="gives no results")
 
 
 class Formats(HarnessTest):
@@ -311,6 +313,23 @@ class Terminal(HarnessTest):
         self.assertEqual(Path("out.json").read_text(), "precious")
         partial = json.loads(Path("out.partial.json").read_text())
         self.assertEqual((partial["complete"], len(partial["results"])), (False, 3))
+
+    def status_after_repeated_signals(self, number):
+        process, master = self.start_on_terminal("-o", "out.json", "--launches", "1")
+        self.read(master, until=b"fault=hangs")
+        end = time.monotonic() + 0.05
+        process.send_signal(number)
+        while process.poll() is None and time.monotonic() < end:
+            process.send_signal(number)
+        self.read(master)
+        return process.wait()
+
+    def test_a_signal_that_comes_twice_as_from_timeout_loses_no_rows(self):
+        for number in signal.SIGINT, signal.SIGTERM:
+            # A machine that stalls can make the repeats late, and a late one rightly ends the program.
+            self.assertIn(130, (self.status_after_repeated_signals(number) for _ in range(5)))
+            self.assertEqual(len(json.loads(Path("out.partial.json").read_text())["results"]), 3)
+            os.remove("out.partial.json")
 
     def test_no_color(self):
         process, master = self.start_on_terminal("--filter", "fault=fails", NO_COLOR="1")
