@@ -192,11 +192,10 @@ static ridge_status list_cases(supervisor *child, json_t *results) {
 
 ridge_status bench_supervise(invocation *call, bench_request *request) {
     bench_options *options = &request->options;
-    if (request->profile &&
-        (request->output.pattern || request->output.format_given || options->baseline || options->best)) {
-        return fail(
-            RIDGE_INVALID_ARGUMENT,
-            "--profile gives no results, so it goes with none of -o, --format, --baseline and --best");
+    if (request->profile && (request->output.pattern || request->output.format_given || options->baseline ||
+                             options->best || options->launches)) {
+        return fail(RIDGE_INVALID_ARGUMENT, "--profile gives no results, so it goes with none of -o, "
+                                            "--format, --baseline, --best and --launches");
     }
     /* A baseline is listed and run even if it is a peer, or too slow to run unasked. */
     options->baseline = request->profile ? request->profile : options->baseline;

@@ -3,7 +3,10 @@
  * not show to be slower is a *tie*. */
 #include "bench/best.h"
 
+#include "bench/plan.h"
 #include "bench/series.h"
+
+#include <assert.h>
 
 /* A value must be this much slower than the winner to be told from it, and by more than luck explains in one
  * case in twenty, allowing for the number of rivals. */
@@ -109,25 +112,42 @@ static bool states_other_work(const result_row *row, const result_row *other) {
     return fabs(ratio - 1) > least_difference;
 }
 
-static const result_row *find_winner(const case_record *rivals, int64_t count, const char *variant) {
-    const result_row *winner = NULL;
-    for (int64_t i = 0; i < count; i++) {
-        const result_row *row = find_variant(&rivals[i], variant);
-        winner = row && (!winner || row->time.median < winner->time.median) ? row : winner;
-    }
-    return winner;
-}
-
-static json_t *judge_contest(const case_record *rivals, int64_t count, const char *axis,
-                             const char *variant) {
-    const result_row *winner = find_winner(rivals, count, variant);
-    json_t *ties = json_array(), *values = json_array();
-    bool work_differs = false;
+/* Lists the variant's timed rows from the fastest, and returns their number. Equal times keep their order. */
+static int rank_rows(const case_record *rivals, int64_t count, const char *variant,
+                     const result_row *ranked[MAX_AXIS_VALUES]) {
+    int listed = 0;
     for (int64_t i = 0; i < count; i++) {
         const result_row *row = find_variant(&rivals[i], variant);
         if (!row) {
             continue;
         }
+        int place = listed++;
+        for (; place > 0 && ranked[place - 1]->time.median > row->time.median; place--) {
+            ranked[place] = ranked[place - 1];
+        }
+        ranked[place] = row;
+    }
+    return listed;
+}
+
+static bool any_has_variant(const case_record *rivals, int64_t count, const char *variant) {
+    bool found = false;
+    for (int64_t i = 0; i < count && !found; i++) {
+        found = find_variant(&rivals[i], variant) != NULL;
+    }
+    return found;
+}
+
+static json_t *judge_contest(const case_record *rivals, int64_t count, const char *axis,
+                             const char *variant) {
+    const result_row *ranked[MAX_AXIS_VALUES];
+    const int timed = rank_rows(rivals, count, variant, ranked);
+    assert(timed > 0);
+    const result_row *winner = ranked[0];
+    json_t *ties = json_array(), *values = json_array();
+    bool work_differs = false;
+    for (int i = 0; i < timed; i++) {
+        const result_row *row = ranked[i];
         series ratios;
         read_ratios(row, winner, &ratios);
         const double ratio = series_estimate(&ratios).median;
@@ -154,7 +174,7 @@ void best_append_winners(const case_record *rivals, int64_t count, const char *a
     for (int64_t i = 0; i < count && has_axis(rivals->job, axis); i++) {
         for (const result_row *row = rivals[i].rows; row < rivals[i].rows + rivals[i].row_count; row++) {
             /* Each variant once, where it first has a time. */
-            if (row == find_variant(&rivals[i], row->variant) && !find_winner(rivals, i, row->variant)) {
+            if (row == find_variant(&rivals[i], row->variant) && !any_has_variant(rivals, i, row->variant)) {
                 json_push(winners, judge_contest(rivals, count, axis, row->variant));
             }
         }

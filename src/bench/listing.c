@@ -12,16 +12,23 @@ bool job_has_variant(const json_t *job, const char *variant) {
     return found;
 }
 
+/* If no case could be declared, the name may well be right, and running the cases will say what is wrong. */
 static ridge_status check_baseline(const char *baseline, const json_t *jobs) {
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        if (job_has_variant(json_array_get(jobs, i), baseline)) {
+    const json_t *first_variants = NULL;
+    for (size_t i = json_array_size(jobs); i-- > 0;) {
+        const json_t *job = json_array_get(jobs, i), *variants = json_object_get(job, "variants");
+        if (job_has_variant(job, baseline)) {
             return RIDGE_OK;
         }
+        first_variants = json_array_size(variants) > 0 ? variants : first_variants;
+    }
+    if (!first_variants) {
+        return RIDGE_OK;
     }
     char names[512] = "";
     size_t position = 0;
     json_t *name = NULL;
-    json_array_foreach(json_object_get(json_array_get(jobs, 0), "variants"), position, name) {
+    json_array_foreach(first_variants, position, name) {
         append_to_list(names, sizeof names, json_string_value(name));
     }
     return fail(RIDGE_INVALID_ARGUMENT, "no case has the variant %s; the first has %s", baseline, names);
@@ -64,8 +71,7 @@ ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs) {
         TRY(list_job(self, json_array_get(json_object_get(plan, "jobs"), i), *jobs));
     }
     TRY(json_check(mark));
-    return options->baseline && json_array_size(*jobs) > 0 ? check_baseline(options->baseline, *jobs)
-                                                           : RIDGE_OK;
+    return options->baseline ? check_baseline(options->baseline, *jobs) : RIDGE_OK;
 }
 
 static ridge_status check_filter(const char *filter, const json_t *const *lists, int count) {

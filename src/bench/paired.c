@@ -125,12 +125,17 @@ static result_row kept_row(const contest *self, int build, const char *variant) 
     return row_read(json_object_get(self->rows[build], variant));
 }
 
-/* A variant that fails in any launch has failed. */
+/* A variant that fails in any launch has failed, and one that is throttled in any was throttled. */
+static bool replaces(const result_row *row, const result_row *kept) {
+    return kept->status == ROW_ABSENT || (row_has_failed(row) && !row_has_failed(kept)) ||
+           (row->throttled == FLAG_TRUE && kept->status == ROW_OK);
+}
+
 static void record_side(contest *self, const launch *done, int build) {
     const side *recorded = &done->sides[build];
     for (size_t i = 0; i < json_array_size(recorded->rows); i++) {
         const result_row row = row_at(recorded->rows, i), kept = kept_row(self, build, row.variant);
-        if (kept.status == ROW_ABSENT || (row_has_failed(&row) && !row_has_failed(&kept))) {
+        if (replaces(&row, &kept)) {
             json_put(self->rows[build], row.variant, json_incref(json_array_get(recorded->rows, i)));
         }
         if (row.status == ROW_OK) {

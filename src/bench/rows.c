@@ -85,14 +85,18 @@ static void append_with_samples(result_row row, const ridge_case *self, const ca
     json_decref(row.launches);
 }
 
-static void append_whole(result_row row, const ridge_case *self, const case_variant *variant, json_t *rows) {
+static void set_work(result_row *row, const ridge_case *self) {
     const ridge_work *work = &self->work;
-    row.bytes = if_positive(work->bytes);
-    row.flops = if_positive(work->flops);
-    row.line_bytes = if_positive(work->line_bytes);
-    row.items = if_positive(work->items);
-    row.item = work->items <= 0 ? "" : work->item_name ? work->item_name : "item";
-    row.working_set_bytes = if_positive(case_demand(self).working_set);
+    row->bytes = if_positive(work->bytes);
+    row->flops = if_positive(work->flops);
+    row->line_bytes = if_positive(work->line_bytes);
+    row->items = if_positive(work->items);
+    row->item = work->items <= 0 ? "" : work->item_name ? work->item_name : "item";
+    row->working_set_bytes = if_positive(case_demand(self).working_set);
+}
+
+static void append_whole(result_row row, const ridge_case *self, const case_variant *variant, json_t *rows) {
+    set_work(&row, self);
     for (count_kind kind = 0; kind < COUNT_KINDS; kind++) {
         row.counts[kind] = variant->counts[kind] >= 0 ? variant->counts[kind] : NAN;
     }
@@ -118,7 +122,7 @@ static void append_variant(result_row row, const ridge_case *self, const case_va
     if (variant->status == ROW_OK || variant->status == ROW_WRONG) {
         set_check(&row, self, variant);
     }
-    if (variant->status != ROW_OK || self->rounds == 0) {
+    if (variant->status != ROW_OK) {
         json_push(rows, row_write(&row));
         return;
     }
@@ -126,6 +130,11 @@ static void append_variant(result_row row, const ridge_case *self, const case_va
         throttle_explain(self->throttle_reasons, throttle_reasons, sizeof throttle_reasons);
         row.throttled = flag_of(throttle_reasons[0]);
         row.throttle_reason = throttle_reasons;
+    }
+    if (self->rounds == 0) { /* In `compare --run` the supervisor has the times. */
+        set_work(&row, self);
+        json_push(rows, row_write(&row));
+        return;
     }
     append_whole(row, self, variant, rows);
     if (variant->spec.chunk_count > 0) {

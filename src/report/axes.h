@@ -18,3 +18,6 @@ json_t *fixed_axes(row_list group);
 
 /* Nothing, unless the results have a list "best". */
 ridge_status write_winners(const json_t *results, page to);
+
+/* The same for the page (Winner in report_model.mjs), with the other values already worded. */
+json_t *describe_winners(const json_t *results);

@@ -67,8 +67,9 @@ static void write_reasons(const json_t *comparison, page to) {
     json_array_foreach(json_object_get(comparison, "cases"), number, entry) {
         const char *outcome = json_text_at(entry, "verdict");
         if (json_text_at(entry, "reason")[0] && strcmp(outcome, "skipped") != 0) {
-            write_line(to, TINT_BAD, "%s: %s/%s %s: %s", outcome, json_text_at(entry, "suite"),
-                       json_text_at(entry, "case"), json_text_at(entry, "variant"),
+            const char *variant = json_text_at(entry, "variant");
+            write_line(to, TINT_BAD, "%s: %s/%s%s%s: %s", outcome, json_text_at(entry, "suite"),
+                       json_text_at(entry, "case"), variant[0] ? " " : "", variant,
                        json_text_at(entry, "reason"));
         }
     }

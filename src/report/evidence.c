@@ -112,8 +112,11 @@ change judge_change(const result_row *old, const result_row *new, evidence_neede
         return judge_saved_runs(old, new, needed);
     }
     const verdict judged = paired_verdict(speedups, needed.threshold, needed.row_count);
-    return (change){judged, estimate_list(speedups), (int64_t)json_array_size(speedups), NAN,
-                    judged == VERDICT_INCONCLUSIVE ? "the change is too near the threshold for this much "
-                                                     "noise; try more --seconds, or an idle machine"
-                                                   : NULL};
+    const int64_t launches = (int64_t)json_array_size(speedups);
+    const char *advice = launches < MIN_SAMPLES
+                             ? "too few launches were finished to show a change; run it again, to the end"
+                             : "the change is too near the threshold for this much noise; try more "
+                               "--seconds, or an idle machine";
+    return (change){judged, estimate_list(speedups), launches, NAN,
+                    judged == VERDICT_INCONCLUSIVE ? advice : NULL};
 }

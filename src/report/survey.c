@@ -4,6 +4,7 @@
 #include "report/survey.h"
 
 #include "core/text.h"
+#include "report/axes.h"
 #include "report/judged.h"
 
 #include <stdarg.h>
@@ -80,9 +81,9 @@ ridge_status survey_keep_rows(survey *self, const json_t *results, const char *f
     self->kept_rows += (int64_t)json_array_size(rows);
     json_t *name = json_made(json_any_text(file)); /* As findings spell it. */
     json_put(self->files_kept, name ? json_string_value(name) : file, json_true());
-    json_push(self->runs,
-              json_pack("{s:o, s:b, s:O, s:o}", "file", name, "complete", json_flag_at(results, "complete"),
-                        "machine", results_machine(results), "results", rows));
+    json_push(self->runs, json_pack("{s:o, s:b, s:O, s:o, s:o}", "file", name, "complete",
+                                    json_flag_at(results, "complete"), "machine", results_machine(results),
+                                    "results", rows, "winners", describe_winners(results)));
     return json_check(mark);
 }
 

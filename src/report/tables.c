@@ -201,8 +201,8 @@ static void write_notes(page to, row_list group) {
         const result_row *row = group.rows[i];
         const bool skipped = !row_has_failed(row);
         if (row->reason[0] && !(skipped && same_text(row->reason, last_skip))) {
-            write_line(to, skipped ? TINT_DIM : TINT_BAD, "%s: %s %s: %s", row_status_name(row->status),
-                       row->case_name, row->variant, row->reason);
+            write_line(to, skipped ? TINT_DIM : TINT_BAD, "%s: %s%s%s: %s", row_status_name(row->status),
+                       row->case_name, row->variant[0] ? " " : "", row->variant, row->reason);
         }
         if (is_news(row->note, said)) {
             write_line(to, TINT_DIM, "%s: %s", row->variant, row->note);

@@ -1,6 +1,6 @@
 /* Work for `ridge compare --run`. One program plays every build, by the name that it is run under: with
  * "slow" in it the work is 10% more, and "wrong", "crashes" and "fewer" mean what they say. "slow25" is 25%
- * more, and "slow25@7" is that in the seventh of the thirty cases alone. */
+ * more, and "slow25@7" is that in the seventh of the thirty cases alone. "bigger" states twice the work. */
 #include <errno.h>
 #include <math.h>
 #include <ridge/bench.h>
@@ -142,13 +142,15 @@ static ridge_status misbehave(const ridge_call *call) {
 static ridge_status declare_claimed(ridge_case *bench) {
     if (!plays("fewer") || ridge_case_integer(bench, "n", 1, 9) == 1) {
         declare_echo(bench);
+        ridge_case_work(bench, RIDGE_WORK(.items = plays("bigger") ? 200 : 100));
         ridge_case_variant(bench, RIDGE_VARIANT(.name = "varies", .run = claim_time, .self_timed = true));
         ridge_case_variant(bench, RIDGE_VARIANT(.name = "steady", .run = misbehave, .self_timed = true));
     }
     return RIDGE_OK;
 }
 
-/* Tiles of 16 and 32 are the fastest for n = 1, and 64 is for n = 2. A tile of 128 crashes. */
+/* Tiles of 16 and 32 are the fastest for n = 1, and 64 is for n = 2. A tile of 127 is skipped, and one of 128
+ * crashes. */
 static ridge_status claim_tile_time(const ridge_call *call) {
     const int64_t tile = ridge_case_integer(call->bench_case, "tile", 1, 128);
     const bool is_fast =
@@ -161,6 +163,9 @@ static ridge_status claim_tile_time(const ridge_call *call) {
 }
 
 static ridge_status declare_tiles(ridge_case *bench) {
+    if (ridge_case_integer(bench, "tile", 1, 128) == 127) {
+        return ridge_fail(RIDGE_UNAVAILABLE, "no such tile here");
+    }
     declare_echo(bench);
     ridge_case_variant(bench, RIDGE_VARIANT(.name = "tiled", .run = claim_tile_time, .self_timed = true));
     return RIDGE_OK;

@@ -74,6 +74,10 @@ class Files(CompareTest):
             old, new = ([launched(seconds, factors), *rest] for seconds in (1e-3, 1.22e-3))
             self.assertEqual(self.verdict(old, new, status=int(verdict == "slower")), verdict)
 
+    def test_turns_that_were_cut_short_are_not_blamed_on_noise(self):
+        new = row(seconds=2e-3, launch_speedups=[0.5, 0.5])
+        self.assertIn("1 inconclusive: too few launches were finished", self.advice(row(), new))
+
     def test_one_launch_shows_only_a_large_change(self):
         self.assertIn("too few launches", self.advice(row(), row(seconds=1.3e-3)))
         for new in row(seconds=2e-3), launched(2e-3):
@@ -216,6 +220,13 @@ class Programs(CompareTest):
             (case["case"], case["launches"], case["old_s"], case["new_s"]), ("times/n=2", 6, 1e-4, 1.1e-4)
         )
         self.assertAlmostEqual(case["speedup"], 1 / 1.1)
+
+    def test_different_work_is_a_warning(self):
+        self.assertEqual(self.compare(*self.builds("usual", "usual"), "claimed", status=0)["warnings"], [])
+        self.assertIn(
+            "claimed/times/n=1 steady states different work: 100 items, and now 200",
+            self.compare(*self.builds("usual", "bigger"), "claimed", status=0)["warnings"],
+        )
 
     def test_two_builds_of_ridge(self):
         flags = [

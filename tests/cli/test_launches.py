@@ -61,7 +61,29 @@ class Workloads(CommandTest):
     def test_a_value_that_crashes_cannot_win_or_stop_the_others(self):
         results = self.results("tuning", "--best", "tile", "--set", "tile=8,128,64", "--set", "n=2", status=1)
         self.assertEqual([row["status"] for row in results["results"]], ["ok", "error", "ok"])
-        self.assertEqual([value["value"] for value in results["best"][0]["values"]], [8, 64])
+        self.assertEqual([value["value"] for value in results["best"][0]["values"]], [64, 8])
+
+    def test_of_many_values_the_table_shows_the_nearest(self):
+        tiles = "tile=" + ",".join(map(str, range(1, 41)))
+        flags = "--set", tiles, "--set", "n=1", "--seconds", 0.001, "--launches", 1
+        table = self.ridge("tuning", "--best", "tile", *flags).stdout
+        self.assertRegex(table, r"tile=16 .* 32 \(\+0%\) +(\d+ \(\+100%\), ){10}and 28 more\n")
+
+    def test_the_advice_of_profile_can_be_followed(self):
+        flags = "--profile", "tiled", "--seconds", 0.001
+        advice = "--filter 'tuning/tiles/tile=8/n=1'"
+        self.refuses("tuning", *flags, saying=advice + "\n")
+        self.refuses("--filter", "tiles", *flags, saying=advice + " and no other filter")
+        self.assertIn("was right", self.ridge("--filter", "tuning/tiles/tile=8/n=1", *flags).stdout)
+        self.refuses("tuning", "-d", "cpu", "-d", "reference", *flags, saying="such as --device cpu")
+
+    def test_a_case_that_is_skipped_says_why_though_a_variant_is_named(self):
+        skipped = "tuning", "--set", "tile=127"
+        self.assertRegex(
+            self.ridge(*skipped, "--profile", "tiled", status=1).stdout, "^skipped: .* no such tile here"
+        )
+        self.assertIn("n=1: no such tile here", self.ridge(*skipped, "--baseline", "tiled").stdout)
+        self.refuses("tuning", "--set", "tile=127,8", "--baseline", "other", saying="the first has tiled")
 
     def test_an_axis_with_nothing_to_choose_from(self):
         self.refuses("tuning", "--best", "size", saying="none of the chosen cases has that axis")

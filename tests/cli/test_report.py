@@ -63,7 +63,7 @@ class Command(CommandTest):
         )
 
     def test_text_that_is_cut_inside_a_character_stays_utf8(self):
-        rows = [row(variant="v" * pad, status="error", reason="€" * 1000) for pad in range(3)]
+        rows = [row(variant="v" * pad, status="error", reason="€" * 1000) for pad in (1, 2, 3)]
         printed = self.ridge("report", save("a.json", rows), "--format", "table").stdout
         self.assertEqual(printed.count("€\\xe2"), 2)
 
@@ -198,6 +198,17 @@ class Page(CommandTest):
         self.assertEqual(seen["ascending"][:3], ["10 µs", "100 µs", "200 µs"])
         self.assertEqual([seen["descending"][0], seen["descending"][-1]], ["2 ms", ""])
         self.assertEqual(seen["filtered"], "1 of 1 row")
+
+    def test_the_winners_of_best(self):
+        values = [{"value": tile, "time_ratio": ratio} for tile, ratio in [(16, 1), ("<b>", 1.01), (8, 2)]]
+        contest = {"suite": "s", "case": "add", "variant": "plain", "device": "cpu", "axis": "tile"}
+        contest |= {"winner": 16, "median_s": 1e-3, "ties": ["<b>"], "values": values}
+        file = Path(save("a.json", [row()]))
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"best": [contest]}))
+        self.assertEqual(
+            self.open(file)["best"],
+            ["tile=16 s/add plain (cpu): 1 ms; cannot be told from <b> (+1%); slower: 8 (+100%)"],
+        )
 
     def test_side_by_side_in_a_dark_narrow_window(self):
         seen = self.open(

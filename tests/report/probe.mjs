@@ -30,6 +30,7 @@ const seen = {
   alerts: texts("#attention li"),
   answer: texts(".answer")[0],
   changes: texts("#changes li"),
+  best: texts("#best li"),
   furthest: texts("#furthest li"),
   cards: texts(".card"),
   shares: column("of ceiling"),

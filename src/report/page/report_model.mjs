@@ -56,7 +56,20 @@
  * @property {number[]} [cache_bytes]
  * @property {Device[]} [devices]
  */
-/** @typedef {{file: string, name: string, machine: Machine, results: Row[]}} Run */
+/**
+ * @typedef {object} Winner What `--best` found for one variant of one case.
+ * @property {string} suite
+ * @property {string} case
+ * @property {string} variant
+ * @property {string} device
+ * @property {string} axis
+ * @property {string} winner
+ * @property {number} median_s
+ * @property {string} ties
+ * @property {string} slower
+ * @property {boolean} work_differs
+ */
+/** @typedef {{file: string, name: string, machine: Machine, results: Row[], winners: Winner[]}} Run */
 /** @typedef {{host: string, rank: number, ranks: number, device: string, uuid: string, file: string}} Member */
 /**
  * @typedef {object} FleetGroup

@@ -15,7 +15,7 @@ import {
 } from "#model";
 import { addSection, element } from "#plot";
 
-/** @import { Change, Comparison, Row, Survey } from "#model" */
+/** @import { Change, Comparison, Row, Run, Survey, Winner } from "#model" */
 /** @typedef {{kind: string, text: string, isBad: boolean}} Item */
 
 const ITEMS_AT_FIRST = 20;
@@ -100,6 +100,27 @@ function drawChanges(parent, { runs }, { cases, problems, warnings }) {
   addList(section, warnings.map((text) => ({ kind: "warning", text, isBad: false })));
 }
 
+/** @param {Winner} found @param {string} place @returns {Item} */
+function describeWinner(found, place) {
+  const parts = [
+    `${found.suite}/${found.case} ${found.variant} (${place}): ${duration(found.median_s)}`,
+    found.ties && `cannot be told from ${found.ties}`,
+    found.slower && `slower: ${found.slower}`,
+    found.work_differs && "the values state different work, and are ranked by time alone",
+  ];
+  return { kind: `${found.axis}=${found.winner}`, text: parts.filter(Boolean).join("; "), isBad: false };
+}
+
+/** @param {HTMLElement} parent @param {Run[]} runs */
+function drawWinners(parent, runs) {
+  const items = runs.flatMap(({ name, winners }) =>
+    winners.map((found) => describeWinner(found, runs.length > 1 ? `${found.device} · ${name}` : found.device)),
+  );
+  if (items.length > 0) {
+    addList(addSection(parent, "best", "The best settings", "The fastest value of the axis that --best named."), items);
+  }
+}
+
 /** @param {HTMLElement} parent @param {Row[]} rows */
 function drawFurthest(parent, rows) {
   const placed = rows.filter(isTimed).filter((row) => !isChunk(row) && row.ceiling_fraction !== undefined);
@@ -122,5 +143,6 @@ export function drawSummary(parent, survey, rows) {
   if (survey.comparison) {
     drawChanges(parent, survey, survey.comparison);
   }
+  drawWinners(parent, survey.runs);
   drawFurthest(parent, survey.comparison ? (survey.runs.at(-1)?.results ?? []) : rows);
 }
