@@ -16,7 +16,7 @@ typedef struct {
 
 /* A child parser, whose input is a request. It leaves arguments that are not options to its parent. */
 extern const struct argp bench_parser;
-/* Likewise, with only the flags that choose cases and time them. */
+/* The same kind of parser, with only the flags that choose cases and time them. */
 extern const struct argp bench_case_parser;
 
 /* The defaults, with room for what the command line may add to each list. */

@@ -94,7 +94,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
 
 static ridge_status supervise_program(invocation *call, const bench_options *options, const char *name,
                                       supervisor **build) {
-    /* It is a file, like the other form's arguments, and not a name to look for on PATH. */
+    /* A program is a file, like the other form's arguments, and not a name to look for on PATH. */
     const char **arguments = arena_allocate(&call->scope, 3, sizeof *arguments);
     const char *path = arena_format(&call->scope, "%s%s", strchr(name, '/') ? "" : "./", name);
     TRY(allocated(path ? arguments : NULL));

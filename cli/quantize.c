@@ -21,10 +21,10 @@
 /* One --table. */
 typedef struct {
     const char *pattern;
-    int32_t bits;          /* 0 for the command's. */
-    double prune;          /* Negative for the command's. */
-    int64_t padding_index; /* Negative for the command's. */
-    int32_t source_bits;   /* These two are for TorchRec's rows; 0 if not stated. */
+    int32_t bits;          /* 0 to follow --bits. */
+    double prune;          /* Negative to follow --prune. */
+    int64_t padding_index; /* Negative to follow --padding-index. */
+    int32_t source_bits;   /* This and `dim` are for TorchRec's rows; 0 if not stated. */
     int64_t dim;
     bool used;
 } table_rule;

@@ -141,8 +141,8 @@ typedef struct ridge_embedding_problem {
     /* What `output` really points to: RIDGE_FLOAT32 (or 0), RIDGE_FLOAT16 or RIDGE_BFLOAT16. Sums are
      * float32. */
     ridge_dtype output_dtype;
-    /* These two are NULL, or have an element for each table, in host memory. The first takes the place of
-     * batch_size, pooling, output and output_stride. The second is for messages. */
+    /* `features` and `names` are each NULL, or have an element for each table, in host memory. `features`
+     * takes the place of batch_size, pooling, output and output_stride. `names` are for messages. */
     const ridge_embedding_feature *features;
     const char *const *names;
 } ridge_embedding_problem;

@@ -23,15 +23,16 @@ enum {
      * suspect. */
     TRIES_IF_DOUBTFUL = 2,
     TRIES_IF_SUSPECT = 8,
-    /* Memory this many times L2 gets little from it. */
+    /* A buffer this many times the size of L2 gets little help from L2. */
     L2S_IN_L3 = 4,
-    /* Memory this many times a cache is past its help. */
+    /* A buffer this many times the size of a cache gets no help from that cache. */
     CACHES_IN_DRAM = 4,
     /* A GPU needs more, for a launch to last long beside its start and its tail. */
     CACHES_IN_GPU_DRAM = 16,
     LEAST_DRAM_BYTES = 64 << 20,
     LEAST_BYTES_PER_THREAD = 16 << 10,
-    /* Drivers do not say. Each multiprocessor of a recent GPU holds about this much. */
+    /* Drivers do not give the size of a GPU's L1. Each multiprocessor of a recent GPU holds about this much.
+     */
     GPU_L1_BYTES = 128 << 10,
     LARGEST_PIECE = 4096,
     LEVEL_DRAM = 3
@@ -63,7 +64,7 @@ static ridge_status choose_size(const ridge_memory_info *info, double working_se
                      : info->is_host_memory     ? dram
                                                 : max_i64(dram, CACHES_IN_GPU_DRAM * last_cache(info));
     int64_t room = min_i64(info->free_bytes / 2, info->largest_allocation);
-    /* A little less would do, but much less would measure a cache. */
+    /* A somewhat smaller buffer would do, but a much smaller one would measure a cache. */
     if (room < min_i64(wanted, dram / 2)) {
         return fail(RIDGE_OUT_OF_MEMORY, "it takes %s, and there is room for %s",
                     format_bytes((double)wanted).text, format_bytes((double)room).text);
@@ -137,8 +138,8 @@ static ridge_status time_in_level(const gauge *self, const ridge_work *work, int
     return RIDGE_OK;
 }
 
-/* A cache that is a little too small still serves some of the working set. A call that shows that, by beating
- * the level that holds it all, is held to the nearer one. */
+/* A cache that is a little too small still serves some of the working set. So a call that beats the level
+ * that holds the whole set gets the nearer level as its ceiling. */
 static ridge_status time_to_stream(const gauge *self, const ceiling_demand *demand, ceiling *found) {
     static const char *const names[] = {"L1", "L2", "L3", "DRAM"};
     int level = level_of(&self->info, demand->working_set);

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const char *name; /* L1, L2, L3, DRAM, random or arithmetic. NULL for no work. */
     double seconds;
-    const char *memory_name; /* The same two, leaving arithmetic aside. */
+    const char *memory_name; /* `name` and `seconds` for memory alone. */
     double memory_seconds;
     double flops_per_second;
 } ceiling;
@@ -40,5 +40,5 @@ int64_t size_within_cache(const ridge_memory_info *info, int level);
 
 /* Whether a call was so far above its ceiling that its stated work, or its timing, is in doubt. */
 bool ceiling_is_suspect(const ceiling *found, double seconds);
-/* Whether it was so far above that one of the two must be wrong. */
+/* Whether a call was so far above its ceiling that the call or its stated work must be wrong. */
 bool ceiling_is_impossible(const ceiling *found, double seconds);

@@ -44,7 +44,7 @@ double read_stolen_seconds(void) {
 }
 
 double stolen_share(double reading, double seconds) {
-    /* The count moves in whole ticks, so its first may have begun long before. */
+    /* Stolen time is counted in whole ticks, so the first tick may have begun long before the reading. */
     const double doubt = tick_seconds() / (double)sysconf(_SC_NPROCESSORS_ONLN);
     return fmin(fmax(read_stolen_seconds() - reading - 1.001 * doubt, 0) / seconds, 1);
 }

@@ -51,7 +51,8 @@ static bool was_slow_at_first(const case_variant *variant) {
     return is_gap(variant->first_sight_seconds, variant->familiar_seconds, suspect_gap);
 }
 
-/* The reference runs after the first variant, which may be the same function, with the same memory. */
+/* The reference runs only after the first variant has. The two may be one function, and the reference would
+ * then teach the variant its answer. */
 static ridge_status await_answers(hearing *self) {
     ridge_status status = self->has_answers ? RIDGE_OK : answers_compute(self->bench_case, self->set);
     self->has_answers = true;
@@ -69,7 +70,7 @@ static ridge_status judge_first_sight(hearing *self, case_variant *variant, cons
     if (variant->last_answer == answer_before) {
         prefix_message("it remembers: on fresh inputs at the same addresses it gave its old answer");
     } else if (self->source == FILL_BEYOND_SETS) {
-        self->is_stuck = true; /* Such inputs need not be valid. */
+        self->is_stuck = true; /* Inputs beyond the sets need not be valid. */
         return RIDGE_OK;
     } else {
         prefix_message("on fresh inputs, for which it can remember no answer");
@@ -137,7 +138,8 @@ static ridge_status try_variant(hearing *self, case_variant *variant, record *ke
     double later = INFINITY;
     TRY(try_again(self, variant, first, self->set, &later));
     kept->longest_trial = fmax(kept->longest_trial, now_seconds() - started);
-    /* A memory that is full takes nothing new, but still has set 0. That set may just be less work, though.
+    /* A variant whose store of answers is full learns nothing new, but still remembers set 0. That set may
+     * just be less work, so only a variant that was slow at first is tried on it.
      */
     if (was_slow_at_first(variant)) {
         TRY(try_again(self, variant, first, 0, &later));

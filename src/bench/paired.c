@@ -31,7 +31,7 @@ typedef struct {
     supervisor *build;
     json_t *job;
     bool running;
-    json_t *rounds; /* The seconds by variant, for each. */
+    json_t *rounds; /* For each round, the seconds by variant. */
     json_t *rows;
 } side;
 
@@ -96,8 +96,8 @@ static ridge_status run_launch(launch *self) {
     return ask_both(self, "close");
 }
 
-/* Over the rounds, of the variant's time in `over`, divided by its time in `under` if that is given. NaN
- * unless it was timed in every one. */
+/* The median of the variant's times in the rounds of `over`, each divided by its time in the same round of
+ * `under` if that is given. NaN unless the variant was timed in every round. */
 static double median_of_rounds(const char *variant, const json_t *over, const json_t *under) {
     double values[MAX_ROUNDS];
     size_t count = json_array_size(over);

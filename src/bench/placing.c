@@ -3,7 +3,7 @@
 #include "bench/ceiling.h"
 #include "core/text.h"
 
-/* Names come from a reply, which does not last. */
+/* A static copy of a name from a reply, since the rows outlive the reply. */
 static const char *lasting_name(const char *name) {
     static const char *const names[] = {"L1", "L2", "L3", "DRAM", "random", "arithmetic"};
     for (size_t i = 0; name && i < COUNT_OF(names); i++) {

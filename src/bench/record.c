@@ -31,7 +31,7 @@ static void set_times(result_row *row) {
     row->cpu_seconds = count ? estimate_median(cpu_seconds, count).median : NAN;
 }
 
-/* Over the rounds, of the other's time divided by the row's. */
+/* The median, over the rounds, of the other's time divided by the row's. */
 static estimate speedup_over(const result_row *other, const result_row *row) {
     series ratios, times;
     series_read(other, &ratios);
@@ -90,7 +90,7 @@ static void replace_variant(case_record *self, int64_t position, result_row fail
     self->row_count -= end - position - 1;
 }
 
-/* Runners know variants by their numbers. */
+/* Tells later launches which variants not to run. Runners know variants by their numbers. */
 static ridge_status note_failures(const case_record *self) {
     json_mark mark = json_begin();
     int number = 0;

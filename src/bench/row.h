@@ -73,7 +73,7 @@ static inline bool launch_is_quiet(const row_launch *launch, double best_control
     return launch_lost(launch) <= 0.02 && !(launch->control_seconds > 1.15 * best_control_seconds);
 }
 
-/* Of NULL, the row is ROW_ABSENT and has nothing. */
+/* NULL gives a row that is ROW_ABSENT, and lacks every field. */
 result_row row_read(const json_t *object);
 json_t *row_write(const result_row *row);
 row_launch launch_read(const json_t *object);

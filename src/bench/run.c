@@ -19,7 +19,7 @@ enum {
     QUICK_CASE_SECONDS = 2
 };
 
-/* Cases that are timed in the same rounds. */
+/* A heat is the cases that are timed in the same rounds: one, or the rivals of --best. */
 typedef struct {
     case_record *records;
     int64_t count;
@@ -54,7 +54,7 @@ static bool needs_launch(const run *self, const heat *cases) {
     return wants_more && (budget == 0 || cases->spent + cases->last_spent < budget);
 }
 
-/* For a case that the runner gave no rows for, with the current message as the reason. */
+/* Records a failure for a case that the runner gave no rows for. The current message is the reason. */
 static ridge_status record_loss(const run *self, case_record *record, ridge_status status,
                                 bool *has_failure) {
     json_mark mark = json_begin();
@@ -205,7 +205,6 @@ ridge_status bench_run(supervisor *runner, json_t *results) {
     const ridge_status status = run_launches(&self);
     TRY(status == RIDGE_CANCELLED ? RIDGE_OK : status);
     TRY(write_results(&self, results));
-    json_put(results, "complete",
-             json_boolean(status == RIDGE_OK)); /* It replaces a value, which needs no memory. */
+    json_put(results, "complete", json_boolean(status == RIDGE_OK)); /* Replacing a value needs no memory. */
     return status == RIDGE_OK ? status : fail(status, "interrupted");
 }

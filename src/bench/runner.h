@@ -28,7 +28,7 @@ typedef struct {
     bool supervised;
 
     device_set devices;
-    ridge_case *cases[MAX_AXIS_VALUES]; /* Those that are open. */
+    ridge_case *cases[MAX_AXIS_VALUES]; /* The open cases. */
     int case_count;
 } runner;
 

@@ -1,3 +1,7 @@
+/* Timing the variants of a case (sampling.h). A *timing* measures one *batch* of calls, which is sized to
+ * take about a millisecond. A *round* has two timings of each variant, whose mean is that variant's *sample*.
+ * The gate judges what the timings leave in the outputs, and a *spot check* is an extra timing for that
+ * alone. */
 #include "bench/sampling.h"
 
 #include "bench/buffers.h"
@@ -17,7 +21,7 @@
 
 /* A timing this long makes the clock's own cost and step negligible, and still fits between interrupts. */
 static const double timing_seconds = 1e-3;
-/* A core that has slept is slow for a few milliseconds: on Zen 3, at half speed at first. Only calls of many
+/* A core that has slept may run at half speed for a few milliseconds. Only calls of many
  * times that length can ignore it. */
 static const double waking_seconds = 0.01;
 static const double long_call_after_sleep_seconds = 0.2;
@@ -37,8 +41,8 @@ enum {
     /* Stopping at the first tight interval of a few rounds would favour lucky ones. */
     MIN_ROUNDS_IF_TIGHT = 15,
     MAX_BATCH = 1 << 24,
-    /* A first call that happens to do little must not lead to a batch that takes minutes. And each batch
-     * is judged, so the gate sees a variant's early calls too. */
+    /* Batches grow by at most this factor, or a first call that happens to do little could lead to a batch
+       that takes minutes. Each batch is judged, so the gate sees a variant's early calls too. */
     MAX_BATCH_GROWTH = 16,
     /* Batches differ in length by up to one call in this many, so that no variant can count to the last. */
     BATCH_SPREAD = 8,
@@ -235,7 +239,7 @@ static bool spot_check_is_due(const ridge_case *self, const case_variant *varian
     if (cover == TIMINGS_SAMPLED || variant->call_seconds < LONG_CALL_SECONDS) {
         return self->rounds < 2;
     }
-    /* Even a long call needs one, where no other timing is compared whole. */
+    /* Even a long call needs a spot check, if no other timing is compared whole. */
     return cover == TIMINGS_IN_PART && self->rounds == 0;
 }
 
@@ -290,7 +294,7 @@ static void warm_up(ridge_case *self, case_variant *variant, double seconds) {
 
 void sampling_start(ridge_case *self, double seconds) {
     if (self->host->pool.workers && device_is_host(self->context->device)) {
-        let_other_threads_sleep(); /* Those that filled and checked. */
+        let_other_threads_sleep(); /* The threads that filled inputs and checked answers. */
     }
     gate_reset(self);
     for (int i = 0; i < self->variant_count; i++) {
@@ -319,7 +323,7 @@ void sampling_round(ridge_case *self) {
     self->rounds++;
 }
 
-/* Of its speed-up if there is a baseline, and otherwise of its time. */
+/* The relative margin of the variant's speed-up if there is a baseline, and otherwise of its time. */
 static double margin_of(const ridge_case *self, const case_variant *variant) {
     const case_variant *baseline = self->baseline;
     const bool is_paired = baseline && baseline != variant && baseline->status == ROW_OK;
@@ -357,7 +361,8 @@ void sampling_doubtful_chunks(ridge_case *self) {
     }
 }
 
-/* In a timing of its own, which is thrown away: counters slow every switch of threads in a virtual machine.
+/* Events are counted in a timing of their own, which is thrown away: counters slow every switch of threads in
+ * a virtual machine.
  */
 void sampling_count_events(ridge_case *self) {
     for (case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {

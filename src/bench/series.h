@@ -11,7 +11,7 @@ enum { MAX_LAUNCHES = 30 };
 typedef struct {
     double values[MAX_LISTED_SAMPLES];
     int launch_count;
-    int starts[MAX_LAUNCHES + 1]; /* The last is the count of all. */
+    int starts[MAX_LAUNCHES + 1]; /* Where each launch's values start, and then where all end. */
 } series;
 
 /* A row whose launches do not account for its samples has one launch. One with no usable samples has its
@@ -26,7 +26,7 @@ static inline int series_count(const series *self) {
  * share. */
 void series_divide(series *self, const series *divisors);
 
-/* The median of all. Its interval is widened to that of the launches' medians. */
+/* The median of all the samples. Its interval is widened to that of the launches' medians. */
 estimate series_estimate(const series *self);
 
 double series_launch_median(const series *self, int launch);

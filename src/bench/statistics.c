@@ -39,7 +39,8 @@ double lower_quartile(double *values, int count) {
     return values[count / 4];
 }
 
-sample_mean mean_of(const double *values, int count) {
+/* How many standard errors the mean of at least two values is from 0. */
+static double t_statistic(const double *values, int count) {
     double mean = 0, squares = 0;
     for (int i = 0; i < count; i++) {
         mean += values[i] / count;
@@ -47,7 +48,7 @@ sample_mean mean_of(const double *values, int count) {
     for (int i = 0; i < count; i++) {
         squares += (values[i] - mean) * (values[i] - mean);
     }
-    return (sample_mean){mean, squares / (count - 1) / count, count};
+    return fabs(mean) / sqrt(squares / (count - 1) / count);
 }
 
 /* For a whole number of degrees of freedom, the distribution is a finite series in the cosine of an angle. */
@@ -84,9 +85,8 @@ double chance_of_ratios(const double *ratios, int count) {
     if (count < 2 || above + below == 0) {
         return 1;
     }
-    const sample_mean found = mean_of(logarithms, count);
     const double by_signs = binomial_tail(above < below ? above : below, above + below);
-    const double by_size = student_tail(fabs(found.mean) / sqrt(found.variance), count - 1);
+    const double by_size = student_tail(t_statistic(logarithms, count), count - 1);
     return fmin(2 * 2 * fmin(by_signs, by_size), 1);
 }
 

@@ -26,14 +26,6 @@ estimate estimate_median(double *values, int count);
  * median. */
 double lower_quartile(double *values, int count);
 
-typedef struct {
-    double mean, variance; /* The second is that of the mean. */
-    int count;
-} sample_mean;
-
-/* Of at least two values. */
-sample_mean mean_of(const double *values, int count);
-
 /* The chance that Student's t, with this many degrees of freedom, is above `t`. */
 double student_tail(double t, int freedom);
 
@@ -44,6 +36,6 @@ double chance_of_ratios(const double *ratios, int count);
 
 typedef enum { VERDICT_INCONCLUSIVE, VERDICT_SAME, VERDICT_FASTER, VERDICT_SLOWER } verdict;
 
-/* Of a speed-up, where differences below `threshold`, such as 0.03, do not matter. */
+/* Judges a speed-up. Differences below `threshold`, such as 0.03, do not matter. */
 verdict judge_speedup(estimate speedup, double threshold);
 const char *verdict_name(verdict value);

@@ -20,7 +20,7 @@
 enum {
     /* Other orders of summation err by a few times what the reference does, and real faults by a hundred. */
     ERROR_ROOM = 8,
-    /* A few elements may show far less than the reference's usual error, by luck. */
+    /* A short answer may show far less than the reference's usual error, by luck. */
     SHORT_ERROR_ROOM = 32,
     /* A magnitude this many times its block's mean is an outlier. */
     OUTLIER_RATIO = 8,
@@ -125,7 +125,7 @@ static double error_of_block(const answer *right, const block *near, double size
     for (int i = 0; i < near->count; i++) {
         double error =
             (fabs(near->expected[i] - near->precise[i]) - underflow) / (fabs(near->expected[i]) + size);
-        /* A larger one is not rounding, but an overflow, or a mask that depends on the type. */
+        /* A larger error is not rounding, but an overflow, or a mask that depends on the type. */
         largest = error > largest && error < 4 ? error : largest;
     }
     return largest;

@@ -18,7 +18,7 @@ typedef struct {
     double largest_size;   /* About the largest magnitude that is no mask. */
     bool is_noise;         /* The precise answer is next to 0, so the reference's is all rounding error. */
     double usual_error;    /* The reference's own relative error, which nine blocks in ten stay within. */
-    double usual_distance; /* The same, but absolute. */
+    double usual_distance; /* That error in absolute terms. */
 } answer;
 
 /* What comparing some elements found. It starts as zeros. */
@@ -45,7 +45,7 @@ ridge_status check_tolerances(double absolute, double relative, ridge_dtype prec
 
 answer answer_study(ridge_answer spec);
 
-/* Of a calibrated answer, in a block where the reference has this error. */
+/* The relative tolerance of a calibrated answer, in a block where the reference has this error. */
 double answer_relative_tolerance(const answer *right, double error);
 
 /* Whether the reference's own error asks for more than the widest tolerance. */

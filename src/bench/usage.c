@@ -44,7 +44,7 @@ static void close_kind(const int *descriptors, int count) {
     }
 }
 
-/* On every thread or on none, since the count of some would pass for that of all. */
+/* Opens a counter on every thread or on none, since a partial count would pass for the total. */
 static bool open_kind(const thread_list *threads, count_kind kind, int *descriptors) {
     struct perf_event_attr event = {.type = PERF_TYPE_HARDWARE,
                                     .size = sizeof event,

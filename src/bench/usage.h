@@ -14,10 +14,10 @@ typedef struct {
     pid_t ids[MAX_WATCHED_THREADS];
 } thread_list;
 
-/* Those of this process, as they are now. */
+/* Lists the threads that this process has now. */
 void list_threads(thread_list *threads);
 
-/* Of the whole process, so far. */
+/* The processor time that the whole process has used so far. */
 double read_cpu_seconds(const thread_list *threads);
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include "bench/case.h"
 
-/* One is at the end of each output, and the seed places the others. */
+/* One window is at the end of each output, and the seed places the others. */
 ridge_status windows_choose(ridge_case *self, uint64_t seed);
 
 ridge_status windows_poison(ridge_case *self, uint8_t poison);

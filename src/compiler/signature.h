@@ -5,7 +5,7 @@
 
 #include <ridge/kernel.h>
 
-/* It points into itself, so it cannot be copied. */
+/* This struct points into itself, so it cannot be copied. */
 typedef struct {
     ridge_kernel_call given;
     int output_rank;
@@ -17,7 +17,7 @@ typedef struct {
 ridge_status check_kernel_options(const ridge_kernel_options *options);
 ridge_status check_kernel_call(const ridge_kernel_options *options, const ridge_kernel_call *given,
                                checked_call *call);
-/* That the arrays exist, and that the results overlap nothing. */
+/* Checks that the arrays exist, and that the results overlap nothing. */
 ridge_status check_kernel_memory(const kernel_run *run, int64_t result_count);
 
 /* Of two calls of one kernel. */

@@ -32,7 +32,7 @@ ridge_dtype dtype_named(const char *name) {
     return DTYPE_OPAQUE;
 }
 
-/* The first that fits, which for two bytes of float is float16. */
+/* The first type that fits wins, so a float of two bytes is float16 and not bfloat16. */
 ridge_dtype dtype_of_kind(dtype_kind kind, int64_t size) {
     for (int dtype = RIDGE_BOOL; dtype <= RIDGE_FLOAT64; dtype++) {
         if (dtype_table[dtype].kind == kind && dtype_table[dtype].size == size) {

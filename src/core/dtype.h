@@ -26,7 +26,7 @@ typedef struct {
 
 extern const dtype_traits dtype_table[DTYPE_COUNT];
 
-/* Those of DTYPE_OPAQUE for a value that is no dtype. */
+/* A value that is no dtype gets the traits of DTYPE_OPAQUE. */
 static inline const dtype_traits *traits_of(ridge_dtype dtype) {
     return &dtype_table[(size_t)dtype < DTYPE_COUNT ? dtype : DTYPE_OPAQUE];
 }

@@ -73,7 +73,7 @@ bool spans_overlap(const tensor *a, const tensor *b);
 /* Whether some byte is in an element of each. Interleaved views, such as blocks of one matrix, are apart.
  * Strides so tangled that the answer would take long count as overlapping. */
 bool tensors_overlap(const tensor *a, const tensor *b);
-/* Likewise, of two elements of one view. */
+/* Whether two elements of one view share a byte. */
 bool tensor_overlaps_itself(const tensor *array);
 
 /* ---- convert.c ---- */

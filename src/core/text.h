@@ -8,7 +8,7 @@
 /* The host program may have chosen a locale with a decimal comma. This gives the thread the "C" locale, and
  * returns the one for `uselocale` to put back. */
 static inline locale_t use_plain_locale(void) {
-    return uselocale(newlocale(LC_ALL_MASK, "C", NULL)); /* That one is static, and needs no freeing. */
+    return uselocale(newlocale(LC_ALL_MASK, "C", NULL)); /* The "C" locale is static, and needs no freeing. */
 }
 
 /* Returned by value, so that several fit in one printf: `printf("%s", format_bytes(n).text)`. */

@@ -164,7 +164,7 @@ static ridge_status run_slice(slice_job *job, int64_t task_count) {
     TRY(parallel_for(&job->context->pool, task_count, run_task, job));
     for (slice_task *task = job->tasks; task < job->tasks + task_count; task++) {
         if (task->status != RIDGE_OK) {
-            return run_batches(job, task); /* Its message stayed with its thread. */
+            return run_batches(job, task); /* Again here, since the message stayed with the task's thread. */
         }
         merge_error(&job->table->quantizing, task->quantizing);
         merge_error(&job->table->pruning, task->pruning);

@@ -4,7 +4,7 @@
 #include "bench/series.h"
 
 /* Two runs differ by this much for no reason that they record: a clock's step, or a neighbour's use of a
- * shared cache. With too few launches to show how launches differ, it is the second. */
+ * shared cache. The blind drift is for a run with too few launches to show how launches differ. */
 static const double usual_drift = 0.08, blind_drift = 0.5;
 /* How many times the spread of the launches is allowed for, and how many more for each tenfold of rows. */
 static const double least_spreads = 0.5, spreads_per_tenfold = 0.5;
@@ -17,7 +17,8 @@ enum { ENOUGH_LAUNCHES = 3 };
 typedef struct {
     int launches;
     double fastest;
-    /* The least that it may have been with the machine to itself. That is the same, if it was quiet. */
+    /* The least that `fastest` might have been with the machine to itself. In a quiet run the two are equal.
+     */
     double undisturbed;
     /* From the fastest launch to the median one, and to the one that two thirds are within. Only quiet
      * launches count, if there are enough. A case that shares a cache with other machines has a wide spread.

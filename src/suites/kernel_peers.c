@@ -1,3 +1,6 @@
+/* Adding the peers of kernel_peers.h to a case as variants. The *loops* of plain C and ISPC come from
+ * plugins, and run in this process. Numba and gpu.js are *workers*: other processes that time themselves, and
+ * that get the workload's description as an argument. */
 #include "suites/kernel_peers.h"
 
 #include "core/cpu.h"

@@ -95,6 +95,9 @@ class Launchers(CommandTest):
         self.launch(*PLACED, "--device", "cuda", "-o", "%r.json", **rank, **stand_ins)
         self.assertEqual([row["device"] for row in load("5.json")["results"]], ["cuda:1"])
 
+        in_turns = "compare", "--run", PLACED[0], *PLACED, "--device", "cuda:1", "--threshold", "1000"
+        self.assertIn("the clocks were throttled", self.launch(self.program, *in_turns, **stand_ins).stdout)
+
     def test_a_batch_script_is_no_rank(self):
         self.launch(
             *PLACED, "-o", "one.json", SLURM_JOB_ID=9, SLURM_NTASKS=64, SLURM_PROCID=0, SLURM_LOCALID=0

@@ -1,3 +1,5 @@
+/* The replacements for malloc and its relatives (allocator.h). While watching, each request is *numbered*, so
+ * that one can be refused, and what is granted is *followed* in a hash set until it is released. */
 #include "exhaustion/allocator.h"
 
 #include <dlfcn.h>

@@ -80,7 +80,7 @@ static void jump(const emitter *self, const ir_node *target, ir_node *const *val
 
 /* For the jump just made. A tile's counted loop is bound by how many instructions the core can issue. */
 static void ask_to_unroll(const emitter *self, const ir_node *loop) {
-    /* Four trips gained 5-13% on a matrix product on Zen 3, and eight no more. */
+    /* Four trips hide the loop's own instructions, and more gain nothing. */
     enum { UNROLLED_TRIPS = 4, MOST_NODES = 400 };
     if (loop->op != IR_LOOP || self->program->rows == 1 || loop->limit || ir_watches_for_cancel(loop) ||
         ir_has_loop(&loop->regions[0]) || self->program->node_count > MOST_NODES) {

@@ -20,7 +20,7 @@ static const char passes[] =
 /* LLVM takes quadratic time in places, above all in the number of branches: minutes for a switch of 1000
  * cases. Past this weight, a program is compiled without optimisation. */
 enum { HEAVY_PROGRAM = 12000, BRANCH_WEIGHT = 12 };
-/* Up to this weight it takes a fraction of a second, and is not given a thread. */
+/* Up to this weight a compilation takes a fraction of a second, and is not given a thread. */
 enum { LIGHT_PROGRAM = 500 };
 
 typedef enum { MAKE_LLVM, MAKE_ASSEMBLY, MAKE_OBJECT } product_kind;

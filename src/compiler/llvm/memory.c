@@ -10,8 +10,7 @@ enum {
     SHUFFLED_STRIDE = 4,
     SHUFFLED_COMPONENTS = 8,
     SMALLEST_STREAMED = 16,
-    /* The processor's own prefetching stops at each page. On Ice Lake this took a fifth off the classic map
-     * and divergent; 512 and 4096 gained less. */
+    /* How far ahead a stream is fetched, since the processor's own prefetching stops at each page. */
     PREFETCH_BYTES = 2048,
     ZERO_BYTES = MAX_ELEMENTS * sizeof(double)
 };

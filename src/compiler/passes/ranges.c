@@ -95,7 +95,7 @@ static void forget_since(analysis *self, int mark) {
     }
 }
 
-/* That a < b, or a <= b. If this comes from the opposite test failing, either may also be NaN. */
+/* Assumes that a < b, or a <= b. If this comes from the opposite test failing, either may also be NaN. */
 static void assume_order(analysis *self, const ir_node *a, const ir_node *b, bool is_strict, bool or_nan) {
     range left = current(self, a);
     range right = current(self, b);

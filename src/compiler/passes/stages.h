@@ -5,7 +5,7 @@
 
 #include "compiler/ir/ir.h"
 
-/* One for each choice of the axes x and y. */
+/* A stage for each choice of the axes x and y. */
 enum { MAX_STAGES = 3 };
 
 /* The one result of each program but the last is an array of float64, and is one more input of those after

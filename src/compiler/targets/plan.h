@@ -23,6 +23,6 @@ typedef struct {
     ir_program *border;  /* For the margins; NULL if there are none. */
 } kernel_plan;
 
-/* Its programs have yet to go through call_library. */
+/* The plan's programs have yet to go through call_library. */
 kernel_plan plan_kernel(kernel_library *library, const ir_program *lowered, const range *numbers,
                         const vector_machine *machine);

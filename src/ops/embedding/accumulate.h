@@ -25,7 +25,7 @@ enum { NEAR_PREFETCH_DISTANCE = 6 };
 typedef struct {
     int first, count; /* In the queue of rows. */
     bool continues;   /* `sums` holds those so far. */
-    /* These two finish a bag. The sums are multiplied by the first, and maxima are raised to the second. */
+    /* At the end of a bag, sums are multiplied by `factor`, and maxima are raised to `least`. */
     float factor, least;
     float *sums;
 } segment;

@@ -303,7 +303,7 @@ static bool pool_window(const bag_run *run, int64_t column, int64_t columns, int
     const ridge_embedding_problem *problem = &run->call->problem;
     const ridge_embedding_layout *layout = &run->table->layout;
     const row_format *format = &run->table->format;
-    /* The arrays of these two are too large to clear on every call. */
+    /* The arrays in these two structs are too large to clear on every call. */
     row_queue queue;
     segment_list list;
     memset(&queue, 0, offsetof(row_queue, kept));

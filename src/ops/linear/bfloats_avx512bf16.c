@@ -51,7 +51,7 @@ static int64_t prepared_bytes(const panel_layout *layout, int64_t depth) {
 static bool has_tiny_values(const uint8_t *bfloats, int64_t count) {
     typedef uint16_t simd_u16 __attribute__((vector_size(sizeof(simd_f32))));
     const uint16_t limit = bfloat16_from_float(TINY_FACTOR) - 1;
-    /* Less one, the magnitude of zero is the greatest of all. */
+    /* Subtracting one makes a magnitude of zero wrap around, so that a minimum ignores it. */
     __m512i least = _mm512_set1_epi16(-1);
     int64_t done = 0;
     for (; done + 2 * SIMD_LANES <= count; done += 2 * SIMD_LANES) {

@@ -74,12 +74,12 @@ static linear_tile tile_for(const worker *self, const block *part) {
 typedef struct {
     int64_t row, rows;
     bool adds_sums;
-    /* Its tiles prefetch from `lead` bytes beyond their own weights; or, if that is 0, one run of memory in
-     * turn. */
+    /* The strip's tiles prefetch from `lead` bytes beyond their own weights; or, if that is 0, one run of
+     * memory in turn. */
     int64_t lead;
 } strip;
 
-/* Its tiles go from widest to narrowest. */
+/* Covers the strip with tiles, from the widest to the narrowest. */
 static void multiply_strip(const worker *self, const block *part, strip rows, linear_tile *tile) {
     const ridge_linear_layer *layer = self->job->layer;
     const linear_kernels *kernels = self->job->plan.kernels;

@@ -25,7 +25,7 @@ static ridge_status check_apart(const ridge_linear_options *form, const ridge_li
     const uintptr_t x = (uintptr_t)problem->x, y = (uintptr_t)problem->y;
     if (x + (uintptr_t)(problem->m * problem->x_stride * float_size(problem->x_dtype)) <= y ||
         y + (uintptr_t)(problem->m * problem->y_stride * float_size(problem->y_dtype)) <= x) {
-        return RIDGE_OK; /* As most are, and it spares them making the views. */
+        return RIDGE_OK; /* Most arrays are plainly apart, and need no views. */
     }
     const tensor input = view_of_rows(problem->x, problem->x_dtype, problem->m, form->k, problem->x_stride);
     const tensor output = view_of_rows(problem->y, problem->y_dtype, problem->m, form->n, problem->y_stride);

@@ -142,7 +142,7 @@ void linear_plan_for(const thread_pool *pool, const ridge_linear_layer *layer,
     plan->widens = !by_bfloats && suits_widening(layer, problem->m);
     plan->prepares = needs_preparing(layer, problem, plan->kernels);
     plan->strip_rows = height_for(layer->form.storage, plan->kernels->tile_height);
-    /* One strip comes back to no weight, so its blocks need not fit anywhere. */
+    /* A single strip reads each weight only once, so its blocks need not fit anywhere. */
     plan->block_columns = plan->widens                       ? layer->blocking.widened_columns
                           : problem->m <= MAX_STREAMING_ROWS ? MAX_BLOCK_COLUMNS
                                                              : layer->blocking.block_columns;

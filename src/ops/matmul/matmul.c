@@ -94,7 +94,7 @@ static ridge_status check_apart(const matmul_product *product, char name, const 
     const uintptr_t start = (uintptr_t)data, c_start = (uintptr_t)product->c;
     if (start + (uintptr_t)bytes_in(product, span_of(stored)) <= c_start ||
         c_start + (uintptr_t)bytes_in(product, span_of(stored_c(product))) <= start) {
-        return RIDGE_OK; /* As most are, and it spares them making the views. */
+        return RIDGE_OK; /* Most arrays are plainly apart, and need no views. */
     }
     const tensor input = view_of(product, data, stored), c = view_of(product, product->c, stored_c(product));
     if (!tensors_overlap(&input, &c)) {

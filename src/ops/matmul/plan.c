@@ -140,7 +140,7 @@ static void choose_tile_blocks(matmul_plan *plan) {
         /* Long runs of few columns, which the processor's own prefetcher follows. */
         set_block(plan, min_i64(l2 / 2 / m, l2 / 4 / narrow), l2 / 4);
     } else if (waits_for_b && in_place && m <= SHALLOW_BLOCK_ROWS && n > narrow) {
-        /* Likewise of few rows. A deeper block would save trips through C, but C is small. */
+        /* Long runs of few rows of B. A deeper block would save trips through C, but C is small. */
         int64_t depth = m <= SHALLOW_BLOCK_ROWS / 2 ? SHALLOW_DEPTH : 2 * SHALLOW_DEPTH;
         set_block(plan, depth, depth * wide);
     } else if (suits_narrow_blocks(plan)) {

@@ -3,7 +3,7 @@
  *
  * Accesses are volatile, so that each happens at the width asked for: a compiler would otherwise merge bytes
  * into vectors, or call memcpy. The widest loads are not, so that they can be operands of their XORs, which
- * reads L1 20% faster with AVX2. */
+ * takes fewer instructions. */
 #pragma once
 
 #include "ops/memory/pattern.h"
