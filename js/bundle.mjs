@@ -29,13 +29,14 @@ await Promise.all([
 ]);
 
 // In Node, import and require must give the same classes, or one's Texture would be unknown to the other.
-const names = Object.keys(await import(`../${PACKAGE}/dist/ridge.mjs`)).join(", ");
+const names = Object.keys(await import(`../${PACKAGE}/dist/ridge.mjs`)).filter((name) => name !== "default");
 writeFileSync(
   `${PACKAGE}/dist/node.mjs`,
-  `import ridge from "./ridge.cjs";\n\nexport const { ${names} } = ridge;\nexport default ridge;\n`,
+  `import ridge from "./ridge.cjs";\n\nexport const { ${names.join(", ")} } = ridge;\nexport default ridge.default;\n`,
 );
 
 const { name, ...manifest } = JSON.parse(readFileSync("js/package.json", "utf8"));
+delete manifest.type; // As CommonJS, the declarations serve both kinds of module.
 writeFileSync(`${PACKAGE}/package.json`, `${JSON.stringify({ name, version, ...manifest }, null, 2)}\n`);
 copyFileSync("LICENSE", `${PACKAGE}/LICENSE`);
 copyFileSync("docs/javascript.md", `${PACKAGE}/README.md`);

@@ -84,7 +84,9 @@ function timeFirstResult(library) {
 }
 
 const bundle = readFileSync(`${PACKAGE}/dist/ridge.min.js`);
-console.log(`ridge.min.js: ${Math.round(bundle.length / 1000)} kB, or ${Math.round(gzipSync(bundle).length / 1000)} with gzip`);
+console.log(
+  `ridge.min.js: ${Math.round(bundle.length / 1000)} kB, or ${Math.round(gzipSync(bundle).length / 1000)} with gzip`,
+);
 console.log(`ridge.js: ${timeFirstResult(PACKAGE)}\ngpu.js: ${timeFirstResult("gpu.js")}`);
 for (const side of [64, 256, 512]) {
   await comparePipelines(side);

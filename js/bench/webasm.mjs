@@ -83,6 +83,7 @@ async function race(name) {
 }
 
 const single = Object.keys(WORKLOADS).filter((name) => !WORKLOADS[name].steps);
+/** @type {number[][]} */
 const ratios = [];
 console.log("| Workload | One thread, ms | gpu.js | Speed-up | All threads, ms | gpu.js | Speed-up |");
 console.log(`${"|---".repeat(7)}|`);

@@ -20,8 +20,9 @@ export interface Program<Buffer extends DeviceBuffer = DeviceBuffer> {
   /**
    * Runs or queues the kernel, and gives a new buffer for each of `stage.results`. There is an input for each of
    * `stage.inputs`. A fault is thrown as `stage.explain(fault)`: here, or else by the next read or `finish`.
+   * `mostThreads` is for WebAssembly.
    */
-  run(inputs: readonly (Buffer | number)[], seed: readonly [number, number]): Buffer[];
+  run(inputs: readonly (Buffer | number)[], seed: readonly [number, number], mostThreads?: number): Buffer[];
   /** For code of `targetForAnySize`: the same code for these sizes, if it suits them. It needs no releasing. */
   resize?(size: readonly number[], inputs: readonly Operand[]): Program<Buffer> | undefined;
   release(): void;

@@ -1,7 +1,7 @@
 // The GPU class: it opens a back end, and makes the kernels that share it.
 import type { Canvas } from "./backend.ts";
 import { choose, is2dContext, isWebGPUAvailable, type ModeName, probeWebGL2 } from "./choose.ts";
-import { Kernel } from "./kernel.ts";
+import { Kernel, kernelClassOf } from "./kernel.ts";
 import { createCanvas } from "./pictures.ts";
 import { createPipeline, type Pipeline, type PipelineFunction, type PipelineSettings } from "./pipeline.ts";
 import { Session } from "./session.ts";
@@ -80,12 +80,25 @@ export class GPU {
     return (this.#canvas ??= this.#session.choice?.backend.canvas ?? createCanvas());
   }
 
+  set canvas(canvas: Canvas | null) {
+    this.#canvas = canvas;
+  }
+
+  /** The class of its kernels. */
+  get Kernel(): typeof Kernel {
+    return kernelClassOf(this.#session);
+  }
+
   get context(): any {
     return this.#settings.context ?? this.#session.choice?.backend.context ?? null;
   }
 
   get functions(): readonly Helper[] {
     return this.helpers;
+  }
+
+  get nativeFunctions(): readonly never[] {
+    return [];
   }
 
   /** @internal In gpu.js's modes without a GPU, `pipeline` gives plain arrays. */
@@ -143,9 +156,8 @@ export class GPU {
     settings?: Types.KernelSettings | null,
   ): Kernel {
     const text = sourceOf(source, "a kernel");
-    const kernel = new Kernel(this, this.#session, typeof source === "string" ? text : withoutName(text), {
-      ...settings,
-    });
+    const body = typeof source === "string" ? text : withoutName(text);
+    const kernel = new this.Kernel(this, this.#session, body, { ...settings });
     this.kernels.push(kernel);
     return kernel;
   }

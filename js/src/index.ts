@@ -1,7 +1,5 @@
-export { GPU } from "./gpu.ts";
-export { Input, input } from "./input.ts";
-export { Kernel } from "./kernel.ts";
-export { Texture } from "./texture.ts";
-export { alias, utils } from "./utils.ts";
-export type { Pipeline, Pipeline as IPipelineRunShortcut, PipelineFunction, PipelineSettings } from "./pipeline.ts";
-export type * from "./types.ts";
+import * as names from "./names.ts";
+
+export * from "./names.ts";
+/** As in gpu.js's build for browsers, this is both the class and the namespace. */
+export default Object.assign(names.GPU, names);

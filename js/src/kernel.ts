@@ -1,7 +1,9 @@
 // A kernel as gpu.js programs call it: from settings and arguments, to nested arrays, textures or a picture.
 import type { Backend, Canvas, Mode } from "./backend.ts";
 import { parameterNames, type Stage } from "./compiler.ts";
+import { ARRAYS } from "./elements.ts";
 import type { GPU } from "./gpu.ts";
+import { Outputs } from "./outputs.ts";
 import { draw, readPixels } from "./pictures.ts";
 import { activeTrace } from "./pipeline.ts";
 import type { Resident } from "./resident.ts";
@@ -14,6 +16,9 @@ import type { KernelResult, KernelSettings, KernelVariable } from "./types.ts";
 import { inspect, type Value } from "./values.ts";
 
 const PRECISIONS = { auto: "auto", single: "auto", unsigned: "auto", f32: "float32", f64: "float64" } as const;
+const RESULT_DTYPES = Object.keys(ARRAYS).filter((dtype) => dtype !== "bool");
+/** RIDGE_KERNEL_MAX_RESULTS. */
+const MAX_RESULTS = 32;
 
 /** What was compiled from, with its code. It lasts until a setting that the code depends on changes. */
 interface Build {
@@ -26,6 +31,10 @@ interface Build {
 export interface Call {
   output: readonly number[];
   values: Value[];
+  /** The arguments as the user gave them. */
+  given?: readonly unknown[];
+  /** The most threads that it may use. */
+  threads?: number;
 }
 
 /** Makes a call independent of the user's arrays and textures, so that it can wait. Gives what undoes that. */
@@ -42,11 +51,19 @@ export interface Kernel {
 
 // eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging
 export class Kernel extends Settings {
+  /** The back end, as gpu.js programs find it: `kernel.kernel.constructor.mode`. */
+  declare static readonly mode: Mode | null;
+  /** What gpu.js has to ask each GPU. These hold on every back end. */
+  static readonly features = Object.freeze({
+    kernelMap: true,
+    channelCount: MAX_RESULTS,
+    isFloatRead: true,
+    isTextureFloat: true,
+    isIntegerDivisionAccurate: true,
+  });
+
   readonly gpu: GPU;
   readonly source: string;
-  /** With `pipeline` and without `immutable`, the texture that each call fills. */
-  texture: Texture | null = null;
-  mappedTextures: Texture[] = [];
   /** @internal */
   session: Session;
   /** @internal Set by combineKernels: it gets each call's texture, and deletes it. */
@@ -56,6 +73,7 @@ export class Kernel extends Settings {
   #argumentNames: string[] | undefined;
   /** Array constants are uploaded once for each object that is given. */
   readonly #uploaded = new Map<string, { given: unknown; resident: Resident }>();
+  readonly #outputs = new Outputs();
   #pixels: Resident | undefined;
   #lastStage: Stage | undefined;
   #isDestroyed = false;
@@ -107,6 +125,7 @@ export class Kernel extends Settings {
     if (session !== this.session) {
       this.#releaseAll();
       this.session = session;
+      Object.setPrototypeOf(this, kernelClassOf(session).prototype);
       this.ownCanvas = session.backend.canvas ?? this.ownCanvas;
     }
     return this;
@@ -114,6 +133,19 @@ export class Kernel extends Settings {
 
   getCanvas(): Canvas {
     return this.canvas;
+  }
+
+  getWebGl(): KernelResult {
+    return this.context;
+  }
+
+  /** With `pipeline` and without `immutable`, the texture that each call fills. */
+  get texture(): Texture | null {
+    return this.#outputs.textures[0] ?? null;
+  }
+
+  get mappedTextures(): Texture[] {
+    return this.#outputs.textures.slice(1);
   }
 
   /** In gpu.js, the kernel behind the function. Here they are one. */
@@ -150,6 +182,12 @@ export class Kernel extends Settings {
     if (!precision) {
       throw new TypeError(`precision is '${this.precision}'; it must be ${Object.keys(PRECISIONS).join(", ")}`);
     }
+    if (this.dtype !== null && !RESULT_DTYPES.includes(this.dtype)) {
+      throw new TypeError(`dtype is '${this.dtype}'; it must be ${RESULT_DTYPES.join(", ")}`);
+    }
+    if (this.maxIterations !== null && !(this.maxIterations >= 1)) {
+      throw new RangeError(`maxIterations is ${this.maxIterations}; it must be at least 1`);
+    }
     const maxIterations = this.maxIterations ?? Math.max(DEFAULT_MAX_ITERATIONS, Number(this.loopMaxIterations) || 0);
     return {
       precision,
@@ -175,7 +213,8 @@ export class Kernel extends Settings {
       // Programs share one object of constants among kernels, so it may hold anything that this one does not name.
       const words = new Set(wordsOf(sources[0].text));
       const constantNames = given.filter((name) => words.has(name) || sources[0].text.includes(`"${name}"`));
-      const runner = new Runner(this.session.backend, sources, this.#options(), constantNames);
+      const unused = given.filter((name) => !constantNames.includes(name));
+      const runner = new Runner(this.session.backend, sources, this.#options(), constantNames, unused);
       this.#build?.runner.release();
       this.#build = { settings, runner, constantNames };
     }
@@ -226,7 +265,7 @@ export class Kernel extends Settings {
 
   #inspect(given: unknown[]): Call {
     const values = given.map((value, index) => this.inspectArgument(value, index));
-    return { output: this.outputFor(values), values };
+    return { output: this.outputFor(values), values, given };
   }
 
   /** Compiles for these arguments, so that the first call need not. */
@@ -249,10 +288,11 @@ export class Kernel extends Settings {
   // ---- Calling ----
 
   /** @internal Runs a call, and leaves its results on the back end. */
-  launch({ output, values }: Call): Outcome {
+  launch({ output, values, threads = this.poolSize ?? undefined }: Call): Outcome {
     const build = this.#currentBuild();
-    const seed = () => (this.randomSeed === null ? Math.floor(Math.random() * 2 ** 53) : this.randomSeed + this.draws++);
-    const outcome = build.runner.run(output, this.#withConstants(build, values), seed);
+    const seed = () =>
+      this.randomSeed === null ? Math.floor(Math.random() * 2 ** 53) : this.randomSeed + this.draws++;
+    const outcome = build.runner.run(output, this.#withConstants(build, values), seed, threads);
     this.#lastStage = outcome.stage;
     return outcome;
   }
@@ -266,7 +306,7 @@ export class Kernel extends Settings {
     if (trace) {
       return trace.record(this, given);
     }
-    return this.#isAsync ? this.#callAsync(given) : this.#complete(this.#inspect(given), false);
+    return this.#isAsync ? this.session.track(this.#callAsync(given)) : this.#complete(this.#inspect(given), false);
   }
 
   /** It runs at once if it can, so either way the arguments are read before it returns. */
@@ -288,11 +328,10 @@ export class Kernel extends Settings {
           return drawn;
         }
       }
-      const isKept = this.borrower || (this.pipeline && this.gpu.hasTextures);
-      const given = results.map((result, i) => (isKept ? this.#keep(result, i, call.output) : result.toArray(isAsync)));
+      const given = results.map((result, i) => this.#deliver(result, i, call, isAsync));
       const gather = (all: unknown[]) =>
         stage.results[0].name === null ? all[0] : Object.fromEntries(all.map((one, i) => [this.#keyOf(stage, i), one]));
-      return isAsync && !isKept ? Promise.all(given).then(gather) : gather(given);
+      return isAsync ? Promise.all(given).then(gather) : gather(given);
     } finally {
       results.forEach((result) => result.release());
     }
@@ -302,21 +341,17 @@ export class Kernel extends Settings {
     return this.subKernels?.[index - 1]?.property ?? (results[index].name as string);
   }
 
-  /** Without `immutable`, a kernel has one texture for each result, as in gpu.js, so that a loop needs no deleting. */
-  #keep(result: Resident, index: number, output: readonly number[]): Texture {
-    const own = index === 0 ? this.texture : this.mappedTextures[index - 1];
-    if (own && !this.immutable && !this.borrower) {
-      own.replace(result.retain(), output);
-      return own;
+  #deliver(result: Resident, index: number, call: Call, isAsync: boolean): unknown {
+    const isTexture = this.borrower || (this.pipeline && this.gpu.hasTextures);
+    if (this.pipeline && !this.immutable && !this.borrower) {
+      const outputs = this.#outputs;
+      return isTexture ? outputs.fillTexture(this, index, result, call) : outputs.fillArrays(index, result, call);
     }
-    const texture = makeTexture(this, result.retain(), output);
-    if (this.borrower) {
-      this.borrower.push(texture);
-    } else if (!this.immutable && index === 0) {
-      this.texture = texture;
-    } else if (!this.immutable) {
-      this.mappedTextures[index - 1] = texture;
+    if (!isTexture) {
+      return result.toArray(isAsync);
     }
+    const texture = makeTexture(this, result.retain(), call.output);
+    this.borrower?.push(texture);
     return texture;
   }
 
@@ -364,7 +399,7 @@ export class Kernel extends Settings {
   /** Frees its code, its constants, and the textures that it would have filled again. */
   destroy(_removeCanvasReferences?: boolean): void {
     this.#releaseAll();
-    [this.texture, ...this.mappedTextures].forEach((texture) => texture?.delete());
+    this.#outputs.release();
     this.#isDestroyed = true;
     this.gpu.forget(this);
   }
@@ -378,4 +413,14 @@ export class Kernel extends Settings {
   toJSON(): never {
     throw new Error("toJSON is not supported: give createKernel the function's source, which is `kernel.source`");
   }
+}
+
+const kernelClasses = new WeakMap<Session, typeof Kernel>();
+
+/** @internal gpu.js has a class of kernel for each back end, and its programs ask the class for the mode. */
+export function kernelClassOf(session: Session): typeof Kernel {
+  const mode = { get: () => session.choice?.backend.mode ?? null };
+  const known = kernelClasses.get(session) ?? Object.defineProperty(class extends Kernel {}, "mode", mode);
+  kernelClasses.set(session, known);
+  return known;
 }

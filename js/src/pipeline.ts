@@ -14,7 +14,7 @@ export type PipelineFunction = (this: { constants: Constants }, ...handles: Kern
 
 export interface PipelineSettings {
   constants?: Constants;
-  /** Taken for gpu.js's sake. Threads are a setting of the GPU. */
+  /** On WebAssembly, false keeps every step on the calling thread. */
   threads?: boolean;
 }
 
@@ -158,7 +158,7 @@ class Trace {
   }
 
   /** Everything is started before this returns. Only reading the results is left to the promise. */
-  run(values: Value[]): Promise<KernelResult> {
+  run(values: Value[], threads?: number): Promise<KernelResult> {
     const slots: (Value | undefined)[] = [];
     const free = (slot: number) => {
       (slots[slot] as Partial<Resident> | undefined)?.release?.();
@@ -168,7 +168,7 @@ class Trace {
       values.forEach((value) => slots.push(value.placeOn ? place(value, this.#session) : value));
       this.steps.forEach(({ kernel, output, bindings }, step) => {
         const inputs = bindings.map((binding) => (typeof binding === "number" ? (slots[binding] as Value) : binding));
-        const [result, ...others] = kernel.launch({ output, values: inputs }).results;
+        const [result, ...others] = kernel.launch({ output, values: inputs, threads }).results;
         slots.push(result);
         if (others.length > 0) {
           others.forEach((other) => other.release());
@@ -231,10 +231,10 @@ export function createPipeline(gpu: GPU, session: Session, orchestrate: Pipeline
       }
       plan = { trace, constants: wanted, argumentCount: values.length };
     }
-    return plan.trace.run(values);
+    return plan.trace.run(values, settings.threads === false ? 1 : undefined);
   }
 
-  async function call(...given: KernelVariable[]): Promise<KernelResult> {
+  async function run(given: KernelVariable[]): Promise<KernelResult> {
     if (given.length < orchestrate.length) {
       throw new TypeError(`the pipeline takes ${orchestrate.length} arguments, and was given ${given.length}`);
     }
@@ -247,6 +247,7 @@ export function createPipeline(gpu: GPU, session: Session, orchestrate: Pipeline
     return session.whenReady(() => start(values, wanted)).finally(letGo);
   }
 
+  const call = (...given: KernelVariable[]) => session.track(run(given));
   const members: Omit<Pipeline, never> = {
     executorKind: "generic",
     fallbackReason: null,

@@ -24,6 +24,8 @@ export interface Outcome {
 }
 
 export const DEFAULT_MAX_ITERATIONS = 2 ** 24;
+/** As in src/compiler/limits.h. */
+const MAX_INPUTS = 64;
 const KEPT_SIGNATURES = 64;
 /** After this many signatures, a new size is compiled for only when it comes a second time. */
 const EAGER_SIGNATURES = 8;
@@ -52,16 +54,24 @@ function suitsNumbers({ stages }: Code, inputs: readonly Value[]): boolean {
 
 export class Runner {
   readonly #backend: Backend;
-  readonly #sources: Iterable<Source>;
+  readonly #sources: readonly Source[];
   readonly #options: RunnerOptions;
   readonly #constantNames: readonly string[];
+  readonly #unusedNames: readonly string[];
   readonly #drawsNumbers: boolean;
   /** By signature, least recently used first. Null marks one that has come once, and has no code of its own. */
   readonly #code = new Map<string, Code | null>();
   #lastKey = "";
 
-  /** The first of `sources` that compiles is the kernel. */
-  constructor(backend: Backend, sources: Source[], options: RunnerOptions, constantNames: readonly string[] = []) {
+  /** The first of `sources` that compiles is the kernel. `unusedNames` are constants that it never mentions. */
+  constructor(
+    backend: Backend,
+    sources: Source[],
+    options: RunnerOptions,
+    constantNames: readonly string[] = [],
+    unusedNames: readonly string[] = [],
+  ) {
+    this.#unusedNames = unusedNames;
     this.#backend = backend;
     this.#sources = sources;
     this.#options = options;
@@ -95,6 +105,16 @@ export class Runner {
       } catch (error) {
         firstError ??= error;
       }
+    }
+    // Fails again, now able to suggest the constant that a misspelt name may have meant.
+    const unused = this.#unusedNames.slice(0, Math.max(MAX_INPUTS - inputs.length, 0));
+    if (unused.length > 0) {
+      compile({
+        ...request,
+        source: this.#sources[0],
+        inputs: [...inputs, ...unused.map(() => ({ dtype: "int32", shape: [] }) as const)],
+        constantNames: [...this.#constantNames, ...unused],
+      });
     }
     throw firstError;
   }
@@ -157,7 +177,7 @@ export class Runner {
   }
 
   /** `inputs` are the arguments and then the constants. */
-  run(output: readonly number[], inputs: readonly Value[], nextSeed = () => 0): Outcome {
+  run(output: readonly number[], inputs: readonly Value[], nextSeed = () => 0, mostThreads?: number): Outcome {
     const backend = this.#backend;
     const { stages, programs } = this.prepare(output, inputs);
     const mixed = this.#drawsNumbers ? Engine.mixSeed(nextSeed()) : NO_SEED;
@@ -175,7 +195,7 @@ export class Runner {
       for (const program of programs) {
         temporaries.push(...buffers);
         operands.push(...buffers);
-        buffers = program.run(operands, mixed);
+        buffers = program.run(operands, mixed, mostThreads);
       }
       const stage = stages[stages.length - 1];
       const cells = [...output].reverse();

@@ -8,6 +8,7 @@ export class Session {
   #choice: Choice | undefined;
   #opening: Promise<unknown> | undefined;
   #waiting = 0;
+  readonly #unsettled = new Set<Promise<unknown>>();
   #isDestroyed = false;
 
   constructor(choice: Choice | Promise<Choice>) {
@@ -50,9 +51,15 @@ export class Session {
     return await job();
   }
 
+  /** Makes `destroy` wait for an asynchronous call. */
+  track<T>(call: Promise<T>): Promise<T> {
+    this.#unsettled.add(call);
+    return call.finally(() => this.#unsettled.delete(call));
+  }
+
   /** Calls that were made earlier still finish. */
   async destroy(beforeClosing: () => void): Promise<void> {
-    await this.#opening?.catch(() => {});
+    await Promise.allSettled([this.#opening, ...this.#unsettled]);
     await this.#choice?.backend.finish().catch(() => {}); // A fault is reported by the call that it belongs to.
     if (!this.#isDestroyed) {
       beforeClosing();

@@ -63,6 +63,8 @@ export abstract class Settings extends Callable {
   precision: Precision | null = null;
   loopMaxIterations = 0;
   randomSeed: number | null = null;
+  /** On WebAssembly, the most threads for this kernel. */
+  poolSize: number | null = null;
   argumentTypes: string[] | null = null;
   constantTypes: Types | null = null;
 
@@ -121,6 +123,13 @@ export abstract class Settings extends Callable {
     return this.#set({ randomSeed });
   }
 
+  setPoolSize(poolSize: number | null): this {
+    if (poolSize !== null && !(Number.isInteger(poolSize) && poolSize > 0)) {
+      throw new RangeError(`poolSize must be a whole number above 0, not ${poolSize}`);
+    }
+    return this.#set({ poolSize });
+  }
+
   addFunction(source: GivenFunction, settings?: FunctionSettings): this {
     return this.#set({ functions: [...this.functions, toHelper(source, settings)] });
   }
@@ -160,7 +169,7 @@ export abstract class Settings extends Callable {
     return refuseNativeCode("injectedNative");
   }
 
-  setConstants(constants: Constants | null): this {
+  setConstants<Given extends object = Constants>(constants: Given | null): this {
     return this.#set({ constants });
   }
 

@@ -12,6 +12,7 @@ export class Texture {
   #resident: Resident | undefined;
   /** What indexing has read back. */
   #rows: Nested | undefined;
+  #whyGone = "this texture has been deleted";
 
   /** @internal Takes over the caller's hold on `resident`. */
   constructor(kernel: Kernel, resident: Resident, output: readonly number[]) {
@@ -23,7 +24,7 @@ export class Texture {
   /** @internal */
   get resident(): Resident {
     if (!this.#resident) {
-      throw new Error("this texture has been deleted");
+      throw new Error(this.#whyGone);
     }
     return this.#resident;
   }
@@ -66,6 +67,12 @@ export class Texture {
     forgotten.unregister(this);
     this.#resident?.release();
     this.#resident = this.#rows = undefined;
+  }
+
+  /** @internal Deletes it, with the message for any later use. */
+  expire(why: string): void {
+    this.#whyGone = why;
+    this.delete();
   }
 
   /** @internal */

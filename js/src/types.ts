@@ -70,6 +70,8 @@ export interface KernelSettings {
   /** Raises `maxIterations` to at least this. A loop is never cut short in silence. */
   loopMaxIterations?: number;
   randomSeed?: number;
+  /** On WebAssembly, the most threads for this kernel. */
+  poolSize?: number;
   argumentTypes?: Types;
   constantTypes?: Types;
 
@@ -99,6 +101,18 @@ export type IGPUFunctionSettings = FunctionSettings;
 export type IKernelRunShortcut = Kernel;
 export type IKernelMapRunShortcut<_SubKernels = unknown> = Kernel;
 export type IMappedKernelResult = Record<string, any>;
+export type ISubKernelsResults = Record<string, KernelOutput>;
+export type IKernelRunShortcutBase<_Result = unknown> = Kernel;
+export type IGPUArgumentTypes = Record<string, GPUVariableType>;
+export type IKernelValueTypes = Record<string, GPUVariableType>;
+export type ITypesList = Record<string, GPUVariableType>;
+export type IFunctionSettings = FunctionSettings;
+export type IPipelineHandle = any;
+export type PipelineResult = KernelResult;
+export type GPUVariableType = string;
+export type GPUFunction<_Arguments = unknown, _Constants = unknown> = GivenFunction;
+export type ThreadFunctionResult = KernelOutput;
+export type Tactic = "speed" | "balanced" | "precision";
 export type ISubKernelObject = Record<string, KernelFunction>;
 export type ISubKernelArray = KernelFunction[];
 export type ThreadFunction<Arguments extends any[] = any[], ConstantsType = any> = KernelFunction<

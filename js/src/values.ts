@@ -51,8 +51,14 @@ function copyList(target: Elements, start: number, list: unknown[], name: string
   }
 }
 
-/** A plain array is float32, as are rows of different types unless one holds doubles. */
+const isBooleans = (row: Row): boolean =>
+  typeof row[0] === "boolean" && (row as unknown[]).every((element) => typeof element === "boolean");
+
+/** A plain array of numbers is float32, as are rows of different types unless one holds doubles. */
 function dtypeOfRows(rows: Row[], name: string): Dtype {
+  if (rows.length > 0 && rows.every(isBooleans)) {
+    return "bool";
+  }
   let dtype: Dtype | undefined;
   let lastClass: unknown;
   for (const row of rows) {
@@ -77,8 +83,8 @@ export class HostArray implements Value {
   readonly #rows: Row[];
   readonly #name: string;
 
-  constructor(rows: Row[], shape: readonly number[], name: string, isFlat = false) {
-    this.dtype = dtypeOfRows(rows, name);
+  constructor(rows: Row[], shape: readonly number[], name: string, isFlat = false, dtype = dtypeOfRows(rows, name)) {
+    this.dtype = dtype;
     this.shape = shape;
     this.isFlat = isFlat;
     this.#rows = rows;
@@ -105,7 +111,7 @@ export class HostArray implements Value {
   snapshot(): Value {
     const copy = new (arrayOf(this.dtype))(countOf(this.shape));
     this.#copyTo(copy);
-    return new HostArray([copy], this.shape, this.#name, this.isFlat);
+    return new HostArray([copy], this.shape, this.#name, this.isFlat, this.dtype);
   }
 }
 

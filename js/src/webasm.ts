@@ -98,8 +98,8 @@ class WebAssemblyBackend implements Backend<Block> {
     const launcher = (version: Version, size: Shape, shapes: Shape[]): Program<Block>["run"] => {
       const lengths = stage.results.map(({ shape }) => countOf(size) * countOf(shape));
       const wantsThreads = Engine.isWorthSharing(version, size);
-      return (operands, seed) => {
-        if (wantsThreads && !this.#hasStartedThreads) {
+      return (operands, seed, mostThreads = MAX_THREADS) => {
+        if (wantsThreads && mostThreads > 1 && !this.#hasStartedThreads) {
           this.#startThreads();
         }
         const inputs = operands.map((operand, i) =>
@@ -111,7 +111,8 @@ class WebAssemblyBackend implements Backend<Block> {
         try {
           lengths.forEach((length) => blocks.push(this.#allocate(stage.dtype, length)));
           const results = blocks.map(({ address }) => address);
-          const fault = this.#live.run(loaded, version, { size, seed, inputs, results, threads: this.#threads });
+          const threads = Math.min(this.#threads, mostThreads);
+          const fault = this.#live.run(loaded, version, { size, seed, inputs, results, threads });
           if (fault) {
             throw stage.explain(fault);
           }
