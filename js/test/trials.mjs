@@ -1,11 +1,25 @@
 // Runs the compiler's own cases through the package, in Node or in a page.
 
+/** Kernels read no BigInt64Array, and doubles hold the same values. */
+const ARRAYS = {
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  float32: Float32Array,
+  float64: Float64Array,
+  bool: Array,
+  int64: Float64Array,
+};
 
 export const flatten = (nested) => (typeof nested === "number" ? [nested] : Object.values(nested).flatMap(flatten));
 
 function toValue(given) {
   const Type = ARRAYS[given.dtype ?? "float32"];
-  const toRows = (rows) => (Array.isArray(rows[0]) ? rows.map(toRows) : Type.from(rows, Number));
+  const toRows = (rows) =>
+    Array.isArray(rows[0]) ? rows.map(toRows) : Type.from(rows, Type === Array ? Boolean : Number);
   return typeof given === "object" ? toRows(given.data ?? given) : typeof given === "string" ? Number(given) : given;
 }
 

@@ -1,0 +1,3 @@
+import { sums } from "./bundled.mjs";
+
+postMessage(sums);
