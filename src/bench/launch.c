@@ -1,21 +1,33 @@
+/* Carrying out one launch (launch.h). Each job's case is *open* from its set-up until its reply has rows. The
+ * open cases that could be set up are timed round by round together, and then finished one by one. */
 #include "bench/launch.h"
 
+#include "bench/chunks.h"
 #include "bench/disturbance.h"
 #include "bench/rows.h"
 #include "bench/sampling.h"
 #include "bench/stages.h"
 #include "core/clock.h"
+#include "core/random.h"
+
+#include <unistd.h>
 
 /* The first launch may be the only one, so it has MIN_SAMPLES rounds. Later launches have at least this
  * many. */
 enum { MIN_LATER_ROUNDS = 3 };
+
+/* How long a chunk that seems slow is given to show otherwise. Neighbours come in bursts of up to a second or
+ * so. */
+static const double doubtful_chunk_seconds = 3;
+enum { MAX_PAUSE_MICROSECONDS = 20000 };
 
 typedef struct {
     runner *owner;
     json_t *replies; /* By job. The reply for a case that has ended already has its rows. */
     bool is_first;
     double seconds; /* For each variant. */
-    int max_rounds;
+    int rounds, max_rounds;
+    const case_variant *last_timed; /* Of any case. */
 } launch;
 
 static bool is_open(const launch *self, int number) {
@@ -49,7 +61,7 @@ static bool is_timed(const launch *self, int number) {
     return is_open(self, number) && self->owner->cases[number]->is_set_up;
 }
 
-static bool needs_another_round(const launch *self, int rounds, double spent) {
+static bool needs_another_round(const launch *self, double spent) {
     int running = 0;
     bool is_tight = true;
     for (int i = 0; i < self->owner->case_count; i++) {
@@ -60,36 +72,65 @@ static bool needs_another_round(const launch *self, int rounds, double spent) {
         running += is_timed(self, i) ? sampling_count_running(bench_case) : 0;
         is_tight = is_tight && (!is_timed(self, i) || sampling_is_tight(bench_case));
     }
-    return running > 0 && (rounds < (self->is_first ? MIN_SAMPLES : MIN_LATER_ROUNDS) ||
-                           (!is_tight && rounds < self->max_rounds && spent < self->seconds * running));
+    return running > 0 && (self->rounds < (self->is_first ? MIN_SAMPLES : MIN_LATER_ROUNDS) ||
+                           (!is_tight && self->rounds < self->max_rounds && spent < self->seconds * running));
 }
 
-static void run_rounds(const launch *self) {
-    const double started = now_seconds(), stolen = read_stolen_seconds();
-    const case_variant *last_timed = NULL;
-    for (int rounds = 0; needs_another_round(self, rounds, now_seconds() - started); rounds++) {
-        for (int i = 0; i < self->owner->case_count; i++) {
-            ridge_case *bench_case = self->owner->cases[i];
-            if (is_timed(self, i)) {
-                /* The threads that another case left spinning are in the way too. */
-                bench_case->last_timed = last_timed ? last_timed : bench_case->last_timed;
-                sampling_round(bench_case);
-                last_timed = bench_case->last_timed;
-            }
+static void run_round(launch *self) {
+    for (int i = 0; i < self->owner->case_count; i++) {
+        ridge_case *bench_case = self->owner->cases[i];
+        if (is_timed(self, i)) {
+            /* The threads that another case left spinning are in the way too. */
+            bench_case->last_timed = self->last_timed ? self->last_timed : bench_case->last_timed;
+            sampling_round(bench_case);
+            self->last_timed = bench_case->last_timed;
         }
+    }
+    self->rounds++;
+}
+
+static ridge_case *case_with_doubtful_chunk(const launch *self) {
+    for (int i = 0; i < self->owner->case_count; i++) {
+        ridge_case *bench_case = self->owner->cases[i];
+        if (is_timed(self, i) && !case_is_cancelled(bench_case) && has_doubtful_chunk(bench_case)) {
+            return bench_case;
+        }
+    }
+    return NULL;
+}
+
+/* Adds rounds while some chunk seems slow, which gives it time to show otherwise. All the cases take part, so
+ * that their rounds still match. Pauses of random lengths keep the rounds from falling in step with another
+ * program's. */
+static void retime_doubtful_chunks(launch *self) {
+    const double end = now_seconds() + doubtful_chunk_seconds;
+    const int least_rounds = self->rounds + MIN_SAMPLES;
+    while (self->rounds < MAX_ROUNDS && (self->rounds < least_rounds || now_seconds() < end)) {
+        ridge_case *doubtful = case_with_doubtful_chunk(self);
+        if (!doubtful) {
+            return;
+        }
+        usleep((useconds_t)random_below(&doubtful->secrets, MAX_PAUSE_MICROSECONDS));
+        run_round(self);
+    }
+}
+
+static void run_rounds(launch *self) {
+    const double started = now_seconds(), stolen = read_stolen_seconds();
+    while (needs_another_round(self, now_seconds() - started)) {
+        run_round(self);
     }
     const double share = stolen_share(stolen, now_seconds() - started);
     for (int i = 0; i < self->owner->case_count; i++) {
         self->owner->cases[i]->stolen = share;
     }
+    if (self->is_first) {
+        retime_doubtful_chunks(self);
+    }
 }
 
 static ridge_status finish(const launch *self, ridge_case *bench_case) {
     if (self->is_first && bench_case->is_set_up) {
-        /* Further rounds for one case would not match those of the others. */
-        if (self->owner->case_count == 1) {
-            sampling_doubtful_chunks(bench_case);
-        }
         sampling_count_events(bench_case);
     }
     TRY(stage_finish(bench_case, self->is_first));

@@ -7,4 +7,4 @@
 /* The request has the "jobs", the "launch" from 0, how many "launches" are planned, and perhaps a "patience":
  * the seconds of setting up past which there will be no other launch. The reply gets "cases", each with its
  * "rows" and its "demand". */
-ridge_status launch_cases(runner *self, const json_t *request, json_t *reply);
+ridge_status launch_cases(runner *owner, const json_t *request, json_t *reply);

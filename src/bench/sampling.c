@@ -5,7 +5,6 @@
 #include "bench/sampling.h"
 
 #include "bench/buffers.h"
-#include "bench/chunks.h"
 #include "bench/disturbance.h"
 #include "bench/forget.h"
 #include "bench/gate.h"
@@ -17,7 +16,6 @@
 #include <assert.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A timing this long makes the clock's own cost and step negligible, and still fits between interrupts. */
 static const double timing_seconds = 1e-3;
@@ -30,12 +28,8 @@ static const double steady_share = 0.03;
 static const double tight_share = 0.01;
 /* Waiting for a GPU that is already idle takes microseconds. */
 static const double idle_wait_seconds = 200e-6;
-/* How long a chunk that seems slow is given to show otherwise. Neighbours come in bursts of up to a second or
- * so. */
-static const double doubtful_chunk_seconds = 3;
 
 enum {
-    MAX_PAUSE_MICROSECONDS = 20000,
     MIN_WARM_UPS = 4,
     MAX_WARM_UPS = 20,
     /* Stopping at the first tight interval of a few rounds would favour lucky ones. */
@@ -348,17 +342,6 @@ int sampling_count_running(const ridge_case *self) {
         running += self->variants[i].status == ROW_OK;
     }
     return running;
-}
-
-/* Pauses of random lengths keep the rounds from falling in step with another program's. */
-void sampling_doubtful_chunks(ridge_case *self) {
-    const double end = now_seconds() + doubtful_chunk_seconds;
-    const int least_rounds = self->rounds + MIN_SAMPLES;
-    while (self->rounds < MAX_ROUNDS && !case_is_cancelled(self) &&
-           (self->rounds < least_rounds || now_seconds() < end) && has_doubtful_chunk(self)) {
-        usleep((useconds_t)random_below(&self->secrets, MAX_PAUSE_MICROSECONDS));
-        sampling_round(self);
-    }
 }
 
 /* Events are counted in a timing of their own, which is thrown away: counters slow every switch of threads in

@@ -17,9 +17,6 @@ bool sampling_is_tight(const ridge_case *self);
 /* How many variants are still being timed. */
 int sampling_count_running(const ridge_case *self);
 
-/* Adds rounds while some chunk seems slow, which gives it time to show otherwise. */
-void sampling_doubtful_chunks(ridge_case *self);
-
 /* After the rounds: fills in the variants' `counts`, if the system offers any. */
 void sampling_count_events(ridge_case *self);
 

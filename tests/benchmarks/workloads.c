@@ -149,8 +149,7 @@ static ridge_status declare_claimed(ridge_case *bench) {
     return RIDGE_OK;
 }
 
-/* Tiles of 16 and 32 are the fastest for n = 1, and 64 is for n = 2. A tile of 127 is skipped, and one of 128
- * crashes. */
+/* Tiles of 16 and 32 are the fastest for n = 1, and 64 is for n = 2. A tile of 128 crashes. */
 static ridge_status claim_tile_time(const ridge_call *call) {
     const int64_t tile = ridge_case_integer(call->bench_case, "tile", 1, 128);
     const bool is_fast =
@@ -162,12 +161,29 @@ static ridge_status claim_tile_time(const ridge_call *call) {
     return echo(call);
 }
 
+/* Three chunks, of which the last is always slow. */
+static ridge_status claim_chunk_times(const ridge_call *call) {
+    static const double seconds[] = {4e-4, 1e-4, 1e-4, 2e-4};
+    for (int i = 0; i < 4; i++) {
+        call->figures[i] = seconds[i] * (double)call->repeats;
+    }
+    return echo(call);
+}
+
+/* A tile of 126 is timed in chunks, and one of 127 is skipped. */
 static ridge_status declare_tiles(ridge_case *bench) {
-    if (ridge_case_integer(bench, "tile", 1, 128) == 127) {
+    static const double chunk_bytes[] = {8, 8, 8};
+    const int64_t tile = ridge_case_integer(bench, "tile", 1, 128);
+    if (tile == 127) {
         return ridge_fail(RIDGE_UNAVAILABLE, "no such tile here");
     }
     declare_echo(bench);
-    ridge_case_variant(bench, RIDGE_VARIANT(.name = "tiled", .run = claim_tile_time, .self_timed = true));
+    if (tile == 126) {
+        ridge_case_variant(bench, RIDGE_VARIANT(.name = "tiled", .run = claim_chunk_times, .self_timed = true,
+                                                .chunk_count = 3, .chunk_bytes = chunk_bytes));
+    } else {
+        ridge_case_variant(bench, RIDGE_VARIANT(.name = "tiled", .run = claim_tile_time, .self_timed = true));
+    }
     return RIDGE_OK;
 }
 

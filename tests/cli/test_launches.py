@@ -69,6 +69,13 @@ class Workloads(CommandTest):
         table = self.ridge("tuning", "--best", "tile", *flags).stdout
         self.assertRegex(table, r"tile=16 .* 32 \(\+0%\) +(\d+ \(\+100%\), ){10}and 28 more\n")
 
+    def test_a_chunk_that_seems_slow_is_timed_again_with_all_the_rivals(self):
+        flags = "--set", "tile=8,126", "--set", "n=1", "--launches", 1, "--seconds", 1e-6, "--format", "json"
+        rows = json.loads(self.ridge("tuning", "--best", "tile", *flags).stdout)["results"]
+        (rounds,) = {len(row["samples_s"]) for row in rows}
+        self.assertGreaterEqual(rounds, 12)
+        self.assertEqual([row["chunk"] for row in rows if row.get("slow")], [2])
+
     def test_the_advice_of_profile_can_be_followed(self):
         flags = "--profile", "tiled", "--seconds", 0.001
         advice = "--filter 'tuning/tiles/tile=8/n=1'"
