@@ -15,7 +15,7 @@ enum { OPTION_TARGET = 0x100 };
 
 static const struct argp_option flags[] = {
     {"target", OPTION_TARGET, "TARGET", 0,
-     "ir, vector-ir, llvm, asm, cuda, opencl, glsl, wgsl, wasm or wasm-types"},
+     "ir, vector-ir, llvm, asm, cuda, hip, opencl, glsl, wgsl, wasm or wasm-types"},
     {"variant", OPTION_VARIANT, "NAME", 0, "For vector-ir, llvm and asm: such as avx2 (default: the best)"},
     {0, 'o', "FILE", 0, "Where to write (default: standard output)"},
     {0}};

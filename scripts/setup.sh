@@ -55,21 +55,45 @@ install_node_tools() {
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund >&2
 }
 
-# Unpacks the ARM64 builds of Ridge's libraries, without adding an architecture to the system.
-install_arm64_libraries() {
-    local root=$prefix/arm64 package
-    ! cat packages/arm64*.txt | cmp -s - "$root/done" || return 0
-    say "unpacking Debian's ARM64 libraries into build/prefix/arm64"
-    local apt=(apt-get -qq -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oAPT::Sandbox::User="$(id -un)"
-        -oDir::State::Lists="$root/lists" -oDir::Cache="$root/cache")
-    mkdir -p "$root/lists/partial" "$root/cache"
-    "${apt[@]}" update >&2 || return
-    (cd "$root/cache" && grep -hv '^#' "$OLDPWD"/packages/arm64*.txt | xargs "${apt[@]}" download >&2) || return
-    for package in "$root"/cache/*.deb; do
+# Downloads Debian packages for an architecture into a folder, without adding the architecture to the system:
+# download_debian ARCHITECTURE FOLDER PACKAGE...
+download_debian() {
+    local folder=$2 state
+    state=$(mktemp -d)
+    local apt=(apt-get -qq -oAPT::Architecture="$1" -oAPT::Architectures="$1" -oAPT::Sandbox::User="$(id -un)"
+        -oDir::State::Lists="$state/lists" -oDir::Cache="$state/cache")
+    mkdir -p "$state/lists/partial" "$state/cache" "$folder"
+    "${apt[@]}" update >&2 && (cd "$folder" && "${apt[@]}" download "${@:3}" >&2)
+    local status=$?
+    rm -rf "$state"
+    return $status
+}
+
+# Unpacks them into build/prefix/NAME instead: unpack_debian ARCHITECTURE NAME PACKAGE...
+unpack_debian() {
+    local root=$prefix/$2 package
+    [[ $(cat "$root/done" 2>/dev/null) != "${*:3}" ]] || return 0
+    say "unpacking Debian's packages into build/prefix/$2: ${*:3}"
+    download_debian "$1" "$root/packages" "${@:3}" || return
+    for package in "$root"/packages/*.deb; do
         dpkg -x "$package" "$root"
     done
-    rm -rf "$root/lists" "$root/cache"
-    cat packages/arm64*.txt >"$root/done"
+    rm -rf "$root/packages" build/build.ninja
+    echo "${*:3}" >"$root/done"
+}
+
+install_arm64_libraries() {
+    local packages
+    mapfile -t packages < <(grep -hv '^#' packages/arm64*.txt)
+    unpack_debian arm64 arm64 "${packages[@]}"
+}
+
+# The headers that the stand-in drivers of tests/gpu are written against, and NVIDIA's compiler.
+install_gpu_toolkits() {
+    [[ $(uname -m) == x86_64 ]] || return 0
+    [[ -e /usr/local/cuda/include/cuda.h ]] || install_conda cuda cuda-nvrtc-dev cuda-cudart-dev ||
+        say "going on without the tests of the CUDA backend"
+    unpack_debian amd64 hip-headers libamdhip64-dev || say "going on without the tests of the HIP backend"
 }
 
 # Configures a preset the first time, and builds the targets that follow, or all. Quiet unless it fails.

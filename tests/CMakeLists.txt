@@ -27,7 +27,7 @@ foreach(source ${sources})
     target_link_libraries(${name} PRIVATE ridge_test_support)
     if(name MATCHES "^test_(.*)")
         add_test(NAME ${CMAKE_MATCH_1} COMMAND ${name})
-        set_tests_properties(${CMAKE_MATCH_1} PROPERTIES ENVIRONMENT "${test_environment}")
+        set_tests_properties(${CMAKE_MATCH_1} PROPERTIES ENVIRONMENT "${test_environment}" SKIP_RETURN_CODE 77)
     endif()
 endforeach()
 
@@ -35,7 +35,7 @@ file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "cli_\\1" name ${script})
     add_test(NAME ${name} COMMAND ${RIDGE_PYTHON} ${script})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
                          "${test_environment};RIDGE_HAS_PYTHON=$<TARGET_EXISTS:ridge_python>")
 endforeach()
 

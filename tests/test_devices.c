@@ -5,6 +5,10 @@
 #include "support/devices.h"
 #include "support/testing.h"
 
+#ifndef RIDGE_WITHOUT_OPENCL
+#include "device/opencl/driver.h"
+#endif
+
 enum { BYTES = 70001, COUNT = 1000 };
 
 static const char source[] = "KERNEL(64) scale(BUFFER(const float, in), BUFFER(float, out), long count) {\n"
@@ -15,6 +19,7 @@ static const char source[] = "KERNEL(64) scale(BUFFER(const float, in), BUFFER(f
                              "}\n";
 
 static void on_each(void (*test)(ridge_context *), device_kind kinds) {
+    need_device_among(kinds);
     for (int i = 0; test_device_among(kinds, i); i++) {
         ridge_context *context = test_context(test_device_among(kinds, i), 0);
         test(context);
@@ -145,6 +150,82 @@ static void a_callers_stream_and_memory_are_used_and_left_alone(void **state) {
     on_each(borrow_stream_and_memory, DEVICE_GPU);
 }
 
+static void change_streams(ridge_context *context) {
+    device *gpu = context->device;
+    void *own = ridge_context_stream(context), *other = NULL;
+    char *address = NULL, found = 0;
+    assert_ok(gpu->backend->create_stream(gpu, &other));
+    assert_ok(ridge_allocate(context, 1, (void **)&address));
+    for (char turn = 1; turn < 5; turn++) {
+        assert_ok(ridge_context_set_stream(context, turn % 2 ? other : NULL));
+        assert_ptr_equal(ridge_context_stream(context), turn % 2 ? other : own);
+        assert_ok(gpu->backend->fill(gpu, address, (uint8_t)turn, 1));
+        assert_ok(ridge_download(context, &found, address, 1));
+        assert_int_equal(found, turn);
+    }
+    ridge_release(context, address);
+    gpu->backend->release_stream(gpu, other);
+}
+
+static void the_stream_can_be_changed(void **state) {
+    assert_ok(ridge_context_set_stream(NULL, NULL));
+    assert_fails(ridge_context_set_stream(NULL, RIDGE_DEFAULT_STREAM), RIDGE_INVALID_ARGUMENT,
+                 "cpu has no streams");
+    on_each(change_streams, DEVICE_GPU);
+}
+
+#ifndef RIDGE_WITHOUT_OPENCL
+static __typeof__(cl.GetEventProfilingInfo) read_real_time;
+static cl_ulong false_time;
+
+/* As on Intel's drivers, only a kernel has times, unless the test gives every event a false one. */
+static cl_int read_unreliable_time(cl_event event, cl_profiling_info what, size_t size, void *time,
+                                   size_t *written) {
+    cl_command_type type = 0;
+    cl.GetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL);
+    cl_int result = read_real_time(event, what, size, time, written);
+    *(cl_ulong *)time = type != CL_COMMAND_NDRANGE_KERNEL ? 0
+                        : false_time == 1                 ? *(cl_ulong *)time
+                                                          : false_time;
+    false_time -= false_time > 1;
+    return result;
+}
+
+static void time_unreliably(ridge_context *context) {
+    device *gpu = context->device;
+    void *start = NULL, *stop = NULL;
+    double seconds = 0;
+    assert_ok(gpu->backend->mark(gpu, NULL, &start));
+    assert_ok(gpu->backend->mark(gpu, NULL, &stop));
+    read_real_time = cl.GetEventProfilingInfo;
+    cl.GetEventProfilingInfo = read_unreliable_time;
+    false_time = 1;
+    assert_ok(gpu->backend->elapsed(gpu, start, stop, &seconds));
+    assert_true(seconds > 0);
+    false_time = 0;
+    assert_fails(gpu->backend->elapsed(gpu, start, stop, &seconds), RIDGE_DEVICE_ERROR, "timer reads zero");
+    false_time = 1000;
+    assert_fails(gpu->backend->elapsed(gpu, start, stop, &seconds), RIDGE_DEVICE_ERROR, "ran backwards");
+    cl.GetEventProfilingInfo = read_real_time;
+    gpu->backend->release_event(gpu, start);
+    gpu->backend->release_event(gpu, stop);
+}
+
+static void opencl_gives_no_time_that_its_driver_made_up(void **state) {
+    on_each(time_unreliably, DEVICE_OPENCL);
+}
+#endif
+
+/* The last caches of an MI300X, a Radeon RX 6900 XT, a GeForce RTX 5090 and an RX 6700 XT, in MiB. */
+static void an_unreported_cache_is_taken_to_be_large_enough(void **state) {
+    static const int64_t gpus[][2] = {{192 << 10, 256}, {16 << 10, 128}, {32 << 10, 96}, {12 << 10, 96}};
+    for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+        device_info info = {.memory_bytes = gpus[i][0] << 20, .cache_bytes = 16 << 10};
+        device_assume_cache(&info);
+        assert_in_range(info.cache_bytes >> 20, gpus[i][1], 256);
+    }
+}
+
 static void a_missing_device_is_named(void **state) {
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
     ridge_context *context = NULL;
@@ -153,6 +234,8 @@ static void a_missing_device_is_named(void **state) {
                  "no device called 'abacus'");
     options.device = "cuda:999";
     assert_fails(ridge_context_create(&options, &context), RIDGE_UNAVAILABLE, "cuda:999 is unavailable");
+    options.device = "hip:999";
+    assert_fails(ridge_context_create(&options, &context), RIDGE_UNAVAILABLE, "hip:999 is unavailable");
     options.device = "opencl:999";
     assert_fails(ridge_context_create(&options, &context), RIDGE_UNAVAILABLE, "opencl:999 is unavailable");
     assert_null(context);
@@ -165,6 +248,11 @@ int main(void) {
         cmocka_unit_test(kernels_run_unfused_at_an_offset),
         cmocka_unit_test(programs_are_cached_and_failures_quote_the_log),
         cmocka_unit_test(a_callers_stream_and_memory_are_used_and_left_alone),
+        cmocka_unit_test(the_stream_can_be_changed),
+#ifndef RIDGE_WITHOUT_OPENCL
+        cmocka_unit_test(opencl_gives_no_time_that_its_driver_made_up),
+#endif
+        cmocka_unit_test(an_unreported_cache_is_taken_to_be_large_enough),
         cmocka_unit_test(a_missing_device_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,6 +123,32 @@ static void common_shapes_by_every_route(void **state) {
     }
 }
 
+/* Teams vote on long, pruned and padded bags; like tables share launches; and float rows have wide loads.
+ * OpenCL is told that its waves have 64 threads, as on some of AMD's GPUs. */
+static void gpu_teams_vote_and_share_launches(void **state) {
+    static const int64_t forms[][2] = {{4, 32}, {32, 256}, {16, 128}, {8, 512}};
+    need_device_among(DEVICE_GPU);
+    for (int i = 0; test_device_among(DEVICE_GPU, i); i++) {
+        ridge_context *context = test_context(test_device_among(DEVICE_GPU, i), 1);
+        if (!device_can(context->device, CAN_USE_WARPS)) {
+            context->device->info.wave_threads = 64;
+        }
+        for (uint64_t seed = 0; seed < COUNT_OF(forms); seed++) {
+            bag_trial trial = trial_start(seed);
+            for (int table = 0; table < (seed ? 2 : MAX_TRIAL_TABLES); table++) {
+                trial_add_table(&trial, (int32_t)forms[seed][0], forms[seed][1], 40,
+                                (pruning_kind)(table % 3))
+                    ->padding_index = table % 2 ? 7 : -1;
+            }
+            trial.problem.pooling = seed % 2 ? RIDGE_POOLING_MEAN : RIDGE_POOLING_SUM;
+            trial_add_bags(&trial, seed ? 5 : 1, 0, seed ? 300 : 70, (weight_kind)(seed / 2));
+            trial_check_variants(&trial, context);
+            arena_release(&trial.scope);
+        }
+        ridge_context_destroy(context);
+    }
+}
+
 static void several_tables_side_by_side(void **state) {
     for (uint64_t seed = 0; seed < trials(40); seed++) {
         bag_trial trial = trial_start(seed);
@@ -314,6 +340,7 @@ int main(void) {
         cmocka_unit_test(a_small_example),
         cmocka_unit_test(every_width_at_every_dimension),
         cmocka_unit_test(common_shapes_by_every_route),
+        cmocka_unit_test(gpu_teams_vote_and_share_launches),
         cmocka_unit_test(several_tables_side_by_side),
         cmocka_unit_test(long_bags),
         cmocka_unit_test(many_bags),

@@ -2,7 +2,9 @@
 #include "core/random.h"
 #include "core/tensor.h"
 #include "device/context.h"
+#include "device/gles/driver.h"
 #include "support/devices.h"
+#include "support/matmul_trial.h"
 #include "support/testing.h"
 
 #include <float.h>
@@ -255,6 +257,36 @@ static void results_stay_on_the_device_at_any_address(void **state) {
     ridge_context_destroy(context);
 }
 
+static PFNGLGETINTEGERVPROC real_get;
+static PFNGLREADPIXELSPROC real_read;
+
+static void prefer_four_channels(GLenum name, GLint *value) {
+    real_get(name, value);
+    *value = name == GL_IMPLEMENTATION_COLOR_READ_FORMAT ? GL_RGBA : *value;
+}
+
+static void read_only_four_channels(GLint x, GLint y, GLsizei width, GLsizei height, GLenum channels,
+                                    GLenum type, void *pixels) {
+    assert_true(channels == GL_RGBA || channels == GL_RGBA_INTEGER);
+    real_read(x, y, width, height, channels, type, pixels);
+}
+
+static void a_driver_need_not_read_single_channels(void **state) {
+    real_get = gl.GetIntegerv;
+    real_read = gl.ReadPixels;
+    gl.GetIntegerv = prefer_four_channels;
+    gl.ReadPixels = read_only_four_channels;
+    assert_as_interpreted(&(job){"function () { return 3 * this.thread.x; }", 300001, RIDGE_INT32}, 1);
+    uint64_t seed = 1;
+    ridge_matmul_problem problem = dense_problem(5, 7, 3, 0);
+    problem.ldc = 9;
+    trial product = start_trial(problem, true, &seed);
+    try_every_variant(gles, &product);
+    end_trial(&product);
+    gl.GetIntegerv = real_get;
+    gl.ReadPixels = real_read;
+}
+
 static void a_cap_on_loops_is_never_silent(void **state) {
     static const char *const loops[] = {
         "for (let i = 0; i < n; i++) s = s * 31 + i & 1023;",
@@ -392,6 +424,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(arrays_may_be_longer_than_a_textures_side),
         cmocka_unit_test(arrays_and_results_may_outnumber_the_drivers_textures),
         cmocka_unit_test(results_stay_on_the_device_at_any_address),
+        cmocka_unit_test(a_driver_need_not_read_single_channels),
         cmocka_unit_test(a_cap_on_loops_is_never_silent),
         cmocka_unit_test(a_cap_on_nesting_is_never_silent),
         cmocka_unit_test(a_local_array_may_be_long),
@@ -401,8 +434,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(a_forked_child_is_refused_rather_than_hung),
     };
     if (!test_device_among(DEVICE_GLES, 0)) {
-        print_message("skipped: there is no gles device to test\n");
-        return 0;
+        return status_for_missing_device("gles");
     }
     gles = test_context("gles", 1);
     reference = test_context("reference", 0);

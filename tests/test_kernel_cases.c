@@ -1,6 +1,7 @@
 /* The kernels of tests/kernel/cases.json give their values, or their errors, in every mode. */
 #include "core/json.h"
 #include "device/context.h"
+#include "support/devices.h"
 #include "support/kernel_trial.h"
 #include "support/testing.h"
 
@@ -94,6 +95,7 @@ static void works_on_a_gpu_without_doubles(void **state) {
 
 /* Tools change only the source, so the interpreter is enough. */
 static void survives_build_tools(void **state) {
+    need_device_among(DEVICE_WASM); /* That is, Node. */
     arena scope = {0};
     static const char command[] =
         "cd '" RIDGE_SOURCE_DIR "/tests/kernel' && node through_tools.mjs < cases.json";

@@ -82,11 +82,7 @@ static void check_kernel(const json_t *description, const kernel_mode *modes, lo
 static void modes_agree(void **state) {
     arena scope = {0};
     const kernel_mode *modes = open_kernel_modes(&scope);
-    // NOLINTNEXTLINE(cert-env33-c)
-    FILE *kernels = popen(arena_format(&scope, "node '%s/tests/kernel/random_kernels.mjs' %ld %ld",
-                                       RIDGE_SOURCE_DIR, first_seed, seed_count),
-                          "r");
-    assert_non_null(kernels);
+    FILE *kernels = open_random_kernels(first_seed, seed_count);
     for (long seed = first_seed; seed < first_seed + seed_count; seed++) {
         json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
         assert_non_null(description);

@@ -77,8 +77,24 @@ static void version_1_in_a_container(void **state) {
     assert_int_equal(quota_threads_under(root), 4);
 }
 
+static void hyperthreads_of_one_core_count_once(void **state) {
+    cpu_set_t allowed;
+    CPU_ZERO(&allowed);
+    CPU_SET(2, &allowed);
+    CPU_SET(3, &allowed);
+    CPU_SET(66, &allowed);
+    CPU_SET(69, &allowed);
+    assert_int_equal(cores_under(root, &allowed), 4);
+    put("sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "2,66\n");
+    put("sys/devices/system/cpu/cpu66/topology/thread_siblings_list", "2,66\n");
+    put("sys/devices/system/cpu/cpu3/topology/thread_siblings_list", "3,67\n");
+    put("sys/devices/system/cpu/cpu69/topology/thread_siblings_list", "68-69\n");
+    assert_int_equal(cores_under(root, &allowed), 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(hyperthreads_of_one_core_count_once, make_root, remove_root),
         cmocka_unit_test_setup_teardown(without_groups_the_machine_is_the_limit, make_root, remove_root),
         cmocka_unit_test_setup_teardown(version_2_takes_the_tightest_of_the_ancestors, make_root,
                                         remove_root),

@@ -27,7 +27,7 @@ static void for_each_variant(variant_test *test) {
 
 /* The others take a build for each kind of call, or have no blocks to get wrong. */
 static bool is_tuned(const char *variant) {
-    return strcmp(variant, "naive") != 0 && strcmp(variant, "reference") != 0;
+    return strcmp(variant, "naive") != 0 && strcmp(variant, "dots") != 0 && strcmp(variant, "reference") != 0;
 }
 
 static void check_and_release(linear_trial *trial, ridge_context *context, const char *variant) {
@@ -36,7 +36,10 @@ static void check_and_release(linear_trial *trial, ridge_context *context, const
 }
 
 static void try_random_layers(ridge_context *context, const char *variant) {
-    const int rounds = (is_tuned(variant) ? 24 : 2) * (testing_all() ? 10 : 1);
+    const int rounds = (is_tuned(variant)                   ? 24
+                        : strcmp(variant, "reference") == 0 ? 2
+                                                            : 1) *
+                       (testing_all() ? 10 : 1);
     for (int round = 0; round < rounds * LINEAR_KINDS; round++) {
         linear_trial trial;
         linear_trial_draw(&trial, round % LINEAR_KINDS, is_tuned(variant) ? 150 : 60, (uint64_t)round);
@@ -62,6 +65,26 @@ static void try_edges_of_blocks(ridge_context *context, const char *variant) {
             linear_trial_make(&trial, kind, shape[0], shape[1], shape[2], i);
             check_and_release(&trial, context, variant);
         }
+    }
+}
+
+/* Parts of the inputs, several blocks of rows, more rows than a slab, and wide loads or none. */
+static void gpu_parts_and_slabs_are_right(void **state) {
+    static const int64_t shapes[][4] = {{11, 18, 2104, RIDGE_STORAGE_FLOAT16},
+                                        {3, 5, 3075, INT4_BY_INT8},
+                                        {1, 17, 2048, RIDGE_STORAGE_INT4},
+                                        {1030, 2, 8, RIDGE_STORAGE_FLOAT16}};
+    need_device_among(DEVICE_GPU);
+    for (int i = 0; test_device_among(DEVICE_GPU, i); i++) {
+        ridge_context *context = test_context(test_device_among(DEVICE_GPU, i), 1);
+        for (size_t next = 0; next < COUNT_OF(shapes) * (testing_all() ? LINEAR_KINDS : 1); next++) {
+            const int64_t *shape = shapes[next % COUNT_OF(shapes)];
+            linear_trial trial;
+            linear_trial_make(&trial, (int)((size_t)shape[3] + next / COUNT_OF(shapes)) % LINEAR_KINDS,
+                              shape[0], shape[1], shape[2], next);
+            check_and_release(&trial, context, "dots");
+        }
+        ridge_context_destroy(context);
     }
 }
 
@@ -253,7 +276,8 @@ static void bits_do_not_depend_on_the_threads(void **state) {
 }
 
 static void try_rows_alone(ridge_context *context, const char *variant) {
-    const int64_t m = is_tuned(variant) ? 29 : 3, n = 70, k = is_tuned(variant) ? 4200 : 100;
+    const bool has_blocks = is_tuned(variant) || strcmp(variant, "dots") == 0;
+    const int64_t m = has_blocks ? 29 : 3, n = 70, k = has_blocks ? 4200 : 100;
     for (int kind = INT8_BY_INT8; kind <= INT4_BY_INT8; kind++) {
         linear_trial trial;
         linear_trial_make(&trial, kind, m, n, k, 5);
@@ -274,11 +298,12 @@ static void a_quantized_row_does_not_depend_on_its_batch(void **state) {
     for_each_variant(try_rows_alone);
 }
 
-/* Oclgrind: random_layers* */
+/* Oclgrind: random_layers* gpu_parts* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_layers_are_right),
         cmocka_unit_test(edges_of_blocks_are_right),
+        cmocka_unit_test(gpu_parts_and_slabs_are_right),
         cmocka_unit_test(widened_blocks_are_right),
         cmocka_unit_test(groups_may_be_longer_than_a_slice),
         cmocka_unit_test(sums_never_saturate),

@@ -175,6 +175,7 @@ static void nan_and_infinity_reach_only_their_rows_and_columns(void **state) {
 
 /* A device that says it is a GPU with one or very many multiprocessors gets the large or the small tiles. */
 static void every_gpu_tiling_is_exact(void **state) {
+    need_device_among(DEVICE_GPU);
     for (int index = 0; matmul_device(index); index++) {
         ridge_context *context = test_context(matmul_device(index), 1);
         uint64_t seed = 9;
@@ -196,21 +197,78 @@ static void every_gpu_tiling_is_exact(void **state) {
 /* On one multiprocessor, each of these shapes is best served by another pipeline. */
 static void every_cuda_pipeline_is_exact(void **state) {
     static const int64_t sides[][2] = {{252, 252}, {252, 124}, {132, 60}};
+    need_device_among(DEVICE_CUDA);
     for (int index = 0; test_device_among(DEVICE_CUDA, index); index++) {
         ridge_context *context = test_context(test_device_among(DEVICE_CUDA, index), 1);
         context->device->info.processors = 1;
         uint64_t seed = 12;
-        for (int i = 0; i < 8 * (int)COUNT_OF(sides); i++) {
+        /* Every third has each layout, and each pipeline with and without wide moves. */
+        for (int i = 0; i < 8 * (int)COUNT_OF(sides); i += testing_all() ? 1 : 3) {
             int64_t odd = i & 4 ? 3 : 0;
             ridge_matmul_problem problem =
                 dense_problem(sides[i / 8][0] - odd, sides[i / 8][1] - odd, 84 + odd, i % 4);
-            problem.beta = (float)(i % 3);
+            problem.beta = (float)(i / 3 % 3);
             problem.variant = "pipelined";
             trial self = start_trial(problem, true, &seed);
             assert_ok(ridge_matmul(context, &self.problem));
             expect_result(&self, ridge_context_device(context), ", on one multiprocessor");
             end_trial(&self);
         }
+        ridge_context_destroy(context);
+    }
+}
+
+static void try_thin_or_split(ridge_context *context, const int64_t shape[4], const char *variant,
+                              uint64_t seed) {
+    ridge_matmul_problem problem = dense_problem(shape[0], shape[1], shape[2], (int)shape[3]);
+    problem.alpha = 2;
+    problem.beta = (float)(seed % 2);
+    problem.variant = variant;
+    problem.batch_count = 1 + (int64_t)seed % 2;
+    problem.stride_a = shape[0] * shape[2];
+    problem.stride_b = shape[1] * shape[2];
+    problem.stride_c = shape[0] * (shape[1] + 3);
+    problem.ldc = shape[1] + 3;
+    trial self = start_trial(problem, true, &seed);
+    assert_ok(ridge_matmul(context, &self.problem));
+    expect_result(&self, ridge_context_device(context), ", thin or split");
+    end_trial(&self);
+}
+
+static void thin_and_split_products_are_exact(void **state) {
+    /* m, n, k and the transposes: few rows, few columns, and tiles, with aligned rows and without. */
+    static const int64_t shapes[][4] = {{1, 132, 1028, 0}, {7, 68, 520, 1}, {70, 3, 516, 0},
+                                        {72, 5, 777, 3},   {1, 67, 700, 0}, {7, 18, 515, 1},
+                                        {68, 20, 900, 0},  {12, 65, 515, 3}};
+    need_device_among(DEVICE_GPU);
+    for (int index = 0; test_device_among(DEVICE_GPU, index); index++) {
+        ridge_context *context = test_context(test_device_among(DEVICE_GPU, index), 1);
+        context->device->info.is_processor = false;
+        for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+            try_thin_or_split(context, shapes[i], "tiled", i);
+            if (context_kind(context) == DEVICE_CUDA) {
+                try_thin_or_split(context, shapes[i], "pipelined", i);
+            }
+        }
+        ridge_context_destroy(context);
+    }
+}
+
+/* The sums are not exact here, so their order shows. */
+static void gpus_of_any_size_give_the_same_bits(void **state) {
+    need_device_among(DEVICE_GPU);
+    for (int i = 0; test_device_among(DEVICE_GPU, i / 2); i++) {
+        ridge_context *context = test_context(test_device_among(DEVICE_GPU, i / 2), 1);
+        uint64_t seed = 13;
+        trial self = start_trial(dense_problem(i % 2 ? 1 : 68, 72, 1100, 0), false, &seed);
+        context->device->info.is_processor = false;
+        context->device->info.processors = 1;
+        assert_ok(ridge_matmul(context, &self.problem));
+        memcpy(self.expected.data, self.c.data, (size_t)self.c.bytes);
+        context->device->info.processors = 132;
+        assert_ok(ridge_matmul(context, &self.problem));
+        assert_memory_equal(self.c.data, self.expected.data, (size_t)self.c.bytes);
+        end_trial(&self);
         ridge_context_destroy(context);
     }
 }
@@ -411,7 +469,7 @@ static void the_suites_projection_finds_one_wrong_element(void **state) {
     }
 }
 
-/* Oclgrind: every_gpu_tiling* nan_and* device_pointers* */
+/* Oclgrind: every_gpu_tiling* thin_and* nan_and* device_pointers* */
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_problems_are_exact),
@@ -423,6 +481,8 @@ int main(void) {
         cmocka_unit_test(nan_and_infinity_reach_only_their_rows_and_columns),
         cmocka_unit_test(every_gpu_tiling_is_exact),
         cmocka_unit_test(every_cuda_pipeline_is_exact),
+        cmocka_unit_test(thin_and_split_products_are_exact),
+        cmocka_unit_test(gpus_of_any_size_give_the_same_bits),
         cmocka_unit_test(device_pointers_need_no_alignment),
         cmocka_unit_test(a_batch_may_be_longer_than_a_grid),
         cmocka_unit_test(offsets_pass_32_bits),

@@ -9,9 +9,6 @@
 enum { CELLS = 50000 };
 
 static ridge_context *open_wasm(void) {
-    if (!test_device_among(DEVICE_WASM, 0)) {
-        skip();
-    }
     return test_context("wasm", 3);
 }
 
@@ -87,5 +84,8 @@ static void memory_ends_at_4_gib(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_cancel_keeps_the_context_and_its_memory),
                                        cmocka_unit_test(memory_ends_at_4_gib)};
+    if (!test_device_among(DEVICE_WASM, 0)) {
+        return status_for_missing_device("wasm");
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

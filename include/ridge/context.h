@@ -23,11 +23,12 @@ typedef enum ridge_pointers {
 
 typedef struct ridge_context_options {
     size_t struct_size;
-    const char *device; /* "cpu", "reference", "cuda[:N]", "opencl[:N]", "gles" or "wasm". */
+    const char *device; /* "cpu", "reference", "cuda[:N]", "hip[:N]", "opencl[:N]", "gles" or "wasm". */
     int32_t threads;    /* At most this many; 0 is the least of cores, affinity mask, cgroup quota and
                            OMP_NUM_THREADS. */
     ridge_pointers pointers;
-    void *stream; /* The caller's CUstream or in-order cl_command_queue, or NULL for one of Ridge's own. */
+    void *stream; /* The caller's CUstream, hipStream_t or in-order cl_command_queue, or NULL for one of
+                     Ridge's own. */
 } ridge_context_options;
 
 #define RIDGE_CONTEXT_OPTIONS_INIT                                                                           \
@@ -40,8 +41,14 @@ RIDGE_API void ridge_context_destroy(ridge_context *context);
 /* The device's full name, such as "cuda:0". */
 RIDGE_API const char *ridge_context_device(const ridge_context *context);
 RIDGE_API int32_t ridge_context_threads(const ridge_context *context);
-/* The CUstream or cl_command_queue that calls are queued on; NULL on the host. */
+/* The CUstream, hipStream_t or cl_command_queue that calls are queued on; NULL on the host. */
 RIDGE_API void *ridge_context_stream(const ridge_context *context);
+
+/* Queues later calls on another stream of the same device, or for NULL on Ridge's own. It does not wait, and
+ * on CUDA and HIP it does not order the two streams. ridge_synchronize then waits for the new stream. */
+RIDGE_API ridge_status ridge_context_set_stream(ridge_context *context, void *stream);
+/* The default stream of CUDA and HIP, which they also call 0. It is CUDA's cudaStreamLegacy. */
+#define RIDGE_DEFAULT_STREAM ((void *)1)
 
 /* Makes the running call, or else the next one, return RIDGE_CANCELLED.
  * Any thread may call this, and so may a signal handler. */

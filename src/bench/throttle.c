@@ -1,8 +1,7 @@
 #include "bench/throttle.h"
 
+#include "core/symbols.h"
 #include "core/text.h"
-
-#include <dlfcn.h>
 
 enum { NVML_SUCCESS = 0 };
 
@@ -26,18 +25,20 @@ static void close_watch(void *watch) {
 }
 
 const throttle_watch *throttle_open(const char *pci_address, arena *scope) {
-    void *library = pci_address[0] ? dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL) : NULL;
-    throttle_watch *watch = library ? arena_allocate(scope, 1, sizeof *watch) : NULL;
+    throttle_watch *watch = pci_address[0] ? arena_allocate(scope, 1, sizeof *watch) : NULL;
     if (!watch) {
         return NULL;
     }
-    int (*start)(void) = dlsym(library, "nvmlInit_v2");
-    int (*find)(const char *, void **) = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2");
-    watch->read_reasons = dlsym(library, "nvmlDeviceGetCurrentClocksThrottleReasons");
-    watch->shut_down = dlsym(library, "nvmlShutdown");
+    int (*start)(void) = NULL;
+    int (*find)(const char *, void **) = NULL;
+    const wanted_symbol wanted[] = {{"nvmlInit_v2", &start},
+                                    {"nvmlDeviceGetHandleByPciBusId_v2", &find},
+                                    {"nvmlDeviceGetCurrentClocksThrottleReasons", &watch->read_reasons},
+                                    {"nvmlShutdown", &watch->shut_down},
+                                    {NULL}};
     unsigned long long reasons = 0;
-    bool works = start && find && watch->read_reasons && watch->shut_down && start() == NVML_SUCCESS &&
-                 arena_defer(scope, close_watch, watch) == RIDGE_OK &&
+    bool works = symbols_load("libnvidia-ml.so.1", wanted, "install NVIDIA's driver") == RIDGE_OK &&
+                 start() == NVML_SUCCESS && arena_defer(scope, close_watch, watch) == RIDGE_OK &&
                  find(pci_address, &watch->gpu) == NVML_SUCCESS &&
                  watch->read_reasons(watch->gpu, &reasons) == NVML_SUCCESS;
     return works ? watch : NULL;

@@ -37,6 +37,7 @@ static const kernel_emitter emitters[] = {
     {"llvm", emit_llvm, true},
     {"asm", emit_assembly, true},
     {"cuda", emit_gpu},
+    {"hip", emit_gpu},
     {"opencl", emit_gpu},
     {"glsl", emit_glsl},
     {"wgsl", emit_wgsl},

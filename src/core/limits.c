@@ -3,10 +3,10 @@
 #include "core/cpu.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 static FILE *open_in(const char *directory, const char *name) {
     char path[2 * PATH_MAX];
@@ -105,11 +105,26 @@ int64_t available_memory(void) {
     return available_memory_under("");
 }
 
+/* A core is known by the lowest of its hyperthreads. Where Linux does not list them, each counts. */
+int32_t cores_under(const char *root, const cpu_set_t *allowed) {
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, allowed)) {
+            char name[96];
+            snprintf(name, sizeof name, "sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
+            const int64_t lowest = read_number(root, name, "", 0);
+            CPU_SET(lowest < 0 ? cpu : lowest, &cores);
+        }
+    }
+    return CPU_COUNT(&cores);
+}
+
 int32_t usable_cores(void) {
     int64_t threads = min_i64(cpu_describe()->cores, quota_threads_under(""));
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        threads = min_i64(threads, CPU_COUNT(&allowed));
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < get_nprocs_conf()) {
+        threads = min_i64(threads, cores_under("", &allowed));
     }
     return (int32_t)max_i64(threads, 1);
 }

@@ -3,10 +3,12 @@
 
 #include "core/base.h"
 
+#include <sched.h>
+
 /* Bytes that can still be touched without swapping or meeting the cgroup's limit. */
 int64_t available_memory(void);
 
-/* The least of the physical cores, the affinity mask and the cgroup's quota. */
+/* The physical cores that the affinity mask reaches, or the cgroup's quota if that is less. */
 int32_t usable_cores(void);
 
 /* The same, or OMP_NUM_THREADS if that is less. */
@@ -15,3 +17,4 @@ int32_t default_threads(void);
 /* The limits as read from the /proc and /sys under `root`; INT64_MAX where there is none. */
 int64_t available_memory_under(const char *root);
 int64_t quota_threads_under(const char *root);
+int32_t cores_under(const char *root, const cpu_set_t *allowed);

@@ -12,8 +12,9 @@ typedef enum {
     DEVICE_OPENCL = 8,
     DEVICE_GLES = 16,
     DEVICE_WASM = 32,
+    DEVICE_HIP = 64,
     DEVICE_HOST = DEVICE_CPU | DEVICE_REFERENCE,
-    DEVICE_GPU = DEVICE_CUDA | DEVICE_OPENCL,
+    DEVICE_GPU = DEVICE_CUDA | DEVICE_HIP | DEVICE_OPENCL,
     DEVICE_ANY = DEVICE_HOST | DEVICE_GPU | DEVICE_GLES | DEVICE_WASM
 } device_kind;
 
@@ -21,9 +22,11 @@ typedef enum {
 typedef enum {
     CAN_SHARE_HOST_MEMORY = 1, /* Its addresses are the host's. */
     CAN_LAUNCH = 2,            /* It runs programs written for prelude.cl. */
-    CAN_USE_WARPS = 4,         /* In those, groups of 32 threads can vote and exchange values. */
+    CAN_USE_WARPS = 4,         /* In those, the threads of a wave can vote. */
     CAN_USE_DOUBLES = 8,
-    CAN_REACH_ACROSS_BUFFERS = 16 /* A kernel can reach one buffer by an offset from another. */
+    CAN_REACH_ACROSS_BUFFERS = 16, /* A kernel can reach one buffer by an offset from another. */
+    CAN_REACH_PINNED_MEMORY = 32,  /* A running kernel sees what the host writes there. */
+    CAN_ALLOCATE_IN_ORDER = 64     /* Allocating and releasing can be queued on a stream. */
 } device_ability;
 
 #define DTYPE_BIT(dtype) (UINT32_C(1) << (dtype))

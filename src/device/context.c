@@ -6,6 +6,9 @@
 
 #include <pthread.h>
 
+/* A context keeps at most this share of a GPU's memory as spare buffers. */
+enum { MEMORY_PER_SPARE = 16 };
+
 ridge_status ridge_context_create(const ridge_context_options *options, ridge_context **context) {
     TRY(require(context, "context"));
     *context = NULL;
@@ -30,6 +33,8 @@ ridge_status ridge_context_create(const ridge_context_options *options, ridge_co
     (*context)->device = opened;
     (*context)->pointers = chosen.pointers;
     (*context)->pool.threads = chosen.threads ? chosen.threads : default_threads();
+    (*context)->spares.most_bytes =
+        device_can(opened, CAN_LAUNCH) ? opened->info.memory_bytes / MEMORY_PER_SPARE : 0;
     return RIDGE_OK;
 }
 
@@ -39,8 +44,14 @@ void ridge_context_destroy(ridge_context *context) {
     }
     thread_pool_stop(&context->pool);
     ridge_release(context, context->scratch);
-    ridge_release(context, context->fault_record);
-    device_drop(context->device);
+    device *owner = context->device;
+    faults_release(&context->faults, owner);
+    spares_release(&context->spares, owner);
+    if (owner->backend->set_stream && owner->references > 1) {
+        /* Tables and layers keep the device, and may outlive the caller's stream. */
+        owner->backend->set_stream(owner, NULL);
+    }
+    device_drop(owner);
     memory_release(context);
 }
 
@@ -72,6 +83,23 @@ int32_t ridge_context_threads(const ridge_context *context) {
 
 void *ridge_context_stream(const ridge_context *context) {
     return device_of(context)->stream;
+}
+
+ridge_status ridge_context_set_stream(ridge_context *context, void *stream) {
+    device *gpu = device_of(context);
+    if (!gpu->backend->set_stream) {
+        return stream
+                   ? fail(RIDGE_INVALID_ARGUMENT, "%s has no streams, so stream must be NULL", gpu->info.name)
+                   : RIDGE_OK;
+    }
+    const void *before = gpu->stream;
+    TRY(stream == before ? RIDGE_OK : gpu->backend->set_stream(gpu, stream));
+    if (gpu->stream != before) { /* Work on the earlier stream may still use the scratch memory. */
+        ridge_release(context, context->scratch);
+        context->scratch = NULL;
+        context->scratch_bytes = 0;
+    }
+    return RIDGE_OK;
 }
 
 void ridge_cancel(ridge_context *context) {
@@ -127,46 +155,9 @@ ridge_status context_lasting_scratch(ridge_context *context, int64_t bytes, void
     return RIDGE_OK;
 }
 
-static ridge_status clear_fault_record(ridge_context *context) {
-    device *gpu = context->device;
-    return gpu->backend->fill(gpu, context->fault_record, 0, FAULT_WORDS * sizeof(int64_t));
-}
-
-ridge_status context_fault_record(ridge_context *context, fault_explainer explain, void **record) {
-    if (!context->fault_record) {
-        TRY(ridge_allocate(context, FAULT_WORDS * sizeof(int64_t), &context->fault_record));
-        ridge_status status = clear_fault_record(context);
-        if (status != RIDGE_OK) { /* A driver may put the allocation off until then. */
-            ridge_release(context, context->fault_record);
-            context->fault_record = NULL;
-            return status;
-        }
-    }
-    if (context->explain_fault && context->explain_fault != explain) {
-        TRY(ridge_synchronize(context));
-    }
-    context->explain_fault = explain;
-    *record = context->fault_record;
-    return RIDGE_OK;
-}
-
 ridge_status ridge_synchronize(ridge_context *context) {
     device *gpu = device_of(context);
-    if (!context || device_is_host(gpu)) {
-        return RIDGE_OK;
-    }
-    fault_explainer explain = context->explain_fault;
-    if (!explain) {
-        return gpu->backend->wait(gpu, NULL);
-    }
-    context->explain_fault = NULL;
-    int64_t record[FAULT_WORDS];
-    TRY(ridge_download(context, record, context->fault_record, sizeof record));
-    if (record[0] == 0) {
-        return RIDGE_OK;
-    }
-    TRY(clear_fault_record(context));
-    return explain(record);
+    return !context || device_is_host(gpu) ? RIDGE_OK : faults_collect(&context->faults, gpu);
 }
 
 ridge_status ridge_allocate(ridge_context *context, int64_t bytes, void **address) {
@@ -174,7 +165,12 @@ ridge_status ridge_allocate(ridge_context *context, int64_t bytes, void **addres
     *address = NULL;
     TRY(require_count(bytes, "bytes"));
     device *owner = device_of(context);
-    return owner->backend->allocate(owner, max_i64(bytes, 1), address);
+    ridge_status status = owner->backend->allocate(owner, max_i64(bytes, 1), address);
+    if (status == RIDGE_OUT_OF_MEMORY && context && context->spares.count > 0) {
+        spares_release(&context->spares, owner);
+        return owner->backend->allocate(owner, max_i64(bytes, 1), address);
+    }
+    return status;
 }
 
 void ridge_release(ridge_context *context, void *address) {
@@ -248,4 +244,22 @@ ridge_status device_allocate_in(device *owner, arena *scope, int64_t bytes, void
     TRY(owner->backend->allocate(owner, max_i64(bytes, 1), &buffer->address));
     *address = buffer->address;
     return arena_defer(scope, release_owned, buffer);
+}
+
+static void release_queued(void *resource) {
+    const owned_buffer *buffer = resource;
+    buffer->owner->backend->release_in_order(buffer->owner, buffer->address);
+}
+
+ridge_status context_queued_scratch(ridge_context *context, arena *scope, int64_t bytes, void **scratch) {
+    device *gpu = context->device;
+    if (!device_can(gpu, CAN_ALLOCATE_IN_ORDER)) {
+        return context_scratch(context, bytes, scratch);
+    }
+    owned_buffer *buffer = arena_allocate(scope, 1, sizeof *buffer);
+    TRY(allocated(buffer));
+    buffer->owner = gpu;
+    TRY(gpu->backend->allocate_in_order(gpu, bytes, &buffer->address));
+    *scratch = buffer->address;
+    return arena_defer(scope, release_queued, buffer);
 }

@@ -4,13 +4,10 @@
 #include "core/tensor.h"
 #include "core/threads.h"
 #include "device/device.h"
+#include "device/faults.h"
+#include "device/spares.h"
 
 #include <ridge/context.h>
-
-/* Queued kernels report bad input by writing a record on the device; ridge_synchronize reads it.
- * The first word is 0 until a kernel claims the record. */
-enum { FAULT_WORDS = 8 };
-typedef ridge_status (*fault_explainer)(const int64_t record[FAULT_WORDS]);
 
 struct ridge_context {
     device *device;
@@ -19,8 +16,8 @@ struct ridge_context {
     thread_pool pool;
     void *scratch;
     int64_t scratch_bytes;
-    void *fault_record;
-    fault_explainer explain_fault; /* Set while a queued kernel may have written the record. */
+    fault_log faults;
+    spare_buffers spares; /* For staging.h. */
 };
 
 /* Operators take NULL for the CPU on the calling thread:
@@ -56,8 +53,9 @@ ridge_status context_scratch(ridge_context *context, int64_t bytes, void **scrat
  * thread's own, and stays until that thread ends. */
 ridge_status context_lasting_scratch(ridge_context *context, int64_t bytes, void **scratch);
 
-/* The record that a kernel about to be queued may write, and how to put it into words. */
-ridge_status context_fault_record(ridge_context *context, fault_explainer explain, void **record);
+/* Device memory for the launches of one call, until `scope` is released. On CUDA and HIP it is taken and
+ * given back in the stream's order, so calls on other streams, and graphs, have their own. */
+ridge_status context_queued_scratch(ridge_context *context, arena *scope, int64_t bytes, void **scratch);
 
 /* Device memory that is released with `scope`. */
 ridge_status device_allocate_in(device *owner, arena *scope, int64_t bytes, void **address);

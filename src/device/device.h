@@ -20,6 +20,8 @@ typedef struct {
     int64_t cache_bytes; /* The last level. */
     int32_t processors;  /* Cores, multiprocessors or compute units. */
     int32_t max_block_threads;
+    int32_t wave_threads;       /* That run in step: 32, or 64 on some of AMD's GPUs. */
+    int32_t concurrent_streams; /* More streams than this share hardware queues, and wait for each other. */
     int32_t max_texture_side;
     device_ability abilities;
     bool is_processor; /* A GPU interface in front of a CPU, as PoCL is. */
@@ -78,6 +80,8 @@ typedef struct device_backend {
 
     /* The rest is NULL on the host. */
     ridge_status (*wait)(device *self, void *stream);
+    /* Replaces the device's `stream` with a caller's, or for NULL with its own. NULL if it has no streams. */
+    ridge_status (*set_stream)(device *self, void *stream);
     /* Makes the device the calling thread's current one, for code that is not Ridge's, or undoes that. */
     ridge_status (*make_current)(device *self, bool current);
     /* Between the driver's handles and addresses; NULL where they are the same. */
@@ -85,6 +89,13 @@ typedef struct device_backend {
     ridge_status (*locate)(device *self, const void *address, void **handle, int64_t *offset);
     ridge_status (*allocate_pinned)(device *self, int64_t bytes, void **host);
     void (*release_pinned)(device *self, void *host);
+
+    /* These never wait for queued work, and may be called while a graph is being captured. The last three
+     * are queued, and exist only with CAN_ALLOCATE_IN_ORDER or CAN_REACH_PINNED_MEMORY. */
+    ridge_status (*allocate_zeroed)(device *self, int64_t bytes, void **address);
+    ridge_status (*allocate_in_order)(device *self, int64_t bytes, void **address);
+    void (*release_in_order)(device *self, void *address);
+    ridge_status (*queue_download)(device *self, void *pinned, const void *address, int64_t bytes);
 
     /* `defines` is "-DNAME=VALUE ...". Operators go through device_kernel, which caches. */
     ridge_status (*build)(device *self, const char *source, const char *defines, void **program);
@@ -128,6 +139,8 @@ void device_release_programs(device *self);
 /* For backends. */
 ridge_status device_check_launch(const device *self, const kernel_launch *launch, int64_t max_across,
                                  int64_t max_down);
+/* For a GPU whose driver does not report its last cache: raises cache_bytes to the most that it can be. */
+void device_assume_cache(device_info *info);
 void device_set_uuid(device_info *info, const uint8_t bytes[16]);
 
 /* Pushes everything out of the device's caches, by going over a buffer larger than they are. */

@@ -1,4 +1,4 @@
-/* Comes before every GPU program, so that one source is both CUDA C++ and OpenCL C 1.2:
+/* Comes before every GPU program, so that one source is CUDA C++, HIP and OpenCL C 1.2:
  *
  *     KERNEL(256) scale(BUFFER(float, values), long count, float factor) {
  *         BIND(float, values);
@@ -7,8 +7,12 @@
  *
  * BUFFER matches a BUFFER_ARGUMENT, which OpenCL passes as a handle and an offset that BIND then joins.
  * `long` has 64 bits. CUDA's vectors have no operators, so work on .x to .w. Nothing is fused unless it calls
- * fma. */
-#ifdef __CUDACC__
+ * fma. HIP counts as CUDA, except where it asks for __HIP__. */
+#ifndef __OPENCL_VERSION__
+
+#if defined(__HIP__) && !defined(__HIPCC_RTC__)
+#include <hip/hip_runtime.h>
+#endif
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -16,9 +20,14 @@ typedef unsigned int uint;
 typedef unsigned long ulong;
 
 #define KERNEL(block_threads) extern "C" __global__ void __launch_bounds__(block_threads)
+#ifdef __HIP__
+/* HIP's second bound counts waves, and its compiler does not spill to fit more. */
+#define KERNEL_FOR_BLOCKS(block_threads, blocks) KERNEL(block_threads)
+#else
 /* May use all the registers that leave room for this many blocks. Unasked, ptxas spills a few to fit more. */
 #define KERNEL_FOR_BLOCKS(block_threads, blocks)                                                             \
     extern "C" __global__ void __launch_bounds__(block_threads, blocks)
+#endif
 #define KERNEL_OF_ANY_SIZE extern "C" __global__ void __launch_bounds__(1024)
 #define FUNCTION static __device__ __forceinline__
 #define BUFFER(type, name) type *__restrict__ name
@@ -44,6 +53,15 @@ typedef unsigned long ulong;
 #define atomic_add_64(address, value) atomicAdd((unsigned long long *)(address), (unsigned long long)(value))
 #define atomic_compare_swap_32(address, old, value) atomicCAS((uint *)(address), (uint)(old), (uint)(value))
 
+#ifdef __HIP__
+FUNCTION float float_from_half(ushort bits) {
+    return __builtin_bit_cast(_Float16, bits);
+}
+
+FUNCTION ushort half_from_float(float value) {
+    return __builtin_bit_cast(ushort, (_Float16)value);
+}
+#else
 FUNCTION float float_from_half(ushort bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -55,6 +73,7 @@ FUNCTION ushort half_from_float(float value) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     return bits;
 }
+#endif
 
 #else
 

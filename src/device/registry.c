@@ -8,6 +8,7 @@
 #include <string.h>
 
 extern const device_backend cuda_backend;
+extern const device_backend hip_backend;
 extern const device_backend opencl_backend;
 extern const device_backend gles_backend;
 extern const device_backend wasm_backend;
@@ -31,7 +32,8 @@ const device_backend gles_backend = {"gles", DEVICE_GLES, false, refuse_gles};
 #endif
 
 static const device_backend *const backends[] = {
-    &cpu_backend, &reference_backend, &cuda_backend, &opencl_backend, &gles_backend, &wasm_backend,
+    &cpu_backend,    &reference_backend, &cuda_backend, &hip_backend,
+    &opencl_backend, &gles_backend,      &wasm_backend,
 };
 
 const device_backend *device_backend_at(size_t index) {
@@ -104,6 +106,13 @@ ridge_status device_check_launch(const device *self, const kernel_launch *launch
     return launch->argument_count <= MAX_KERNEL_ARGUMENTS
                ? RIDGE_OK
                : fail(RIDGE_INVALID_ARGUMENT, "a kernel can have at most %d arguments", MAX_KERNEL_ARGUMENTS);
+}
+
+/* AMD's MI300 has the largest, at 256 MiB. No GPU's is more than a small share of its memory. */
+void device_assume_cache(device_info *info) {
+    enum { LARGEST_CACHE = 256 << 20, MEMORY_PER_CACHE = 64, LEAST_ASSUMED = 64 << 20 };
+    const int64_t by_memory = max_i64(info->memory_bytes / MEMORY_PER_CACHE, LEAST_ASSUMED);
+    info->cache_bytes = max_i64(info->cache_bytes, min_i64(by_memory, LARGEST_CACHE));
 }
 
 void device_set_uuid(device_info *info, const uint8_t bytes[16]) {

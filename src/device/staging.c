@@ -14,12 +14,32 @@ static bool needs_copies(const staging *stage) {
     return stage->context->pointers == RIDGE_POINTERS_HOST;
 }
 
+typedef struct {
+    ridge_context *context;
+    device_buffer buffer;
+} borrowed_buffer;
+
+static void give_back(void *resource) {
+    const borrowed_buffer *borrowed = resource;
+    spares_give_back(&borrowed->context->spares, borrowed->context->device, borrowed->buffer);
+}
+
+static ridge_status borrow(staging *stage, int64_t bytes, void **address) {
+    ridge_context *context = stage->context;
+    borrowed_buffer *borrowed = arena_allocate(&stage->scope, 1, sizeof *borrowed);
+    TRY(allocated(borrowed));
+    borrowed->context = context;
+    TRY(spares_take(&context->spares, context->device, bytes, &borrowed->buffer));
+    *address = borrowed->buffer.address;
+    return arena_defer(&stage->scope, give_back, borrowed);
+}
+
 ridge_status stage_input(staging *stage, const void **pointer, int64_t bytes) {
     if (!needs_copies(stage) || !*pointer) {
         return RIDGE_OK;
     }
     void *address = NULL;
-    TRY(device_allocate_in(stage->context->device, &stage->scope, bytes, &address));
+    TRY(borrow(stage, bytes, &address));
     TRY(ridge_upload(stage->context, address, *pointer, bytes));
     *pointer = address;
     return RIDGE_OK;
@@ -32,7 +52,7 @@ ridge_status stage_output(staging *stage, void **pointer, int64_t bytes, bool ke
     staged_output *output = arena_allocate(&stage->scope, 1, sizeof *output);
     TRY(allocated(output));
     void *host = *pointer;
-    TRY(device_allocate_in(stage->context->device, &stage->scope, bytes, pointer));
+    TRY(borrow(stage, bytes, pointer));
     TRY(keep_contents ? ridge_upload(stage->context, *pointer, host, bytes) : RIDGE_OK);
     *output = (staged_output){stage->outputs, host, *pointer, bytes};
     stage->outputs = output;
@@ -76,6 +96,15 @@ ridge_status staging_finish(staging *stage, ridge_status status) {
     if (status == RIDGE_OK && needs_copies(stage)) {
         status = bring_back(stage);
     }
+    if (status == RIDGE_OK || !needs_copies(stage)) {
+        arena_release(&stage->scope);
+        return status;
+    }
+    /* Launches may still be using the copies, so they are released, which waits, and not kept as spares. */
+    spare_buffers *spares = &stage->context->spares;
+    const int64_t most_bytes = spares->most_bytes;
+    spares->most_bytes = 0;
     arena_release(&stage->scope);
+    spares->most_bytes = most_bytes;
     return status;
 }

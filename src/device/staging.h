@@ -21,6 +21,6 @@ ridge_status stage_output(staging *stage, void **pointer, int64_t bytes, bool ke
 /* The same for an output with positive strides. Its gaps, which others may be writing, are left alone. */
 ridge_status stage_view(staging *stage, const tensor *output, bool keep_contents, void **pointer);
 
-/* With host pointers and no failure so far: waits, and brings back the outputs. Always releases the copies.
- */
+/* With host pointers and no failure so far: waits, and brings back the outputs. Always gives up the copies,
+ * whose memory the context keeps for its next call (spares.h). */
 ridge_status staging_finish(staging *stage, ridge_status status);

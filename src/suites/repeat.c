@@ -313,7 +313,7 @@ static ridge_status declare_few(ridge_case *bench_case) {
  * same gate as everything else. Ridge's kernels never look at values, and do the same work as ever.
  * Only GPUs have these cases: a CPU's memset uses one thread, and is no measure of its limit. */
 static ridge_status declare_uniform(ridge_case *bench_case) {
-    bool on_gpu = runs_on(bench_case, "cuda") || runs_on(bench_case, "opencl");
+    bool on_gpu = runs_on(bench_case, "cuda") || runs_on(bench_case, "hip") || runs_on(bench_case, "opencl");
     return on_gpu ? declare_case(bench_case, classic_cube(bench_case), false, true) : RIDGE_OK;
 }
 

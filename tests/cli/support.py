@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -18,6 +19,21 @@ ALL = "RIDGE_TEST_ALL" in os.environ
 # other.
 _OLD_HEADER = b'{"__metadata__":{"format_version":"1"}}'
 OLD = len(_OLD_HEADER).to_bytes(8, "little") + _OLD_HEADER
+
+
+def is_required(device):
+    """RIDGE_REQUIRE_DEVICES names the devices whose absence is a failure, and not a skip."""
+    return device in os.environ.get("RIDGE_REQUIRE_DEVICES", "").split(",")
+
+
+def need_device(name):
+    """Its line in `ridge devices`. If it is missing, the process exits as skipped or as failed."""
+    listing = subprocess.run([BUILD / "ridge", "devices"], capture_output=True, text=True, check=True).stdout
+    line = next(line for line in listing.splitlines() if line.startswith(name))
+    if "unavailable" in line:
+        print(line)
+        sys.exit(1 if is_required(name) else 77)
+    return line
 
 
 def wait_for_output(child):

@@ -7,15 +7,13 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from support import BUILD, SOURCE, CommandTest
+from support import SOURCE, CommandTest, need_device
 
 EXAMPLES = SOURCE / "examples/kernels"
-DEVICES = subprocess.run([BUILD / "ridge", "devices"], capture_output=True, text=True, check=True).stdout
-GLES = next(line for line in DEVICES.splitlines() if line.startswith("gles"))
+GLES = need_device("gles")
 ON_GLES = ("--device", "gles")
 
 
-@unittest.skipIf("unavailable" in GLES, GLES)
 class Device(CommandTest):
     def test_the_renderer_is_named(self):
         self.assertRegex(GLES, r"\w.* \(OpenGL ES 3\.\d")

@@ -10,10 +10,10 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from support import BUILD, SOURCE, CommandTest, wait_for_output
+from support import BUILD, SOURCE, CommandTest, is_required, wait_for_output
 
 EXAMPLES = SOURCE / "examples" / "kernels"
-NATIVE = (BUILD / "plugins" / "llvm.so").exists()
+NATIVE = (BUILD / "plugins" / "llvm.so").exists() or is_required("cpu")
 needs_llvm = unittest.skipUnless(NATIVE, "this build has no LLVM")
 
 

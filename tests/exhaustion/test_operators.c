@@ -30,6 +30,8 @@ static void use_memory(void *device) {
         assert_int_equal(copy, bytes);
         ridge_release(context, address);
     }
+    STEP(ridge_context_set_stream(context, ridge_context_stream(context)));
+    STEP(ridge_context_set_stream(context, NULL));
     STEP(ridge_synchronize(context));
     ridge_context_destroy(context);
 }
@@ -295,7 +297,7 @@ static void exhaust_emitter(const char *target, refusable which) {
 }
 
 static void kernels_are_emitted(void **state) {
-    const char *const targets[] = {"ir", "vector-ir", "cuda", "glsl", "wasm-types"};
+    const char *const targets[] = {"ir", "vector-ir", "cuda", "hip", "glsl", "wasm-types"};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         exhaust_emitter(targets[i], EVERY_REQUEST);
     }
@@ -331,6 +333,7 @@ static void operators_run_on_the_host(void **state) {
 /* Each context builds its programs again, which takes too long for every day. */
 static void operators_run_on_other_devices(void **state) {
     const char *device = NULL;
+    need_device_among(DEVICE_GPU);
     for (int index = 0; (device = test_device_among(DEVICE_GPU, index)); index++) {
         for (size_t i = 0; i < (testing_all() ? COUNT_OF(operators) : 1); i++) {
             exhaust(operators[i], (void *)device, RIDGES_REQUESTS);

@@ -32,6 +32,10 @@ const kernel_mode *open_kernel_modes(arena *scope) {
         ridge_context *context = test_context(i < 0 ? "reference" : test_device_among(DEVICE_ANY, i), 3);
         assert_ok(arena_defer(scope, destroy_context, context));
         bool can_compile = strcmp(ridge_context_device(context), "cpu") != 0 || has_native_kernels();
+        if (!can_compile && is_device_required("cpu")) {
+            fail_msg(
+                "there is no LLVM to compile kernels for the cpu device, and RIDGE_REQUIRE_DEVICES names it");
+        }
         for (int64_t variant = 0; can_compile && ridge_kernel_variant_name(context, variant); variant++) {
             *next++ = (kernel_mode){context, ridge_kernel_variant_name(context, variant)};
         }
@@ -217,4 +221,18 @@ void kernel_trial_compare(const kernel_trial *trial, const kernel_mode *mode, ke
         }
     }
     assert_int_equal(actual.count, expected.count);
+}
+
+FILE *open_random_kernels(long first_seed, long count) {
+    char command[PATH_MAX + 100];
+    if (getenv("RIDGE_RANDOM_KERNELS")) {
+        snprintf(command, sizeof command, "sed -n %ld,%ldp \"$RIDGE_RANDOM_KERNELS\"", first_seed + 1,
+                 first_seed + count);
+    } else {
+        snprintf(command, sizeof command, "node '%s/tests/kernel/random_kernels.mjs' %ld %ld",
+                 RIDGE_SOURCE_DIR, first_seed, count);
+    }
+    FILE *kernels = popen(command, "r"); // NOLINT(cert-env33-c)
+    assert_non_null(kernels);
+    return kernels;
 }

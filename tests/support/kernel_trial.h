@@ -49,3 +49,7 @@ kernel_values kernel_trial_flatten(kernel_trial *trial, const json_t *nested);
  */
 void kernel_trial_compare(const kernel_trial *trial, const kernel_mode *mode, kernel_values actual,
                           kernel_values expected, double tolerance);
+
+/* A description on each line, for pclose. Node makes them, unless RIDGE_RANDOM_KERNELS names a file that has
+ * them from seed 0 on. */
+FILE *open_random_kernels(long first_seed, long count);

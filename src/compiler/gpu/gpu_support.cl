@@ -3,7 +3,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
-#ifdef __CUDACC__
+#ifndef __OPENCL_VERSION__
 #define clz(bits) __clz(bits)
 /* Unless told that one block at a time will do, ptxas spills registers to fit more. */
 #undef KERNEL

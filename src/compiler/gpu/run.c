@@ -1,4 +1,4 @@
-/* Building and launching compiled kernels on CUDA and OpenCL devices. */
+/* Building and launching compiled kernels on CUDA, HIP and OpenCL devices. */
 #include "compiler/gpu/gpu.h"
 
 #include "device/staging.h"
@@ -48,8 +48,9 @@ void emit_gpu(workspace *space, const compile_request *request, text_buffer *tex
     compile_request for_any_numbers = *request;
     for_any_numbers.numbers = NULL;
     text_print(text,
-               "/* Made by Ridge " RIDGE_VERSION ". Build it with --fmad=false as CUDA C++, or with\n"
-               " * -cl-fp32-correctly-rounded-divide-sqrt as OpenCL C. */\n\n%s\n",
+               "/* Made by Ridge " RIDGE_VERSION
+               ". Build it with --fmad=false as CUDA C++, with -ffp-contract=off as HIP,\n"
+               " * or with -cl-fp32-correctly-rounded-divide-sqrt as OpenCL C. */\n\n%s\n",
                prelude_cl);
     write_gpu_source(space, &for_any_numbers, text);
 }
@@ -96,7 +97,7 @@ static ridge_status launch(const gpu_code *code, staging *stage, const kernel_ru
         void *fault = record;
         TRY(stage->context->pointers == RIDGE_POINTERS_HOST
                 ? stage_output(stage, &fault, FAULT_WORDS * sizeof *record, true)
-                : context_fault_record(stage->context, explain_later, &fault));
+                : faults_record(&stage->context->faults, stage->context->device, explain_later, &fault));
         arguments[count++] = BUFFER_ARGUMENT(fault);
     }
     arguments[count++] = VALUE_ARGUMENT(run->seed[0]);

@@ -1,5 +1,7 @@
 #include "compiler/llvm/api.h"
 
+#include "core/symbols.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,30 +15,23 @@
 llvm_functions llvm;
 static char problem[512];
 
-static void *find(void *library, const char *name) {
-    void *function = dlsym(library, name);
-    if (!function) {
-        snprintf(problem, sizeof problem, "%s", dlerror());
-    }
-    return function;
-}
+#define WANT(name) {"LLVM" #name, &llvm.name},
 
+/* Opened here and not by symbols_load, so that the search follows this plugin's own run path. */
 static void load(void) {
+    void (*steps[4])(void) = {NULL};
+    const wanted_symbol wanted[] = {{"LLVMInitialize" PROCESSOR "TargetInfo", &steps[0]},
+                                    {"LLVMInitialize" PROCESSOR "Target", &steps[1]},
+                                    {"LLVMInitialize" PROCESSOR "TargetMC", &steps[2]},
+                                    {"LLVMInitialize" PROCESSOR "AsmPrinter", &steps[3]},
+                                    FOR_EACH_LLVM_FUNCTION(WANT){NULL}};
     void *library = dlopen(RIDGE_LLVM_FILE, RTLD_LAZY | RTLD_LOCAL);
-    if (!library) {
+    if (!library || symbols_find(dlsym, library, wanted)) {
         snprintf(problem, sizeof problem, "%s", dlerror());
         return;
     }
-#define FIND(name) llvm.name = find(library, "LLVM" #name);
-    FOR_EACH_LLVM_FUNCTION(FIND)
-    static const char *const steps[] = {
-        "LLVMInitialize" PROCESSOR "TargetInfo", "LLVMInitialize" PROCESSOR "Target",
-        "LLVMInitialize" PROCESSOR "TargetMC", "LLVMInitialize" PROCESSOR "AsmPrinter"};
-    for (size_t i = 0; i < sizeof steps / sizeof *steps && !problem[0]; i++) {
-        void (*step)(void) = find(library, steps[i]);
-        if (step) {
-            step();
-        }
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        steps[i]();
     }
 }
 

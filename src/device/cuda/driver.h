@@ -1,14 +1,16 @@
-/* The part of CUDA's driver API that Ridge calls. It is declared here so that building needs no CUDA toolkit;
- * tests/cuda holds these declarations against NVIDIA's. */
+/* The part of CUDA's driver API that Ridge calls, as a table that NVIDIA's driver fills in here, and AMD's
+ * HIP in ../hip. It is declared here so that building needs no toolkit; tests/gpu holds these declarations
+ * against both makers' headers. */
 #pragma once
 
-#include "core/base.h"
+#include "device/cuda/compiler.h"
+#include "device/device.h"
 
 /* Functions are asked for as they were in this version, which is also the oldest driver that will do. */
 enum { CUDA_API_VERSION = 12000 };
 
-#ifndef CUDA_VERSION
-typedef unsigned CUresult, CUdevice_attribute;
+#ifndef HAS_CUDA_TYPES
+typedef unsigned CUresult, CUdevice_attribute, CUmemPool_attribute, CUstreamCaptureMode;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -19,17 +21,31 @@ typedef struct CUevent_st *CUevent;
 typedef struct {
     char bytes[16];
 } CUuuid;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef struct cuda_pool_properties CUmemPoolProps;
 #endif
 
-enum { CUDA_OUT_OF_MEMORY = 2, CUDA_STUB_LIBRARY = 34, CUDA_NO_DEVICE = 100 };
+typedef struct cuda_pool_properties {
+    unsigned allocation_type, handle_types, location_type;
+    int gpu;
+    void *reserved[9];
+} cuda_pool_properties;
 
+/* These have the same values in HIP. */
 enum {
-    CUDA_MAX_BLOCK_THREADS = 1,
-    CUDA_MULTIPROCESSORS = 16,
-    CUDA_L2_BYTES = 38,
-    CUDA_CAPABILITY_MAJOR = 75,
-    CUDA_CAPABILITY_MINOR = 76
+    CUDA_OUT_OF_MEMORY = 2,
+    CUDA_NO_DEVICE = 100,
+    CUDA_STREAM_NON_BLOCKING = 1,
+    CUDA_CAPTURE_RELAXED = 2,
+    CUDA_ALLOCATION_PINNED = 1,
+    CUDA_LOCATION_DEVICE = 1,
+    CUDA_POOL_RELEASE_THRESHOLD = 4
 };
+
+/* The numbers by which a driver's DeviceGetAttribute knows these. */
+typedef struct {
+    CUdevice_attribute processors, max_block_threads, wave_threads, l2_bytes, has_memory_pools;
+} cuda_attributes;
 
 /* Each is the name after "cu", the version in which it got this form, and its parameters. */
 #define CUDA_FUNCTIONS(X)                                                                                    \
@@ -52,6 +68,12 @@ enum {
     X(MemGetInfo, 3020, size_t *, size_t *)                                                                  \
     X(MemAlloc, 3020, CUdeviceptr *, size_t)                                                                 \
     X(MemFree, 3020, CUdeviceptr)                                                                            \
+    X(MemPoolCreate, 11020, CUmemoryPool *, const CUmemPoolProps *)                                          \
+    X(MemPoolSetAttribute, 11020, CUmemoryPool, CUmemPool_attribute, void *)                                 \
+    X(MemPoolDestroy, 11020, CUmemoryPool)                                                                   \
+    X(MemAllocFromPoolAsync, 11020, CUdeviceptr *, size_t, CUmemoryPool, CUstream)                           \
+    X(MemFreeAsync, 11020, CUdeviceptr, CUstream)                                                            \
+    X(ThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode *)                                         \
     X(MemAllocHost, 3020, void **, size_t)                                                                   \
     X(MemFreeHost, 2000, void *)                                                                             \
     X(MemcpyHtoDAsync, 3020, CUdeviceptr, const void *, size_t, CUstream)                                    \
@@ -74,16 +96,24 @@ enum {
       CUstream, void **, void **)
 
 #define DECLARE_CUDA_FUNCTION(name, version, ...) CUresult (*name)(__VA_ARGS__);
-typedef struct {
+typedef struct cuda_driver {
     CUDA_FUNCTIONS(DECLARE_CUDA_FUNCTION)
-    int version; /* Of the driver: 13000 for 13.0. */
+    const char *name, *advice; /* For messages: what it is called, and what to do if it sees no GPU. */
+    cuda_attributes attributes;
+    int64_t max_threads_across; /* Of all the blocks in one row of a launch. */
+
+    /* Fills in the functions. RIDGE_UNAVAILABLE says what is missing. */
+    ridge_status (*load)(void);
+    /* Adds to `info` what only this maker's driver knows, and says what to compile for. */
+    ridge_status (*describe)(CUdevice gpu, device_info *info, gpu_architecture *architecture);
+    gpu_compiler *compile;
 } cuda_driver;
 
-/* Filled in by cuda_load. */
-extern cuda_driver cuda;
-
-/* Loads and starts the driver, the first time. RIDGE_UNAVAILABLE says what is missing. */
-ridge_status cuda_load(void);
-
 /* RIDGE_OK for success, or else a failure that says what was being done and what the driver answered. */
-ridge_status cuda_check(CUresult result, const char *doing);
+ridge_status cuda_check(const cuda_driver *driver, CUresult result, const char *doing);
+
+/* The number of hardware queues: a driver's default, unless the environment sets `variable`. */
+int32_t cuda_queue_count(const char *variable, int32_t usual, int32_t most);
+
+/* The two backends are the same code on different drivers. */
+extern cuda_driver nvidia_driver, amd_driver;

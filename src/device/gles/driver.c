@@ -2,11 +2,11 @@
 
 #include "core/once.h"
 #include "core/status.h"
+#include "core/symbols.h"
 
 #define EGL_NO_X11
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -154,15 +154,22 @@ static bool try_gpus(void) {
     return false;
 }
 
-#define FIND_EGL_FUNCTION(name) &&(egl.name = dlsym(library, "egl" #name))
-#define FIND_GLES_FUNCTION(name) &&(gl.name = (__typeof__(gl.name))egl.GetProcAddress("gl" #name))
+#define WANT_EGL_FUNCTION(name) {"egl" #name, &egl.name},
+#define WANT_GLES_FUNCTION(name) {"gl" #name, &gl.name},
+
+static void *ask_egl(void *unused, const char *name) {
+    return (void *)egl.GetProcAddress(name);
+}
 
 static ridge_status start_driver(void) {
     static const char cure[] =
         "install your GPU's driver, or libegl1, libegl-mesa0 and libgl1-mesa-dri to use the CPU";
-    void *library = dlopen("libEGL.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!(library EGL_FUNCTIONS(FIND_EGL_FUNCTION) GLES_FUNCTIONS(FIND_GLES_FUNCTION))) {
-        return fail(RIDGE_UNAVAILABLE, "there is no libEGL.so.1 for EGL 1.5; %s", cure);
+    const wanted_symbol of_egl[] = {EGL_FUNCTIONS(WANT_EGL_FUNCTION){NULL}};
+    const wanted_symbol of_gles[] = {GLES_FUNCTIONS(WANT_GLES_FUNCTION){NULL}};
+    TRY(symbols_load("libEGL.so.1", of_egl, cure));
+    const char *missing = symbols_find(ask_egl, NULL, of_gles);
+    if (missing) {
+        return fail(RIDGE_UNAVAILABLE, "EGL does not give %s; %s", missing, cure);
     }
     owner_process = getpid();
     return try_gpus() || try_display(EGL_PLATFORM_SURFACELESS_MESA, EGL_DEFAULT_DISPLAY)

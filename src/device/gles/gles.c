@@ -14,9 +14,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* GL has no way to ask about caches. Assuming more than a GPU has errs on the cold side. */
-enum { ASSUMED_GPU_CACHE = 64 << 20 };
-
 static ridge_status count_devices(int *count) {
     TRY(gles_load());
     *count = 1;
@@ -32,11 +29,15 @@ static ridge_status open_device(int ordinal, void *stream, device **opened) {
     device_info *info = &self->base.info;
     memcpy(info->model, gl.renderer, sizeof info->model);
     memcpy(info->driver, gl.version, sizeof info->driver);
-    /* Nor can it say how much memory there is, but drivers move buffers out to the host's when they must. */
+    /* GL cannot say how much memory there is, but drivers move buffers out to the host's when they must. */
     info->memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     info->largest_allocation = INT32_MAX;
     info->is_processor = gl.is_software;
-    info->cache_bytes = gl.is_software ? cpu_describe()->l3_total_bytes : ASSUMED_GPU_CACHE;
+    if (gl.is_software) {
+        info->cache_bytes = cpu_describe()->l3_total_bytes;
+    } else {
+        device_assume_cache(info);
+    }
     info->processors = gl.is_software ? usable_cores() : 1;
     info->max_texture_side = gl.max_texture_side;
     self->base.memory_domain = &gl;

@@ -1,6 +1,7 @@
 /* Textures, their way to and from buffers, and drawing. */
 #include "device/gles/gles.h"
 
+#include "core/memory.h"
 #include "core/status.h"
 
 #include <assert.h>
@@ -115,12 +116,54 @@ static void attach_outputs(const texture outputs[MAX_DRAW_OUTPUTS]) {
     gl.DrawBuffers(MAX_DRAW_OUTPUTS, used);
 }
 
+/* ES 3.0 promises only that the attached texture reads as four channels, and in one form of the driver's
+ * choice. */
+static bool reads_as_it_is(texel_format format) {
+    GLint channels = 0, type = 0;
+    if (format == TEXELS_RGBA32F || format == TEXELS_RGBA32UI) {
+        return true;
+    }
+    gl.GetIntegerv(GL_IMPLEMENTATION_COLOR_READ_FORMAT, &channels);
+    gl.GetIntegerv(GL_IMPLEMENTATION_COLOR_READ_TYPE, &type);
+    return (GLenum)channels == formats[format].channels && (GLenum)type == formats[format].type;
+}
+
+/* Reads all four channels to the host, a band of rows at a time, and writes the first to the bound buffer. */
+static ridge_status store_first_channel(texture from, row_span rows, GLintptr offset, int64_t stride) {
+    enum { BAND_TEXELS = 1 << 18 };
+    const texel_format wide = from.format == TEXELS_R32F ? TEXELS_RGBA32F : TEXELS_RGBA32UI;
+    const int32_t band = (int32_t)min_i64(divide_up(BAND_TEXELS, from.width), rows.count);
+    uint32_t *words = memory_allocate((int64_t)band * from.width * texel_bytes(wide));
+    TRY(allocated(words));
+    gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+    gl.PixelStorei(GL_PACK_ROW_LENGTH, 0);
+    for (int32_t done = 0; done < rows.count; done += band) {
+        const int32_t count = (int32_t)min_i64(band, rows.count - done);
+        gl.ReadPixels(0, rows.first + done, from.width, count, formats[wide].channels, formats[wide].type,
+                      words);
+        for (int64_t i = 0; i < (int64_t)count * from.width; i++) {
+            words[i] = words[4 * i];
+        }
+        for (int64_t row = 0; row < count; row++) {
+            gl.BufferSubData(GL_COPY_WRITE_BUFFER, offset + (done + row) * stride * texel_bytes(from.format),
+                             from.width * texel_bytes(from.format), words + row * from.width);
+        }
+    }
+    memory_release(words);
+    return RIDGE_OK;
+}
+
 static ridge_status store(device *self, texture from, row_span rows, void *address, int64_t stride) {
     void *offset = NULL;
-    TRY(bind_rows(GL_PIXEL_PACK_BUFFER, from, rows.count, address, stride, &offset));
     attach_outputs((texture[MAX_DRAW_OUTPUTS]){from});
-    gl.ReadPixels(0, rows.first, from.width, rows.count, formats[from.format].channels,
-                  formats[from.format].type, offset);
+    if (reads_as_it_is(from.format)) {
+        TRY(bind_rows(GL_PIXEL_PACK_BUFFER, from, rows.count, address, stride, &offset));
+        gl.ReadPixels(0, rows.first, from.width, rows.count, formats[from.format].channels,
+                      formats[from.format].type, offset);
+    } else {
+        TRY(bind_rows(GL_COPY_WRITE_BUFFER, from, rows.count, address, stride, &offset));
+        TRY(store_first_channel(from, rows, (GLintptr)offset, stride));
+    }
     return gles_check("copying out of a texture");
 }
 

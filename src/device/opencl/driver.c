@@ -2,8 +2,7 @@
 
 #include "core/once.h"
 #include "core/status.h"
-
-#include <dlfcn.h>
+#include "core/symbols.h"
 
 opencl_driver cl;
 
@@ -71,7 +70,7 @@ static void list_devices(const cl_platform_id *platforms, cl_uint platform_count
     }
 }
 
-#define FIND_OPENCL_FUNCTION(name) &&(cl.name = dlsym(library, "cl" #name))
+#define WANT_OPENCL_FUNCTION(name) {"cl" #name, &cl.name},
 
 static bool is_lost;
 
@@ -86,10 +85,8 @@ bool opencl_is_lost(void) {
 static ridge_status start_driver(void) {
     static const char cure[] =
         "install your GPU's OpenCL driver, or pocl-opencl-icd to use the CPU, along with ocl-icd-libopencl1";
-    void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!(library OPENCL_FUNCTIONS(FIND_OPENCL_FUNCTION))) {
-        return fail(RIDGE_UNAVAILABLE, "there is no libOpenCL.so.1 for OpenCL 1.2; %s", cure);
-    }
+    const wanted_symbol wanted[] = {OPENCL_FUNCTIONS(WANT_OPENCL_FUNCTION){NULL}};
+    TRY(symbols_load("libOpenCL.so.1", wanted, cure));
     if (pthread_atfork(NULL, NULL, lose_driver) != 0) {
         return out_of_memory();
     }

@@ -39,6 +39,7 @@
     X(ReleaseKernel)                                                                                         \
     X(EnqueueMarkerWithWaitList)                                                                             \
     X(WaitForEvents)                                                                                         \
+    X(GetEventInfo)                                                                                          \
     X(GetEventProfilingInfo)                                                                                 \
     X(ReleaseEvent)
 

@@ -11,12 +11,13 @@
 
 #include <CL/cl_ext.h>
 #include <pthread.h>
+#include <ridge/context.h>
 #include <stdio.h>
 #include <string.h>
 
 extern const char prelude_cl[];
 
-enum { MAX_STREAMS = 1024, MAX_DIMENSIONS = 16 };
+enum { MAX_STREAMS = 1024, MAX_DIMENSIONS = 16, WAVEFRONT_WIDTH_AMD = 0x4043 };
 
 typedef struct {
     device base;
@@ -24,6 +25,7 @@ typedef struct {
     cl_device_id id;
     cl_context context;
     bool divides_exactly;
+    void *own_queue;                       /* Or NULL. It and `base.stream` each hold a reference. */
     cl_command_queue streams[MAX_STREAMS]; /* Besides its own; OpenCL cannot wait for a whole device. */
     int stream_count;
 } opencl_device;
@@ -83,9 +85,15 @@ static ridge_status describe(opencl_device *self) {
     info->max_block_threads =
         (int32_t)min_i64(min_i64((int64_t)block_threads, (int64_t)block_sides[0]), 1024);
     info->is_processor = type & CL_DEVICE_TYPE_CPU;
-    /* GPUs' drivers report a first-level cache or none. Assuming more than they have errs on the cold side.
-     */
-    info->cache_bytes = max_i64(info->cache_bytes, info->is_processor ? 1 << 20 : 64 << 20);
+    info->cache_bytes = max_i64(info->cache_bytes, 1 << 20);
+    if (!info->is_processor) { /* GPUs' drivers report a first-level cache or none. */
+        device_assume_cache(info);
+    }
+    cl_uint wave_threads = 32; /* Only AMD's driver answers, and only AMD's waves are wider. */
+    ASK(self->id, WAVEFRONT_WIDTH_AMD, wave_threads);
+    info->wave_threads = wave_threads == 64 ? 64 : 32;
+    /* OpenCL does not say. AMD's GPUs have the fewest. */
+    info->concurrent_streams = info->is_processor ? 128 : 4;
     self->divides_exactly = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     cl_device_fp_config doubles = 0; /* Drivers without them may refuse the question. */
     ASK(self->id, CL_DEVICE_DOUBLE_FP_CONFIG, doubles);
@@ -115,26 +123,65 @@ static ridge_status join_shared_context(opencl_device *self, int ordinal) {
     self->context = contexts[ordinal];
     pthread_mutex_unlock(&lock);
     TRY(opencl_check(result, "making a context"));
-    return make_queue(self, &self->base.stream);
+    TRY(make_queue(self, &self->own_queue));
+    self->base.stream = self->own_queue;
+    return opencl_check(cl.RetainCommandQueue(self->own_queue), "keeping the queue");
 }
 
-static ridge_status adopt_queue(opencl_device *self, cl_command_queue queue) {
+static ridge_status check_queue(const opencl_device *self, cl_command_queue queue, cl_context *context) {
     static const char doing[] = "looking at the queue";
     cl_device_id owner = NULL;
     cl_command_queue_properties properties = 0;
+    if (queue == RIDGE_DEFAULT_STREAM) {
+        return fail(RIDGE_INVALID_ARGUMENT, "OpenCL has no default stream");
+    }
     TRY(opencl_check(cl.GetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof owner, &owner, NULL), doing));
-    TRY(opencl_check(
-        cl.GetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof self->context, &self->context, NULL), doing));
+    TRY(opencl_check(cl.GetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof *context, context, NULL), doing));
     TRY(opencl_check(cl.GetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL),
                      doing));
     if (owner != self->id) {
         return fail(RIDGE_INVALID_ARGUMENT, "the queue belongs to another device");
     }
-    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
-        return fail(RIDGE_INVALID_ARGUMENT, "the queue is out-of-order, and Ridge needs an in-order one");
-    }
+    return properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+               ? fail(RIDGE_INVALID_ARGUMENT, "the queue is out-of-order, and Ridge needs an in-order one")
+               : RIDGE_OK;
+}
+
+static ridge_status adopt_queue(opencl_device *self, cl_command_queue queue) {
+    TRY(check_queue(self, queue, &self->context));
     self->base.stream = queue;
-    return opencl_check(cl.RetainCommandQueue(queue), doing);
+    return opencl_check(cl.RetainCommandQueue(queue), "keeping the queue");
+}
+
+/* OpenCL lets only one queue at a time write to a buffer, and calls share their log of faults. */
+static cl_int make_follow(cl_command_queue later, cl_command_queue earlier) {
+    cl_event done = NULL;
+    cl_int result = cl.EnqueueMarkerWithWaitList(earlier, 0, NULL, &done);
+    if (result == CL_SUCCESS) {
+        cl.Flush(earlier);
+        result = cl.EnqueueMarkerWithWaitList(later, 1, &done, NULL);
+        cl.ReleaseEvent(done);
+    }
+    return result;
+}
+
+static ridge_status set_stream(device *self, void *stream) {
+    static const char doing[] = "changing the queue";
+    opencl_device *own = inside(self);
+    cl_context context = own->context;
+    TRY(opencl_load());
+    TRY(stream           ? check_queue(own, stream, &context)
+        : own->own_queue ? RIDGE_OK
+                         : make_queue(own, &own->own_queue));
+    if (context != own->context) {
+        return fail(RIDGE_INVALID_ARGUMENT, "the queue belongs to another OpenCL context");
+    }
+    cl_command_queue queue = stream ? stream : own->own_queue;
+    TRY(opencl_check(make_follow(queue, self->stream), doing));
+    TRY(opencl_check(cl.RetainCommandQueue(queue), doing));
+    cl.ReleaseCommandQueue(self->stream);
+    self->stream = queue;
+    return RIDGE_OK;
 }
 
 static ridge_status open_device(int ordinal, void *stream, device **opened) {
@@ -159,6 +206,9 @@ static void close_device(device *self) {
     if (!opencl_is_lost()) {
         cl.Finish(self->stream);
         cl.ReleaseCommandQueue(self->stream);
+        if (inside(self)->own_queue) {
+            cl.ReleaseCommandQueue(inside(self)->own_queue);
+        }
     }
     memory_release(self);
 }
@@ -312,6 +362,16 @@ static ridge_status fill(device *self, void *address, uint8_t value, int64_t byt
         "filling device memory");
 }
 
+static ridge_status allocate_zeroed(device *self, int64_t bytes, void **address) {
+    TRY(allocate(self, bytes, address));
+    ridge_status status = fill(self, *address, 0, bytes);
+    if (status != RIDGE_OK) { /* A driver may put the allocation off until then. */
+        release(self, *address);
+        *address = NULL;
+    }
+    return status;
+}
+
 static ridge_status explain_build(const opencl_device *self, cl_program program, arena *scope) {
     size_t size = 0;
     cl.GetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
@@ -441,13 +501,19 @@ static void release_event(device *self, void *event) {
     }
 }
 
+/* By a kernel that does nothing, since on Intel's drivers a marker's times are zero or out of order. */
 static ridge_status mark(device *self, void *stream, void **event) {
+    static const char source[] = "KERNEL_OF_ANY_SIZE mark_time() {}", doing[] = "recording an event";
+    static const size_t one = 1;
+    void *kernel = NULL;
     TRY(opencl_load());
     release_event(self, *event);
     *event = NULL;
-    TRY(opencl_check(cl.EnqueueMarkerWithWaitList(queue_of(self, stream), 0, NULL, (cl_event *)event),
-                     "recording an event"));
-    return opencl_check(cl.Flush(queue_of(self, stream)), "recording an event");
+    TRY(device_kernel(self, source, "", "mark_time", &kernel));
+    cl_command_queue queue = queue_of(self, stream);
+    TRY(opencl_check(cl.EnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, (cl_event *)event),
+                     doing));
+    return opencl_check(cl.Flush(queue), doing);
 }
 
 static ridge_status time_of(cl_event event, cl_ulong *nanoseconds) {
@@ -455,15 +521,28 @@ static ridge_status time_of(cl_event event, cl_ulong *nanoseconds) {
     TRY(opencl_check(cl.WaitForEvents(1, &event), "waiting for the device"));
     cl_int result =
         cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof *nanoseconds, nanoseconds, NULL);
-    return result == CL_PROFILING_INFO_NOT_AVAILABLE
-               ? fail(RIDGE_INVALID_ARGUMENT, "only a queue made with CL_QUEUE_PROFILING_ENABLE can be timed")
-               : opencl_check(result, "reading a timer");
+    if (result == CL_PROFILING_INFO_NOT_AVAILABLE) {
+        return fail(RIDGE_INVALID_ARGUMENT, "only a queue made with CL_QUEUE_PROFILING_ENABLE can be timed");
+    }
+    TRY(opencl_check(result, "reading a timer"));
+    return *nanoseconds ? RIDGE_OK
+                        : fail(RIDGE_DEVICE_ERROR, "the driver's timer reads zero, so nothing can be timed");
+}
+
+static cl_command_queue queue_behind(cl_event event) {
+    cl_command_queue queue = NULL;
+    cl.GetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
+    return queue;
 }
 
 static ridge_status elapsed(device *self, void *start, void *stop, double *seconds) {
     cl_ulong started = 0, stopped = 0;
     TRY(time_of(start, &started));
     TRY(time_of(stop, &stopped));
+    if (start != stop && stopped <= started && queue_behind(start) == queue_behind(stop)) {
+        return fail(RIDGE_DEVICE_ERROR,
+                    "the driver's timer stood still or ran backwards, so nothing can be timed");
+    }
     *seconds = 1e-9 * (double)(int64_t)(stopped - started);
     return RIDGE_OK;
 }
@@ -484,6 +563,8 @@ const device_backend opencl_backend = {
     .fill = fill,
     .synchronize = synchronize,
     .wait = wait_for_stream,
+    .set_stream = set_stream,
+    .allocate_zeroed = allocate_zeroed,
     .import = import,
     .locate = locate,
     .allocate_pinned = allocate_pinned,

@@ -1,13 +1,13 @@
-/* Lookups on a GPU, with the CPU's bits. A team of 32 threads pools one bag. First each thread resolves a few
+/* Lookups on a GPU, with the CPU's bits. A *team* of threads pools one bag. First each thread resolves a few
  * indices, and the team packs the survivors into a queue; then each thread adds up its own columns of those
  * rows, in order, with several rows' loads in flight.
  *
- * The build defines BITS; EACH, the columns of one thread, which divides the dimension; ALIGNED, if rows and
- * their scales start on multiples of 4 bytes; TBE, if scales come first; ROW, a type for row numbers;
- * POOLING, in which a mean is a sum; the output's DTYPE; TEAMS in a block; and TABLES in a launch. A team is
- * a warp on CUDA. OpenCL 1.2 has none, so there it is a whole block. */
+ * The build defines BITS; EACH, the columns of one thread, which divides the dimension; ALIGNMENT, which is
+ * 1, or else the 4, 8 or 16 bytes that a thread may load at once; TBE, if scales come first; ROW, a type for
+ * row numbers; POOLING, in which a mean is a sum; the output's DTYPE; TEAM, the 32 or 64 threads of a wave;
+ * TEAMS in a block; and TABLES in a launch. OpenCL 1.2 has no waves, so there a team is a whole block. */
 
-#define TEAM 32
+#define ALIGNED (ALIGNMENT > 1)
 #define INDICES_EACH 4
 #define QUEUE (TEAM * INDICES_EACH)
 #define WORDS ((EACH * BITS + 31) / 32)
@@ -34,23 +34,43 @@ typedef struct {
     table_facts tables[TABLES];
 } lookup_facts;
 
-#ifdef __CUDACC__
-#define TEAM_BARRIER() __syncwarp()
-FUNCTION uint team_vote(bool mine, uint lane, LOCAL uint *votes) {
+/* A bit for each thread of a team. */
+#if TEAM == 64
+typedef ulong team_mask;
+#define count_votes(votes) (popcount((uint)(votes)) + popcount((uint)((votes) >> 32)))
+#else
+typedef uint team_mask;
+#define count_votes(votes) popcount(votes)
+#endif
+
+#if defined(__HIP__)
+/* A wave runs in step, so only the order of its accesses needs keeping. */
+FUNCTION void team_barrier() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+FUNCTION team_mask team_vote(bool mine, uint lane, LOCAL uint *votes) {
+    return __ballot(mine);
+}
+#elif !defined(__OPENCL_VERSION__)
+#define team_barrier() __syncwarp()
+FUNCTION team_mask team_vote(bool mine, uint lane, LOCAL uint *votes) {
     return __ballot_sync(0xffffffff, mine);
 }
 #else
-#define TEAM_BARRIER() BARRIER()
-FUNCTION uint team_vote(bool mine, uint lane, LOCAL uint *votes) {
-    if (lane == 0) {
-        *votes = 0;
+#define team_barrier() BARRIER()
+FUNCTION team_mask team_vote(bool mine, uint lane, LOCAL uint *votes) {
+    if (lane < TEAM / 32) {
+        votes[lane] = 0;
     }
     BARRIER();
     if (mine) {
-        atomic_or(votes, 1U << lane);
+        atomic_or(votes + lane / 32, 1U << lane % 32);
     }
     BARRIER();
-    uint all = *votes;
+    team_mask all = TEAM == 64 ? (ulong)votes[TEAM / 64] << 32 | votes[0] : votes[0];
     BARRIER();
     return all;
 }
@@ -93,8 +113,20 @@ typedef struct {
 FUNCTION row_share load_share(GLOBAL const uchar *share, int to_affine) {
     row_share loaded;
     UNROLL
-    for (int word = 0; word < WORDS; word++) {
+    for (int word = 0; word < WORDS; word += ALIGNED ? ALIGNMENT / 4 : 1) {
+#if ALIGNMENT == 16
+        const uint4 four = ((GLOBAL const uint4 *)share)[word / 4];
+        loaded.words[word] = four.x;
+        loaded.words[word + 1] = four.y;
+        loaded.words[word + 2] = four.z;
+        loaded.words[word + 3] = four.w;
+#elif ALIGNMENT == 8
+        const uint2 two = ((GLOBAL const uint2 *)share)[word / 2];
+        loaded.words[word] = two.x;
+        loaded.words[word + 1] = two.y;
+#else
         loaded.words[word] = load_bytes(share + 4 * word, WORDS > 1 ? 4 : (EACH * BITS + 7) / 8);
+#endif
     }
     loaded.scale = BITS <= 8 ? load_bytes(share + to_affine, 4) : 0;
     loaded.bias = BITS == 8 && !HALF_AFFINE ? load_bytes(share + to_affine + 4, 4) : 0;
@@ -236,8 +268,8 @@ FUNCTION int resolve(team_state team, table_facts table, long first, int here, b
             report(team.fault, FAULT_MAPPING, index[i], row, table.row_count, 0, 0, 0);
             row = -1;
         }
-        uint kept = team_vote(row >= 0, team.lane, team.votes);
-        int place = count + popcount(kept & ((1U << team.lane) - 1));
+        team_mask kept = team_vote(row >= 0, team.lane, team.votes);
+        int place = count + count_votes(kept & (((team_mask)1 << team.lane) - 1));
         if (row >= 0) {
             team.queue[place] = row;
             if (team.weighted) {
@@ -245,9 +277,10 @@ FUNCTION int resolve(team_state team, table_facts table, long first, int here, b
                     team.weights[team.positional ? position - team.bag_start : position];
             }
         }
-        count += popcount(kept);
+        count += count_votes(kept);
         if ((table.mean || POOLING == POOLING_MAX) && (table.padding_index >= 0 || table.unknown)) {
-            *length -= popcount(team_vote(is_here && !is_counted, team.lane, team.votes));
+            team_mask skipped = team_vote(is_here && !is_counted, team.lane, team.votes);
+            *length -= count_votes(skipped);
         }
     }
     return count;
@@ -266,7 +299,7 @@ FUNCTION void pool(team_state team, table_facts table, long start, long end, GLO
         for (long first = start; first < end; first += QUEUE) {
             int count = resolve(team, table, first, min(end - first, (long)QUEUE), tile == 0, &length);
             survivors += count;
-            TEAM_BARRIER();
+            team_barrier();
             if (column < table.dim && team.weighted) {
                 add_rows(sums, team.rows, table.dim, table.row_stride, column, team.queue,
                          team.queued_weights, count, true);
@@ -274,7 +307,7 @@ FUNCTION void pool(team_state team, table_facts table, long start, long end, GLO
                 add_rows(sums, team.rows, table.dim, table.row_stride, column, team.queue,
                          team.queued_weights, count, false);
             }
-            TEAM_BARRIER();
+            team_barrier();
         }
         float factor = table.mean && length > 0 ? 1.0f / (float)length : 1.0f;
         UNROLL
@@ -311,7 +344,7 @@ pool_bags(BUFFER(const uchar, rows), BUFFER(const uchar, routes), BUFFER(const i
     BIND(long, fault);
     SHARED ROW queues[TEAMS][QUEUE];
     SHARED float queued_weights[TEAMS][QUEUE];
-    SHARED uint votes[1];
+    SHARED uint votes[TEAM / 32];
     uint own = THREAD_ID / TEAM;
     const table_facts table = facts.tables[TABLES > 1 ? BLOCK_ID_Y : 0];
     long sample = (long)BLOCK_ID * TEAMS + own;

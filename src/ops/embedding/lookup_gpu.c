@@ -14,8 +14,7 @@ extern const char lookup_cl[];
 extern const char offsets_cl[];
 
 enum {
-    TEAM = 32,
-    CUDA_TEAMS = 4,
+    TEAMS_IN_BLOCK = 4,
     /* As many as fit in CUDA's 4 KB of arguments. */
     TABLES_PER_LAUNCH = 32,
     OFFSET_THREADS = 256,
@@ -41,7 +40,7 @@ typedef struct {
 
 /* What a kernel is built for. */
 typedef struct {
-    int32_t bits, each, aligned, wide_rows, is_tbe, pooling;
+    int32_t bits, each, alignment, wide_rows, is_tbe, pooling;
 } kernel_choice;
 
 static ridge_status explain_fault(const int64_t record[FAULT_WORDS]) {
@@ -59,20 +58,23 @@ static ridge_status explain_fault(const int64_t record[FAULT_WORDS]) {
     }
 }
 
-static kernel_choice choose_kernel(const feature *own) {
+static kernel_choice choose_kernel(const device *gpu, const feature *own) {
     const ridge_embedding_layout *layout = &own->table->layout;
     const row_format *format = &own->table->format;
-    kernel_choice choice = {layout->bits,
-                            1,
-                            ((uintptr_t)layout->rows | (uint64_t)(format->stride | format->affine_at)) % 4 ==
-                                0,
-                            layout->row_count > UINT32_MAX,
-                            format->codes_at > 0,
-                            own->pooling == RIDGE_POOLING_MEAN ? RIDGE_POOLING_SUM : own->pooling};
+    const uint64_t starts = (uintptr_t)layout->rows | (uint64_t)(format->stride | format->codes_at);
+    const bool is_aligned = (starts | (uint64_t)format->affine_at) % 4 == 0;
+    kernel_choice choice = {
+        layout->bits,         1,
+        is_aligned ? 4 : 1,   layout->row_count > UINT32_MAX,
+        format->codes_at > 0, own->pooling == RIDGE_POOLING_MEAN ? RIDGE_POOLING_SUM : own->pooling};
     /* The fewest columns a thread with which the team covers a row, up to 8 of them or 16 bytes. */
-    while (choice.aligned && choice.each * TEAM < layout->dim && layout->dim % (2 * choice.each) == 0 &&
-           choice.each < 8 && choice.each * layout->bits < 128) {
+    while (is_aligned && choice.each * gpu->info.wave_threads < layout->dim &&
+           layout->dim % (2 * choice.each) == 0 && choice.each < 8 && choice.each * layout->bits < 128) {
         choice.each *= 2;
+    }
+    while (is_aligned && choice.alignment < choice.each * layout->bits / 8 &&
+           starts % (2 * (uint64_t)choice.alignment) == 0) {
+        choice.alignment *= 2;
     }
     return choice;
 }
@@ -124,14 +126,14 @@ static int tables_per_launch(const device *gpu) {
 static ridge_status launch_tables(gpu_lookup *job, const feature *first, int count) {
     device *gpu = job->gpu;
     const ridge_embedding_problem *problem = &job->call->problem;
-    kernel_choice choice = choose_kernel(first);
-    int teams = device_can(gpu, CAN_USE_WARPS) ? CUDA_TEAMS : 1;
+    kernel_choice choice = choose_kernel(gpu, first);
+    const int team = gpu->info.wave_threads, teams = device_can(gpu, CAN_USE_WARPS) ? TEAMS_IN_BLOCK : 1;
     char defines[160];
-    snprintf(
-        defines, sizeof defines,
-        "-DBITS=%d -DEACH=%d -DALIGNED=%d -DROW=%s -DTEAMS=%d -DTABLES=%d -DTBE=%d -DPOOLING=%d -DDTYPE=%d",
-        choice.bits, choice.each, choice.aligned, choice.wide_rows ? "ulong" : "uint", teams,
-        tables_per_launch(gpu), choice.is_tbe, choice.pooling, problem->output_dtype);
+    snprintf(defines, sizeof defines,
+             "-DBITS=%d -DEACH=%d -DALIGNMENT=%d -DROW=%s -DTEAM=%d -DTEAMS=%d -DTABLES=%d -DTBE=%d "
+             "-DPOOLING=%d -DDTYPE=%d",
+             choice.bits, choice.each, choice.alignment, choice.wide_rows ? "ulong" : "uint", team, teams,
+             tables_per_launch(gpu), choice.is_tbe, choice.pooling, problem->output_dtype);
     int64_t most_bags = 0;
     for (int i = 0; i < count; i++) {
         most_bags = max_i64(most_bags, job->facts.tables[i].batch_size);
@@ -148,13 +150,13 @@ static ridge_status launch_tables(gpu_lookup *job, const feature *first, int cou
         {&job->facts, offsetof(lookup_facts, tables) + (size_t)tables_per_launch(gpu) * sizeof(table_facts)},
     };
     kernel_launch launch = {
-        NULL, {divide_up(most_bags, teams), count}, teams * TEAM, arguments, COUNT_OF(arguments)};
+        NULL, {divide_up(most_bags, teams), count}, teams * team, arguments, COUNT_OF(arguments)};
     TRY(device_kernel(gpu, lookup_cl, defines, "pool_bags", &launch.kernel));
     return most_bags ? gpu->backend->launch(gpu, &launch) : RIDGE_OK;
 }
 
-static bool share_kernel(const feature *a, const feature *b) {
-    kernel_choice first = choose_kernel(a), second = choose_kernel(b);
+static bool share_kernel(const device *gpu, const feature *a, const feature *b) {
+    kernel_choice first = choose_kernel(gpu, a), second = choose_kernel(gpu, b);
     return memcmp(&first, &second, sizeof first) == 0;
 }
 
@@ -165,19 +167,19 @@ static ridge_status launch_all(gpu_lookup *job) {
         do {
             job->facts.tables[count++] = describe_table(job->call, &next, &first);
             next = next_feature(job->call, &next);
-        } while (next.table && count < tables_per_launch(job->gpu) && share_kernel(&first, &next));
+        } while (next.table && count < tables_per_launch(job->gpu) && share_kernel(job->gpu, &first, &next));
         TRY(launch_tables(job, &first, count));
     }
     return RIDGE_OK;
 }
 
-/* Points the problem's bags at 64-bit offsets, in the context's scratch memory. */
-static ridge_status lengths_to_offsets(ridge_context *context, ridge_embedding_problem *problem,
-                                       int64_t count) {
-    device *gpu = context->device;
+/* Points the problem's bags at 64-bit offsets, in scratch memory. */
+static ridge_status lengths_to_offsets(staging *stage, ridge_embedding_problem *problem, int64_t count) {
+    device *gpu = stage->context->device;
     int64_t *block_sums = NULL;
-    TRY(context_scratch(context, (MAX_OFFSET_BLOCKS + count + 1) * (int64_t)sizeof(int64_t),
-                        (void **)&block_sums));
+    TRY(context_queued_scratch(stage->context, &stage->scope,
+                               (MAX_OFFSET_BLOCKS + count + 1) * (int64_t)sizeof(int64_t),
+                               (void **)&block_sums));
     int32_t wide = problem->bag_dtype == RIDGE_INT64, is_second = 0;
     const kernel_argument arguments[] = {
         BUFFER_ARGUMENT(problem->bags), VALUE_ARGUMENT(wide),
@@ -228,7 +230,7 @@ static ridge_status queue_lookup(staging *stage, lookup_call call) {
     TRY(stage_outputs(stage, &call));
     TRY(check_aligned(problem->indices, dtype_size(problem->index_dtype), "indices"));
     TRY(check_aligned(problem->bags, dtype_size(problem->bag_dtype), "bags"));
-    TRY(problem->bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage->context, problem, call.bag_total)
+    TRY(problem->bag_form == RIDGE_BAG_LENGTHS ? lengths_to_offsets(stage, problem, call.bag_total)
                                                : RIDGE_OK);
     gpu_lookup job = {stage->context->device, &call,
                       .facts = {.bag_total = call.bag_total,
@@ -239,7 +241,7 @@ static ridge_status queue_lookup(staging *stage, lookup_call call) {
                                 .form = problem->bag_form,
                                 .weighted = problem->weights != NULL,
                                 .has_many_tables = call.table_count > 1}};
-    TRY(context_fault_record(stage->context, explain_fault, &job.fault));
+    TRY(faults_record(&stage->context->faults, job.gpu, explain_fault, &job.fault));
     return launch_all(&job);
 }
 

@@ -54,8 +54,10 @@ ridge_status linear_on_cpu(ridge_context *context, const ridge_linear_layer *lay
                            const ridge_linear_problem *problem);
 ridge_status linear_reference(ridge_context *context, const ridge_linear_layer *layer,
                               const ridge_linear_problem *problem);
-ridge_status linear_on_gpu(ridge_context *context, const ridge_linear_layer *layer,
-                           const ridge_linear_problem *problem);
+ridge_status linear_naive(ridge_context *context, const ridge_linear_layer *layer,
+                          const ridge_linear_problem *problem);
+ridge_status linear_dots(ridge_context *context, const ridge_linear_layer *layer,
+                         const ridge_linear_problem *problem);
 
 /* Of m rows of `columns`. */
 static inline tensor view_of_rows(const void *data, ridge_dtype dtype, int64_t m, int64_t columns,

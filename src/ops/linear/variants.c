@@ -16,7 +16,8 @@ static const linear_variant variants[] = {
 #endif
     {{"portable", DEVICE_CPU, CPU_ANY}, &linear_floats_portable, &linear_bytes_portable},
     {{"reference", DEVICE_HOST, CPU_ANY}, .multiply = linear_reference},
-    {{"naive", DEVICE_GPU, CPU_ANY}, .multiply = linear_on_gpu},
+    {{"dots", DEVICE_GPU, CPU_ANY}, .multiply = linear_dots},
+    {{"naive", DEVICE_GPU, CPU_ANY}, .multiply = linear_naive},
 };
 
 const variant_table linear_variants = VARIANT_TABLE("a linear layer", variants);

@@ -1,4 +1,5 @@
-/* Launches the kernels of matmul.cl, on CUDA and OpenCL alike, and that of pipelined.cu. */
+/* Launches the kernels of matmul.cl, on every kind of GPU, and that of pipelined.cu. matmul.cl defines the
+ * terms. */
 #include "ops/matmul/variants.h"
 
 #include "core/status.h"
@@ -24,30 +25,67 @@ static int64_t tile_count(const tiling *tiles, const matmul_product *product) {
     return divide_up(product->m, tiles->block_rows) * divide_up(product->n, tiles->block_columns);
 }
 
+typedef struct {
+    uint32_t parts;
+    int64_t depth;
+} split;
+
+/* Cuts the depth so that there are about `wanted_blocks`, where a whole product makes `blocks`. That number
+ * is not the device's own, so the order of the sums depends on the shape alone, and is alike on every GPU. */
+static split choose_split(const device *gpu, const matmul_product *product, int64_t blocks,
+                          int64_t wanted_blocks) {
+    enum { LEAST_DEPTH = 256, DEPTH_UNIT = 128, MOST_PARTS = 256, BLOCKS_FOR_PROCESSOR = 8 };
+    wanted_blocks = gpu->info.is_processor ? BLOCKS_FOR_PROCESSOR : wanted_blocks;
+    const int64_t parts = min_i64(
+        min_i64(wanted_blocks / (blocks * product->batch_count), product->k / LEAST_DEPTH), MOST_PARTS);
+    if (parts < 2) {
+        return (split){1, product->k};
+    }
+    const int64_t depth = round_up(divide_up(product->k, parts), DEPTH_UNIT);
+    return (split){(uint32_t)divide_up(product->k, depth), depth};
+}
+
+static split split_for_tiles(const device *gpu, const matmul_product *product) {
+    enum { WANTED_BLOCKS = 384 };
+    return choose_split(gpu, product, tile_count(&small_tiling, product), WANTED_BLOCKS);
+}
+
 /* On a GPU, large tiles, unless they would leave multiprocessors idle or lie half outside the matrix. */
-static const tiling *choose_tiling(const device *gpu, const matmul_product *product) {
+static const tiling *choose_tiling(const device *gpu, const matmul_product *product, split cut) {
     if (gpu->info.is_processor) {
         return &processor_tiling;
     }
     bool fills_tiles = min_i64(product->m, product->n) > small_tiling.block_rows;
-    bool fills_device = tile_count(&large_tiling, product) * product->batch_count >= gpu->info.processors;
+    bool fills_device =
+        tile_count(&large_tiling, product) * product->batch_count * cut.parts >= gpu->info.processors;
     return fills_tiles && fills_device ? &large_tiling : &small_tiling;
 }
 
-static ridge_status find_kernel(device *gpu, const char *name, const matmul_product *product,
-                                const tiling *tiles, void **kernel) {
-    char defines[256];
-    snprintf(defines, sizeof defines,
-             "-DDOUBLES=%d -DTRANSPOSE_A=%d -DTRANSPOSE_B=%d -DELEMENT_THREADS=%d -DBLOCK_ROWS=%d "
-             "-DBLOCK_COLUMNS=%d "
-             "-DSLICE_DEPTH=%d -DTHREAD_ROWS=%d -DTHREAD_COLUMNS=%d",
+/* A build of matmul.cl. */
+typedef struct {
+    char text[256];
+} program_defines;
+
+static program_defines define_program(const matmul_product *product, const char *shape) {
+    program_defines defines;
+    snprintf(defines.text, sizeof defines.text,
+             "-DDOUBLES=%d -DTRANSPOSE_A=%d -DTRANSPOSE_B=%d -DELEMENT_THREADS=%d %s",
              product->dtype == RIDGE_FLOAT64, product->transpose_a, product->transpose_b, ELEMENT_THREADS,
-             tiles->block_rows, tiles->block_columns, tiles->slice_depth, tiles->thread_rows,
-             tiles->thread_columns);
-    return device_kernel(gpu, matmul_cl, defines, name, kernel);
+             shape);
+    return defines;
 }
 
-static ridge_status launch_batch(device *gpu, const matmul_product *product, kernel_launch launch) {
+static program_defines define_tiles(const matmul_product *product, const tiling *tiles) {
+    char shape[128];
+    snprintf(shape, sizeof shape,
+             "-DBLOCK_ROWS=%d -DBLOCK_COLUMNS=%d -DSLICE_DEPTH=%d -DTHREAD_ROWS=%d -DTHREAD_COLUMNS=%d",
+             tiles->block_rows, tiles->block_columns, tiles->slice_depth, tiles->thread_rows,
+             tiles->thread_columns);
+    return define_program(product, shape);
+}
+
+static ridge_status launch_batch(device *gpu, const matmul_product *product, split cut,
+                                 kernel_launch launch) {
     const matmul_scalar alpha = scalar_of(product->dtype, product->alpha),
                         beta = scalar_of(product->dtype, product->beta);
     for (int64_t first = 0; first < product->batch_count; first += MAX_BATCH_A_LAUNCH) {
@@ -66,20 +104,88 @@ static ridge_status launch_batch(device *gpu, const matmul_product *product, ker
             VALUE_ARGUMENT(product->stride_c),
             {&alpha, (size_t)bytes_in(product, 1)},
             {&beta, (size_t)bytes_in(product, 1)},
+            VALUE_ARGUMENT(cut.parts),
+            VALUE_ARGUMENT(cut.depth),
         };
         launch.arguments = arguments;
         launch.argument_count = COUNT_OF(arguments);
-        launch.blocks[1] = min_i64(product->batch_count - first, MAX_BATCH_A_LAUNCH);
+        /* Only a small batch is ever split. */
+        launch.blocks[1] = min_i64(product->batch_count - first, MAX_BATCH_A_LAUNCH) * cut.parts;
         TRY(gpu->backend->launch(gpu, &launch));
     }
     return RIDGE_OK;
 }
 
+static ridge_status launch_parts(ridge_context *context, const matmul_product *product, split cut,
+                                 kernel_launch launch, const program_defines *adder, arena *scope) {
+    device *gpu = context->device;
+    matmul_product partial = *product;
+    partial.alpha = 1;
+    partial.beta = 0;
+    partial.ldc = product->n;
+    partial.stride_c = product->m * product->n;
+    TRY(context_queued_scratch(context, scope,
+                               bytes_in(product, partial.stride_c * product->batch_count * cut.parts),
+                               (void **)&partial.c));
+    const float alpha = (float)product->alpha, beta = (float)product->beta;
+    const kernel_argument arguments[] = {
+        BUFFER_ARGUMENT(partial.c), BUFFER_ARGUMENT(product->c),  VALUE_ARGUMENT(product->m),
+        VALUE_ARGUMENT(product->n), VALUE_ARGUMENT(product->ldc), VALUE_ARGUMENT(product->stride_c),
+        VALUE_ARGUMENT(alpha),      VALUE_ARGUMENT(beta),         VALUE_ARGUMENT(cut.parts),
+    };
+    kernel_launch addition = {NULL,
+                              {divide_up(partial.stride_c, ELEMENT_THREADS), product->batch_count},
+                              ELEMENT_THREADS,
+                              arguments,
+                              COUNT_OF(arguments)};
+    TRY(device_kernel(gpu, matmul_cl, adder->text, "add_parts", &addition.kernel));
+    TRY(launch_batch(gpu, &partial, cut, launch));
+    return gpu->backend->launch(gpu, &addition);
+}
+
+/* `adder` is any build of matmul.cl for floats. The caller's own saves compiling another. */
+static ridge_status launch_product(ridge_context *context, const matmul_product *product, split cut,
+                                   kernel_launch launch, program_defines adder) {
+    if (cut.parts == 1) {
+        return launch_batch(context->device, product, cut, launch);
+    }
+    arena scope = {0};
+    ridge_status status = launch_parts(context, product, cut, launch, &adder, &scope);
+    arena_release(&scope);
+    return status;
+}
+
 ridge_status matmul_naive(ridge_context *context, const matmul_product *product) {
     kernel_launch launch = {.blocks = {divide_up(product->m * product->n, ELEMENT_THREADS)},
                             .block_threads = ELEMENT_THREADS};
-    TRY(find_kernel(context->device, "naive", product, &small_tiling, &launch.kernel));
-    return launch_batch(context->device, product, launch);
+    TRY(device_kernel(context->device, matmul_cl, define_tiles(product, &small_tiling).text, "naive",
+                      &launch.kernel));
+    return launch_batch(context->device, product, (split){1, product->k}, launch);
+}
+
+static bool is_thin(const matmul_product *product) {
+    enum { MOST_FEW = 8 };
+    return min_i64(product->m, product->n) <= MOST_FEW;
+}
+
+static ridge_status multiply_thin(ridge_context *context, const matmul_product *product) {
+    enum { THREADS = 128, WANTED_BLOCKS = 1024 };
+    const bool few_columns = product->n < product->m;
+    const int64_t count = min_i64(product->m, product->n);
+    /* Along the wide operand's contiguous axis, neighbouring threads cover 512 or 256 bytes. */
+    const int across = (few_columns ? !product->transpose_a : product->transpose_b) ? THREADS / 32 : 16;
+    char shape[128];
+    snprintf(shape, sizeof shape, "-DFEW=%d -DFEW_COLUMNS=%d -DTHIN_ACROSS=%d -DTHIN_DOWN=%d",
+             count == 1   ? 1
+             : count <= 4 ? 4
+                          : 8,
+             few_columns, across, THREADS / across);
+    const program_defines defines = define_program(product, shape);
+    kernel_launch launch = {.blocks = {divide_up(max_i64(product->m, product->n), INT64_C(4) * across)},
+                            .block_threads = THREADS};
+    TRY(device_kernel(context->device, matmul_cl, defines.text, "thin", &launch.kernel));
+    const split cut = choose_split(context->device, product, launch.blocks[0], WANTED_BLOCKS);
+    return launch_product(context, product, cut, launch, defines);
 }
 
 static kernel_launch launch_for(const tiling *tiles, const matmul_product *product) {
@@ -89,10 +195,15 @@ static kernel_launch launch_for(const tiling *tiles, const matmul_product *produ
 }
 
 ridge_status matmul_tiled(ridge_context *context, const matmul_product *product) {
-    const tiling *tiles = choose_tiling(context->device, product);
+    if (is_thin(product)) {
+        return multiply_thin(context, product);
+    }
+    const split cut = split_for_tiles(context->device, product);
+    const tiling *tiles = choose_tiling(context->device, product, cut);
+    const program_defines defines = define_tiles(product, tiles);
     kernel_launch launch = launch_for(tiles, product);
-    TRY(find_kernel(context->device, "tiled", product, tiles, &launch.kernel));
-    return launch_batch(context->device, product, launch);
+    TRY(device_kernel(context->device, matmul_cl, defines.text, "tiled", &launch.kernel));
+    return launch_product(context, product, cut, launch, defines);
 }
 
 typedef struct {
@@ -108,12 +219,12 @@ static const pipeline pipelines[] = {
 };
 
 /* The one with which the busiest multiprocessor finishes first. */
-static const pipeline *choose_pipeline(const device *gpu, const matmul_product *product) {
+static const pipeline *choose_pipeline(const device *gpu, const matmul_product *product, split cut) {
     const pipeline *best = NULL;
     double best_time = 0;
     for (const pipeline *next = pipelines; next < pipelines + COUNT_OF(pipelines); next++) {
-        int64_t tiles_each =
-            divide_up(tile_count(&next->tiles, product) * product->batch_count, gpu->info.processors);
+        int64_t tiles_each = divide_up(tile_count(&next->tiles, product) * product->batch_count * cut.parts,
+                                       gpu->info.processors);
         double time = (double)tiles_each * next->tiles.block_rows * next->tiles.block_columns / next->speed;
         if (!best || time < best_time) {
             best = next;
@@ -129,7 +240,12 @@ static bool moves_by_fours(const void *data, stored_matrices stored) {
 }
 
 ridge_status matmul_pipelined(ridge_context *context, const matmul_product *product) {
-    const pipeline *chosen = choose_pipeline(context->device, product);
+    if (is_thin(product)) {
+        return multiply_thin(context, product);
+    }
+    const split cut = split_for_tiles(context->device, product);
+    const pipeline *chosen = choose_pipeline(context->device, product, cut);
+    const bool wide_c = cut.parts > 1 ? product->n % 4 == 0 : moves_by_fours(product->c, stored_c(product));
     const tiling *tiles = &chosen->tiles;
     char defines[320];
     snprintf(defines, sizeof defines,
@@ -140,11 +256,11 @@ ridge_status matmul_pipelined(ridge_context *context, const matmul_product *prod
              tiles->block_rows, tiles->block_columns, tiles->slice_depth, tiles->thread_rows,
              tiles->thread_columns, chosen->stages, chosen->resident_blocks, !product->transpose_a,
              product->transpose_b, product->transpose_a && moves_by_fours(product->a, stored_a(product)),
-             !product->transpose_b && moves_by_fours(product->b, stored_b(product)),
-             moves_by_fours(product->c, stored_c(product)), product->k > INT32_MAX ? "long" : "int");
+             !product->transpose_b && moves_by_fours(product->b, stored_b(product)), wide_c,
+             product->k > INT32_MAX ? "long" : "int");
     kernel_launch launch = launch_for(tiles, product);
     TRY(device_kernel(context->device, pipelined_cu, defines, "pipelined", &launch.kernel));
-    return launch_batch(context->device, product, launch);
+    return launch_product(context, product, cut, launch, define_tiles(product, &small_tiling));
 }
 
 ridge_status matmul_pack_on_gpu(ridge_context *context, const matmul_product *product, void *packed,
@@ -158,6 +274,6 @@ ridge_status matmul_pack_on_gpu(ridge_context *context, const matmul_product *pr
                             .block_threads = ELEMENT_THREADS,
                             .arguments = arguments,
                             .argument_count = COUNT_OF(arguments)};
-    TRY(find_kernel(gpu, "pack", product, &small_tiling, &launch.kernel));
+    TRY(device_kernel(gpu, matmul_cl, define_tiles(product, &small_tiling).text, "pack", &launch.kernel));
     return gpu->backend->launch(gpu, &launch);
 }

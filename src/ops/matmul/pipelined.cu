@@ -125,7 +125,8 @@ FUNCTION void store_square_row(float *c, const float *sums, long columns_left, f
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     pipelined(const float *a, const float *b, float *c, long m, long n, long k, long lda, long ldb, long ldc,
-              long stride_a, long stride_b, long stride_c, float alpha, float beta) {
+              long stride_a, long stride_b, long stride_c, float alpha, float beta, uint parts,
+              long part_depth) {
     typedef operand<BLOCK_ROWS, ALONG_DEPTH_A, WIDE_A> operand_a;
     typedef operand<BLOCK_COLUMNS, ALONG_DEPTH_B, WIDE_B> operand_b;
     __shared__ __align__(16) float slices_a[STAGES * operand_a::SLICE], slices_b[STAGES * operand_b::SLICE];
@@ -137,8 +138,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     uint group_height = min(tile_rows - group_row, GROUP_ROWS);
     long first_row = (long)(group_row + in_group % group_height) * BLOCK_ROWS;
     long first_column = (long)(in_group / group_height) * BLOCK_COLUMNS;
-    operand_a source_a(a + BLOCK_ID_Y * stride_a, lda, first_row, m, slices_a);
-    operand_b source_b(b + BLOCK_ID_Y * stride_b, ldb, first_column, n, slices_b);
+    /* A split product is laid out as in matmul.cl. */
+    long first_step = BLOCK_ID_Y % parts * part_depth;
+    a += BLOCK_ID_Y / parts * stride_a + first_step * (ALONG_DEPTH_A ? 1 : lda);
+    b += BLOCK_ID_Y / parts * stride_b + first_step * (ALONG_DEPTH_B ? 1 : ldb);
+    k = min(k - first_step, part_depth);
+    operand_a source_a(a, lda, first_row, m, slices_a);
+    operand_b source_b(b, ldb, first_column, n, slices_b);
 
     int warp = THREAD_ID / 32, lane = THREAD_ID % 32;
     /* Neighbouring lanes pair up along both axes, which lets a load serve each half of a warp in one go. */

@@ -16,9 +16,8 @@ enum {
     TILES_IN_READ_BLOCK = 8,
     BLOCKS_IN_PROCESSOR = 8,
     CHORES = 16,
-    NODE_WORDS = 32,   /* A GPU's line is 128 bytes. */
-    FMA_COUNT = 3840,  /* For a thread in a launch. */
-    MAX_STREAMS = 128, /* No GPU runs more kernels at once. */
+    NODE_WORDS = 32,  /* A GPU's line is 128 bytes. */
+    FMA_COUNT = 3840, /* For a thread in a launch. */
     /* Up to this many times the cache, several launches are made as passes of one. */
     CACHES_IN_FOLDED_CHUNK = 4,
     /* These keep a chain's float exact, a launch under a second or so, and a count of tiles in 32 bits. */
@@ -53,7 +52,7 @@ typedef struct {
     chunk_record *records, *device_records;
     chunk_result *results;
     launch_group *groups;
-    int64_t group_count;
+    int64_t group_count, stream_count;
     void *kernel;
 } gpu_probe;
 
@@ -88,6 +87,13 @@ static ridge_status choose_block(const ridge_probe_options *options, gpu_probe *
     return RIDGE_OK;
 }
 
+/* Streams that share a hardware queue would wait for each other, and their chunks would seem slow. So more
+ * concurrent chunks than the device has queues run in even rounds. */
+static int64_t chunks_in_round(const ridge_probe *self) {
+    const int64_t chunks = self->options.chunk_count;
+    return divide_up(chunks, divide_up(chunks, self->context->device->info.concurrent_streams));
+}
+
 static int64_t count_blocks(const ridge_probe *self, int64_t tiles) {
     int64_t full_device = (int64_t)self->context->device->info.processors * BLOCKS_IN_PROCESSOR;
     if (self->options.workers) {
@@ -95,7 +101,7 @@ static int64_t count_blocks(const ridge_probe *self, int64_t tiles) {
     }
     if (self->options.mode == RIDGE_PROBE_CONCURRENT && moves_elements(self->options.test)) {
         /* Few enough that every chunk's are resident at once, or a chunk's time would be its wait. */
-        return max_i64(full_device / 2 / self->options.chunk_count, 1);
+        return max_i64(full_device / 2 / chunks_in_round(self), 1);
     }
     switch (self->options.test) {
     case RIDGE_PROBE_READ:
@@ -146,7 +152,7 @@ static void release_groups(void *resource) {
     for (int64_t i = 0; i < state->group_count; i++) {
         gpu->backend->release_event(gpu, state->groups[i].start);
         gpu->backend->release_event(gpu, state->groups[i].stop);
-        if (state->groups[i].stream && i < MAX_STREAMS) {
+        if (state->groups[i].stream && i < state->stream_count) {
             gpu->backend->release_stream(gpu, state->groups[i].stream);
         }
     }
@@ -171,10 +177,11 @@ static void form_groups(const ridge_probe *self, gpu_probe *state) {
 }
 
 static ridge_status create_streams(ridge_probe *self, gpu_probe *state) {
-    for (int64_t i = 0; i < state->group_count && self->options.mode == RIDGE_PROBE_CONCURRENT; i++) {
-        state->groups[i].stream = state->groups[i % MAX_STREAMS].stream;
-        TRY(i < MAX_STREAMS ? state->gpu->backend->create_stream(state->gpu, &state->groups[i].stream)
-                            : RIDGE_OK);
+    state->stream_count = self->options.mode == RIDGE_PROBE_CONCURRENT ? chunks_in_round(self) : 0;
+    for (int64_t i = 0; i < state->group_count && state->stream_count; i++) {
+        state->groups[i].stream = state->groups[i % state->stream_count].stream;
+        TRY(i < state->stream_count ? state->gpu->backend->create_stream(state->gpu, &state->groups[i].stream)
+                                    : RIDGE_OK);
     }
     return RIDGE_OK;
 }
@@ -279,8 +286,7 @@ static ridge_status launch_test(const ridge_probe *self, const probe_variant *va
     return launch_on_group(self, group, call, (uint32_t)passes);
 }
 
-/* Every group gets a launch before any gets its next, so that no stream's work waits behind another's in one
- * of the driver's few hardware queues. */
+/* Every group gets a launch before any gets its next, so that they start together. */
 static ridge_status queue_launches(ridge_probe *self, const probe_variant *variant, launch_group *groups,
                                    int64_t count, int64_t launches) {
     device *gpu = self->context->device;
@@ -317,9 +323,12 @@ static ridge_status read_timers(const ridge_probe *self, double *seconds) {
 
 static ridge_status run(ridge_probe *self, const probe_variant *variant, int64_t launches, double *seconds) {
     const gpu_probe *state = self->engine_state;
-    int64_t together = self->options.mode == RIDGE_PROBE_SEQUENTIAL ? 1 : state->group_count;
+    int64_t together = self->options.mode == RIDGE_PROBE_SEQUENTIAL ? 1
+                       : state->stream_count                        ? state->stream_count
+                                                                    : state->group_count;
     for (int64_t first = 0; first < state->group_count; first += together) {
-        TRY(queue_launches(self, variant, state->groups + first, together, launches));
+        TRY(queue_launches(self, variant, state->groups + first,
+                           min_i64(together, state->group_count - first), launches));
     }
     return read_timers(self, seconds);
 }

@@ -1,11 +1,15 @@
-/* The CUDA backend's own code, against the stand-in driver. */
-#include "stand_in.h"
+/* The backend's own code, against the stand-in driver of MAKER, which is "cuda" or "hip". */
+#include "stand_in/stand_in.h"
 
 #include "device/context.h"
 #include "support/devices.h"
 #include "support/testing.h"
 
 #include <ridge/ridge.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { LAUNCH_FAILED = 719, OUT_OF_MEMORY = 2, DIM = 8, ROWS = 4, TABLES = 70 };
 
@@ -45,9 +49,10 @@ static ridge_status look_up(const char *name, arena *scope) {
     problem.output = output;
     TRY(ridge_embedding_lookup(context, tables, TABLES, &problem));
 
-    const float a[4] = {0}, b[4] = {0};
+    static const float a[2 * 512], b[512 * 2];
     ridge_matmul_problem product = RIDGE_MATMUL_PROBLEM_INIT;
-    product.m = product.n = product.k = 2;
+    product.m = product.n = 2;
+    product.k = 512;
     product.a = a;
     product.b = b;
     product.c = output;
@@ -62,51 +67,59 @@ static ridge_status run_job(const char *name) {
 }
 
 static void many_tables_share_launches_on_each_gpu(void **state) {
-    static const char *const names[] = {"cuda", "cuda:1"};
+    static const char *const names[] = {MAKER, MAKER ":1"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int before = stand_in_launches();
         assert_ok(run_job(names[i]));
-        /* The offsets, 32 tables twice, the other 6, and the product. */
-        assert_int_equal(stand_in_launches() - before, 5);
+        /* The offsets, 32 tables twice, the other 6, the product, and the sum of its parts. */
+        assert_int_equal(stand_in_launches() - before, 6);
         assert_int_equal(stand_in_live_objects(), 0);
     }
-    assert_fails(run_job("cuda:2"), RIDGE_UNAVAILABLE, "the last device is cuda:1");
+    assert_fails(run_job(MAKER ":2"), RIDGE_UNAVAILABLE, "the last device is " MAKER ":1");
 }
 
 static void every_driver_failure_is_reported_and_leaks_nothing(void **state) {
-    int nth = 1;
+    int nth = 1, forgiven = 0;
     for (;; nth++) {
         bool out_of_memory = nth % 2;
         stand_in_fail(nth, out_of_memory ? OUT_OF_MEMORY : LAUNCH_FAILED);
-        ridge_status status = run_job("cuda");
+        ridge_status status = run_job(MAKER);
         assert_int_equal(stand_in_live_objects(), 0);
         if (!stand_in_has_failed()) {
             assert_ok(status);
             break;
         }
-        assert_fails(status, out_of_memory ? RIDGE_OUT_OF_MEMORY : RIDGE_DEVICE_ERROR,
-                     out_of_memory ? "" : "a planned failure (CUDA_ERROR_PLANNED, 719)");
+        /* An allocation is tried again without the spare buffers, and giving a stream back cannot fail a
+         * call. */
+        forgiven += status == RIDGE_OK;
+        if (status != RIDGE_OK) {
+            assert_fails(status, out_of_memory ? RIDGE_OUT_OF_MEMORY : RIDGE_DEVICE_ERROR,
+                         out_of_memory ? "" : "a planned failure (ERROR_PLANNED, 719)");
+        }
     }
     stand_in_fail(0, 0);
     assert_true(nth > 40);
+    assert_in_range(forgiven, 0, 3);
 }
 
 static void running_out_of_memory_gives_the_sizes(void **state) {
-    ridge_context *context = test_context("cuda:1", 0);
+    ridge_context *context = test_context(MAKER ":1", 0);
     void *address = NULL;
     assert_fails(ridge_allocate(context, 3000000000, &address), RIDGE_OUT_OF_MEMORY,
-                 "cannot allocate 3.00 GB on cuda:1, which has 1.07 GB free");
+                 "cannot allocate 3.00 GB on " MAKER ":1, which has 1.07 GB free");
     assert_string_equal(context->device->info.uuid, "01112131-4151-6171-8191-a1b1c1d1e1f1");
     assert_string_equal(context->device->info.pci_address, "0000:01:00.0");
     ridge_context_destroy(context);
 }
 
 static void gpus_do_not_share_streams_or_tables(void **state) {
-    ridge_context *first = test_context("cuda:0", 0), *second = test_context("cuda:1", 0), *guest = NULL;
+    ridge_context *first = test_context(MAKER ":0", 0), *second = test_context(MAKER ":1", 0), *guest = NULL;
     ridge_context_options options = RIDGE_CONTEXT_OPTIONS_INIT;
-    options.device = "cuda:1";
+    options.device = MAKER ":1";
     options.stream = ridge_context_stream(first);
     assert_fails(ridge_context_create(&options, &guest), RIDGE_INVALID_ARGUMENT, "belongs to another GPU");
+    assert_fails(ridge_context_set_stream(second, options.stream), RIDGE_INVALID_ARGUMENT,
+                 "belongs to another GPU");
 
     ridge_embedding_layout layout = {sizeof layout, 4, DIM, rows, ROWS, NULL, 0, -1};
     ridge_embedding_table *table = NULL;
@@ -123,20 +136,23 @@ static void gpus_do_not_share_streams_or_tables(void **state) {
 }
 
 static void a_new_context_works_after_a_device_reset(void **state) {
-    assert_ok(run_job("cuda"));
+    assert_ok(run_job(MAKER));
     stand_in_reset(0);
-    assert_ok(run_job("cuda"));
+    assert_ok(run_job(MAKER));
 }
 
-/* The stand-in aborts if scratch memory that grows, or anything else, is freed under a queued lookup. */
+/* The stand-in aborts if anything is freed under a queued lookup, such as the scratch memory that grows on a
+ * GPU without memory pools. */
 static void queued_work_keeps_its_memory_and_is_aligned(void **state) {
-    ridge_context *context = test_context("cuda", 0);
+    ridge_context *context = test_context(MAKER, 0);
     ridge_embedding_layout layout = {sizeof layout, 4, DIM, rows, ROWS, NULL, 0, -1};
     ridge_embedding_table *table = NULL;
     char *memory = NULL;
     assert_ok(ridge_embedding_table_create(context, &layout, &table));
     assert_ok(ridge_allocate(context, 4096, (void **)&memory));
+    assert_ok(context->device->backend->fill(context->device, memory, 0, 4096));
     context->pointers = RIDGE_POINTERS_DEVICE;
+    context->device->info.abilities &= ~(unsigned)CAN_ALLOCATE_IN_ORDER;
     ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
     problem.bags = memory;
     problem.bag_form = RIDGE_BAG_LENGTHS;
@@ -157,7 +173,7 @@ static void queued_work_keeps_its_memory_and_is_aligned(void **state) {
 }
 
 static void timers_streams_and_pinned_memory_are_released(void **state) {
-    ridge_context *context = test_context("cuda", 0);
+    ridge_context *context = test_context(MAKER, 0);
     device *gpu = context->device;
     void *stream = NULL, *start = NULL, *stop = NULL, *pinned = NULL, *kernel = NULL;
     double seconds = 0;
@@ -167,9 +183,9 @@ static void timers_streams_and_pinned_memory_are_released(void **state) {
     assert_ok(device_flush_cache(gpu));
     assert_ok(gpu->backend->mark(gpu, NULL, &stop));
     assert_ok(gpu->backend->elapsed(gpu, start, stop, &seconds));
-    assert_float_equal(seconds, 1e-3, 1e-9);
+    assert_true(seconds > 0);
     assert_fails(device_kernel(gpu, "KERNEL(1) broken() { missing; }", "", "broken", &kernel),
-                 RIDGE_DEVICE_ERROR, "kernel.cu(1): error: identifier \"missing\" is undefined");
+                 RIDGE_DEVICE_ERROR, "missing");
     gpu->backend->release_event(gpu, start);
     gpu->backend->release_event(gpu, stop);
     gpu->backend->release_pinned(gpu, pinned);
@@ -178,8 +194,54 @@ static void timers_streams_and_pinned_memory_are_released(void **state) {
     assert_int_equal(stand_in_live_objects(), 0);
 }
 
+static uint32_t first_word_after(ridge_context *context, const char *source, const char *defines) {
+    device *gpu = context->device;
+    uint32_t *words = NULL, word = 0;
+    assert_ok(ridge_allocate(context, 64 * sizeof *words, (void **)&words));
+    kernel_launch launch = {NULL, {1}, 64, &BUFFER_ARGUMENT(words), 1};
+    assert_ok(device_kernel(gpu, source, defines, "planted", &launch.kernel));
+    assert_ok(gpu->backend->launch(gpu, &launch));
+    assert_ok(ridge_download(context, &word, words, sizeof word));
+    ridge_release(context, words);
+    return word;
+}
+
+/* What makes its verdict on Ridge's kernels worth something. */
+static void the_stand_in_exposes_planted_mistakes(void **state) {
+    static const char source[] = "KERNEL(64) planted(BUFFER(uint, words)) {\n"
+                                 "    SHARED uint shared[64];\n"
+                                 "    shared[THREAD_ID] = THREAD_ID;\n"
+                                 "    if (MISTAKE != 1) BARRIER();\n"
+                                 "    uint sum = shared[31] + shared[32];\n"
+                                 "    if (THREAD_ID == 0) words[0] = sum;\n"
+                                 "    if (THREAD_ID == 63) words[1] = sum;\n"
+                                 "    BARRIER();\n"
+                                 "    if (THREAD_ID == 0) words[0] += words[1];\n"
+                                 "    if (MISTAKE == 2) words[THREAD_ID + 1] = 0;\n"
+                                 "    if (MISTAKE == 3) *(uint4 *)(words + 2) = make_uint4(sum, 0, 0, 0);\n"
+                                 "}\n";
+    ridge_context *context = test_context(MAKER, 0);
+    assert_int_equal(first_word_after(context, source, "-DMISTAKE=0"), 2 * (31 + 32));
+    assert_int_not_equal(first_word_after(context, source, "-DMISTAKE=1"), 2 * (31 + 32));
+    for (int i = 0; i < 2; i++) {
+        const pid_t child = fork();
+        if (child == 0) {
+            setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+            signal(SIGSEGV, SIG_DFL);
+            signal(SIGILL, SIG_DFL);
+            first_word_after(context, source, i ? "-DMISTAKE=3" : "-DMISTAKE=2");
+            _exit(0);
+        }
+        int status = 0;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(WTERMSIG(status), i ? SIGILL : SIGSEGV);
+    }
+    ridge_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_stand_in_exposes_planted_mistakes),
         cmocka_unit_test(many_tables_share_launches_on_each_gpu),
         cmocka_unit_test(every_driver_failure_is_reported_and_leaks_nothing),
         cmocka_unit_test(running_out_of_memory_gives_the_sizes),

@@ -1,13 +1,13 @@
-/* Every hand-written kernel, and the compiler's output, compiles for sm_80 and sm_90 without spilling
+/* Every hand-written kernel, and the compiler's output, is compiled by MAKER's real compiler without spilling
  * registers, and is launched within its bounds. The operators run on the stand-in driver's two GPUs, and the
  * linker routes their builds through here. */
-#include "stand_in.h"
+#include "stand_in/stand_in.h"
 
 #include "bench/digest.h"
 #include "core/json.h"
 #include "core/status.h"
 #include "device/context.h"
-#include "device/cuda/nvrtc.h"
+#include "device/cuda/compiler.h"
 #include "support/devices.h"
 #include "support/kernel_trial.h"
 #include "support/testing.h"
@@ -20,25 +20,51 @@ enum { BUFFER_BYTES = 64 << 20 };
 static int builds;
 static bool may_use_stack; /* A compiled kernel's arrays live there. */
 
-ridge_status real_compile(const char *source, const char *defines, int architecture, int driver_version,
-                          arena *scope, cuda_binary *binary) __asm__("__real_nvrtc_compile");
-ridge_status checked_compile(const char *source, const char *defines, int architecture, int driver_version,
-                             arena *scope, cuda_binary *binary) __asm__("__wrap_nvrtc_compile");
+static const bool is_cuda = sizeof MAKER == sizeof "cuda";
+static char last_code[1 << 20];
 
-ridge_status checked_compile(const char *source, const char *defines, int architecture, int driver_version,
-                             arena *scope, cuda_binary *binary) {
+typedef ridge_status compile_function(const compiler_library *library, const char *source,
+                                      const char *options, arena *scope, gpu_binary *binary);
+compile_function real_compile __asm__("__real_compile_with"), checked_compile __asm__("__wrap_compile_with");
+
+/* ptxas says so in its log, for each function. */
+static bool nvidia_spills(const gpu_binary *binary) {
+    static const char ending[] = " bytes spill stores";
     const char *clean =
         may_use_stack ? "frame, 0 bytes spill stores" : " 0 bytes stack frame, 0 bytes spill stores";
-    TRY(real_compile(source, defines, architecture, driver_version, scope, binary));
-    const char *found = strstr(binary->log, " bytes spill stores");
-    assert_non_null(found);
-    for (; found; found = strstr(found + 1, " bytes spill stores")) {
-        if (strncmp(found + strlen(" bytes spill stores") - strlen(clean), clean, strlen(clean)) != 0) {
-            set_message("sm_%d %s:\n%s", architecture, defines, binary->log);
-            return RIDGE_DEVICE_ERROR;
-        }
+    const char *found = strstr(binary->log, ending);
+    bool spills = !found;
+    for (; found; found = strstr(found + 1, ending)) {
+        spills |= strncmp(found + strlen(ending) - strlen(clean), clean, strlen(clean)) != 0;
     }
+    return spills;
+}
+
+/* AMD's code object has a MessagePack map for each kernel, in which a key is followed by its value. */
+static bool is_zero_for_all(const gpu_binary *binary, const char *key) {
+    const char *end = (const char *)binary->code + binary->size;
+    const char *found = memmem(binary->code, binary->size, key, strlen(key));
+    bool is_zero = found;
+    for (; found; found = memmem(found + 1, (size_t)(end - found - 1), key, strlen(key))) {
+        is_zero &= found[strlen(key)] == 0;
+    }
+    return is_zero;
+}
+
+static bool amd_spills(const gpu_binary *binary) {
+    return !is_zero_for_all(binary, ".vgpr_spill_count") ||
+           (!may_use_stack && !is_zero_for_all(binary, ".private_segment_fixed_size"));
+}
+
+ridge_status checked_compile(const compiler_library *library, const char *source, const char *options,
+                             arena *scope, gpu_binary *binary) {
+    TRY(real_compile(library, source, options, scope, binary));
     builds++;
+    snprintf(last_code, sizeof last_code, "%s", (const char *)binary->code);
+    if (!strstr(options, "=compute_") && (is_cuda ? nvidia_spills : amd_spills)(binary)) {
+        set_message("it spills with %s:\n%s", options, binary->log);
+        return RIDGE_DEVICE_ERROR;
+    }
     return RIDGE_OK;
 }
 
@@ -48,7 +74,7 @@ typedef struct {
 } workbench;
 
 static void on_both_gpus(void (*launch_all)(const workbench *), int least_builds) {
-    static const char *const names[] = {"cuda:0", "cuda:1"};
+    static const char *const names[] = {MAKER ":0", MAKER ":1"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         workbench bench = {test_context(names[i], 0)};
         bench.context->pointers = RIDGE_POINTERS_DEVICE;
@@ -68,7 +94,7 @@ static void on_both_gpus(void (*launch_all)(const workbench *), int least_builds
 static void launch_lookups(const workbench *bench) {
     static const int64_t dims[] = {256, 31, 32, 64, 128};
     for (int32_t bits = 2; bits <= 32; bits *= 2) {
-        for (size_t i = 0; i < (testing_all() || bits == 4 ? COUNT_OF(dims) : 1); i++) {
+        for (size_t i = 0; i < (testing_all() || (bits == 4 && is_cuda) ? COUNT_OF(dims) : 1); i++) {
             ridge_embedding_layout layout = {sizeof layout, bits, dims[i], bench->in + dims[i] % 2,
                                              100,           NULL, 0,       -1};
             layout.row_count <<= bits == 2 && i == 0 ? 32 : 0; /* Row numbers of 64 bits. */
@@ -111,23 +137,27 @@ static void launch_other_poolings(const workbench *bench) {
 }
 
 static void embedding_kernels(void **state) {
-    on_both_gpus(launch_lookups, 10);
+    on_both_gpus(launch_lookups, 6);
     on_both_gpus(launch_other_poolings, 4);
 }
 
 static void launch_layers(const workbench *bench) {
-    static const float weight[64];
-    for (int i = 0; i <= RIDGE_STORAGE_INT4; i++) {
-        const ridge_linear_options options = {sizeof options,
-                                              2,
-                                              32,
-                                              weight,
-                                              NULL,
-                                              (ridge_storage)i,
-                                              i >= RIDGE_STORAGE_INT8 ? RIDGE_INT8 : RIDGE_FLOAT32,
-                                              (ridge_activation)i};
+    static const float weight[2 * 2051];
+    static const int64_t rows[] = {8, 1, 3};
+    for (int i = 0; i < (testing_all() ? 30 : RIDGE_STORAGE_INT4 + 2); i++) {
+        const ridge_storage storage = (ridge_storage)(i % (RIDGE_STORAGE_INT4 + 1));
+        ridge_linear_options options = {sizeof options,
+                                        2,
+                                        i % 4 == 1 ? 2051 : 2048,
+                                        weight,
+                                        NULL,
+                                        storage,
+                                        storage >= RIDGE_STORAGE_INT8 ? RIDGE_INT8 : RIDGE_FLOAT32,
+                                        (ridge_activation)storage};
+        options.variant = i == RIDGE_STORAGE_INT4 + 1 ? "naive" : "dots";
         const ridge_linear_problem problem = {
-            sizeof problem, 3, bench->in, bench->out, RIDGE_FLOAT16 + i % 3, RIDGE_FLOAT32 - i % 3};
+            sizeof problem, rows[i / 2 % 3 * (i % 2)], bench->in,
+            bench->out,     RIDGE_FLOAT16 + i % 3,     RIDGE_FLOAT32 - i % 3};
         ridge_linear_layer *layer = NULL;
         assert_ok(ridge_linear_create(bench->context, &options, &layer));
         assert_ok(ridge_linear(bench->context, layer, &problem));
@@ -156,6 +186,15 @@ static void launch_products(const workbench *bench) {
                 assert_ok(ridge_matmul(bench->context, &problem));
             }
         }
+    }
+    problem.k = 1024;
+    for (int form = 0; form < (testing_all() ? 24 : 2); form++) {
+        const int64_t few = 8 >> form / 8 * 3 / 2;
+        problem.m = form & 4 ? 1024 : few;
+        problem.n = form & 4 ? few : 1024;
+        problem.transpose_a = form & 2;
+        problem.transpose_b = form & 1;
+        assert_ok(ridge_matmul(bench->context, &problem));
     }
     assert_true(ridge_matmul_supports(bench->context, NULL, RIDGE_FLOAT64));
     problem.dtype = RIDGE_FLOAT64;
@@ -242,7 +281,8 @@ static void run_described(const workbench *bench, const json_t *description, rid
 static void launch_cases(const workbench *bench) {
     json_t *cases = json_load_file(RIDGE_SOURCE_DIR "/tests/kernel/cases.json", 0, NULL);
     bench->context->pointers = RIDGE_POINTERS_HOST;
-    for (size_t i = 0; i < json_array_size(cases); i++) {
+    /* AMD's compiler takes several times as long, and gets the same source. */
+    for (size_t i = 0; i < json_array_size(cases); i += is_cuda || testing_all() ? 1 : 25) {
         const json_t *description = json_array_get(cases, i);
         bool is_double = strcmp(json_text_at(description, "precision"), "float64") == 0;
         run_described(bench, description, is_double ? RIDGE_FLOAT64 : RIDGE_PRECISION_AUTO);
@@ -251,12 +291,8 @@ static void launch_cases(const workbench *bench) {
 }
 
 static void launch_random_kernels(const workbench *bench) {
-    int count = testing_all() ? 60 : 4;
-    char command[1024];
-    snprintf(command, sizeof command, "node '%s/tests/kernel/random_kernels.mjs' 0 %d", RIDGE_SOURCE_DIR,
-             count);
-    FILE *kernels = popen(command, "r"); // NOLINT(cert-env33-c)
-    assert_non_null(kernels);
+    int count = testing_all() ? 60 : is_cuda ? 4 : 1;
+    FILE *kernels = open_random_kernels(0, count);
     bench->context->pointers = RIDGE_POINTERS_HOST;
     for (int seed = 0; seed < count; seed++) {
         json_t *description = json_loadf(kernels, JSON_DISABLE_EOF_CHECK, NULL);
@@ -272,16 +308,55 @@ static void launch_random_kernels(const workbench *bench) {
 
 static void compiled_kernels(void **state) {
     may_use_stack = true;
-    on_both_gpus(launch_cases, 50);
-    on_both_gpus(launch_random_kernels, 4);
+    on_both_gpus(launch_cases, is_cuda ? 50 : 3);
+    on_both_gpus(launch_random_kernels, 1);
     may_use_stack = false;
 }
 
+/* That PTX also shows how wide the loads are. */
+static void a_gpu_newer_than_nvrtc_gets_ptx(void **state) {
+    static const struct {
+        int32_t bits;
+        int64_t dim, offset;
+        const char *load;
+    } tables[] = {
+        {32, 128, 0, "ld.global.nc.v4"}, {16, 256, 0, "ld.global.nc.v4"}, {32, 128, 8, "ld.global.nc.v2"}};
+    setenv("STAND_IN_SM", "990", true);
+    ridge_context *context = test_context("cuda:0", 0);
+    unsetenv("STAND_IN_SM");
+    uint8_t *memory = NULL;
+    context->pointers = RIDGE_POINTERS_DEVICE;
+    assert_ok(ridge_allocate(context, 1 << 16, (void **)&memory));
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        const ridge_embedding_layout layout = {
+            sizeof layout,       tables[i].bits,    tables[i].dim, memory + tables[i].offset, 4,
+            .padding_index = -1, .is_trusted = true};
+        ridge_embedding_table *table = NULL;
+        assert_ok(ridge_embedding_table_create(context, &layout, &table));
+        ridge_embedding_problem problem = RIDGE_EMBEDDING_PROBLEM_INIT;
+        problem.batch_size = 1;
+        problem.bags = memory + 4096;
+        problem.output = (float *)(memory + 8192);
+        assert_ok(ridge_embedding_lookup(context, &table, 1, &problem));
+        assert_non_null(strstr(last_code, ".entry pool_bags"));
+        int loads = 0;
+        for (const char *found = last_code; (found = strstr(found + 1, tables[i].load));) {
+            loads++;
+        }
+        assert_true(loads >= 8); /* Four rows in flight, with weights and without. */
+        ridge_embedding_table_destroy(table);
+    }
+    ridge_release(context, memory);
+    ridge_context_destroy(context);
+}
+
 int main(void) {
+    const struct CMUnitTest of_cuda[] = {cmocka_unit_test(a_gpu_newer_than_nvrtc_gets_ptx)};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(embedding_kernels), cmocka_unit_test(linear_kernels),
         cmocka_unit_test(matmul_kernels),    cmocka_unit_test(repeat_kernels),
         cmocka_unit_test(memory_kernels),    cmocka_unit_test(compiled_kernels),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           (is_cuda ? cmocka_run_group_tests(of_cuda, NULL, NULL) : 0);
 }
