@@ -182,6 +182,9 @@ static ridge_status pretend_elapsed(device *self, void *start, void *stop, doubl
     return RIDGE_OK;
 }
 
+static void pretend_release(device *self, void *event) {
+}
+
 static ridge_status pretend_synchronize(device *self) {
     if (busy_stream) {
         usleep(2000);
@@ -200,6 +203,7 @@ static ridge_status declare_streams(ridge_case *bench) {
     pretend_gpu = *target->backend;
     pretend_gpu.mark = pretend_mark;
     pretend_gpu.elapsed = pretend_elapsed;
+    pretend_gpu.release_event = pretend_release;
     pretend_gpu.synchronize = pretend_synchronize;
     target->backend = &pretend_gpu;
     declare_buffers(bench);

@@ -1,6 +1,7 @@
 /* One case, from its declaration to its rows. */
 #pragma once
 
+#include "bench/hold.h"
 #include "bench/results.h"
 #include "bench/throttle.h"
 #include "bench/tolerance.h"
@@ -42,6 +43,8 @@ typedef struct {
     bool cancelled;
     bool has_own_threads;              /* It keeps threads busy that are not its context's. */
     int timings, timings_left_running; /* On a GPU: all, and those after which the device was still busy. */
+    int failed_holds;                  /* On a GPU: in a row, up to now. */
+    double host_seconds;               /* On a GPU: what a call takes on the host, at best. */
 } case_variant;
 
 typedef struct {
@@ -92,8 +95,9 @@ struct ridge_case {
     ridge_context *context;
     ridge_context *host; /* With all threads, for filling and checking. */
     bool cold, in_place, is_set_up;
-    bool supervised; /* A crash costs only a row. */
-    bool cancelled;  /* By a callback that is no variant's. */
+    bool calls_report_seconds; /* Each adds its own to figures[0], as the judge's do on a GPU. */
+    bool supervised;           /* A crash costs only a row. */
+    bool cancelled;            /* By a callback that is no variant's. */
     heartbeat *pulse;
     int job_number;
     const throttle_watch *throttle;
@@ -122,6 +126,7 @@ struct ridge_case {
     int64_t next_set, last_set;
     const case_variant *last_timed;
     void *start_event, *stop_event;
+    stream_hold hold;
     thread_list threads;
     const counter_set *counters; /* NULL except while counting. */
     int rounds;

@@ -200,7 +200,10 @@ static ridge_status work_out(const gauge *self, const ceiling_demand *demand, ce
         found->seconds = found->memory_seconds = fmax(found->memory_seconds, gathering);
     }
     TRY(arithmetic_rate(self, &demand->work, &found->flops_per_second));
-    if (demand->work.flops / found->flops_per_second > found->seconds) {
+    /* A GPU multiplies 16-bit floats in its matrix units, which no probe measures. */
+    const bool is_unbounded = !self->info.is_host_memory &&
+                              (demand->work.dtype == RIDGE_FLOAT16 || demand->work.dtype == RIDGE_BFLOAT16);
+    if (!is_unbounded && demand->work.flops / found->flops_per_second > found->seconds) {
         found->name = "arithmetic";
         found->seconds = demand->work.flops / found->flops_per_second;
     }

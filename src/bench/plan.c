@@ -243,10 +243,10 @@ static ridge_status add_jobs(planner *plan, int number, const char *device) {
     return RIDGE_OK;
 }
 
-/* Whether `device`, such as cuda:1, is of the kind that `name` names. */
+/* Whether `device`, such as cuda:1, is the one that `name` names, or of that kind. */
 static bool is_of_kind(const char *device, const char *name) {
     size_t length = strcspn(name, ":");
-    return strcspn(device, ":") == length && strncmp(device, name, length) == 0;
+    return strncmp(device, name, length) == 0 && (device[length] == '\0' || device[length] == ':');
 }
 
 static bool runs_on(const planner *plan, const ridge_benchmark *benchmark, const char *device) {

@@ -3,6 +3,7 @@
  * `close` requests that follow. */
 #include "bench/runner.h"
 
+#include "bench/device_timer.h"
 #include "bench/forget.h"
 #include "bench/launch.h"
 #include "bench/plan.h"
@@ -36,7 +37,7 @@ static ridge_status profile_case(runner *self, const json_t *request, json_t *re
         variant_survives(variant, sampling_run_alone(bench_case, variant,
                                                      json_number_at(bench_case->job, "seconds"), &calls));
     }
-    sampling_finish(bench_case);
+    device_timer_finish(bench_case);
     stage_release_variants(bench_case);
     json_put(reply, "row",
              row_without_figures(bench_case->job, variant->spec.name, variant->status, variant->reason));

@@ -5,6 +5,7 @@
 #include "bench/sampling.h"
 
 #include "bench/buffers.h"
+#include "bench/device_timer.h"
 #include "bench/disturbance.h"
 #include "bench/forget.h"
 #include "bench/gate.h"
@@ -26,8 +27,6 @@ static const double long_call_after_sleep_seconds = 0.2;
 /* Successive warm-up timings this close mean steady, and an interval this close to its median is tight. */
 static const double steady_share = 0.03;
 static const double tight_share = 0.01;
-/* Waiting for a GPU that is already idle takes microseconds. */
-static const double idle_wait_seconds = 200e-6;
 
 enum {
     MIN_WARM_UPS = 4,
@@ -57,27 +56,18 @@ static ridge_status run_calls(ridge_case *self, const case_variant *variant, int
     return RIDGE_OK;
 }
 
-static ridge_status time_with_events(ridge_case *self, case_variant *variant, int64_t calls) {
-    device *target = variant->context->device;
-    void *stream = variant->spec.stream;
-    /* Restoring and evicting are queued on the context's stream. */
-    TRY(stream ? target->backend->synchronize(target) : RIDGE_OK);
-    TRY(target->backend->mark(target, stream, &self->start_event));
-    TRY(run_calls(self, variant, calls));
-    TRY(target->backend->mark(target, stream, &self->stop_event));
-    TRY(target->backend->elapsed(target, self->start_event, self->stop_event, &variant->figures[0]));
-    double stopped = now_seconds();
-    TRY(target->backend->synchronize(target));
-    variant->timings++;
-    variant->timings_left_running +=
-        now_seconds() - stopped > fmax(idle_wait_seconds, variant->figures[0] / 2);
-    return ridge_synchronize(variant->context);
-}
-
 static ridge_status time_by_clock(ridge_case *self, case_variant *variant, int64_t calls) {
     double start = now_seconds();
     TRY(run_calls(self, variant, calls));
     variant->figures[0] = now_seconds() - start;
+    return RIDGE_OK;
+}
+
+static ridge_status time_by_reports(ridge_case *self, case_variant *variant, int64_t calls) {
+    const double start = now_seconds();
+    variant->figures[0] = 0;
+    TRY(run_calls(self, variant, calls));
+    variant->host_seconds = (now_seconds() - start) / (double)calls;
     return RIDGE_OK;
 }
 
@@ -102,9 +92,12 @@ static ridge_status time_calls(ridge_case *self, case_variant *variant, int64_t 
     if (variant->spec.self_timed) {
         variant->figures[0] = NAN;
         TRY(run_calls(self, variant, calls));
+    } else if (self->calls_report_seconds) {
+        TRY(time_by_reports(self, variant, calls));
+    } else if (variant->context->device->backend->mark) {
+        TRY(device_timer_run(self, variant, run_calls, calls));
     } else {
-        TRY((variant->context->device->backend->mark ? time_with_events : time_by_clock)(self, variant,
-                                                                                         calls));
+        TRY(time_by_clock(self, variant, calls));
     }
     variant->cpu_seconds += cpu_seconds_so_far(self, variant) - cpu_before;
     add_counts(self, variant, 1);
@@ -265,6 +258,7 @@ static void warm_up(ridge_case *self, case_variant *variant, double seconds) {
         variant->call_seconds = variant->figures[0];
         /* Restoring may take far longer than the call. */
         double cost = self->in_place ? (now_seconds() - timing_started) / batch : variant->call_seconds;
+        cost = fmax(cost, variant->host_seconds * timing_seconds / HOLD_SECONDS);
         if (!self->cold) {
             /* A variant that times itself may report far less than it takes. */
             bool is_slow = variant->spec.self_timed && now_seconds() - timing_started > LONG_CALL_SECONDS;
@@ -374,20 +368,4 @@ ridge_status sampling_run_alone(ridge_case *self, case_variant *variant, double 
     }
     case_beat(self, NULL);
     return RIDGE_OK;
-}
-
-void sampling_finish(ridge_case *self) {
-    device *target = self->context->device;
-    if (target->backend->release_event) {
-        target->backend->release_event(target, self->start_event);
-        target->backend->release_event(target, self->stop_event);
-    }
-    for (case_variant *variant = self->variants; variant < self->variants + self->variant_count; variant++) {
-        /* The odd long wait is only the host being busy. */
-        if (variant->status == ROW_OK && variant->timings_left_running > 0.9 * variant->timings) {
-            set_message("the device was still busy after each timing: queue the work on "
-                        "ridge_context_stream, or name its stream in the variant");
-            retire_variant(variant, ROW_ERROR);
-        }
-    }
 }

@@ -23,8 +23,6 @@ void sampling_count_events(ridge_case *self);
 /* For a profiler: nothing but calls, unchecked, for that long. Adds their number to `*calls`. */
 ridge_status sampling_run_alone(ridge_case *self, case_variant *variant, double seconds, int64_t *calls);
 
-void sampling_finish(ridge_case *self);
-
 /* Whether the last variant to run may have left threads spinning. */
 bool sampling_left_threads(const ridge_case *self);
 

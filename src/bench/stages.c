@@ -5,6 +5,7 @@
 #include "bench/stages.h"
 
 #include "bench/buffers.h"
+#include "bench/device_timer.h"
 #include "bench/fresh.h"
 #include "bench/gate.h"
 #include "bench/sampling.h"
@@ -174,7 +175,7 @@ void stage_release_variants(ridge_case *bench_case) {
 }
 
 ridge_status stage_finish(ridge_case *bench_case, bool is_first_launch) {
-    sampling_finish(bench_case);
+    device_timer_finish(bench_case);
     for (int i = 0; i < bench_case->variant_count && !case_is_cancelled(bench_case); i++) {
         gate_variant(bench_case, &bench_case->variants[i], AFTER_TIMING);
     }
