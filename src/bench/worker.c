@@ -8,6 +8,7 @@
 typedef struct {
     const char **command;
     process running;
+    bool knows_device; /* It has said that it works on the case's device. */
     bool has_set[MAX_INPUT_SETS];
 } worker;
 
@@ -35,6 +36,7 @@ static ridge_status receive_reply(worker *self, double *seconds) {
     } else if (seconds) {
         *seconds = json_number_at(reply, "seconds");
     }
+    self->knows_device |= json_object_get(reply, "device") != NULL;
     json_decref(reply);
     return status;
 }
@@ -55,9 +57,10 @@ static ridge_status prepare_set(const ridge_call *call) {
     for (int i = 0; i < bench_case->output_count; i++) {
         json_push(outputs, json_integer(bench_case->outputs[i].bytes));
     }
-    json_t *request = json_pack("{s:s, s:I, s:O, s:i, s:o, s:o}", "do", "prepare", "set",
-                                (json_int_t)call->set, "params", bench_case->params, "threads",
-                                ridge_context_threads(call->context), "inputs", inputs, "outputs", outputs);
+    json_t *request = json_pack("{s:s, s:s, s:I, s:O, s:i, s:o, s:o}", "do", "prepare", "device",
+                                ridge_context_device(call->context), "set", (json_int_t)call->set, "params",
+                                bench_case->params, "threads", ridge_context_threads(call->context), "inputs",
+                                inputs, "outputs", outputs);
     TRY(send_request(self, json_if_whole(mark, request)));
     for (int i = 0; i < input_count; i++) {
         TRY(explain(self,
@@ -69,11 +72,11 @@ static ridge_status prepare_set(const ridge_call *call) {
 
 static ridge_status start(const ridge_call *call) {
     worker *self = call->data;
-    if (!device_is_host(call->context->device)) {
-        return fail(RIDGE_UNAVAILABLE, "workers run only in cases on the host");
-    }
     TRY(process_start(self->command[0], self->command, -1, false, &self->running));
-    return prepare_set(call);
+    TRY(prepare_set(call));
+    return self->knows_device || device_is_host(call->context->device)
+               ? RIDGE_OK
+               : fail(RIDGE_UNAVAILABLE, "this worker runs only in cases on the host");
 }
 
 static ridge_status run(const ridge_call *call) {
@@ -82,13 +85,25 @@ static ridge_status run(const ridge_call *call) {
     return receive_reply(call->data, call->figures);
 }
 
+static ridge_status receive_output(const ridge_call *call, void *output, int64_t bytes) {
+    worker *self = call->data;
+    if (device_is_host(call->context->device)) {
+        return explain(self, channel_read(self->running.stream, output, bytes));
+    }
+    void *copy = memory_allocate(bytes);
+    TRY(allocated(copy));
+    ridge_status status = explain(self, channel_read(self->running.stream, copy, bytes));
+    status = status == RIDGE_OK ? ridge_upload(call->context, output, copy, bytes) : status;
+    memory_release(copy);
+    return status;
+}
+
 static ridge_status fetch(const ridge_call *call) {
     worker *self = call->data;
     TRY(send_request(self, json_pack("{s:s}", "do", "fetch")));
     TRY(receive_reply(self, NULL));
     for (int i = 0; i < call->bench_case->output_count; i++) {
-        TRY(explain(
-            self, channel_read(self->running.stream, call->outputs[i], call->bench_case->outputs[i].bytes)));
+        TRY(receive_output(call, call->outputs[i], call->bench_case->outputs[i].bytes));
     }
     return RIDGE_OK;
 }

@@ -1,6 +1,7 @@
 /* Lookups: the classic grid of ten bags in a pruned table, and three kinds of serving, with fresh indices. */
 #include "core/status.h"
 #include "suites/embedding_fbgemm.h"
+#include "suites/embedding_pytorch.h"
 
 #include <ridge/embedding.h>
 #include <stdio.h>
@@ -140,6 +141,7 @@ static ridge_status declare(ridge_case *bench_case, embedding_inputs *shape, int
         alone.threads = 1;
         add_variant(bench_case, shape, NULL, alone);
     }
+    TRY(add_pytorch_variant(bench_case, shape, &method));
     ridge_case_method(bench_case, &method);
     if (on_cpu && shape->bits <= 8 &&
         (shape->pruned_percent == 0 || (shape->tables == 1 && shape->row_layout == RIDGE_ROWS_PYTORCH))) {

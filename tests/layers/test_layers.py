@@ -36,8 +36,10 @@ EXCEPTIONS = {
     ("src/suites/kernel_modes.h", "compiler/limits.h"),  # Sizes an array by the most inputs of a kernel.
     ("src/suites/kernel_modes.c", "compiler/kernel.h"),  # Counting a kernel's work is no public call.
     ("python/src/bench.c", "bench/harness.h"),  # Nor is answering `ridge compare --run`.
+    ("python/src/bench.c", "bench/case.h"),  # Nor is timing a call in the judge's other processes.
     ("python/src/contexts.c", "device/context.h"),  # Lending a context PyTorch's threads is no public call.
     ("src/suites/device_memset.c", "device/context.h"),  # The driver's memset is no public call.
+    ("src/suites/embedding_pytorch.c", "bench/case.h"),  # Nor is asking whether a run has peers.
 }
 
 
