@@ -36,7 +36,7 @@ enum { POLL_MILLISECONDS = 100 };
 static const struct argp_option flags[] = {
     {"fit", OPTION_FIT, "MEMORY", 0, "Shrink the task's sizes until judging it takes this much, such as 1GB"},
     {"set", OPTION_SET, "NAME=VALUE", 0, "Give a global variable of the task this value; may be repeated"},
-    {"device", 'd', "DEVICE", 0, "cpu (the default) or cuda"},
+    {"device", 'd', "DEVICE", 0, "cpu (the default), cuda[:N] or hip[:N]"},
     {"dtype", OPTION_DTYPE, "TYPE", 0, "Cast models and inputs to float32, float16, bfloat16 or float64"},
     {"inputs", OPTION_INPUTS, "WHICH", 0,
      "all (the default) adds signed, small and large inputs, with moved parameters, to those of the task"},
@@ -77,7 +77,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state) {
         json_push(request->settings, json_any_text(text));
         return 0;
     case 'd':
-        return parse_named(state, text, "--device", "cpu,cuda", &request->device);
+        request->device = text;
+        return usage_check(state, json_require_utf8(text, "--device"));
     case OPTION_DTYPE:
         return parse_named(state, text, "--dtype", "float32,float16,bfloat16,float64", &request->dtype);
     case OPTION_INPUTS:

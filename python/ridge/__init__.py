@@ -8,6 +8,7 @@ array([[11]])
 from ._bench import bench
 from ._core import version as __version__
 from ._embedding import EmbeddingTable
+from ._gpu import synchronize
 from ._judge import judge
 from ._kernel import Kernel, kernel
 from ._linear import Linear
@@ -31,4 +32,5 @@ __all__ = [
     "repeat",
     "save_tables",
     "set_threads",
+    "synchronize",
 ]

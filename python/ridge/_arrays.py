@@ -14,12 +14,28 @@ ArrayLike: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float32]
 FilePath: TypeAlias = str | os.PathLike[str]
 
+_DLPACK_GPUS = (2, 10, 13)  # CUDA, ROCm, and CUDA's managed memory.
 _PLAIN = frozenset({bool, int, float, complex, str, bytes, np.ndarray, *np.sctypeDict.values()})
 
 
 def is_tensor(value: object) -> bool:
     # There can be no tensor unless the caller has imported PyTorch.
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def is_cupy(value: object) -> bool:
+    return "cupy" in sys.modules and isinstance(value, sys.modules["cupy"].ndarray)
+
+
+def is_on_gpu(value: ArrayLike) -> bool:
+    """Whether it is in the memory of a CUDA or HIP device."""
+    if is_tensor(value):
+        return bool(value.is_cuda)
+    return (
+        type(value) not in _PLAIN
+        and hasattr(type(value), "__dlpack_device__")
+        and value.__dlpack_device__()[0] in _DLPACK_GPUS
+    )
 
 
 def _overrides(kind: type, base: type, *names: str) -> bool:
@@ -32,13 +48,13 @@ def exchange_capsule(kind: type, attribute: str) -> object:
     return getattr(kind, attribute, None) if torch and kind in (torch.Tensor, torch.nn.Parameter) else None
 
 
-def _refuse_hidden_meaning(value: ArrayLike, name: str) -> None:
+def check_meaning(value: ArrayLike, name: str) -> None:
     """A mask, a unit or a subclass's own arithmetic would be lost with the wrapper."""
     kind = type(value)
     if isinstance(value, list | tuple | deque | UserList):
         if not set(map(type, value)) <= _PLAIN:
             for part in value:
-                _refuse_hidden_meaning(part, name)
+                check_meaning(part, name)
     elif "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray):
         if np.ma.flatten_mask(value.mask).any() if value.dtype.names else np.any(value.mask):
             raise TypeError(f"{name} has masked elements, and Ridge has no masks; pass its filled(value)")
@@ -50,8 +66,10 @@ def _refuse_hidden_meaning(value: ArrayLike, name: str) -> None:
         raise TypeError(
             f"{name} is a {kind.__name__}, which means more than its elements; pass a plain array"
         )
-    elif hasattr(kind, "__array__") and not isinstance(value, np.ndarray) and not is_tensor(value):
-        _refuse_hidden_meaning(np.asanyarray(value), name)
+    elif hasattr(kind, "__array__") and not (
+        isinstance(value, np.ndarray) or is_tensor(value) or is_on_gpu(value)
+    ):
+        check_meaning(np.asanyarray(value), name)
 
 
 def _refuse_missing_memory(tensor: ArrayLike, name: str) -> None:
@@ -61,8 +79,12 @@ def _refuse_missing_memory(tensor: ArrayLike, name: str) -> None:
 
 def _from_tensor(tensor: ArrayLike, name: str) -> NDArray[Any]:
     torch = sys.modules["torch"]
+    if tensor.is_cuda:
+        tensor = tensor.detach().cpu()
     if not tensor.is_cpu:
-        raise TypeError(f"{name} is on {tensor.device}; Ridge takes arrays in host memory, so call .cpu()")
+        raise TypeError(
+            f"{name} is on {tensor.device}; Ridge takes arrays on the CPU, CUDA and HIP, so call .cpu()"
+        )
     _refuse_missing_memory(tensor, name)
     if tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float32, torch.float64):
         tensor = tensor.float()  # numpy has no bfloat16 or float8.
@@ -70,8 +92,11 @@ def _from_tensor(tensor: ArrayLike, name: str) -> NDArray[Any]:
 
 
 def elements_of(value: ArrayLike, name: str) -> NDArray[Any]:
+    """On the host. Only what is prepared there, such as weights to quantize, is copied from a GPU."""
     if is_tensor(value):
         return _from_tensor(value, name)
+    if is_cupy(value):
+        return np.asarray(value.get())
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     return np.asarray(value)
@@ -79,17 +104,19 @@ def elements_of(value: ArrayLike, name: str) -> NDArray[Any]:
 
 def as_array(value: ArrayLike, name: str) -> NDArray[Any]:
     if type(value) not in _PLAIN:
-        _refuse_hidden_meaning(value, name)
+        check_meaning(value, name)
     return elements_of(value, name)
 
 
 def check_output(value: ArrayLike, name: str) -> None:
-    if not is_tensor(value) and not isinstance(value, np.ndarray):
+    if not (is_tensor(value) or isinstance(value, np.ndarray) or is_on_gpu(value)):
         raise TypeError(f"{name} is a {type(value).__name__}; it must be a numpy array or a tensor")
-    _refuse_hidden_meaning(value, name)
+    check_meaning(value, name)
     if is_tensor(value) and value.requires_grad:
         raise TypeError(f"{name} requires a gradient, and PyTorch would not know that it was written")
-    if is_tensor(value) and value.is_cpu:
+    if is_on_gpu(value) and is_tensor(value) and (value.is_neg() or value.is_conj()):
+        raise TypeError(f"{name} is lazily negated or conjugated, so it cannot be written")
+    if is_tensor(value) and (value.is_cpu or value.is_cuda):
         _refuse_missing_memory(value, name)
 
 
@@ -101,7 +128,8 @@ def as_output(value: ArrayLike, name: str) -> NDArray[Any]:
 
 def note_written(tensor: ArrayLike) -> None:
     """So that PyTorch refuses a gradient that needs the old contents, as it does after its own `out=`."""
-    sys.modules["torch"].autograd.graph.increment_version(tensor)
+    if is_tensor(tensor):
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
 def contiguous(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:

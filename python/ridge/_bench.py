@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import arrays_in
-from ._arrays import is_tensor
+from . import _gpu
+from ._arguments import arrays_in, walk
+from ._arrays import is_on_gpu, is_tensor
 from ._comparing import Exchange, current_comparison
 from ._float64 import call_in_float64, least_precision
 from ._harness import (
@@ -74,6 +75,8 @@ class _Callables(RunningCase):
         self.forms: list[Form] = []
         self.precision = least_precision(arrays)
         self.is_elsewhere = sync is not None or any(is_tensor(x) and not x.is_cpu for x in arrays)
+        self.site: _gpu.Site | None = None
+        self._note_gpu_arrays(inputs.sets[0])
         # Until the harness has taken them.
         self.waiting = {number: self._call_reference(number) for number in range(len(inputs.sets))}
         self.outputs = [(form.compared_type, form.length) for form in self.forms]
@@ -93,6 +96,11 @@ class _Callables(RunningCase):
             np.array_equal(first, other) for other in others
         )
 
+    def _note_gpu_arrays(self, value: object) -> None:
+        for array in filter(is_on_gpu, walk(value)):
+            self.site = self.site or _gpu.site_of(array)
+            self.gpu_types |= set() if is_tensor(array) else {type(array)}
+
     def _call_reference(self, number: int) -> Arrays:
         parts = parts_of(self.function(*self.inputs.given[number]))
         if self.sync:
@@ -104,6 +112,7 @@ class _Callables(RunningCase):
         if self.forms and self.forms != forms:
             raise ValueError("the reference's results must have one shape and type for all the inputs")
         if not self.forms:
+            self._note_gpu_arrays(parts)
             self.precision = least_precision([*parts, *arrays_in(self.input_sets[0])])
             self.is_elsewhere |= any(is_tensor(part) and not part.is_cpu for part in parts)
         self.forms = forms
@@ -240,6 +249,17 @@ def _choose_case(make: Callable[[int | None], _Callables], seed: int) -> _Callab
     return drawn
 
 
+def _choose_gpu(device: str | None, site: _gpu.Site | None) -> tuple[str | None, int]:
+    """The GPU and the stream to time on, or None for the host's clock."""
+    if device is None:
+        # A library that does not name its stream may work on one that the timer would not see.
+        return (site.device, site.stream) if site and not site.must_wait else (None, 0)
+    if (number := _gpu.gpu_number(device)) is None:
+        return None, 0
+    name = f"{device.partition(':')[0]}:{number}"
+    return name, site.stream if site and site.device == name else _gpu.pytorch_stream(number)
+
+
 def bench(
     variants: Mapping[str, Callable[..., Any]],
     reference: Callable[..., Any] | None = None,
@@ -256,6 +276,7 @@ def bench(
     flops: float = 0,
     threads: int = 1,
     seed: int | None = None,
+    device: str | None = None,
 ) -> BenchResult:
     """Checks each variant against the reference, and times those that are right, in interleaved rounds.
 
@@ -272,13 +293,15 @@ def bench(
         rtol: An element passes within atol + rtol * |expected|. With neither, integers must be equal, and
             floats get a tolerance that is calibrated by running the reference in float64 too.
         atol: Beside `rtol`, by default that times the median magnitude of the reference's result.
-        sync: Waits for a device, as `torch.cuda.synchronize` does. It is called and timed after every call.
+        sync: Waits for a device that Ridge cannot time. It is called and timed after every call.
         name: The case's name in the results.
         baseline: The variant that speed-ups refer to. By default it is the first.
         seconds: The most to spend on timing each variant, once it has the fewest rounds allowed.
-        bytes: What one call must read and write. With it or `flops`, rows get rates, and a share of the CPU's
-            ceiling on `threads` threads.
+        bytes: What one call must read and write. With it or `flops`, rows get rates, and a share of the
+            device's ceiling. The CPU's is measured on `threads` threads.
         seed: Replays the inputs of the run whose `result.seed` this is. By default one is drawn.
+        device: Whose timer and ceilings to use: "cpu", "cuda[:N]" or "hip[:N]". By default it is the GPU that
+            holds a tensor or a CuPy array among the inputs or the reference's results, or else the CPU.
 
     >>> result = ridge.bench(
     ...     {"numpy": np.matmul, "ridge": ridge.matmul, "mistake": np.multiply},
@@ -308,7 +331,8 @@ def bench(
     def run(name: str, seed: int, exchange: Exchange | None = None) -> dict[str, Any]:
         case = _choose_case(make_case, seed) if callable(inputs) and takes_seed(inputs) else make_case(seed)
         work = Work(bytes, 0, flops, is_estimate=case.is_elsewhere)
-        options = Options("python", name, seed, seconds, threads)
+        options = Options("python", name, seed, seconds, threads, *_choose_gpu(device, case.site))
+        work = work.on_gpu(case.precision) if options.device else work
         return case.run(variants, baseline or first, work, options, exchange)
 
     comparison = current_comparison()

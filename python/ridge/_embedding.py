@@ -307,9 +307,17 @@ class EmbeddingTable:
 
     def _move_to(self, layout: _Layout) -> None:
         """Takes rows that nothing else sees. The caller holds `_updating`."""
-        handle = _core.create_table(layout, self._device, True)
+        self._replace_handle(layout, self._device)
+        self._owns_rows = True
+
+    def _move_to_device(self, device: str) -> None:
+        """The caller holds `_updating`."""
+        self._replace_handle(self._layout, device)
+
+    def _replace_handle(self, layout: _Layout, device: str) -> None:
+        handle = _core.create_table(layout, device, True)
         self._earlier_unknown = self.unknown_count
-        self._handle, self._layout, self._owns_rows = handle, layout, True
+        self._handle, self._layout, self._device = handle, layout, device
         for watcher in list(self._watchers):
             watcher._table_has_moved()
 

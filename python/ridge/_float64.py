@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._arguments import Nested, map_arrays
-from ._arrays import ArrayLike, is_tensor
+from ._arrays import ArrayLike, is_cupy, is_tensor
 
 PRECISIONS = ("bfloat16", "float16", "float32", "float64")
 """From the least precise."""
@@ -22,7 +22,7 @@ def precision_of(array: ArrayLike) -> str:
             return "float64"
         epsilon = sys.modules["torch"].finfo(array.dtype).eps
     else:
-        dtype = np.asarray(array).dtype
+        dtype = array.dtype if is_cupy(array) else np.asarray(array).dtype
         epsilon = np.finfo(dtype).eps if dtype.kind in "fc" else 0
     return PRECISIONS[sum(epsilon < bound for bound in (1e-3, 1e-6, 1e-15))]
 

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import ArrayLike, as_array, as_floats, as_output, check_output, contiguous, is_tensor
+from . import _gpu
+from ._arrays import ArrayLike, as_array, as_floats, as_output, check_output, contiguous, is_on_gpu, is_tensor
 
 FloatType: TypeAlias = Any
 """float32, float16 or bfloat16: its name, or numpy's or PyTorch's type."""
@@ -68,4 +69,6 @@ def new_bfloat16(shape: tuple[int, ...], dtype: FloatType, source: ArrayLike) ->
 
 def new_floats(shape: tuple[int, ...], dtype: FloatType, source: ArrayLike) -> ArrayLike:
     name = "float32" if dtype is None else float_name(dtype)
+    if is_on_gpu(source):
+        return _gpu.empty(_gpu.site_of(source), shape, name)
     return new_bfloat16(shape, dtype, source) if name == "bfloat16" else np.empty(shape, name)

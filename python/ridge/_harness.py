@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._comparing import Exchange
+from ._gpu import find_compiler
 
 Arguments: TypeAlias = tuple[Any, ...]
 Arrays: TypeAlias = tuple[NDArray[Any], ...]
@@ -55,6 +56,12 @@ class Work(NamedTuple):
     bytes_written: float = 0
     flops: float = 0
     is_estimate: bool = False
+    dtype: str | None = None
+    """Of the factors in the flops, where that changes the ceiling."""
+
+    def on_gpu(self, precision: str) -> "Work":
+        """Matrix units may do the work, and the ceiling of arithmetic is measured without them."""
+        return self._replace(is_estimate=True, dtype=precision if precision.endswith("16") else None)
 
 
 class Options(NamedTuple):
@@ -64,6 +71,8 @@ class Options(NamedTuple):
     seconds: float
     threads: int
     device: str | None = None
+    """A GPU, whose timer and ceilings are used."""
+    stream: int = 0
 
 
 def choose_seed(given: int | None) -> int:
@@ -102,6 +111,10 @@ class Case(ABC):
     tolerance: Tolerance
     warnings: Sequence[str] = ()
     sync: Callable[[], Any] | None = None
+    gpu_types: frozenset[type] = frozenset()
+    """Of arrays on a GPU, whose work the device's timer sees without reading them."""
+    reports_seconds = False
+    """Calls are timed by `seconds_of`."""
     has_inputs = True
     has_precise_reference = True
 
@@ -129,9 +142,12 @@ class Case(ABC):
             self.input_sets,
             tuple((dtype.name.encode(), count) for dtype, count in self.outputs),
             tuple(map(_encoded, self.warnings)),
-            plain_types(),
+            plain_types() | self.gpu_types,
             self.sync,
+            self.reports_seconds,
         )
+        if options.device:
+            find_compiler()
         method = (baseline, self.tolerance, self.has_inputs, self.has_precise_reference)
         document: dict[str, Any] = json.loads(_core.bench(self, parts, method, work, options, exchange))
         return document
@@ -154,6 +170,10 @@ class RunningCase(Case):
     def settle(self, result: object) -> object:
         """Within the timer, turns a result that could put off its work into one that cannot."""
         return result
+
+    def seconds_of(self, variant: Callable[..., Any]) -> float:
+        """Of the call that has just returned."""
+        raise NotImplementedError
 
     @abstractmethod
     def fetch(self, variant: Callable[..., Any], number: int, result: object) -> Arrays: ...

@@ -9,13 +9,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import ArrayLike, as_numbers, lasting
+from ._arrays import ArrayLike, as_numbers, is_on_gpu, lasting
 
 Size: TypeAlias = int | Sequence[int]
 Result: TypeAlias = Any
 """An array or, from a kernel that returns an object, a dictionary of arrays."""
 
 _PRECISIONS = {"auto": None, "f32": "float32", "f64": "float64"}
+
+
+def _on_host(value: ArrayLike) -> ArrayLike:
+    return as_numbers(value, "an argument") if is_on_gpu(value) else value
 
 
 class Kernel:
@@ -53,7 +57,10 @@ class Kernel:
         >>> listing = ridge.kernel("function (x) { return 2 * x }", output=8).emit("ir", 1.5)
         """
         output = self._output if output is None else output
-        return _core.emit_kernel(self._handle, arguments, self._constants, output, self._variant, target)
+        constants = {name: _on_host(value) for name, value in self._constants.items()}
+        return _core.emit_kernel(
+            self._handle, tuple(map(_on_host, arguments)), constants, output, self._variant, target
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (
@@ -99,7 +106,9 @@ def kernel(
         raise ValueError(f"precision is {precision!r}; it must be 'auto', 'f32' or 'f64'")
     options = (name, np.dtype(dtype).name, _PRECISIONS[precision], max_iterations, fast_math, checked)
     values = {
-        key: value if isinstance(value, int | float) else lasting(as_numbers(value, f"the constant {key}"))
+        key: value
+        if isinstance(value, int | float) or is_on_gpu(value)
+        else lasting(as_numbers(value, f"the constant {key}"))
         for key, value in (constants or {}).items()
     }
     return Kernel(source, options, values, output, device, variant)

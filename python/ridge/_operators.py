@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arrays import ArrayLike, as_array, as_output
+from ._arrays import ArrayLike, as_array, as_output, is_on_gpu
 
 _MAX_RANK = 8
 
@@ -57,7 +57,7 @@ def matmul(
     try:
         return _core.matmul(a, b, out, device, variant, dtype)
     except ValueError:
-        if max(getattr(a, "ndim", 0), getattr(b, "ndim", 0)) <= _MAX_RANK:
+        if max(getattr(a, "ndim", 0), getattr(b, "ndim", 0)) <= _MAX_RANK or any(map(is_on_gpu, (a, b, out))):
             raise
     return _matmul_of_high_rank(as_array(a, "a"), as_array(b, "b"), out, (device, variant, dtype))
 

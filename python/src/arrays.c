@@ -99,7 +99,7 @@ static bool is_in_form(const tensor *view, operand_form form) {
     case PLAIN_INTEGERS:
         return tensor_is_plain(view, view->dtype == RIDGE_INT32 ? RIDGE_INT32 : RIDGE_INT64);
     case PLAIN_NUMBERS:
-        return view->dtype != DTYPE_OPAQUE && view->dtype != RIDGE_FLOAT16 &&
+        return view->dtype != DTYPE_OPAQUE && view->dtype != RIDGE_FLOAT16 && view->dtype != RIDGE_BFLOAT16 &&
                tensor_is_plain(view, view->dtype);
     }
     return false;
@@ -111,10 +111,17 @@ bool read_operand(holder *held, PyObject *object, const char *name, operand_form
                                              [PLAIN_FLOATS] = "as_floats",
                                              [PLAIN_INTEGERS] = "as_integers",
                                              [PLAIN_NUMBERS] = "as_numbers"};
-    if (!(view_as_it_lies(object, name, 0, read) && is_in_form(&read->view, form)) &&
+    const bool lies_on_host = view_as_it_lies(object, name, 0, read);
+    const gpu_reading reading = lies_on_host ? READ_ON_HOST : read_from_gpu(held, object, name, false, read);
+    if (reading != READ_ON_HOST) {
+        return reading == READ_ON_GPU &&
+               (is_in_form(&read->view, form) || conform_on_gpu(held, converters[form], name, read));
+    }
+    if (!(lies_on_host && is_in_form(&read->view, form)) &&
         !convert_in_python(held, converters[form], object, name, read)) {
         return false;
     }
+    held->on_host = name;
     if (read->view.dtype == DTYPE_OPAQUE && PyDataType_REFCHK(numpy_type_of(held, read))) {
         PyErr_Format(PyExc_TypeError, "%s holds %S, whose elements cannot be copied as bytes", name,
                      numpy_type_of(held, read));
@@ -126,6 +133,10 @@ bool read_operand(holder *held, PyObject *object, const char *name, operand_form
 /* ---- Results ---- */
 
 static bool make_array(holder *held, const operand *like, operand *made) {
+    /* With arrays in both places, the call is about to be refused. */
+    if (held->site && !(like->array && like->view.place == PLACE_HOST)) {
+        return make_gpu_array(held, like, made);
+    }
     PyArray_Descr *type = numpy_type_of(held, like);
     Py_XINCREF((PyObject *)type);
     PyArrayObject *array = type ? hold(held, PyArray_NewFromDescr(&PyArray_Type, type, like->view.rank,
@@ -140,7 +151,12 @@ bool read_out(holder *held, PyObject *out, result *self) {
     if (out == Py_None) {
         return true;
     }
-    return (view_as_it_lies(out, "out", WILL_WRITE, &self->target) ||
+    const bool lies_on_host = view_as_it_lies(out, "out", WILL_WRITE, &self->target);
+    const gpu_reading reading =
+        lies_on_host ? READ_ON_HOST : read_from_gpu(held, out, "out", true, &self->target);
+    held->on_host = reading == READ_ON_HOST ? "out" : held->on_host;
+    return reading != READ_FAILED &&
+           (lies_on_host || reading == READ_ON_GPU ||
             convert_in_python(held, "as_output", out, "out", &self->target)) &&
            accept_out(out, self);
 }
@@ -148,7 +164,8 @@ bool read_out(holder *held, PyObject *out, result *self) {
 bool accept_out(PyObject *out, result *self) {
     self->out = out;
     self->is_aside = false;
-    if (self->target.array && PyArray_FailUnlessWriteable((PyArrayObject *)self->target.array, "out") != 0) {
+    if (self->target.array && self->target.view.place == PLACE_HOST &&
+        PyArray_FailUnlessWriteable((PyArrayObject *)self->target.array, "out") != 0) {
         return false;
     }
     return !tensor_overlaps_itself(&self->target.view) ||
@@ -160,9 +177,15 @@ bool shape_result(holder *held, result *self, const operand *like) {
         return make_array(held, like, &self->target);
     }
     const tensor *given = &self->target.view, *wanted = &like->view;
-    if (given->dtype != wanted->dtype || given->big_endian != wanted->big_endian ||
-        (given->dtype == DTYPE_OPAQUE &&
-         !PyArray_EquivTypes(numpy_type_of(held, &self->target), numpy_type_of(held, like)))) {
+    if (held->site && strcmp(given->type_name, wanted->type_name) != 0) {
+        PyErr_Format(PyExc_TypeError, "out holds %s, and the result is %s", given->type_name,
+                     wanted->type_name);
+        return false;
+    }
+    if (!held->site &&
+        (given->dtype != wanted->dtype || given->big_endian != wanted->big_endian ||
+         (given->dtype == DTYPE_OPAQUE &&
+          !PyArray_EquivTypes(numpy_type_of(held, &self->target), numpy_type_of(held, like))))) {
         PyErr_Format(PyExc_TypeError, "out holds %S, and the result is %S",
                      numpy_type_of(held, &self->target), numpy_type_of(held, like));
         return false;
@@ -180,8 +203,10 @@ const tensor *place_result(holder *held, result *self, bool can_write_in_place) 
 }
 
 PyObject *finish_result(const result *self) {
-    if (self->is_aside) {
+    if (self->is_aside && self->aside.view.place == PLACE_HOST) {
         tensor_copy(&self->target.view, &self->aside.view);
+    } else if (self->is_aside && PyObject_SetItem(self->out, Py_Ellipsis, self->aside.array) != 0) {
+        return NULL;
     }
     if (self->out == Py_None || PyArray_Check(self->out)) {
         return Py_NewRef(self->out == Py_None ? self->target.array : self->out);

@@ -11,7 +11,7 @@ bool import_numpy(void);
 
 typedef struct {
     tensor view;
-    PyObject *array; /* The numpy array that it views, if it is one. */
+    PyObject *array; /* The array that it views, if that is numpy's or is on a GPU. */
 } operand;
 
 /* Whatever is not in the form that is asked for is converted to it. A plain form is row-major and aligned. */
@@ -72,6 +72,20 @@ PyObject *call_python(const char *module, const char *function, const char *form
 /* ---- dlpack.c ---- */
 
 bool view_through_dlpack(PyObject *object, view_flags flags, tensor *view);
+/* Of any type, on a GPU. The view lasts as long as the capsule. */
+bool view_capsule(PyObject *capsule, const char *name, tensor *view);
+
+/* ---- gpu.c ---- */
+
+typedef enum { READ_FAILED, READ_ON_HOST, READ_ON_GPU } gpu_reading;
+
+/* Views an array that is on a GPU as it lies, and makes its place the call's site. */
+gpu_reading read_from_gpu(holder *held, PyObject *object, const char *name, bool is_output, operand *read);
+/* Takes over a new reference to an array at the call's site, which may be NULL, and views that. */
+bool adopt_gpu_array(holder *held, PyObject *array, const char *name, operand *read);
+/* Replaces an operand with a row-major copy, of the type that a converter of ridge._arrays would give. */
+bool conform_on_gpu(holder *held, const char *converter, const char *name, operand *read);
+bool make_gpu_array(holder *held, const operand *like, operand *made);
 
 /* ---- floats.c ---- */
 

@@ -5,6 +5,7 @@
  * Nothing here uses numpy's C interface, so `ridge judge` runs in any Python, whichever numpy that has. */
 #include "core.h"
 
+#include "bench/case.h"
 #include "bench/harness.h"
 #include "core/dtype.h"
 
@@ -16,6 +17,8 @@ typedef struct {
     PyObject *warnings;    /* A tuple of bytes. */
     PyObject *plain_types; /* A frozenset of those whose values cannot put off any work. */
     PyObject *sync;
+    void *stream;        /* That the variants queue their work on, on a GPU. */
+    int reports_seconds; /* The Case knows how long each call took, by a timer in another process. */
     ridge_method method;
     ridge_work work;
     PyObject *last_result;
@@ -81,6 +84,13 @@ static bool is_settled(const python_case *self, PyObject *value, bool may_have_p
     return settled;
 }
 
+static ridge_status add_reported_seconds(const ridge_call *call) {
+    python_case *self = case_of(call);
+    PyObject *seconds = PyObject_CallMethod(self->owner, "seconds_of", "(O)", PyTuple_GetItem(call->data, 1));
+    call->figures[0] += seconds ? PyFloat_AsDouble(seconds) : 0;
+    return discard(self, seconds);
+}
+
 static ridge_status run(const ridge_call *call) {
     python_case *self = case_of(call);
     Py_CLEAR(self->last_result);
@@ -94,6 +104,9 @@ static ridge_status run(const ridge_call *call) {
     self->last_result = result;
     if (!result || PyErr_CheckSignals() != 0) {
         return failure(self);
+    }
+    if (self->reports_seconds) {
+        return add_reported_seconds(call);
     }
     return self->sync == Py_None ? RIDGE_OK : discard(self, PyObject_CallNoArgs(self->sync));
 }
@@ -166,6 +179,7 @@ static ridge_status declare(ridge_case *bench_case) {
         ridge_case_output(bench_case, dtype_named(PyBytes_AsString(PyTuple_GetItem(output, 0))),
                           PyLong_AsLongLong(PyTuple_GetItem(output, 1)));
     }
+    bench_case->calls_report_seconds = self->reports_seconds;
     ridge_case_method(bench_case, &self->method);
     ridge_case_work(bench_case, &self->work);
     for (Py_ssize_t i = 0; i < PyTuple_Size(self->warnings); i++) {
@@ -176,7 +190,7 @@ static ridge_status declare(ridge_case *bench_case) {
         ridge_case_variant(bench_case,
                            RIDGE_VARIANT(.name = PyBytes_AsString(PyTuple_GetItem(pair, 0)), .run = run,
                                          .data = pair, .prepare = prepare, .poison = begin_trial,
-                                         .fetch = fetch, .keeps_results = true));
+                                         .fetch = fetch, .stream = self->stream, .keeps_results = true));
     }
     return RIDGE_OK;
 }
@@ -205,8 +219,10 @@ static bool read_method(PyObject *fields, ridge_method *method) {
 
 static bool read_work(PyObject *fields, ridge_work *work) {
     int is_estimate = 0;
-    bool read =
-        PyArg_ParseTuple(fields, "dddp", &work->bytes, &work->bytes_written, &work->flops, &is_estimate);
+    const char *dtype = NULL;
+    bool read = PyArg_ParseTuple(fields, "dddpz", &work->bytes, &work->bytes_written, &work->flops,
+                                 &is_estimate, &dtype);
+    work->dtype = dtype_named(dtype);
     work->is_estimate = is_estimate;
     return read;
 }
@@ -226,14 +242,17 @@ PyObject *core_bench(holder *held, PyObject *const *arguments) {
     ridge_benchmark benchmarks[] = {RIDGE_BENCHMARK(NULL, NULL, NULL, declare), {0}};
     ridge_bench_options options = RIDGE_BENCH_OPTIONS_INIT;
     long long seed = 0;
-    if (!PyArg_ParseTuple(arguments[1], "OOOOOO", &self.variants, &self.input_sets, &self.outputs,
-                          &self.warnings, &self.plain_types, &self.sync) ||
+    unsigned long long stream = 0;
+    if (!PyArg_ParseTuple(arguments[1], "OOOOOOp", &self.variants, &self.input_sets, &self.outputs,
+                          &self.warnings, &self.plain_types, &self.sync, &self.reports_seconds) ||
         !read_method(arguments[2], &self.method) || !read_work(arguments[3], &self.work) ||
-        !PyArg_ParseTuple(arguments[4], "ssLdiz", &benchmarks->suite, &benchmarks->name, &seed,
-                          &options.seconds, &options.threads, &options.device)) {
+        !PyArg_ParseTuple(arguments[4], "ssLdizK", &benchmarks->suite, &benchmarks->name, &seed,
+                          &options.seconds, &options.threads, &options.device, &stream)) {
         return NULL;
     }
     options.seed = &(int64_t){seed};
+    self.stream = (void *)(uintptr_t)stream;
+    benchmarks->device = options.device;
     benchmarks->data = &self;
     self.method.input_sets = PyList_Size(self.input_sets);
     char *results = NULL;

@@ -2,6 +2,7 @@
  * and none waits. A GPU has one, since its tables belong to it. The GIL guards the list. */
 #include "core.h"
 
+#include "core/status.h"
 #include "device/context.h"
 
 #include <dlfcn.h>
@@ -15,6 +16,7 @@ struct context_slot {
     PyThread_type_lock turn; /* NULL on the host. */
     int32_t threads;         /* What was asked for when it was made. */
     bool busy, is_for_pytorch;
+    bool has_queued; /* Calls on the caller's streams may still be running. */
     char device[];
 };
 
@@ -58,8 +60,18 @@ static context_slot *add_slot(const char *device_name, int32_t pytorch_threads) 
     return slots = slot;
 }
 
+/* A GPU that arrays can be on has one slot, whichever way it is named. */
+static const char *numbered(const char *device_name) {
+    return strcmp(device_name, "cuda") == 0  ? "cuda:0"
+           : strcmp(device_name, "hip") == 0 ? "hip:0"
+                                             : device_name;
+}
+
 static context_slot *take_slot(const char *device_name, int32_t pytorch_threads) {
-    pytorch_threads = pytorch_threads && strcmp(device_name, "cpu") == 0 ? pytorch_threads : 0;
+    if (strcmp(device_name, "cpu") != 0) {
+        device_name = numbered(device_name);
+        pytorch_threads = 0;
+    }
     context_slot *slot = slots;
     while (slot && (slot->busy || slot->is_for_pytorch != (pytorch_threads != 0) ||
                     strcmp(slot->device, device_name) != 0)) {
@@ -95,32 +107,94 @@ static bool catch_interrupt(ridge_context *context) {
     return sigaction(SIGINT, &action, NULL) == 0;
 }
 
-bool native_begin(native_call *call, PyObject *device_name, call_length length) {
-    return native_begin_in_model(call, device_name, Py_None, length);
+/* A call with host pointers, such as an update of a table, comes after all that were queued. */
+static ridge_status use_host_pointers(context_slot *slot) {
+    ridge_context *context = slot->context;
+    if (!slot->has_queued) {
+        return RIDGE_OK;
+    }
+    context->pointers = RIDGE_POINTERS_HOST;
+    TRY(ridge_context_set_stream(context, NULL));
+    TRY(context->device->backend->synchronize(context->device));
+    slot->has_queued = false;
+    return ridge_synchronize(context);
 }
 
-bool native_begin_in_model(native_call *call, PyObject *device_name, PyObject *pytorch_threads,
-                           call_length length) {
-    const char *name = NULL;
-    const long threads = pytorch_threads == Py_None ? 0 : PyLong_AsLong(pytorch_threads);
-    call->slot = threads >= 0 && read_text(device_name, "device", &name)
-                     ? take_slot(name ? name : "cpu", (int32_t)min_i64(threads, MAX_THREADS))
-                     : NULL;
+/* Python may never wait, so a fault that has reached the host is this call's error. */
+static ridge_status use_stream(context_slot *slot, void *stream) {
+    ridge_context *context = slot->context;
+    if (faults_have_arrived(&context->faults)) {
+        slot->has_queued = true;
+        TRY_IN(use_host_pointers(slot), "an earlier call on %s", slot->device);
+    }
+    slot->has_queued = true;
+    context->pointers = RIDGE_POINTERS_DEVICE;
+    return ridge_context_set_stream(context, stream);
+}
+
+/* `stream` is NULL for a call on the host's arrays. */
+static bool begin(native_call *call, const char *name, long threads, call_length length, void *stream) {
+    call->slot = threads >= 0 ? take_slot(name ? name : "cpu", (int32_t)min_i64(threads, MAX_THREADS)) : NULL;
     if (!call->slot) {
         return false;
     }
     call->context = call->slot->context;
     call->interruptible = length == CALL_LONG && !call->slot->turn && catch_interrupt(call->context);
     call->thread = length == CALL_BRIEF && !call->slot->turn ? NULL : PyEval_SaveThread();
-    if (call->slot->turn) {
-        PyThread_acquire_lock(call->slot->turn, WAIT_LOCK);
+    if (!call->slot->turn) {
+        return true;
     }
-    return true;
+    PyThread_acquire_lock(call->slot->turn, WAIT_LOCK);
+    const ridge_status status = stream ? use_stream(call->slot, stream) : use_host_pointers(call->slot);
+    if (status == RIDGE_INVALID_ARGUMENT && !stream) {
+        prefix_message("an earlier call on %s", call->slot->device);
+    }
+    return status == RIDGE_OK || native_end(call, status);
+}
+
+bool native_begin(native_call *call, PyObject *device_name, call_length length) {
+    const char *name = NULL;
+    return read_text(device_name, "device", &name) && begin(call, name, 0, length, NULL);
+}
+
+static bool begin_at_site(native_call *call, const holder *held, const char *asked, const char *resident) {
+    const char *name = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(held->site, 0), NULL);
+    if (held->on_host) {
+        PyErr_Format(PyExc_TypeError, "%s is in host memory, and another array is on %s", held->on_host,
+                     name);
+        return false;
+    }
+    if (strcmp(numbered(asked), name) != 0 && resident) {
+        PyErr_Format(PyExc_TypeError, "the arrays are on %s, and %s is on %s; move it with its method `to`",
+                     name, resident, asked);
+        return false;
+    }
+    if (strcmp(numbered(asked), name) != 0 && strcmp(asked, "cpu") != 0) {
+        return refuse("device is '%s', but the arrays are on %s", asked, name);
+    }
+    call->must_wait = PyTuple_GetItem(held->site, 2) == Py_True;
+    return begin(call, name, 0, CALL_USUAL, PyLong_AsVoidPtr(PyTuple_GetItem(held->site, 1)));
+}
+
+bool native_begin_operator(native_call *call, const holder *held, PyObject *device_name, const char *resident,
+                           PyObject *pytorch_threads, call_length length) {
+    const char *name = NULL;
+    if (!read_text(device_name, "device", &name)) {
+        return false;
+    }
+    return held->site ? begin_at_site(call, held, name ? name : "cpu", resident)
+                      : begin(call, name, pytorch_threads == Py_None ? 0 : PyLong_AsLong(pytorch_threads),
+                              length, NULL);
 }
 
 bool native_end(native_call *call, ridge_status status) {
     context_slot *slot = call->slot;
     if (slot->turn) {
+        ridge_context *context = slot->context;
+        if (status == RIDGE_OK && context->pointers == RIDGE_POINTERS_DEVICE) {
+            status =
+                call->must_wait ? ridge_synchronize(context) : faults_post(&context->faults, context->device);
+        }
         PyThread_release_lock(slot->turn);
     }
     if (call->interruptible && atomic_exchange(&context_to_cancel, NULL)) {
@@ -133,6 +207,16 @@ bool native_end(native_call *call, ridge_status status) {
     }
     slot->busy = false;
     return succeeded(status);
+}
+
+/* (device) */
+PyObject *core_synchronize(holder *held, PyObject *const *arguments) {
+    native_call call;
+    if (!native_begin(&call, arguments[0], CALL_USUAL)) {
+        return NULL;
+    }
+    call.slot->has_queued = true; /* A graph may have replayed calls since the last wait. */
+    return native_end(&call, use_host_pointers(call.slot)) ? Py_NewRef(Py_None) : NULL;
 }
 
 PyObject *core_set_threads(holder *held, PyObject *const *arguments) {

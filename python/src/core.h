@@ -19,7 +19,9 @@ enum { HELD_INLINE = 12 };
 typedef struct {
     PyObject *objects[HELD_INLINE];
     int count;
-    PyObject *overflow; /* A list, once `objects` is full. */
+    PyObject *overflow;  /* A list, once `objects` is full. */
+    PyObject *site;      /* A ridge._gpu.Site, once the call has read an array on a GPU. */
+    const char *on_host; /* The name of an array of the call's that is in host memory. */
 } holder;
 
 /* Takes over a new reference, and returns it. NULL passes through. */
@@ -48,7 +50,7 @@ typedef struct {
     ridge_context *context;
     context_slot *slot;
     PyThreadState *thread; /* NULL if the GIL was kept. */
-    bool interruptible;
+    bool interruptible, must_wait;
 } native_call;
 
 typedef enum {
@@ -61,12 +63,14 @@ typedef enum {
 /* Between these two the GIL may be released, and call->context is the caller's alone. Both return false with
  * an exception; if the first does, do not call the second. */
 bool native_begin(native_call *call, PyObject *device_name, call_length length);
-/* The same on PyTorch's threads, if their number is not None. */
-bool native_begin_in_model(native_call *call, PyObject *device_name, PyObject *pytorch_threads,
-                           call_length length);
+/* The same for an operator. It runs where its arrays are if that is a GPU, and then `device_name` must be
+ * that GPU or, unless the call has a `resident` such as "the table", "cpu". On the host it runs on PyTorch's
+ * threads, if their number is not None. */
+bool native_begin_operator(native_call *call, const holder *held, PyObject *device_name, const char *resident,
+                           PyObject *pytorch_threads, call_length length);
 bool native_end(native_call *call, ridge_status status);
 
-core_function core_set_threads, core_get_threads, core_borrow_threads;
+core_function core_set_threads, core_get_threads, core_borrow_threads, core_synchronize;
 core_function core_row_bytes, core_quantize, core_dequantize, core_keep_by_norm, core_prune;
 core_function core_create_layer, core_describe_layer, core_read_layer, core_view_packed, core_unpack_layer,
     core_linear;

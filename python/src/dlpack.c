@@ -1,12 +1,15 @@
-/* DLPack's C exchange interface, which PyTorch has from 2.10. It describes a tensor without running any
- * Python, which would take longer than a small product does. Tensors that it cannot serve go the slow way. */
+/* DLPack. Arrays on a GPU come in its capsules. Tensors on the host use its C exchange interface, which
+ * PyTorch has from 2.10. It describes a tensor without running any Python, which would take longer than a
+ * small product does. Tensors that it cannot serve go the slow way. */
 #include "arrays.h"
+
+#include <stdio.h>
 
 #if __has_include(<dlpack/dlpack.h>)
 #include <dlpack/dlpack.h>
 #else
 /* Debian has the header in libdlpack-dev, but pip cannot ask for it. */
-enum { kDLCPU = 1, kDLInt = 0, kDLFloat = 2, kDLBfloat = 4 };
+enum { kDLCPU = 1, kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4 };
 typedef struct {
     void *data;
     struct {
@@ -99,4 +102,51 @@ bool view_through_dlpack(PyObject *object, view_flags flags, tensor *view) {
         view->strides[axis] = described.strides[axis] * view->element_size;
     }
     return true;
+}
+
+static ridge_dtype any_dtype_of(const DLTensor *described) {
+    enum { BOOL_CODE = 6 }; /* Newer than the packaged headers. */
+    const int code = described->dtype.code;
+    if (code == kDLBfloat) {
+        return described->dtype.bits == 16 ? RIDGE_BFLOAT16 : DTYPE_OPAQUE;
+    }
+    const dtype_kind kind = code == kDLInt      ? KIND_SIGNED
+                            : code == kDLUInt   ? KIND_UNSIGNED
+                            : code == kDLFloat  ? KIND_FLOAT
+                            : code == BOOL_CODE ? KIND_BOOL
+                                                : KIND_OPAQUE;
+    return kind == KIND_OPAQUE ? DTYPE_OPAQUE : dtype_of_kind(kind, described->dtype.bits / 8);
+}
+
+/* The capsule is not renamed, so its own destructor tells the array's library that Ridge is done. */
+bool view_capsule(PyObject *capsule, const char *name, tensor *view) {
+    const DLTensor *described = PyCapsule_GetPointer(capsule, "dltensor");
+    if (!described) {
+        return false;
+    }
+    if (described->ndim > MAX_RANK) {
+        return refuse("%s has %d dimensions; the limit is %d", name, described->ndim, MAX_RANK);
+    }
+    if (described->dtype.lanes != 1 || described->dtype.bits % 8 != 0) {
+        return refuse("%s has elements that are not whole bytes", name);
+    }
+    tensor_set_dtype(view, any_dtype_of(described));
+    if (view->dtype == DTYPE_OPAQUE) { /* So that two such types can be told apart. */
+        snprintf(view->type_name, sizeof view->type_name, "DLPack %d/%d", described->dtype.code,
+                 described->dtype.bits);
+    }
+    view->element_size = described->dtype.bits / 8;
+    view->data = (const uint8_t *)((uintptr_t)described->data + described->byte_offset);
+    view->big_endian = false;
+    view->place = PLACE_DEVICE;
+    view->rank = described->ndim;
+    int64_t dense_stride = 1;
+    for (int axis = view->rank - 1; axis >= 0; dense_stride *= view->shape[axis--]) {
+        view->shape[axis] = described->shape[axis];
+        view->strides[axis] =
+            (described->strides ? described->strides[axis] : dense_stride) * view->element_size;
+    }
+    /* A GPU faults on a misaligned access, after which it is of no more use to the process. */
+    return view->dtype == DTYPE_OPAQUE || (uintptr_t)view->data % (uint64_t)view->element_size == 0 ||
+           refuse("%s is not aligned to its elements", name);
 }

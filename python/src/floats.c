@@ -18,7 +18,13 @@ static void restore_bfloat16(tensor *view) {
 bool read_floats(holder *held, PyObject *object, const char *name, operand *read) {
     if (view_in_place(object, name, SEE_NARROW_FLOATS, read) && is_a_float_type(&read->view) &&
         tensor_is_native(&read->view, read->view.dtype)) {
+        held->on_host = name;
         return true;
+    }
+    const gpu_reading reading = read_from_gpu(held, object, name, false, read);
+    if (reading != READ_ON_HOST) {
+        return reading == READ_ON_GPU &&
+               (is_a_float_type(&read->view) || conform_on_gpu(held, "as_float_bits", name, read));
     }
     PyObject *array = hold(held, call_python("ridge._floats", "as_float_bits", "Os", object, name));
     if (!array || !read_operand(held, array, name, ANY_ELEMENTS, read)) {
@@ -29,8 +35,19 @@ bool read_floats(holder *held, PyObject *object, const char *name, operand *read
 }
 
 static bool read_float_out(holder *held, PyObject *out, result *self) {
-    if (!view_in_place(out, "out", SEE_NARROW_FLOATS | WILL_WRITE, &self->target) ||
-        !is_a_float_type(&self->target.view)) {
+    const bool lies_on_host = view_in_place(out, "out", SEE_NARROW_FLOATS | WILL_WRITE, &self->target);
+    const gpu_reading reading =
+        lies_on_host ? READ_ON_HOST : read_from_gpu(held, out, "out", true, &self->target);
+    if (reading == READ_ON_GPU && !is_a_float_type(&self->target.view)) {
+        PyErr_Format(PyExc_TypeError, "out holds %s, and the result is float32, float16 or bfloat16",
+                     self->target.view.type_name);
+        return false;
+    }
+    if (reading != READ_ON_HOST) {
+        return reading == READ_ON_GPU && accept_out(out, self);
+    }
+    held->on_host = "out";
+    if (!lies_on_host || !is_a_float_type(&self->target.view)) {
         PyObject *bits = hold(held, call_python("ridge._floats", "as_output_bits", "O", out));
         if (!bits || !read_operand(held, bits, "out", ANY_ELEMENTS, &self->target)) {
             return false;
@@ -58,7 +75,7 @@ bool shape_float_result(holder *held, PyObject *out, PyObject *dtype, PyObject *
         return false;
     }
     set_like(like, out != Py_None && dtype == Py_None ? self->target.view.dtype : wanted);
-    if (out == Py_None && wanted == RIDGE_BFLOAT16) {
+    if (out == Py_None && wanted == RIDGE_BFLOAT16 && !held->site) {
         PyObject *shape = shape_of(held, &like->view);
         PyObject *made =
             shape ? hold(held, call_python("ridge._floats", "new_bfloat16", "OOO", shape, dtype, source))

@@ -44,7 +44,30 @@ static bool read_number(PyObject *object, ridge_dtype dtype, ridge_kernel_value 
     return value->number != -1 || !PyErr_Occurred();
 }
 
-static bool read_value(holder *held, PyObject *object, const char *name, ridge_kernel_value *value) {
+/* A single number is read on the host, wherever it is, and a constant goes to the GPU that the arguments are
+ * on. */
+static bool read_array(holder *held, PyObject *object, const char *name, bool is_constant, operand *read) {
+    PyObject *site = held->site;
+    const char *on_host = held->on_host;
+    if (!read_operand(held, object, name, PLAIN_NUMBERS, read)) {
+        return false;
+    }
+    const bool is_on_gpu = read->view.place == PLACE_DEVICE;
+    const bool moves = read->view.rank == 0 ? is_on_gpu : is_constant && site && !is_on_gpu;
+    PyObject *numbers =
+        moves ? hold(held, call_python("ridge._arrays", "as_numbers", "Os", object, name)) : NULL;
+    if (moves && !(numbers && (is_on_gpu ? read_operand(held, numbers, name, PLAIN_NUMBERS, read)
+                                         : adopt_gpu_array(
+                                               held, call_python("ridge._gpu", "upload", "OO", site, numbers),
+                                               name, read)))) {
+        return false;
+    }
+    held->on_host = moves || read->view.rank == 0 ? on_host : held->on_host;
+    return true;
+}
+
+static bool read_value(holder *held, PyObject *object, bool is_constant, ridge_kernel_value *value) {
+    const char *name = is_constant ? "a constant" : "an argument";
     *value = (ridge_kernel_value){0};
     if (PyLong_Check(object)) {
         return read_number(object, PyBool_Check(object) ? RIDGE_BOOL : RIDGE_INT64, value);
@@ -53,7 +76,7 @@ static bool read_value(holder *held, PyObject *object, const char *name, ridge_k
         return read_number(object, RIDGE_FLOAT64, value);
     }
     operand read;
-    if (!read_operand(held, object, name, PLAIN_NUMBERS, &read)) {
+    if (!read_array(held, object, name, is_constant, &read)) {
         return false;
     }
     value->dtype = read.view.dtype;
@@ -90,14 +113,14 @@ static ridge_kernel *read_call(holder *held, PyObject *const *arguments, ridge_k
     }
     call->arguments = values;
     for (Py_ssize_t i = 0; i < call->argument_count; i++) {
-        if (!read_value(held, PyTuple_GetItem(arguments[ARGUMENTS], i), "an argument", values++)) {
+        if (!read_value(held, PyTuple_GetItem(arguments[ARGUMENTS], i), false, values++)) {
             return NULL;
         }
     }
     call->constants = values;
     PyObject *key = NULL, *constant = NULL;
     for (Py_ssize_t position = 0; PyDict_Next(arguments[CONSTANTS], &position, &key, &constant); values++) {
-        if (!read_value(held, constant, "a constant", values) ||
+        if (!read_value(held, constant, true, values) ||
             !read_text(key, "a constant's name", &values->name)) {
             return NULL;
         }
@@ -234,7 +257,8 @@ PyObject *core_run_kernel(holder *held, PyObject *const *arguments) {
     bool may_be_long = may_compile || fabs((double)call.output[0] * (double)call.output[1] *
                                            (double)call.output[2]) > FEW_CELLS;
     native_call native;
-    if (!native_begin(&native, arguments[DEVICE], may_be_long ? CALL_LONG : CALL_USUAL) ||
+    if (!native_begin_operator(&native, held, arguments[DEVICE], NULL, Py_None,
+                               may_be_long ? CALL_LONG : CALL_USUAL) ||
         !native_end(&native, ridge_kernel_run(native.context, kernel, &call, all.data, all.count))) {
         return NULL;
     }

@@ -165,9 +165,14 @@ PyObject *core_unpack_layer(holder *held, PyObject *const *arguments) {
 }
 
 /* Rows that are not evenly spaced are copied. */
-static bool place_rows(holder *held, tensor *x, int64_t *stride) {
+static bool place_rows(holder *held, operand *rows, int64_t *stride) {
+    tensor *x = &rows->view;
     if (find_row_stride(x, stride)) {
         return true;
+    }
+    *stride = 0;
+    if (x->place == PLACE_DEVICE) {
+        return conform_on_gpu(held, "as_float_bits", "x", rows);
     }
     tensor copy = *x;
     int64_t bytes = 0;
@@ -176,7 +181,6 @@ static bool place_rows(holder *held, tensor *x, int64_t *stride) {
     }
     tensor_copy(&copy, x);
     *x = copy;
-    *stride = 0;
     return true;
 }
 
@@ -207,7 +211,7 @@ PyObject *core_linear(holder *held, PyObject *const *arguments) {
     like.view.shape[last] = handle->form.n;
     result y;
     if (!shape_float_result(held, arguments[2], arguments[3], arguments[1], &like, &y) ||
-        !place_rows(held, &x.view, &problem.x_stride)) {
+        !place_rows(held, &x, &problem.x_stride)) {
         return NULL;
     }
     const bool fits = y.out == Py_None || (find_row_stride(&y.target.view, &problem.y_stride) &&
@@ -222,7 +226,7 @@ PyObject *core_linear(holder *held, PyObject *const *arguments) {
     problem.y_stride = fits ? problem.y_stride : 0;
     const double size = (double)problem.m * (double)handle->form.n * (double)(handle->form.k + 1);
     native_call call;
-    return native_begin_in_model(&call, handle->device, arguments[4],
+    return native_begin_operator(&call, held, handle->device, "the layer", arguments[4],
                                  size > long_call    ? CALL_LONG
                                  : size > brief_call ? CALL_USUAL
                                                      : CALL_BRIEF) &&

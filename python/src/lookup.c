@@ -53,11 +53,24 @@ static bool read_tables(holder *held, PyObject *capsules, lookup *job) {
     return job->tables != NULL;
 }
 
-static bool bags_from_rows(holder *held, const tensor *indices, ridge_embedding_problem *problem) {
+static bool bags_from_rows(holder *held, lookup *job) {
+    const tensor *indices = &job->indices.view;
+    ridge_embedding_problem *problem = &job->problem;
     if (indices->rank != 2) {
         return refuse(
             "indices has the shape %R; without offsets or lengths it must be 2-D, a row for each bag",
             shape_of(held, indices));
+    }
+    problem->batch_size = indices->shape[0];
+    if (indices->place == PLACE_DEVICE) {
+        PyObject *offsets = call_python("ridge._gpu", "even_offsets", "Oll", held->site, indices->shape[0],
+                                        indices->shape[1]);
+        if (!adopt_gpu_array(held, offsets, "offsets", &job->bags)) {
+            return false;
+        }
+        problem->bags = job->bags.view.data;
+        problem->bag_dtype = job->bags.view.dtype;
+        return true;
     }
     int64_t *lengths = held_memory(held, indices->shape[0], sizeof *lengths);
     for (int64_t bag = 0; lengths && bag < indices->shape[0]; bag++) {
@@ -65,7 +78,6 @@ static bool bags_from_rows(holder *held, const tensor *indices, ridge_embedding_
     }
     problem->bags = lengths;
     problem->bag_form = RIDGE_BAG_LENGTHS;
-    problem->batch_size = indices->shape[0];
     return lengths != NULL;
 }
 
@@ -79,8 +91,7 @@ static bool read_bags(holder *held, PyObject *const *arguments, lookup *job) {
         return true;
     }
     if (by_lengths == (arguments[OFFSETS] != Py_None)) {
-        return by_lengths ? refuse("give offsets or lengths, not both")
-                          : bags_from_rows(held, indices, problem);
+        return by_lengths ? refuse("give offsets or lengths, not both") : bags_from_rows(held, job);
     }
     const char *name = by_lengths ? "lengths" : "offsets";
     int with_end = by_lengths ? 0 : PyObject_IsTrue(arguments[WITH_END]);
@@ -272,7 +283,8 @@ PyObject *core_lookup(holder *held, PyObject *const *arguments) {
     if (!read_weights(held, arguments, &job) ||
         !(has_parts ? place_parts(held, arguments[PARTS], &job)
                     : place_output(held, arguments, &job, &pooled)) ||
-        !native_begin_in_model(&call, job.device, arguments[PYTORCH_THREADS], CALL_USUAL) ||
+        !native_begin_operator(&call, held, job.device, "the table", arguments[PYTORCH_THREADS],
+                               CALL_USUAL) ||
         !native_end(&call, ridge_embedding_lookup(call.context, job.tables, job.table_count, problem))) {
         return NULL;
     }

@@ -87,6 +87,7 @@ static const struct {
     {"set_threads", core_set_threads, 1, true},
     {"get_threads", core_get_threads, 0, true},
     {"borrow_threads", core_borrow_threads, 1, true},
+    {"synchronize", core_synchronize, 1, true},
     {"row_bytes", core_row_bytes, 2},
     {"quantize", core_quantize, 3},
     {"dequantize", core_dequantize, 3},
@@ -135,7 +136,8 @@ static PyObject *dispatch(PyObject *self, PyObject *const *arguments, Py_ssize_t
     }
     holder held; /* Clearing `objects` too would take 2% of a tiny call. */
     held.count = 0;
-    held.overflow = NULL;
+    held.overflow = held.site = NULL;
+    held.on_host = NULL;
     PyObject *answer = functions[row].function(&held, arguments);
     while (held.count > 0) {
         Py_DECREF(held.objects[--held.count]);

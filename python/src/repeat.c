@@ -59,7 +59,7 @@ PyObject *core_repeat(holder *held, PyObject *const *arguments) {
     problem.output = (void *)target->data;
     call_length length = bytes > INT32_MAX ? CALL_LONG : bytes > BRIEF_BYTES ? CALL_USUAL : CALL_BRIEF;
     native_call call;
-    return native_begin(&call, arguments[DEVICE], length) &&
+    return native_begin_operator(&call, held, arguments[DEVICE], NULL, Py_None, length) &&
                    native_end(&call, ridge_repeat(call.context, &problem))
                ? finish_result(&repeated)
                : NULL;

@@ -33,12 +33,22 @@ def command():
     return run
 
 
-@pytest.fixture(params=["cpu", "reference", *["opencl", "cuda"] * ("RIDGE_TEST_ALL" in os.environ)])
+DEVICES = os.environ.get(
+    "RIDGE_TEST_DEVICES", "cpu,reference" + ",opencl,cuda" * ("RIDGE_TEST_ALL" in os.environ)
+)
+# As in the C tests, CUDA and HIP are required of the machine only through RIDGE_TEST_DEVICES.
+REQUIRED = {
+    *({*os.environ.get("RIDGE_REQUIRE_DEVICES", "").split(",")} - {"cuda", "hip"}),
+    *os.environ.get("RIDGE_TEST_DEVICES", "cpu,reference").split(","),
+}
+
+
+@pytest.fixture(params=DEVICES.split(","))
 def device(request):
     try:
         ridge.repeat([1], device=request.param)
     except RuntimeError as error:
-        if request.param in ("cpu", "reference"):
+        if request.param in REQUIRED:
             raise
         pytest.skip(str(error))
     return request.param

@@ -26,7 +26,7 @@ def judge(
     *,
     fit: int | str | None = None,
     set: Mapping[str, Any] | None = None,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: str = "cpu",
     dtype: str | None = None,
     inputs: Literal["all", "task"] = "all",
     any_shape: bool = False,
@@ -43,6 +43,7 @@ def judge(
             With none, the task is only audited (`result.weaknesses`).
         fit: Shrinks the task's sizes until judging it takes this much memory, such as "1GB".
         set: New values for the task's global variables.
+        device: "cpu", "cuda[:N]" or "hip[:N]". A GPU's calls are timed by its events.
         dtype: Casts the models and the inputs to "float32", "float16", "bfloat16" or "float64".
         inputs: With "task", leaves out the signed, small and large inputs, and does not move parameters.
         any_shape: Candidates must also be right on inputs of other shapes.

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from .._gpu import device_name
 from .._harness import Failed, Options, Unavailable, Work, describe
 from .contestant import Contestant
 from .launcher import Launcher
@@ -17,7 +18,8 @@ _SECONDS = 0.25
 
 
 def _options(entry: Entry, request: Request) -> Options:
-    return Options("judge", entry.name, request.seed, _SECONDS, torch.get_num_threads(), request.device)
+    gpu = None if request.device == "cpu" else device_name(torch.device(request.place))
+    return Options("judge", entry.name, request.seed, _SECONDS, torch.get_num_threads(), gpu)
 
 
 def without_contest(entry: Entry, request: Request, failure: Failed) -> dict[str, Any]:
@@ -51,6 +53,8 @@ def _time(task: Task, entry: Entry, contestants: list[Contestant]) -> dict[str, 
         footprint.parameters + footprint.inputs + footprint.outputs, footprint.outputs, footprint.flops, True
     )
     timing = Timing(task)
+    if task.request.device != "cpu":
+        work = work.on_gpu(timing.tolerance.precision or "float32")
     if not task.sizing.is_measured:
         work = work._replace(bytes=footprint.parameters + footprint.inputs, bytes_written=0)
         timing.warnings = [

@@ -4,6 +4,7 @@ import contextlib
 import math
 import pickle
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,10 @@ class Contestant:
         self._resources = contextlib.ExitStack()
         self._shelved: dict[str | int, tuple[int, int]] = {}
         self._has_run = False
+        self.round_trip_seconds = 0.0
+        """Of its latest call, by the judge's clock."""
+        self.reported_seconds: Reply = None
+        """Of the same call, by a GPU's events in its own process."""
 
     def start(self, launcher: Launcher) -> None:
         task = self.task
@@ -61,7 +66,7 @@ class Contestant:
         what = ("Model", task.sizing.sizes, None) if self.name == BASELINE else ("ModelNew", sizes, written)
         with self.trying("while loading"):
             habits = task.has_state, task.writes_inputs, task.reference.returns_one_tensor
-            self._ask("configure", task.request.device, torch.get_num_threads(), *habits)
+            self._ask("configure", task.request.place, torch.get_num_threads(), *habits)
             self._ask("load", self.path, *what, task.load_seed, scratch)
             inventory = self.build(INITIAL)
             self.match = task.parameters.match({name: Summary(*value) for name, value in inventory.items()})
@@ -109,7 +114,9 @@ class Contestant:
 
     def __call__(self, key: int, model: str = INITIAL) -> Reply:
         """Runs it on a shelf that it was shown, and returns where the results are."""
-        places = self._ask("call", model, key)
+        started = time.perf_counter()
+        places, self.reported_seconds = self._ask("call", model, key)
+        self.round_trip_seconds = time.perf_counter() - started
         self._has_run = True
         return places
 
@@ -122,7 +129,7 @@ class Contestant:
             for what, got, wanted in (
                 ("has the shape", tuple(shape), output.form.shape),
                 ("has the type", dtype, output.dtype),
-                ("is on", device, self.task.request.device),
+                ("is on", device, self.task.request.place),
             ):
                 if got != wanted:
                     raise WrongAnswer(f"output {number} {what} {got}, not {wanted}")

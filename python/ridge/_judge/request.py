@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._gpu import gpu_number
 from .source import Source
 
 BASELINE = "Model"
@@ -38,8 +39,8 @@ class Request:
     timeout: float | None
 
     def __post_init__(self) -> None:
+        gpu_number(self.device)
         for name, value, choices in (
-            ("device", self.device, ("cpu", "cuda")),
             ("dtype", self.dtype or DTYPES[0], DTYPES),
             ("inputs", self.inputs, ("all", "task")),
         ):
@@ -47,6 +48,11 @@ class Request:
                 raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(choices)}")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise ValueError(f"timeout is {self.timeout}; it must be a positive number of seconds")
+
+    @property
+    def place(self) -> str:
+        """The device as PyTorch spells it, which is "cuda" for AMD's GPUs too."""
+        return "cpu" if self.device == "cpu" else f"cuda:{gpu_number(self.device)}"
 
 
 class Entry(NamedTuple):

@@ -59,6 +59,26 @@ class _Shelved:
         self.values = map_slots(tensor_at, layout)
 
 
+class _Stopwatch:
+    """Times a call by a GPU's events. It stops once the whole GPU is idle, so no stream can hide work."""
+
+    def __init__(self, device: str) -> None:
+        torch.cuda.set_device(device)
+        self._start, self._stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        self._stream, self._synchronize = torch.cuda.current_stream(), torch.cuda.synchronize
+        self._device = device
+
+    def start(self) -> None:
+        self._synchronize(self._device)
+        self._start.record(self._stream)
+
+    def stop(self) -> float:
+        self._synchronize(self._device)
+        self._stop.record(self._stream)
+        self._stop.synchronize()
+        return float(self._start.elapsed_time(self._stop)) / 1000
+
+
 class _Server:
     """Each public method is a request."""
 
@@ -80,7 +100,7 @@ class _Server:
 
     def configure(self, device: str, threads: int, resets: bool, copies: bool, is_bare: bool) -> None:
         self._device, self._resets, self._copies, self._is_bare = device, resets, copies, is_bare
-        self._synchronize = torch.cuda.synchronize if device == "cuda" else None
+        self._stopwatch = None if device == "cpu" else _Stopwatch(device)
         torch.set_num_threads(threads)
 
     def shelve(self, key: str | int, layout: Nested, is_new: bool) -> None:
@@ -100,7 +120,10 @@ class _Server:
         del self._models[model]
 
     def call(self, model: str, key: int) -> Nested:
+        """Where the results are, and on a GPU the seconds that the call took."""
         self._result = []
+        if self._stopwatch:
+            self._stopwatch.start()
         inputs = self._shelves[key].values
         if self._resets:
             self._models[model].reset()
@@ -108,9 +131,8 @@ class _Server:
         if self._is_bare and len(tensors) == 1 and not self._models[model].returns_one_tensor:
             raise WrongAnswer("it returned a container or a number, where the task returns a tensor")
         self._result = list(map(_dense, tensors))
-        if self._synchronize:
-            self._synchronize()  # Every stream of the device.
-        return self._places()
+        seconds = self._stopwatch.stop() if self._stopwatch else None
+        return self._places(), seconds
 
     def download(self) -> Nested:
         """From a GPU, after the timer: the result, and the inputs for the judge to compare."""
@@ -121,7 +143,7 @@ class _Server:
         return self._places()
 
     def _places(self) -> Nested:
-        return [(str(x.dtype), x.shape, x.device.type, x.stride(), x.data_ptr()) for x in self._result]
+        return [(str(x.dtype), x.shape, str(x.device), x.stride(), x.data_ptr()) for x in self._result]
 
 
 def serve(descriptor: int, output: int) -> None:

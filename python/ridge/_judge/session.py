@@ -4,6 +4,7 @@ import importlib.util
 import sys
 from typing import Any, Self
 
+from .._gpu import gpu_number
 from .launcher import Launcher
 from .request import BASELINE, Entry, Request
 
@@ -26,12 +27,17 @@ class Session:
 
         from .contest import hold_contest
 
-        if self._request.device == "cuda" and not torch.cuda.is_available():
-            raise ValueError(f"device cuda: the PyTorch of {sys.executable} finds no CUDA GPU")
         if not self._launcher.is_running:
             self._launcher.close()
             self._launcher = Launcher()
-        return hold_contest(entry, self._request, self._launcher)
+        if (gpu := gpu_number(self._request.device)) is None:
+            return hold_contest(entry, self._request, self._launcher)
+        if (count := torch.cuda.device_count()) <= gpu:
+            found = f"only {count}" if count else "no GPU"
+            raise ValueError(f"device {self._request.device}: the PyTorch of {sys.executable} finds {found}")
+        torch.cuda.init()  # Only then are its generators seeded along with the CPU's.
+        with torch.cuda.device(gpu):
+            return hold_contest(entry, self._request, self._launcher)
 
 
 def join(documents: list[dict[str, Any]]) -> dict[str, Any]:

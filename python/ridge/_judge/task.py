@@ -136,7 +136,7 @@ class Task:
 
     def build(self, moved: frozenset[str] = frozenset()) -> Instance:
         init_inputs = copy.deepcopy(self.init_inputs)
-        model = Instance(self.module.Model, init_inputs, self.build_seed, self.request.device, self.dtype)
+        model = Instance(self.module.Model, init_inputs, self.build_seed, self.request.place, self.dtype)
         if moved:
             model.assign(self.parameters.moved(moved))
         return model
@@ -147,7 +147,7 @@ class Task:
         return list(cast(draw(module.get_inputs, family, self.next_seed()), "cpu", self.dtype))
 
     def answer(self, model: Instance, inputs: list[Any], family: Family = OWN, reset: bool = True) -> Answer:
-        inputs = cast(inputs, self.request.device, None)
+        inputs = cast(inputs, self.request.place, None)
         copies = map_arrays(copy_of, inputs)
         if reset:
             model.reset()

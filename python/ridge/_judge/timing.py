@@ -1,5 +1,7 @@
 """The harness's case for a task: the variants are contestants, and the inputs are the task's own."""
 
+import collections
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any, cast
@@ -9,10 +11,12 @@ import numpy as np
 from .._arguments import fingerprint
 from .._harness import Arrays, Case, Failed, RunningCase, Tolerance, Unavailable, WrongAnswer
 from .contestant import Contestant
+from .request import BASELINE
 from .shelf import Shelf
 from .task import Task
 
 _SETS = 2
+_OVERHEADS_KEPT = 15
 
 
 def _let_threads_sleep() -> None:
@@ -37,6 +41,8 @@ class Timing(RunningCase):
         self._seen = {fingerprint(answer.inputs) for answer in self._answers}
         self._filled: set[int] = set()
         self._in_trial = False
+        self._overheads = collections.deque([0.0], maxlen=_OVERHEADS_KEPT)
+        self.reports_seconds = task.request.device != "cpu"
         self.input_sets = [(number,) for number in range(_SETS)]
         self.outputs = [(output.form.compared_type, output.form.length) for output in self._outputs]
         self.tolerance = self._answers[0].tolerance
@@ -73,6 +79,17 @@ class Timing(RunningCase):
             shelf.mend()
             cast(Contestant, variant).show(key, shelf)
         self._in_trial = True
+
+    def seconds_of(self, variant: Callable[..., Any]) -> float:
+        """A candidate could tamper with the events in its process. The baseline cannot, and shows how much
+        of a round trip is no part of the call. No candidate is let off more than twice that."""
+        contestant = cast(Contestant, variant)
+        reported, round_trip = contestant.reported_seconds, contestant.round_trip_seconds
+        if type(reported) is not float or not 0 < reported <= round_trip:
+            return round_trip
+        if contestant.name == BASELINE:
+            self._overheads.append(round_trip - reported)
+        return max(reported, round_trip - 2 * statistics.median(self._overheads))
 
     def fetch(self, variant: Callable[..., Any], number: int, result: object) -> Arrays:
         return cast(Contestant, variant).results(result, self._outputs)

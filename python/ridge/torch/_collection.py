@@ -174,10 +174,10 @@ class EmbeddingBagCollection(nn.Module):  # type: ignore[misc, unused-ignore]
 
     @property
     def device(self) -> torch.device:
-        return torch.device("cpu")
+        return next(iter(self.embedding_bags.values())).device
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self.dtype = follow(fn, self.dtype, type(self).__name__)
+        self.dtype, _ = follow(fn, self)
         super()._apply(fn, recurse)
         return self
 

@@ -11,7 +11,7 @@ from .._arrays import ArrayLike, as_integers
 from .._embedding import EmbeddingTable, _Layout, _updating
 from .._from_torch import is_quantized
 from ._operators import BadInput, is_traced, pool, view_of, view_table
-from ._replacement import Replacement, State, inherit, is_nested, map_nested, needs_gradient
+from ._replacement import Replacement, State, inherit, is_nested, map_nested, needs_gradient, place_of
 
 BagMode: TypeAlias = Literal["sum", "mean", "max"]
 
@@ -69,8 +69,16 @@ class TableModule(Replacement):
         self._form, rows, mapping = view_table(self._table)
         self.register_buffer("rows", rows, persistent=False)
         self.register_buffer("mapping", mapping, persistent=False)
-        self._view_id = id(rows)
+        self._view_id, self._place = id(rows), place_of(self._table.device)
         self.num_embeddings, self.embedding_dim = len(self._table), self._table.dim
+
+    @property
+    def device(self) -> torch.device:
+        return self._place
+
+    def _move(self, device: str) -> None:
+        with _updating:
+            self._table._move_to_device(device)
 
     def _needs_operator(self, ids: Tensor) -> bool:
         """`functional_call` may have put other rows in the place of its own."""
@@ -91,7 +99,9 @@ class TableModule(Replacement):
 
     def _dequantize(self) -> Tensor:
         if is_traced(self.rows):
-            return self._traced(torch.arange(self.num_embeddings), None, None, "none", False)
+            return self._traced(
+                torch.arange(self.num_embeddings, device=self.device), None, None, "none", False
+            )
         return torch.from_numpy(self._table.dequantize()).to(self.dtype)
 
     def _state(self) -> dict[str, Tensor]:
@@ -185,7 +195,7 @@ class EmbeddingBag(TableModule):
             return self._traced(input, offsets, weights, self.mode, with_end)
         # PyTorch pools the rows, and so knows the gradient of their weights.
         rows = self._traced(input.reshape(-1), None, None, "none", False)
-        places = torch.arange(input.numel(), dtype=input.dtype).view(input.shape)
+        places = torch.arange(input.numel(), dtype=input.dtype, device=input.device).view(input.shape)
         return torch.nn.functional.embedding_bag(
             places, rows, offsets, mode=self.mode, per_sample_weights=weights, include_last_offset=with_end
         )

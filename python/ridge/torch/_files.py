@@ -79,12 +79,12 @@ def save(model: nn.Module, path: FilePath) -> None:
     for key, tensor in named.items():
         if (
             not isinstance(tensor, Tensor)
-            or not tensor.is_cpu
+            or not (tensor.is_cpu or tensor.is_cuda)
             or tensor.is_quantized
             or tensor.layout != torch.strided
         ):
             raise TypeError(
-                f"{key!r} is not a plain tensor on the CPU, and a safetensors file holds nothing else"
+                f"{key!r} is not a plain tensor on the CPU or a GPU, which is all that a file can hold"
             )
         place = (tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()) if tensor.numel() else key
         if (first := first_names.setdefault(place, key)) != key:
@@ -92,7 +92,7 @@ def save(model: nn.Module, path: FilePath) -> None:
             continue
         storage = tensor.untyped_storage().data_ptr()
         tensors[key] = tensor.detach().clone() if storage in storages else tensor.detach()
-        tensors[key] = tensors[key].contiguous()
+        tensors[key] = tensors[key].cpu().contiguous()
         storages.add(storage)
     modules = {
         name: _settings_of(module)
@@ -186,6 +186,7 @@ class _Loading(Surgery):
             identity = self.stored_names[key], isinstance(old, nn.Parameter)
             if identity not in read:
                 new = self.file.get_tensor(identity[0]).clone()  # Or it would follow the file.
+                new = new.to(old.device) if old.is_cuda else new
                 read[identity] = nn.Parameter(new, old.requires_grad) if identity[1] else new
             if is_state and read[identity].shape != old.shape:
                 stored, own = tuple(read[identity].shape), tuple(old.shape)

@@ -17,8 +17,8 @@ ACTIVATIONS = {
 }
 
 
-def _weight(ctx: Anything) -> Tensor:
-    return torch.ops.ridge.linear_parameters.default(ctx.form, ctx.packed)[0]
+def _weight(ctx: Anything, beside: Tensor) -> Tensor:
+    return torch.ops.ridge.linear_parameters.default(ctx.form, ctx.packed)[0].to(beside.device)
 
 
 def _keep(ctx: Anything, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -32,7 +32,7 @@ def _backward(ctx: Anything, gradient: Tensor) -> tuple[Tensor | None, ...]:
     if ctx.activation != "none":
         sums = torch.ops.ridge.linear.default(ctx.form, ctx.packed, x, "none", torch.float32)
         (gradient,) = torch.func.vjp(ACTIVATIONS[ctx.activation], sums)[1](gradient)
-    return None, None, (gradient @ _weight(ctx)).to(x.dtype), None, None
+    return None, None, (gradient @ _weight(ctx, x)).to(x.dtype), None, None
 
 
 torch.library.register_autograd("ridge::linear", _backward, setup_context=_keep, lib=library)
@@ -51,4 +51,4 @@ class Sums(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
 
     @staticmethod
     def jvp(ctx: Anything, *tangents: Tensor) -> Tensor:
-        return (tangents[2].float() @ _weight(ctx).T).to(ctx.dtype)
+        return (tangents[2].float() @ _weight(ctx, tangents[2]).T).to(ctx.dtype)

@@ -12,7 +12,16 @@ from .._from_torch import current_weight
 from .._linear import Activation, Compute, Storage, _Stored
 from ._gradients import ACTIVATIONS, Sums
 from ._operators import is_traced, multiply, view_layer, view_of
-from ._replacement import Anything, Replacement, State, inherit, is_nested, map_nested, needs_gradient
+from ._replacement import (
+    Anything,
+    Replacement,
+    State,
+    inherit,
+    is_nested,
+    map_nested,
+    needs_gradient,
+    place_of,
+)
 
 _is_autocast = torch.is_autocast_enabled
 
@@ -34,9 +43,12 @@ class Linear(Replacement):
     torch.Size([3, 8])
     """
 
+    _device = "cpu"
+
     def __init__(self, layer: _linear.Linear, *, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
-        self._layer = layer
+        self._device = layer.device if place_of(layer.device).type == "cuda" else "cpu"
+        self._layer = layer if self._device == "cpu" else layer.to("cpu")
         self.dtype = dtype
         self._make_views()
 
@@ -66,11 +78,28 @@ class Linear(Replacement):
 
     def _make_views(self) -> None:
         layer = self._layer
-        self._form, packed = view_layer(layer)
+        self._handle = (layer if self._device == "cpu" else layer.to(self._device))._handle
+        self._form, packed = view_layer(layer, self._handle)
         self.register_buffer("packed", packed, persistent=False)
         self.out_features, self.in_features = layer.out_features, layer.in_features
         self._activation, self._has_bias = layer.activation or "none", layer.bias is not None
-        self._view_id = id(packed)
+        self._view_id, self._place = id(packed), place_of(self._device)
+        self._kind = self._place.type
+
+    @property
+    def device(self) -> torch.device:
+        return self._place
+
+    def _move(self, device: str) -> None:
+        before, self._device = self._device, device
+        try:
+            self._make_views()
+        except BaseException:
+            self._device = before
+            raise
+
+    def __getstate__(self) -> State:
+        return {**super().__getstate__(), "_handle": None}
 
     def _take_layer(self, layer: _linear.Linear) -> None:
         self._layer = layer
@@ -83,12 +112,12 @@ class Linear(Replacement):
         if not isinstance(x, Tensor | torch.fx.Proxy):
             raise TypeError(f"the input is a {type(x).__name__}; it must be a tensor")
         dtype = self.dtype
-        if _is_autocast("cpu") and dtype is not torch.float64:
-            dtype = torch.get_autocast_dtype("cpu")
+        if _is_autocast(self._kind) and dtype is not torch.float64:
+            dtype = torch.get_autocast_dtype(self._kind)
         if not (
             is_traced(x) or needs_gradient(x) or x.is_nested or id(self._buffers["packed"]) != self._view_id
         ):
-            return multiply(self._layer._handle, x, activation, dtype)
+            return multiply(self._handle, x, activation, dtype)
         if is_nested(x):
             return map_nested(lambda part: self._run(part, activation), x)
         operators, views = torch.ops.ridge, (self._form, self.packed)

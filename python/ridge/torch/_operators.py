@@ -24,6 +24,7 @@ from torch import Tensor
 from .. import _core
 from .._arrays import ArrayLike
 from .._embedding import EmbeddingTable, _Layout
+from .._gpu import device_name
 from .._linear import Linear, _Form
 
 Native = TypeVar("Native")
@@ -42,6 +43,7 @@ _is_transformed = torch._C._are_functorch_transforms_active
 _jit_trace = torch._C._get_tracing_state
 _threads = torch.get_num_threads
 _from_numpy = torch.from_numpy
+_Array = np.ndarray
 _NARROW = {torch.float16: "float16", torch.bfloat16: torch.bfloat16}
 
 
@@ -79,13 +81,18 @@ def pool(
         )  # fmt: skip
     except (ValueError, TypeError) as error:
         raise BadInput(*error.args) from None
-    return _from_numpy(pooled) if dtype is torch.float32 else _as_tensor(pooled, dtype)
+    return (
+        _from_numpy(pooled)
+        if dtype is torch.float32 and type(pooled) is _Array
+        else _as_tensor(pooled, dtype)
+    )
 
 
 def multiply(layer: "_core._Layer", x: Tensor, activation: str, dtype: torch.dtype) -> Tensor:
     try:
         if dtype is torch.float32 and x.dtype is dtype:
-            return _from_numpy(_core.linear(layer, x, None, None, _threads(), activation))
+            y = _core.linear(layer, x, None, None, _threads(), activation)
+            return _from_numpy(y) if type(y) is _Array else y
         asked = None if x.dtype is dtype else _NARROW.get(dtype, "float32")
         return _as_tensor(_core.linear(layer, x, None, asked, _threads(), activation), dtype)
     except (ValueError, TypeError) as error:
@@ -134,15 +141,19 @@ def _identity(form: str, *tensors: Tensor | None) -> tuple[object, ...]:
     ]
 
 
-def _native(make: Callable[..., Native], form: str, first: Tensor, second: Tensor | None = None) -> Native:
+def _native(
+    make: Callable[..., Native], form: str, beside: Tensor, first: Tensor, second: Tensor | None = None
+) -> Native:
+    """One that has to be made is for the device of `beside`."""
     viewed = _viewed.get(id(first))
     if viewed is not None and viewed[0] == form:
         native: Native = viewed[1]
         return native
-    storage, identity = first.untyped_storage(), _identity(form, first, second)
+    device = device_name(beside.device)
+    storage, identity = first.untyped_storage(), (device, *_identity(form, first, second))
     kept: tuple[object, Native] | None = getattr(storage, "_ridge", None)
     if kept is None or kept[0] != identity:
-        kept = storage._ridge = identity, make(form, first, second)
+        kept = storage._ridge = identity, make(form, device, first, second)
     return kept[1]
 
 
@@ -171,28 +182,33 @@ def view_table(table: EmbeddingTable) -> TableViews:
     return views
 
 
-def _make_table(form: str, rows: Tensor, mapping: Tensor | None) -> "_core._Table":
+def _make_table(form: str, device: str, rows: Tensor, mapping: Tensor | None) -> "_core._Table":
     bits, dim, _, *settings = json.loads(form)
-    if rows.dtype != torch.uint8 or rows.dim() != 2 or not rows.is_contiguous() or not rows.is_cpu:
-        raise BadInput("a table's rows must be a contiguous matrix of uint8, on the CPU")
+    if rows.dtype != torch.uint8 or rows.dim() != 2 or not rows.is_contiguous():
+        raise BadInput("a table's rows must be a contiguous matrix of uint8")
+    if not rows.is_cpu and (not rows.is_cuda or device == "cpu"):
+        raise BadInput(f"a table's rows are on {rows.device}, and its indices on {device}")
+    rows = rows.cpu()  # A table on a GPU keeps a copy of its own.
     # A view that owned the storage would keep it alive for ever, since the storage keeps the table.
     memory = np.frombuffer((ctypes.c_uint8 * rows.numel()).from_address(rows.data_ptr()), np.uint8)
-    places = None if mapping is None else mapping.to(torch.int32).flatten().numpy().copy()
-    return _core.create_table(_Layout(bits, dim, memory.reshape(rows.shape), places, *settings), "cpu", True)
+    places = None if mapping is None else mapping.to(torch.int32).flatten().cpu().numpy().copy()
+    return _core.create_table(_Layout(bits, dim, memory.reshape(rows.shape), places, *settings), device, True)
 
 
-def view_layer(layer: Linear) -> tuple[str, Tensor]:
+def view_layer(layer: Linear, handle: "_core._Layer") -> tuple[str, Tensor]:
+    """`handle` is what runs: the layer's own, or that of its copy on a GPU."""
     packed, lanes, is_unsigned = _core.view_packed(layer._handle)
     views = json.dumps([PACKING, layer._form, lanes, is_unsigned, layer.bias is not None]), view_of(packed)
-    _remember(*views, layer._handle)
+    _remember(*views, handle)
     return views
 
 
-def _make_layer(form: str, packed: Tensor, _: None) -> "_core._Layer":
+def _make_layer(form: str, device: str, packed: Tensor, _: None) -> "_core._Layer":
     packing, settings, *rest = json.loads(form)
     if packing != PACKING:
         raise RuntimeError(f"this layer is packed in form {packing}; export the model again with this Ridge")
-    return _core.unpack_layer(tuple(settings), packed.contiguous().numpy(), *rest)
+    handle = _core.unpack_layer(tuple(settings), packed.cpu().contiguous().numpy(), *rest)
+    return handle if device == "cpu" else Linear._of_handle(handle, "cpu").to(device)._handle
 
 
 @functools.cache
@@ -219,6 +235,7 @@ def _define(schema: str, run: Callable[..., Any], shape: Callable[..., Any]) -> 
     """`torch.library.custom_op` would wrap each call in several more of Python's."""
     name = library.define(schema)
     library.impl(name, run, "CPU")
+    library.impl(name, run, "CUDA")
     torch.library.register_fake(f"ridge::{name}", shape, lib=library)
 
 
@@ -227,7 +244,14 @@ def _lookup(
     weights: Tensor | None, mode: str, with_end: bool, dtype: torch.dtype,
 ) -> Tensor:  # fmt: skip
     return pool(
-        (_native(_make_table, form, rows, mapping),), indices, offsets, None, with_end, weights, mode, dtype
+        (_native(_make_table, form, indices, rows, mapping),),
+        indices,
+        offsets,
+        None,
+        with_end,
+        weights,
+        mode,
+        dtype,
     )
 
 
@@ -246,7 +270,10 @@ def _lookup_many(
     """`forms` and `modes` have a line for each table, and `mappings` a tensor for each that is pruned."""
     each, places = zip(forms.splitlines(), rows, strict=True), iter(mappings)
     tables = tuple(
-        [_native(_make_table, form, own, next(places) if _is_pruned(form) else None) for form, own in each]
+        [
+            _native(_make_table, form, values, own, next(places) if _is_pruned(form) else None)
+            for form, own in each
+        ]
     )
     if order != list(range(given)):
         values, lengths, weights = choose_features(values, lengths, weights, given, order)
@@ -261,7 +288,7 @@ def _lookup_many_shape(
 
 
 def _linear(form: str, packed: Tensor, x: Tensor, activation: str, dtype: torch.dtype) -> Tensor:
-    return multiply(_native(_make_layer, form, packed), x, activation, dtype)
+    return multiply(_native(_make_layer, form, x, packed), x, activation, dtype)
 
 
 def _linear_shape(form: str, packed: Tensor, x: Tensor, activation: str, dtype: torch.dtype) -> Tensor:
@@ -271,9 +298,9 @@ def _linear_shape(form: str, packed: Tensor, x: Tensor, activation: str, dtype: 
 
 
 def _linear_parameters(form: str, packed: Tensor) -> tuple[Tensor, Tensor]:
-    layer = Linear._of_handle(_native(_make_layer, form, packed), "cpu")
+    layer = Linear._of_handle(_native(_make_layer, form, packed, packed), "cpu")
     bias = np.zeros(layer.out_features, np.float32) if layer.bias is None else layer.bias.copy()
-    return _from_numpy(layer.dequantize()), _from_numpy(bias)
+    return _from_numpy(layer.dequantize()).to(packed.device), _from_numpy(bias).to(packed.device)
 
 
 def _linear_parameters_shape(form: str, packed: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._from_torch import computes_weight
+from .._gpu import device_name, find_compiler
 from ._weight import READ_ONLY, ComputedWeight
 
 State: TypeAlias = dict[str, Any]
@@ -32,18 +33,25 @@ class Rounding(NamedTuple):
     largest_error: float
 
 
-def follow(move: Callable[[Tensor], Tensor], dtype: torch.dtype, name: str) -> torch.dtype:
-    """The type that `Module.to` or one of its siblings would give a parameter."""
-    moved = move(torch.empty(0, dtype=dtype, device="cpu"))
-    if not moved.is_cpu or moved.dtype not in _DTYPES:
+def follow(move: Callable[[Tensor], Tensor], module: torch.nn.Module) -> tuple[torch.dtype, torch.device]:
+    """The type and the device that `Module.to`, or a sibling of it, would give the module's parameters."""
+    moved = move(torch.empty(0, dtype=module.dtype, device=module.device))
+    if not (moved.is_cpu or moved.is_cuda) or moved.dtype not in _DTYPES:
         raise RuntimeError(
-            f"ridge.torch.{name} works in real numbers on the CPU, not {moved.dtype} on {moved.device}"
+            f"ridge.torch.{type(module).__name__} works in real numbers on the CPU or a GPU, "
+            f"not {moved.dtype} on {moved.device}"
         )
-    return moved.dtype
+    return moved.dtype, moved.device
+
+
+def place_of(device: str) -> torch.device:
+    """Where the tensors are that a table or a layer on one of Ridge's devices takes."""
+    kind, _, number = device.partition(":")
+    return torch.device("cuda", int(number or 0)) if kind in ("cuda", "hip") else torch.device("cpu")
 
 
 def inherit(replacement: Module, original: torch.nn.Module) -> Module:
-    """Gives it the original's forward hooks, its mode, and the attributes that users have put on it."""
+    """Gives it the original's forward hooks, mode and device, and the attributes that users have set."""
     for name in _HOOKS:
         hooks = getattr(original, name)
         # The same dictionary, where it can be, so that the hooks' handles still remove them.
@@ -58,6 +66,9 @@ def inherit(replacement: Module, original: torch.nn.Module) -> Module:
         if not is_taken and name != "_compiled_call_impl":
             setattr(replacement, name, value)
     replacement.training = original.training
+    holder = original if isinstance(original, Replacement) else next(original.parameters(recurse=False), None)
+    if holder is not None and holder.device.type == "cuda":
+        replacement.to(holder.device)
     return replacement
 
 
@@ -80,12 +91,20 @@ def map_nested(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 class Replacement(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """A module whose weight is in a table or a layer of Ridge's.
 
-    Its buffers only view that, for tracing. Its state is made by `_state`, and taken by `_take_state`.
+    Its buffers only view that in host memory, for tracing, even when `to` has put a copy on a GPU. Its
+    state is made by `_state`, and taken by `_take_state`.
     """
 
     dtype = torch.float32
     """Of its results."""
     rounding: Rounding | None = None
+
+    @property
+    def device(self) -> torch.device:
+        raise NotImplementedError
+
+    def _move(self, device: str) -> None:
+        raise NotImplementedError
 
     @property
     def _shape(self) -> tuple[int, int]:
@@ -117,7 +136,12 @@ class Replacement(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
     def _read_only(self, shape: Sequence[int], compute: Callable[[], Tensor]) -> Tensor:
         is_traced = torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack()
-        return compute() if is_traced else ComputedWeight(shape, self.dtype, compute)
+        device = self.device
+
+        def on_device() -> Tensor:
+            return compute().to(device)
+
+        return on_device() if is_traced else ComputedWeight(shape, self.dtype, device, on_device)
 
     def __setattr__(self, name: str, value: Anything) -> None:
         if name in ("weight", "bias"):
@@ -127,7 +151,11 @@ class Replacement(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         super().__setattr__(name, value)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self.dtype = follow(fn, self.dtype, type(self).__name__)
+        dtype, place = follow(fn, self)
+        if place != self.device:
+            find_compiler()
+            self._move(device_name(place))
+        self.dtype = dtype
         return self
 
     def __getstate__(self) -> State:

@@ -62,7 +62,7 @@ def measure_rounding(
     differences, step = _Differences(), max(1, _SLICE_ELEMENTS // max(1, weight.shape[1]))
     for start in range(0, len(weight), step):
         stop = min(start + step, len(weight))
-        differences.add(weight.detach()[start:stop].float(), rows_between(start, stop))
+        differences.add(weight.detach()[start:stop].float().cpu(), rows_between(start, stop))
     return Rounding(bytes_before, *differences.total())
 
 
@@ -85,7 +85,7 @@ def run_example(model: nn.Module, inputs: Anything) -> list[Tensor]:
     # A KeyedTensor of someone else's is no container that PyTorch knows.
     leaves = [leaf.values() if hasattr(leaf, "length_per_key") else leaf for leaf in tree_leaves(results)]
     return [
-        leaf.to(torch.float64, copy=True)
+        leaf.to("cpu", torch.float64, copy=True)
         for leaf in leaves
         if isinstance(leaf, Tensor) and leaf.is_floating_point()
     ]

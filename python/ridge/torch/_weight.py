@@ -31,9 +31,11 @@ class ComputedWeight(Tensor):  # type: ignore[misc, unused-ignore]
     compute: Callable[[], Tensor]
     computed: Tensor | None = None
 
-    def __new__(cls, shape: Sequence[int], dtype: torch.dtype, compute: Callable[[], Tensor]) -> Self:
+    def __new__(
+        cls, shape: Sequence[int], dtype: torch.dtype, device: torch.device, compute: Callable[[], Tensor]
+    ) -> Self:
         with torch.inference_mode(False):
-            self: Self = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device="cpu")
+            self: Self = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=device)
         self.compute = compute
         return self
 
@@ -62,7 +64,7 @@ class ComputedWeight(Tensor):  # type: ignore[misc, unused-ignore]
     ) -> Anything:
         """Properties such as `data` and `T` come this way."""
         if operator is torch.ops.aten.detach.default:
-            return cls(args[0].shape, args[0].dtype, args[0].compute)
+            return cls(args[0].shape, args[0].dtype, args[0].device, args[0].compute)
         return _call_with_values(operator, args, kwargs or {})
 
 
@@ -81,7 +83,7 @@ def _call_with_values(function: Anything, args: Sequence[Any], kwargs: Mapping[s
             result.flags.writeable = False
         elif type(result) is Tensor and any(torch._C._is_alias_of(result, values) for values in versions):
             view: Tensor = result
-            return ComputedWeight(view.shape, view.dtype, lambda: view)
+            return ComputedWeight(view.shape, view.dtype, view.device, lambda: view)
         return result
 
     args, kwargs = tree_map_only(ComputedWeight, values_of, (args, kwargs))
