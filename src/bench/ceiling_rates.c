@@ -6,6 +6,7 @@
 
 #include "bench/disturbance.h"
 #include "bench/forget.h"
+#include "bench/statistics.h"
 #include "core/clock.h"
 #include "ops/memory/probe.h"
 
@@ -27,7 +28,11 @@ static const double disturbed_share = 0.03, disturbed_search_seconds = 0.3;
 enum {
     LEAST_QUIET_TIMINGS = 2,
     /* A rate is measured in at least this many launches, even if it is not due. */
-    LEAST_LAUNCHES = 3
+    LEAST_LAUNCHES = 3,
+    /* A pass over DRAM outlasts the turn that a busy system gives a thread, so every pass would include a
+     * wait. It is timed in stretches of this much for each thread, and the median stretch gives the rate. */
+    STRETCH_BYTES = 16 << 20,
+    MOST_STRETCHES = 16
 };
 
 typedef struct {
@@ -39,15 +44,18 @@ typedef struct {
 /* Raises `rate` to what `variant` reaches. Timings that turn out too short serve as the warm-up. */
 static ridge_status try_variant(ridge_probe *probe, const char *variant, int64_t *launches,
                                 known_rate *rate) {
-    double seconds[2] = {0};
+    const int64_t stretches = probe->options.chunk_count;
+    double seconds[1 + MOST_STRETCHES] = {0};
     for (bool long_enough = false; !long_enough;) {
         TRY(ridge_probe_run(probe, variant, *launches, seconds));
-        long_enough = seconds[0] >= timing_seconds / 2;
+        /* A stretch that was repeated would be read from a cache. */
+        long_enough = seconds[0] >= timing_seconds / 2 || stretches > 1;
         if (!long_enough) {
             *launches *= (int64_t)fmin(ceil(timing_seconds / seconds[0]), 1000);
         }
     }
-    double per_second = (double)ridge_probe_amount(probe, 0) * (double)*launches / seconds[0];
+    const double usual = stretches > 1 ? estimate_median(seconds + 1, (int)stretches).median : seconds[0];
+    const double per_second = (double)ridge_probe_amount(probe, 0) * (double)*launches / usual;
     if (per_second > rate->per_second) {
         rate->per_second = per_second;
         memmove(rate->variant, variant, strnlen(variant, sizeof rate->variant - 1) + 1);
@@ -94,12 +102,24 @@ static ridge_status find_best(ridge_probe *probe, double search_seconds, known_r
     return time_fastest(probe, search_seconds, launches, rate);
 }
 
+static int64_t count_stretches(const ridge_context *context, const known_rate *rate) {
+    const int64_t count = rate->key.bytes / STRETCH_BYTES / ridge_context_threads(context);
+    const bool is_pass_over_dram = device_is_host(context->device) && rate->key.piece == 0 &&
+                                   rate->key.bytes > 2 * context->device->info.cache_bytes;
+    return is_pass_over_dram && count >= 3 ? min_i64(count, MOST_STRETCHES) : 1;
+}
+
 static ridge_status measure_on(ridge_context *context, int32_t cores_away, double search_seconds,
                                known_rate *rate) {
     ridge_probe_options options = RIDGE_PROBE_OPTIONS_INIT;
     options.test = rate->key.test;
-    options.chunks = &(ridge_probe_chunk){0, rate->key.bytes};
-    options.chunk_count = 1;
+    ridge_probe_chunk stretches[MOST_STRETCHES];
+    options.chunks = stretches;
+    options.chunk_count = count_stretches(context, rate);
+    const int64_t bytes = rate->key.bytes / options.chunk_count;
+    for (int64_t i = 0; i < options.chunk_count; i++) {
+        stretches[i] = (ridge_probe_chunk){i * bytes, bytes};
+    }
     options.random = rate->key.piece != 0;
     options.element_bytes = rate->key.piece;
     options.dtype = rate->key.dtype;
