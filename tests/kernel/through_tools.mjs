@@ -30,7 +30,8 @@ const tools = {
 const rewritten = [];
 for (const [place, kernel] of JSON.parse(readFileSync(0, "utf8")).entries()) {
   // At float32 a result depends on what a tool works out beforehand, and on which variables it keeps.
-  const module = kernel.error || kernel.precision === "float32" ? undefined : asModule(kernel.source);
+  // A source that is already built calls its helpers through a module, so a second tool would drop them.
+  const module = kernel.error || kernel.is_built || kernel.precision === "float32" ? undefined : asModule(kernel.source);
   for (const [name, tool] of module ? Object.entries(tools) : []) {
     rewritten.push({ place, name: `${kernel.name}, after ${name}`, source: await tool(module) });
   }
