@@ -216,13 +216,37 @@ static void print_stage(workspace *space, text_buffer *json, const struct target
     text_print(json, "}");
 }
 
-static void flatten_input(ir_input *input) {
-    ir_input flat = {input->constant_name, input->dtype, 1, {1}, .seen_rank = input->rank};
-    for (int axis = 0; axis < input->rank; axis++) {
-        flat.seen_shape[axis] = input->shape[axis];
-        flat.shape[0] *= input->shape[axis];
+typedef struct {
+    const syntax_tree *tree;
+    const ir_signature *signature;
+    const ir_program *lowered;
+} lowering_job;
+
+static void lower_stage(workspace *space, void *argument) {
+    lowering_job *job = argument;
+    job->lowered = lower_kernel(space, job->tree, job->signature);
+}
+
+static bool set_flat_indexing(checked_call *call, ir_indexing indexing) {
+    bool has_any = false;
+    for (int i = 0; i < call->signature.input_count; i++) {
+        call->inputs[i].indexing = current.is_flat[i] ? indexing : INDEXED_BY_AXIS;
+        has_any |= current.is_flat[i];
     }
-    *input = flat;
+    return has_any;
+}
+
+/* With too few indices an input() gives an element, as in gpu.js, unless the kernel needs that to be a row.
+ */
+static const ir_program *lower_request(workspace *space, const syntax_tree *tree, checked_call *call) {
+    lowering_job job = {tree, &call->signature};
+    if (!set_flat_indexing(call, INDEXED_FLAT_WITHOUT_ROWS) ||
+        workspace_try(space, lower_stage, &job) != RIDGE_OK) {
+        space->status = RIDGE_OK;
+        set_flat_indexing(call, INDEXED_FLAT);
+        lower_stage(space, &job);
+    }
+    return job.lowered;
 }
 
 static void compile_stage(workspace *space, void *job) {
@@ -234,13 +258,8 @@ static void compile_stage(workspace *space, void *job) {
     current.call.constants = current.inputs + min_i64(current.call.argument_count, MAX_INPUTS);
     workspace_require(space, check_kernel_options(&current.options));
     workspace_require(space, check_kernel_call(&current.options, &current.call, call));
-    for (int i = 0; i < call->signature.input_count; i++) {
-        if (current.is_flat[i]) {
-            flatten_input(&call->inputs[i]);
-        }
-    }
 
-    const ir_program *lowered = lower_kernel(space, &tree, &call->signature);
+    const ir_program *lowered = lower_request(space, &tree, call);
     staged_kernel stages =
         target->takes_stages ? split_into_stages(space, lowered) : (staged_kernel){{lowered}, 1};
     example_call example = {&tree, &call->run, call->output_rank};

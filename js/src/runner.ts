@@ -35,7 +35,7 @@ function signatureOf(output: readonly number[], inputs: readonly Value[], consta
   let key = hasSizes ? output.join() : `any ${output.length}`;
   inputs.forEach(({ dtype, shape, number, isFlat }, index) => {
     const isConstant = index >= inputs.length - constants;
-    key += `;${dtype}${isFlat ? " flat" : ""} ${hasSizes || isConstant || isFlat ? shape.join() : shape.length}`;
+    key += `;${dtype}${isFlat ? " flat" : ""} ${hasSizes || isConstant ? shape.join() : shape.length}`;
     if (isConstant) {
       key += Object.is(number, -0) ? "=-0" : `=${number}`;
     }
@@ -165,7 +165,7 @@ export class Runner {
     const key = signatureOf(output, inputs, this.#constantNames.length, true);
     if (targetForAnySize && this.#code.size >= EAGER_SIGNATURES && !this.#code.has(key)) {
       this.#remember(key, null);
-      const general = !inputs.some(({ isFlat }) => isFlat) && this.#forAnySize(targetForAnySize, output, inputs);
+      const general = this.#forAnySize(targetForAnySize, output, inputs);
       if (general) {
         return general;
       }

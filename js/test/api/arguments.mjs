@@ -39,8 +39,28 @@ test("nested arrays and input() are read alike", async ({ gpu, input, Input }) =
   same(input(flat, [4, 3, 2]).toArray(), nested);
 });
 
-test("an input() can also be indexed as if flat", async ({ gpu, input }) => {
-  same(await gpu.createKernel(copy, { output: [4] })(input([1, 2, 3, 4], [2, 2])), [1, 2, 3, 4]);
+test("an input()'s indices make one offset, so it can be indexed as if flat", async ({ gpu, input }) => {
+  same(await gpu.createKernel(copy, { output: [5] })(input([1, 2, 3, 4], [2, 2])), [1, 2, 3, 4, 0]);
+  const source = `function (a, shift) {
+    const { x, y } = this.thread;
+    return a[y][x - 1] + 1000 * a[y + 1][x + shift];
+  }`;
+  const kernel = gpu.createKernel(source, { dynamicOutput: true });
+  for (const width of [1, 2, 3, 4, 5, 6, 7, 8, 40, 19, 64, 33]) {
+    const flat = grid([3 * width], (i) => i + 1);
+    const shift = (width % 5) - 2;
+    const expected = grid(
+      [width, 3],
+      (x, y) => (flat[y * width + x - 1] ?? 0) + 1000 * (flat[(y + 1) * width + x + shift] ?? 0),
+    );
+    same(await kernel.setOutput([width, 3])(input(flat, [width, 3]), shift), expected);
+  }
+});
+
+test("an input() has rows where the kernel needs them", async ({ gpu, input }) => {
+  const source =
+    "function (m) { const row = m[this.thread.x]; const [a, b] = row; return a * b + row[row.length - 1]; }";
+  same(await gpu.createKernel(source, { output: [2] })(input([1, 2, 3, 4, 5, 6], [3, 2])), [5, 26]);
 });
 
 test("an array is read again at every call", async ({ gpu }) => {

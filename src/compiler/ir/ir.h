@@ -68,6 +68,15 @@ struct ir_node {
 /* An extent that is not known until the call. */
 enum { SYMBOLIC = -1 };
 
+/* How a kernel's indices choose an element of an input. */
+typedef enum {
+    INDEXED_BY_AXIS, /* Each must be inside its axis. */
+    /* gpu.js's input(): together they make one offset into the elements, and only that must be inside. */
+    INDEXED_FLAT,
+    /* The same, and too few indices do not give a row: the missing ones are the first, and 0. */
+    INDEXED_FLAT_WITHOUT_ROWS
+} ir_indexing;
+
 /* An argument or a constant. */
 typedef struct {
     const char *constant_name; /* NULL for an argument. */
@@ -76,9 +85,7 @@ typedef struct {
     int64_t shape[MAX_ARRAY_RANK];
     double number;        /* Of a constant number. */
     int32_t extent_limit; /* No symbolic extent is larger, unless this is 0. */
-    /* Of gpu.js's input(), which has rank 1 here: the shape that the kernel indexes. See lower/arrays.c. */
-    int seen_rank;
-    int64_t seen_shape[MAX_ARRAY_RANK];
+    ir_indexing indexing;
 } ir_input;
 
 /* Of fractions. At PRECISION_MIXED they are doubles where lower/relax.c says, and float32 elsewhere. */

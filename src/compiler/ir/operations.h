@@ -76,7 +76,8 @@ typedef enum {
     /* (predicate, an index for each axis): an element of input `index` where the predicate holds, and 0
      * elsewhere, without touching memory. Integers of up to 32 bits give I32 (uint32 its bits), and wider
      * ones WHOLE. In a vector load the predicate may be a scalar. The indices are all vectors, for a gather,
-     * or all scalars, and then lane n is at indices + n * `steps`. */
+     * or all scalars, and then lane n is at indices + n * `steps`. Unless the input is
+     * INDEXED_BY_AXIS, an index may be outside its axis while the element's offset is inside the array. */
     IR_LOAD,
     /* Like a vector IR_LOAD, but each lane reads RUN_BYTES of consecutive elements. The result is a vector of
      * the lanes' first elements, then one of their second elements, and so on, end to end. */

@@ -42,29 +42,22 @@ value input_value(lowering *self, int input) {
     return number_value(ir_leaf(self->ir, IR_NUMBER, type, input, 0));
 }
 
-/* A flat input is gpu.js's input(). Its indices are not checked one by one: they make one index into its
- * elements, and any that are missing are the first ones, and 0. */
-static bool is_flat(const lowering *self, const array_view *view) {
-    return !view->storage && self->signature->inputs[view->input].seen_rank > 0;
+static ir_indexing indexing_of(const lowering *self, const array_view *view) {
+    return view->storage ? INDEXED_BY_AXIS : self->signature->inputs[view->input].indexing;
 }
 
 static int rank_of(const lowering *self, const array_view *view) {
-    const ir_input *inputs = self->signature->inputs;
-    return view->storage         ? view->storage->fact->shape.rank
-           : is_flat(self, view) ? inputs[view->input].seen_rank
-                                 : inputs[view->input].rank;
+    return view->storage ? view->storage->fact->shape.rank : self->signature->inputs[view->input].rank;
 }
 
 static int64_t extent_of(const lowering *self, const array_view *view, int axis) {
-    const ir_input *inputs = self->signature->inputs;
-    return view->storage         ? view->storage->fact->shape.extents[axis]
-           : is_flat(self, view) ? inputs[view->input].seen_shape[axis]
-                                 : inputs[view->input].shape[axis];
+    return view->storage ? view->storage->fact->shape.extents[axis]
+                         : self->signature->inputs[view->input].shape[axis];
 }
 
-static ir_node *next_extent(lowering *self, const array_view *view) {
-    int64_t extent = extent_of(self, view, view->depth);
-    return extent == SYMBOLIC ? ir_leaf(self->ir, IR_EXTENT, IR_I32, view->input, view->depth)
+static ir_node *extent_node(lowering *self, const array_view *view, int axis) {
+    int64_t extent = extent_of(self, view, axis);
+    return extent == SYMBOLIC ? ir_leaf(self->ir, IR_EXTENT, IR_I32, view->input, axis)
                               : ir_integer(self->ir, extent);
 }
 
@@ -74,7 +67,7 @@ static bool is_grown(const array_view *view) {
 
 value array_length(lowering *self, const array_view *view) {
     return integer_value(self, is_grown(view) ? ir_get(self->ir, view->storage->current_length)
-                                              : next_extent(self, view));
+                                              : extent_node(self, view, view->depth));
 }
 
 int64_t shape_elements(const array_shape *shape) {
@@ -201,10 +194,10 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
     ir_builder *ir = self->ir;
     array_view part = *view;
     part.indices[part.depth++] = index;
-    if (!where || is_flat(self, view)) {
+    if (!where || indexing_of(self, view) != INDEXED_BY_AXIS) {
         return part;
     }
-    ir_node *is_inside = ir_binary(ir, IR_BELOW, index, next_extent(self, view));
+    ir_node *is_inside = ir_binary(ir, IR_BELOW, index, extent_node(self, view, view->depth));
     part.inside = ir_binary(ir, IR_AND, view->inside, is_inside);
     if (self->signature->checked) {
         check_inside(self, is_inside, where);
@@ -212,17 +205,31 @@ static array_view narrow_view(lowering *self, const array_view *view, ir_node *i
     return part;
 }
 
+/* The test is written so that where ranges put the later indices inside their axes, what remains is an
+ * ordinary read, which the passes know how to make fast. */
 static value read_flat(lowering *self, const array_view *view, const syntax *where) {
     ir_builder *ir = self->ir;
-    value offset = integer_value(self, view->indices[0]);
-    for (int i = 1; i < view->depth; i++) {
-        double extent = (double)extent_of(self, view, rank_of(self, view) - view->depth + i);
-        offset = apply_binary(self, OPERATOR_MULTIPLY, offset, whole_value(self, extent), where);
-        offset = apply_binary(self, OPERATOR_ADD, offset, integer_value(self, view->indices[i]), where);
+    array_view element = {.input = view->input, .depth = rank_of(self, view)};
+    int missing = element.depth - view->depth;
+    value offset = whole_value(self, 0);
+    value length = whole_value(self, 1);
+    ir_node *is_ordinary = ir_boolean(ir, true);
+    for (int axis = 0; axis < element.depth; axis++) {
+        ir_node *index = axis < missing ? ir_integer(ir, 0) : view->indices[axis - missing];
+        ir_node *extent = extent_node(self, view, axis);
+        element.indices[axis] = index;
+        length = apply_binary(self, OPERATOR_MULTIPLY, length, integer_value(self, extent), where);
+        offset = apply_binary(self, OPERATOR_MULTIPLY, offset, integer_value(self, extent), where);
+        offset = apply_binary(self, OPERATOR_ADD, offset, integer_value(self, index), where);
+        if (axis > 0) {
+            is_ordinary = ir_binary(ir, IR_AND, is_ordinary, ir_binary(ir, IR_BELOW, index, extent));
+        }
     }
-    array_view element = {.input = view->input, .depth = 1, .indices = {as_index(self, offset, where)}};
-    element.inside = ir_binary(ir, IR_BELOW, element.indices[0],
-                               ir_integer(ir, self->signature->inputs[view->input].shape[0]));
+    ir_node *first_fits = ir_binary(ir, IR_BELOW, element.indices[0], extent_node(self, view, 0));
+    ir_node *offset_fits =
+        ir_binary(ir, IR_BELOW, as_index(self, offset, where), as_index(self, length, where));
+    element.inside = ir_binary(ir, IR_OR, ir_binary(ir, IR_AND, is_ordinary, first_fits),
+                               ir_binary(ir, IR_AND, ir_unary(ir, IR_NOT, is_ordinary), offset_fits));
     if (self->signature->checked && where) {
         check_inside(self, element.inside, where);
     }
@@ -232,7 +239,8 @@ static value read_flat(lowering *self, const array_view *view, const syntax *whe
 }
 
 value finish_indexing(lowering *self, value any, const syntax *where) {
-    return any.kind == VALUE_ARRAY && is_flat(self, any.view) ? read_flat(self, any.view, where) : any;
+    bool is_element = any.kind == VALUE_ARRAY && indexing_of(self, any.view) == INDEXED_FLAT_WITHOUT_ROWS;
+    return is_element ? read_flat(self, any.view, where) : any;
 }
 
 value sole_element(lowering *self, value any) {
@@ -256,7 +264,7 @@ value array_element(lowering *self, const array_view *view, ir_node *index, cons
         return view->elements[(int)index->number];
     }
     array_view part = narrow_view(self, view, index, where);
-    if (is_flat(self, view) && part.depth == rank_of(self, view)) {
+    if (indexing_of(self, view) != INDEXED_BY_AXIS && part.depth == rank_of(self, view)) {
         return read_flat(self, &part, where);
     }
     value element = part.depth < rank_of(self, view) ? view_value(self, part)

@@ -216,7 +216,8 @@ array_shape fixed_shape(lowering *self, value any, const syntax *where);
 bool same_shape(const array_shape *a, const array_shape *b);
 int64_t shape_elements(const array_shape *shape);
 value array_element(lowering *self, const array_view *view, ir_node *index, const syntax *where);
-/* What a chain of indices comes to. Only a flat input changes: it gives an element, however few they were. */
+/* What a chain of indices comes to. At INDEXED_FLAT_WITHOUT_ROWS that is an element, however few they were.
+ */
 value finish_indexing(lowering *self, value any, const syntax *where);
 /* The element of an array that has just one, which gpu.js programs use as a number. Anything else is kept. */
 value sole_element(lowering *self, value any);
