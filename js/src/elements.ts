@@ -20,3 +20,12 @@ export type Elements =
 export const arrayOf = (dtype: Dtype) => ARRAYS[dtype] as Float32ArrayConstructor;
 
 export const countOf = (shape: readonly number[]): number => shape.reduce((count, extent) => count * extent, 1);
+
+export function isSameList(a: readonly unknown[], b: readonly unknown[]): boolean {
+  for (let i = 0; i < a.length; i++) {
+    if (!Object.is(a[i], b[i])) {
+      return false;
+    }
+  }
+  return a.length === b.length;
+}

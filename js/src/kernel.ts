@@ -1,7 +1,7 @@
 // A kernel as gpu.js programs call it: from settings and arguments, to nested arrays, textures or a picture.
 import type { Backend, Canvas, Mode } from "./backend.ts";
 import { parameterNames, type Stage } from "./compiler.ts";
-import { ARRAYS } from "./elements.ts";
+import { ARRAYS, isSameList } from "./elements.ts";
 import type { GPU } from "./gpu.ts";
 import { Outputs } from "./outputs.ts";
 import { draw, readPixels } from "./pictures.ts";
@@ -13,7 +13,7 @@ import { Settings } from "./settings.ts";
 import { kernelSource, mapSource, Source, wordsOf } from "./source.ts";
 import { makeTexture, Texture } from "./texture.ts";
 import type { KernelResult, KernelSettings, KernelVariable } from "./types.ts";
-import { inspect, type Value } from "./values.ts";
+import { argumentName, inspect, type Value } from "./values.ts";
 
 const PRECISIONS = { auto: "auto", single: "auto", unsigned: "auto", f32: "float32", f64: "float64" } as const;
 const RESULT_DTYPES = Object.keys(ARRAYS).filter((dtype) => dtype !== "bool");
@@ -24,6 +24,8 @@ const MAX_RESULTS = 32;
 interface Build {
   settings: unknown[];
   runner: Runner;
+  /** Of all the constants, and of those that the source mentions. */
+  givenNames: string[];
   constantNames: string[];
 }
 
@@ -203,12 +205,13 @@ export class Kernel extends Settings {
     if (this.#isDestroyed) {
       throw new Error("this kernel has been destroyed");
     }
-    const given = Object.keys(this.constants ?? {});
+    const given = this.constants ? Object.keys(this.constants) : [];
+    // prettier-ignore
     const settings = [
-      ...[this.gpu.helpers, this.functions, this.subKernels, this.graphical, this.precision, this.dtype, this.checked],
-      ...[this.fastMath, this.maxIterations, this.loopMaxIterations, this.packed, given.join()],
+      this.gpu.helpers, this.functions, this.subKernels, this.graphical, this.precision, this.dtype, this.checked,
+      this.fastMath, this.maxIterations, this.loopMaxIterations, this.packed,
     ];
-    if (!this.#build?.settings.every((setting, i) => Object.is(setting, settings[i]))) {
+    if (!this.#build || !isSameList(this.#build.settings, settings) || !isSameList(this.#build.givenNames, given)) {
       const sources = this.#sources();
       // Programs share one object of constants among kernels, so it may hold anything that this one does not name.
       const words = new Set(wordsOf(sources[0].text));
@@ -216,9 +219,9 @@ export class Kernel extends Settings {
       const unused = given.filter((name) => !constantNames.includes(name));
       const runner = new Runner(this.session.backend, sources, this.#options(), constantNames, unused);
       this.#build?.runner.release();
-      this.#build = { settings, runner, constantNames };
+      this.#build = { settings, runner, givenNames: given, constantNames };
     }
-    return this.#build as Build;
+    return this.#build;
   }
 
   #constant(name: string, backend: Backend): Value {
@@ -227,9 +230,12 @@ export class Kernel extends Settings {
     if (known && known.given === given) {
       return known.resident;
     }
-    known?.resident.release();
-    this.#uploaded.delete(name);
-    const value = inspect(given, `the constant '${name}'`, (this.constantTypes as Record<string, string>)?.[name]);
+    if (known) {
+      known.resident.release();
+      this.#uploaded.delete(name);
+    }
+    const declared = (this.constantTypes as Record<string, string> | null)?.[name];
+    const value = inspect(given, `the constant '${name}'`, declared);
     if (!value.placeOn || given instanceof Texture) {
       return value;
     }
@@ -240,7 +246,11 @@ export class Kernel extends Settings {
 
   #withConstants({ constantNames }: Build, values: Value[]): Value[] {
     const { backend } = this.session;
-    return [...values, ...constantNames.map((name) => this.#constant(name, backend))];
+    const inputs = values.slice();
+    for (const name of constantNames) {
+      inputs.push(this.#constant(name, backend));
+    }
+    return inputs;
   }
 
   /** @internal As in gpu.js, a kernel with one array and no output has that array's size. */
@@ -248,7 +258,7 @@ export class Kernel extends Settings {
     if (!this.output && values.length === 1 && [1, 2, 3].includes(values[0].shape.length)) {
       return [...values[0].shape].reverse();
     }
-    const output = this.output && Array.from(this.output);
+    const output = this.output && [...this.output];
     if (!output) {
       throw new TypeError("the kernel has no output: call setOutput([x, y]), or give the setting `output`");
     }
@@ -260,7 +270,7 @@ export class Kernel extends Settings {
 
   /** @internal */
   inspectArgument(value: unknown, index: number): Value {
-    return inspect(value, `argument ${index + 1}`, this.argumentTypes?.[index]);
+    return inspect(value, argumentName(index), this.argumentTypes?.[index]);
   }
 
   #inspect(given: unknown[]): Call {
@@ -329,16 +339,19 @@ export class Kernel extends Settings {
         }
       }
       const given = results.map((result, i) => this.#deliver(result, i, call, isAsync));
-      const gather = (all: unknown[]) =>
-        stage.results[0].name === null ? all[0] : Object.fromEntries(all.map((one, i) => [this.#keyOf(stage, i), one]));
-      return isAsync ? Promise.all(given).then(gather) : gather(given);
+      return isAsync ? Promise.all(given).then((all) => this.#gather(stage, all)) : this.#gather(stage, given);
     } finally {
       results.forEach((result) => result.release());
     }
   }
 
-  #keyOf({ results }: Stage, index: number): string | number {
-    return this.subKernels?.[index - 1]?.property ?? (results[index].name as string);
+  #gather({ results }: Stage, all: unknown[]): unknown {
+    if (results[0].name === null) {
+      return all[0];
+    }
+    const named: Record<string, unknown> = {};
+    all.forEach((one, i) => (named[this.subKernels?.[i - 1]?.property ?? (results[i].name as string)] = one));
+    return named;
   }
 
   #deliver(result: Resident, index: number, call: Call, isAsync: boolean): unknown {

@@ -8,7 +8,7 @@ import { hold, type Kernel } from "./kernel.ts";
 import type { Resident } from "./resident.ts";
 import type { Session } from "./session.ts";
 import type { Constants, KernelResult, KernelVariable } from "./types.ts";
-import { inspect, type Value } from "./values.ts";
+import { argumentName, inspect, type Value } from "./values.ts";
 
 export type PipelineFunction = (this: { constants: Constants }, ...handles: KernelResult[]) => unknown;
 
@@ -40,6 +40,8 @@ interface Step {
   kernel: Kernel;
   output: readonly number[];
   bindings: Binding[];
+  /** The slots that no later step reads. */
+  frees: number[];
 }
 
 /** The slot of each handle, and the trace that it belongs to. */
@@ -122,7 +124,7 @@ class Trace {
     for (const read of [slot, ...bindings.filter((binding) => typeof binding === "number")]) {
       this.#lastReads[read] = this.steps.length;
     }
-    this.steps.push({ kernel, output: kernel.outputFor([]), bindings });
+    this.steps.push({ kernel, output: kernel.outputFor([]), bindings, frees: [] });
     return this.#handle(slot);
   }
 
@@ -155,6 +157,7 @@ class Trace {
     this.keys = isLone ? null : Array.isArray(returned) ? [...returned.keys()] : Object.keys(returned as object);
     this.results = slots;
     slots.forEach((slot) => (this.#lastReads[slot] = Infinity));
+    this.#lastReads.forEach((step, slot) => this.steps[step]?.frees.push(slot));
   }
 
   /** Everything is started before this returns. Only reading the results is left to the promise. */
@@ -166,19 +169,15 @@ class Trace {
     };
     try {
       values.forEach((value) => slots.push(value.placeOn ? place(value, this.#session) : value));
-      this.steps.forEach(({ kernel, output, bindings }, step) => {
+      this.steps.forEach(({ kernel, output, bindings, frees }) => {
         const inputs = bindings.map((binding) => (typeof binding === "number" ? (slots[binding] as Value) : binding));
-        const [result, ...others] = kernel.launch({ output, values: inputs, threads }).results;
-        slots.push(result);
-        if (others.length > 0) {
-          others.forEach((other) => other.release());
+        const { results } = kernel.launch({ output, values: inputs, threads });
+        slots.push(results[0]);
+        if (results.length > 1) {
+          results.slice(1).forEach((other) => other.release());
           throw new TypeError("a kernel inside a pipeline must have one result");
         }
-        for (const slot of [slots.length - 1, ...bindings]) {
-          if (typeof slot === "number" && this.#lastReads[slot] === step) {
-            free(slot);
-          }
-        }
+        frees.forEach(free);
       });
       const reads = this.results.map((slot) => slots[slot]?.number ?? (slots[slot] as Resident).toArray(true));
       return Promise.all(reads).then((arrays) => this.#gather(arrays));
@@ -238,7 +237,7 @@ export function createPipeline(gpu: GPU, session: Session, orchestrate: Pipeline
     if (given.length < orchestrate.length) {
       throw new TypeError(`the pipeline takes ${orchestrate.length} arguments, and was given ${given.length}`);
     }
-    const values = given.map((value, index) => inspect(value, `argument ${index + 1}`));
+    const values = given.map((value, index) => inspect(value, argumentName(index)));
     const wanted = constants;
     if (session.isReady) {
       return start(values, wanted);

@@ -60,6 +60,9 @@ export class Resident {
 
 /** Arrays of rows, which are views of `elements`. */
 export function nest(elements: Elements, shape: readonly number[]): Nested {
+  if (shape.length === 1) {
+    return elements;
+  }
   const Row = elements.constructor as Float32ArrayConstructor;
   const { buffer, BYTES_PER_ELEMENT } = elements;
   const width = shape[shape.length - 1];
@@ -76,5 +79,5 @@ export function nest(elements: Elements, shape: readonly number[]): Nested {
     }
     return list;
   }
-  return shape.length === 1 ? elements : rows(0);
+  return rows(0);
 }

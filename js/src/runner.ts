@@ -1,9 +1,9 @@
 // One source on one back end: compiles it for each signature (types, shapes and constant numbers), keeps that code,
 // and runs it.
 import { Engine } from "../../src/device/wasm/wasm_engine.mjs";
-import type { Backend, DeviceBuffer, Program } from "./backend.ts";
-import { compile, type Options, type Request, type Stage } from "./compiler.ts";
-import { countOf } from "./elements.ts";
+import type { Backend, Program } from "./backend.ts";
+import { compile, type Operand, type Options, type Request, type Stage } from "./compiler.ts";
+import { countOf, isSameList } from "./elements.ts";
 import { Resident } from "./resident.ts";
 import type { Source } from "./source.ts";
 import type { Value } from "./values.ts";
@@ -14,6 +14,18 @@ export type RunnerOptions = Partial<Options> & { packed?: boolean };
 interface Code {
   stages: Stage[];
   programs: Program[];
+  /** It takes any size, and the same call again gets code of its own. */
+  isStopgap?: boolean;
+}
+
+interface LastCall {
+  output: readonly number[];
+  inputs: Operand[];
+  code: Code;
+  /** Whether the code is only for some whole numbers. */
+  hasRanges: boolean;
+  /** Of the results. */
+  shapes: number[][];
 }
 
 export interface Outcome {
@@ -43,6 +55,16 @@ function signatureOf(output: readonly number[], inputs: readonly Value[], consta
   return key;
 }
 
+/** Whether a call has the last one's signature. This is far quicker than spelling that out. */
+function isRepeat(last: LastCall, output: readonly number[], inputs: readonly Value[], constants: number): boolean {
+  const isSame = (old: Operand, i: number) =>
+    old.dtype === inputs[i].dtype &&
+    !old.isFlat === !inputs[i].isFlat &&
+    isSameList(old.shape, inputs[i].shape) &&
+    (i < inputs.length - constants || Object.is(old.number, inputs[i].number));
+  return isSameList(last.output, output) && last.inputs.length === inputs.length && last.inputs.every(isSame);
+}
+
 function suitsNumbers({ stages }: Code, inputs: readonly Value[]): boolean {
   return stages.every((stage) =>
     inputs.every(({ number = 0 }, index) => {
@@ -61,7 +83,7 @@ export class Runner {
   readonly #drawsNumbers: boolean;
   /** By signature, least recently used first. Null marks one that has come once, and has no code of its own. */
   readonly #code = new Map<string, Code | null>();
-  #lastKey = "";
+  #last: LastCall | undefined;
 
   /** The first of `sources` that compiles is the kernel. `unusedNames` are constants that it never mentions. */
   constructor(
@@ -133,7 +155,6 @@ export class Runner {
   #remember<T extends Code | null>(key: string, code: T): T {
     this.#code.delete(key);
     this.#code.set(key, code);
-    this.#lastKey = key;
     if (this.#code.size > KEPT_SIGNATURES) {
       const [[oldest, evicted]] = this.#code;
       this.#code.delete(oldest);
@@ -143,8 +164,7 @@ export class Runner {
   }
 
   #keep(key: string, make: () => Stage[]): Code {
-    const code = this.#code.get(key);
-    return code && key === this.#lastKey ? code : this.#remember(key, code ?? this.#load(make()));
+    return this.#remember(key, this.#code.get(key) ?? this.#load(make()));
   }
 
   #forAnySize(target: string, output: readonly number[], inputs: readonly Value[]): Code | undefined {
@@ -156,11 +176,10 @@ export class Runner {
       return undefined; // Some kernels need their sizes. Compiling for these reports any real mistake.
     }
     const program = code.programs[0].resize?.([...output, 1, 1].slice(0, 3), inputs);
-    return program && { stages: code.stages, programs: [program] };
+    return program && { stages: code.stages, programs: [program], isStopgap: true };
   }
 
-  /** The code for a call, which is compiled and loaded if need be. */
-  prepare(output: readonly number[], inputs: readonly Value[]): Code {
+  #findCode(output: readonly number[], inputs: readonly Value[]): Code {
     const { target, targetForAnySize } = this.#backend;
     const key = signatureOf(output, inputs, this.#constantNames.length, true);
     if (targetForAnySize && this.#code.size >= EAGER_SIGNATURES && !this.#code.has(key)) {
@@ -176,10 +195,35 @@ export class Runner {
       : this.#keep(`${key} with any numbers`, () => this.compile(target, output, inputs));
   }
 
+  /** The code for a call, which is compiled and loaded if need be. */
+  prepare(output: readonly number[], inputs: readonly Value[]): LastCall {
+    const last = this.#last;
+    if (
+      last &&
+      !last.code.isStopgap &&
+      isRepeat(last, output, inputs, this.#constantNames.length) &&
+      (!last.hasRanges || suitsNumbers(last.code, inputs))
+    ) {
+      return last;
+    }
+    this.#last = undefined; // Its code may be evicted.
+    const code = this.#findCode(output, inputs);
+    const cells = [...output].reverse();
+    const { results } = code.stages[code.stages.length - 1];
+    return (this.#last = {
+      output: [...output],
+      inputs: inputs.map(({ dtype, shape, number, isFlat }) => ({ dtype, shape, number, isFlat })),
+      code,
+      hasRanges: code.stages.some((stage) => stage.inputs.some(({ range }) => range)),
+      // gpu.js has no arrays of one element: its kernels return such a thing as a number.
+      shapes: results.map(({ shape }) => (countOf(shape) === 1 ? cells : [...cells, ...shape])),
+    });
+  }
+
   /** `inputs` are the arguments and then the constants. */
   run(output: readonly number[], inputs: readonly Value[], nextSeed = () => 0, mostThreads?: number): Outcome {
     const backend = this.#backend;
-    const { stages, programs } = this.prepare(output, inputs);
+    const { code, shapes } = this.prepare(output, inputs);
     const mixed = this.#drawsNumbers ? Engine.mixSeed(nextSeed()) : NO_SEED;
     const temporaries: { release(): void }[] = [];
     try {
@@ -191,17 +235,17 @@ export class Runner {
         temporaries.push(resident);
         return resident.buffer;
       });
-      let buffers: DeviceBuffer[] = [];
-      for (const program of programs) {
+      const last = code.programs.length - 1;
+      for (let i = 0; i < last; i++) {
+        const buffers = code.programs[i].run(operands, mixed, mostThreads);
         temporaries.push(...buffers);
         operands.push(...buffers);
-        buffers = program.run(operands, mixed, mostThreads);
       }
-      const stage = stages[stages.length - 1];
-      const cells = [...output].reverse();
-      // gpu.js has no arrays of one element: its kernels return such a thing as a number.
-      const shapes = stage.results.map(({ shape }) => (countOf(shape) === 1 ? cells : [...cells, ...shape]));
-      return { results: buffers.map((buffer, i) => new Resident(backend, buffer, shapes[i])), stage };
+      const buffers = code.programs[last].run(operands, mixed, mostThreads);
+      return {
+        results: buffers.map((buffer, i) => new Resident(backend, buffer, shapes[i])),
+        stage: code.stages[last],
+      };
     } finally {
       temporaries.forEach((temporary) => temporary.release());
     }
@@ -210,5 +254,6 @@ export class Runner {
   release(): void {
     this.#code.forEach((code) => code?.programs.forEach((program) => program.release()));
     this.#code.clear();
+    this.#last = undefined;
   }
 }

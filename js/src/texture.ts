@@ -3,13 +3,32 @@ import type { Kernel } from "./kernel.ts";
 import { type Nested, Resident } from "./resident.ts";
 
 /** Frees the results of textures that were dropped without `delete`. */
-const forgotten = new FinalizationRegistry<Resident>((resident) => resident.release());
+const forgotten = new FinalizationRegistry<Hold>((hold) => hold.resident?.release());
+/** Registering takes longer than a small kernel does, so it waits for a microtask, by when most are deleted. */
+const unregistered = new Map<Texture, Hold>();
+let willRegister = false;
+
+interface Hold {
+  resident: Resident | undefined;
+}
+
+function freeWhenForgotten(texture: Texture, hold: Hold): void {
+  unregistered.set(texture, hold);
+  if (!willRegister) {
+    willRegister = true;
+    queueMicrotask(() => {
+      willRegister = false;
+      unregistered.forEach((hold, texture) => forgotten.register(texture, hold, texture));
+      unregistered.clear();
+    });
+  }
+}
 
 export class Texture {
   readonly kernel: Kernel;
   /** The cells along x, y and z. */
   output: readonly number[];
-  #resident: Resident | undefined;
+  readonly #hold: Hold = { resident: undefined };
   /** What indexing has read back. */
   #rows: Nested | undefined;
   #whyGone = "this texture has been deleted";
@@ -23,18 +42,22 @@ export class Texture {
 
   /** @internal */
   get resident(): Resident {
-    if (!this.#resident) {
+    if (!this.#hold.resident) {
       throw new Error(this.#whyGone);
     }
-    return this.#resident;
+    return this.#hold.resident;
   }
 
   /** @internal */
   replace(resident: Resident, output: readonly number[]): void {
-    this.delete();
-    this.#resident = resident;
+    if (this.#hold.resident) {
+      this.#hold.resident.release();
+    } else {
+      freeWhenForgotten(this, this.#hold);
+    }
+    this.#hold.resident = resident;
+    this.#rows = undefined;
     this.output = output;
-    forgotten.register(this, resident, this);
   }
 
   get dimensions(): number[] {
@@ -64,9 +87,11 @@ export class Texture {
   }
 
   delete(): void {
-    forgotten.unregister(this);
-    this.#resident?.release();
-    this.#resident = this.#rows = undefined;
+    if (!unregistered.delete(this)) {
+      forgotten.unregister(this);
+    }
+    this.#hold.resident?.release();
+    this.#hold.resident = this.#rows = undefined;
   }
 
   /** @internal Deletes it, with the message for any later use. */

@@ -123,7 +123,8 @@ function inspectNested(array: Row, name: string): Value {
     }
   }
   let rows = [array];
-  for (const length of shape.slice(1)) {
+  for (let axis = 1; axis < shape.length; axis++) {
+    const length = shape[axis];
     const inner: Row[] = [];
     for (const row of rows) {
       for (let i = 0; i < row.length; i++) {
@@ -139,6 +140,11 @@ function inspectNested(array: Row, name: string): Value {
   }
   return new HostArray(rows, shape, name);
 }
+
+const argumentNames: string[] = [];
+
+/** For messages. They are kept, so that a call makes no strings. */
+export const argumentName = (index: number): string => (argumentNames[index] ??= `argument ${index + 1}`);
 
 /** `name` is for messages. Of gpu.js's declared types only "Integer" changes a value; the rest are inferred. */
 export function inspect(value: unknown, name: string, declared?: string): Value {

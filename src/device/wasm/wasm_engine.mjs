@@ -21,6 +21,8 @@ export const LAYOUT = {
   size: 648,
   results: 768,
   inputs: 1024,
+  inputAddress: 8,
+  inputShape: 12,
   inputBytes: 32,
   tasks: 4096,
   taskBytes: 64,
@@ -44,7 +46,7 @@ const SPINS = 20000;
 const DEFAULT_THREAD_LIMIT = 16;
 const SHARED_MEMORY_FLAG = 2;
 /** Copies of this file in one page share their engines. Raise the number with any change to LAYOUT or Engine. */
-const ENGINES = Symbol.for("ridge.engines.1");
+const ENGINES = Symbol.for("ridge.engines.2");
 
 /**
  * @typedef {{entry: number, tile: number[], margins: number[], cost: number, packs: boolean}} Version
@@ -199,6 +201,18 @@ function countParts({ cost, packs }, grains, { size, threads }) {
   return parts;
 }
 
+/**
+ * For a few words, this is several times as quick as `set`.
+ * @param {Int32Array} words
+ * @param {number} address
+ * @param {readonly number[]} values
+ */
+function putWords(words, address, values) {
+  for (let i = 0; i < values.length; i++) {
+    words[address / 4 + i] = values[i];
+  }
+}
+
 /** By whether their memory is shared. @returns {Map<boolean, Engine>} */
 function sharedEngines() {
   Reflect.set(globalThis, ENGINES, Reflect.get(globalThis, ENGINES) ?? new Map());
@@ -218,6 +232,10 @@ export class Engine {
   #users = 0;
   #mayBlock = true;
   #words;
+  #numbers;
+  #pages;
+  /** For local arrays and strips. It is kept from call to call. */
+  #scratch = { address: 0, bytes: 0 };
 
   /** @param {boolean} shared */
   constructor(shared) {
@@ -226,7 +244,9 @@ export class Engine {
     this.memory = createMemory(shared);
     /** The memory's, until the next allocation. */
     this.buffer = this.memory.buffer;
+    this.#pages = this.buffer.byteLength / PAGE_BYTES;
     this.#words = new Int32Array(this.buffer, 0, LAYOUT.heap / 4);
+    this.#numbers = new Float64Array(this.buffer, 0, LAYOUT.tasks / 8);
     try {
       Atomics.wait(this.#words, 0, 1);
     } catch {
@@ -340,7 +360,7 @@ export class Engine {
   /** @param {number} bytes */
   allocate(bytes) {
     const size = Math.ceil(Math.max(bytes, 1) / ALIGNMENT) * ALIGNMENT;
-    const index = this.#gaps.findIndex(({ start, end }) => end - start >= size);
+    const index = this.#gaps.findIndex((gap) => gap.end - gap.start >= size);
     const gap = this.#gaps[index];
     if (!gap || !this.#reach(gap.start + size + PADDING_BYTES)) {
       throw new RangeError(`${bytes} more bytes do not fit in WebAssembly's memory, which has at most 4 GiB`);
@@ -356,7 +376,7 @@ export class Engine {
 
   /** Growing costs time for every live program, so it takes a quarter more where it can. @param {number} end */
   #reach(end) {
-    const pages = this.buffer.byteLength / PAGE_BYTES;
+    const pages = this.#pages;
     const missing = Math.ceil(end / PAGE_BYTES) - pages;
     if (missing <= 0) {
       return true;
@@ -367,8 +387,10 @@ export class Engine {
       } catch {
         continue;
       }
+      this.#pages += more;
       this.buffer = this.memory.buffer;
       this.#words = new Int32Array(this.buffer, 0, LAYOUT.heap / 4);
+      this.#numbers = new Float64Array(this.buffer, 0, LAYOUT.tasks / 8);
       return true;
     }
     return false;
@@ -382,16 +404,19 @@ export class Engine {
     }
     this.#blocks.delete(address);
     const gaps = this.#gaps;
-    let index = gaps.findIndex(({ start }) => start > address);
-    index = index < 0 ? gaps.length : index;
-    const gap = { start: address, end: address + size };
-    if (gaps[index]?.start === gap.end) {
-      gap.end = gaps.splice(index, 1)[0].end;
+    const end = address + size;
+    let index = 0;
+    while (index < gaps.length && gaps[index].start < address) {
+      index++;
     }
-    if (index > 0 && gaps[index - 1].end === address) {
-      gaps[index - 1].end = gap.end;
+    const before = index > 0 && gaps[index - 1].end === address;
+    const after = index < gaps.length && gaps[index].start === end;
+    if (before) {
+      gaps[index - 1].end = after ? gaps.splice(index, 1)[0].end : end;
+    } else if (after) {
+      gaps[index].start = address;
     } else {
-      gaps.splice(index, 0, gap);
+      gaps.splice(index, 0, { start: address, end });
     }
   }
 
@@ -412,20 +437,18 @@ export class Engine {
     return { id: ++this.#programCount, address, length: binary.length, scratchBytes, entries };
   }
 
-  /**
-   * @param {Int32Array} words
-   * @param {Call} call
-   */
-  #writeCall(words, { size, seed, inputs, results }) {
-    const numbers = new Float64Array(words.buffer, 0, LAYOUT.tasks / 8);
-    words.set(seed, LAYOUT.seed / 4);
-    words.set(size, LAYOUT.size / 4);
-    words.set(results, LAYOUT.results / 4);
-    inputs.forEach(({ address, shape, number }, index) => {
+  /** @param {Call} call */
+  #writeCall({ size, seed, inputs, results }) {
+    const words = this.#words;
+    putWords(words, LAYOUT.seed, seed);
+    putWords(words, LAYOUT.size, size);
+    putWords(words, LAYOUT.results, results);
+    for (let index = 0; index < inputs.length; index++) {
       const record = LAYOUT.inputs + index * LAYOUT.inputBytes;
-      numbers[record / 8] = number;
-      words.set([address, ...shape], record / 4 + 2);
-    });
+      this.#numbers[record / 8] = inputs[index].number;
+      words[(record + LAYOUT.inputAddress) / 4] = inputs[index].address;
+      putWords(words, record + LAYOUT.inputShape, inputs[index].shape);
+    }
   }
 
   /**
@@ -435,6 +458,10 @@ export class Engine {
    * @param {Call} call
    */
   #writeTasks(words, version, call) {
+    if (!Engine.isWorthSharing(version, call.size)) {
+      putWords(words, LAYOUT.tasks, [0, call.size[0], 0, call.size[1], 0, call.size[2], 0]);
+      return 1;
+    }
     const [left, right] = version.margins;
     const tile = [...version.tile, 1];
     const grains = call.size.map((cells, axis) => Math.floor((axis ? cells : cells - left - right) / tile[axis]));
@@ -462,7 +489,7 @@ export class Engine {
    * @param {(task: number) => void} run
    */
   #share(words, count, threads, run) {
-    words[LAYOUT.memoryPages / 4] = this.buffer.byteLength / PAGE_BYTES;
+    words[LAYOUT.memoryPages / 4] = this.#pages;
     words[LAYOUT.taskCount / 4] = words[LAYOUT.unfinished / 4] = count;
     words[LAYOUT.hasFaulted / 4] = 0;
     words[LAYOUT.threads / 4] = threads;
@@ -478,6 +505,16 @@ export class Engine {
     }
   }
 
+  /** @param {number} bytes */
+  #reserveScratch(bytes) {
+    if (bytes > this.#scratch.bytes) {
+      const address = this.allocate(bytes);
+      this.release(this.#scratch.address);
+      this.#scratch = { address, bytes };
+    }
+    return this.#scratch.address;
+  }
+
   /**
    * Gives the first fault as [kind, position, x, y, z], or null. The output is at least one tile.
    * @param {Program} program
@@ -486,33 +523,29 @@ export class Engine {
    * @param {number} callNumber Not 0. Writing it to LAYOUT.cancelledCall ends the call.
    */
   run(program, version, call, callNumber = 1) {
-    const scratch = this.allocate(program.scratchBytes * (this.#starts.length + 1));
+    const scratch = this.#reserveScratch(program.scratchBytes * (this.#starts.length + 1));
     const words = this.#words;
     const entry = program.entries[version.entry];
     words[LAYOUT.call / 4] = callNumber;
-    this.#writeCall(words, call);
+    this.#writeCall(call);
     const count = this.#writeTasks(words, version, call);
     const isShared = count > 1 && call.threads > 1;
-    try {
-      if (isShared) {
-        const { id, address, length, scratchBytes } = program;
-        words.set([id, address, length, version.entry, scratch, scratchBytes], LAYOUT.job / 4);
-        this.#share(words, count, call.threads, (task) => entry(task, scratch));
-      }
-      for (let task = LAYOUT.tasks; task < LAYOUT.tasks + count * LAYOUT.taskBytes; task += LAYOUT.taskBytes) {
-        const fault = (task + LAYOUT.taskFault) / 4;
-        if (!isShared && words[LAYOUT.cancelledCall / 4] !== callNumber) {
-          entry(task, scratch);
-        }
-        if (words[fault] < 0) {
-          throw new Error("the kernel's WebAssembly failed on one of its threads");
-        } else if (words[fault] > 0) {
-          return Array.from(words.subarray(fault, fault + 5));
-        }
-      }
-      return null;
-    } finally {
-      this.release(scratch);
+    if (isShared) {
+      const { id, address, length, scratchBytes } = program;
+      words.set([id, address, length, version.entry, scratch, scratchBytes], LAYOUT.job / 4);
+      this.#share(words, count, call.threads, (task) => entry(task, scratch));
     }
+    for (let task = LAYOUT.tasks; task < LAYOUT.tasks + count * LAYOUT.taskBytes; task += LAYOUT.taskBytes) {
+      const fault = (task + LAYOUT.taskFault) / 4;
+      if (!isShared && words[LAYOUT.cancelledCall / 4] !== callNumber) {
+        entry(task, scratch);
+      }
+      if (words[fault] < 0) {
+        throw new Error("the kernel's WebAssembly failed on one of its threads");
+      } else if (words[fault] > 0) {
+        return Array.from(words.subarray(fault, fault + 5));
+      }
+    }
+    return null;
   }
 }
