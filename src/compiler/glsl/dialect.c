@@ -72,6 +72,10 @@ static const char *pattern(const ir_node *node) {
     if (type == IR_F32 && with_itself[node->op] && node->operands[0] == node->operands[1]) {
         return with_itself[node->op];
     }
+    /* It would multiply by the rounded reciprocal of a constant. */
+    if (type == IR_F32 && node->op == IR_DIVIDE && node->operands[1]->op == IR_CONSTANT) {
+        return "rounded($0 / rounded($1))";
+    }
     return node->nonnegative && ir_operation_of(node->op)->infix ? NULL : patterns[type][node->op];
 }
 

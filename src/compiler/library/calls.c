@@ -66,9 +66,7 @@ static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir
         return in_software(self, "fromUnsigned", IR_F64, a, NULL);
     }
     if (old->op == IR_REMAINDER && b && old->type == IR_F32 && !self->library->unit.has_remainder) {
-        a = convert_in_software(self, a, IR_F64);
-        b = convert_in_software(self, b, IR_F64);
-        return convert_in_software(self, in_software(self, "remainder", IR_F64, a, b), IR_F32);
+        return in_software(self, "remainderOfSingles", IR_F32, a, b);
     }
     return names[old->op] && ir_is_double(a->type) ? in_software(self, names[old->op], old->type, a, b)
                                                    : NULL;

@@ -110,13 +110,13 @@ static bool choose_group(shader_plan *plan, const ir_program *cell, const c_prin
 shader_plan plan_shader(workspace *space, const c_dialect *dialect, const ir_program *lowered,
                         const range *numbers, group_wishes wishes, text_buffer *text) {
     const assumptions assumed = {numbers};
-    const ir_program *cell = optimize(space, lowered, &assumed);
+    const ir_program *cell = multiply_by_reciprocals(space, optimize(space, lowered, &assumed));
     c_printer alone = start_printer_optimized(space, dialect, (number_unit){0}, cell, text);
     check_shader_size(&alone);
     shader_plan plan = {alone, lowered->signature};
     bool is_jammed = choose_group(&plan, cell, &alone, wishes);
     bool unrolls =
-        wishes.packing != PACK_NEVER && inlined_library_size(&alone) <= MOST_GROUP_OPERATIONS / (QUAD * QUAD);
+        wishes.packing != PACK_NEVER && inlined_library_size(&alone) * QUAD * QUAD <= MOST_GROUP_OPERATIONS;
     const ir_program *group = group_cells(space, unrolls ? unroll_for_quads(space, cell) : cell, plan.columns,
                                           plan.rows, is_jammed);
     group = plan.columns > 1 ? optimize(space, group, &assumed) : group;

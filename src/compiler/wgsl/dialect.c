@@ -77,6 +77,10 @@ static const char *pattern(const ir_node *node) {
     if (type == IR_F32 && with_itself[node->op] && node->operands[0] == node->operands[1]) {
         return with_itself[node->op];
     }
+    /* It would multiply by the rounded reciprocal of a constant. */
+    if (type == IR_F32 && node->op == IR_DIVIDE && node->operands[1]->op == IR_CONSTANT) {
+        return "rounded($0 / rounded($1))";
+    }
     /* Dividing by a constant 0 is refused, even where it is never done. */
     bool divides = node->op == IR_DIVIDE || node->op == IR_REMAINDER;
     return type == IR_I32 && divides && ir_is_constant(node->operands[1], 0) ? "0i"

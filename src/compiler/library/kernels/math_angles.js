@@ -13,13 +13,13 @@ function reduceModerate(x) {
   const rough = orderedSum(head, k * second);
   const fused = orderedSum(rough.high, rough.low + fma(k, third, productError(k, second)));
 
-  const a = sum(x - k * (narrow ? 1.57080078125 : 1.5707963267341256), k * (narrow ? 4.454399459064007e-6 : -6.077100506303966e-11));
-  const b = sum(a.high, k * (narrow ? 5.5644377994212846e-11 : -2.0222662487111665e-21));
-  const plain = orderedSum(b.high, a.low + b.low - k * (narrow ? 6.123234262925839e-17 : 8.4784276603689e-32));
+  const a = sum(x - k * 1.5707963267341256, k * -6.077100506303966e-11);
+  const b = sum(a.high, k * -2.0222662487111665e-21);
+  const plain = orderedSum(b.high, a.low + b.low - k * 8.4784276603689e-32);
   return { count, r: !fuses ? plain : compensates ? fused : pair(fma(k, third, fma(k, second, head))) };
 }
 
-const MODERATE_ANGLE = narrow ? (fuses ? 2 ** 16 : 400) : fuses ? 2 ** 30 : 2 ** 20;
+const MODERATE_ANGLE = narrow ? 2 ** 16 : fuses ? 2 ** 30 : 2 ** 20;
 
 // The digits of 2 / pi, enough for the largest float32 and the largest double.
 const SHORT_DIGITS = [0xa2f983, 0x6e4e44, 0x1529fc, 0x2757d1, 0xf534dd, 0xc0db62, 0x95993c, 0x439041];
@@ -62,6 +62,43 @@ function reduceAny(x) {
     [count, high, low] = [large.count, large.r.high, large.r.low];
   }
   return { count, r: pair(high, low) };
+}
+
+// The bits of 2 / pi again, after 26 zeros.
+const WORDS = [0x28, 0xbe60db93, 0x91054a7f, 0x09d5f47d, 0x4d377036, 0xd8a5664f, 0x10e4107f];
+
+// The 96 of them that start at an offset from 0 to 127. A table would be memory, which shaders are slow to index.
+function wordsFrom(offset) {
+  const fromPair = (i) => (offset & 64 ? WORDS[i + 2] | 0 : WORDS[i] | 0);
+  const word = (i) => (offset & 32 ? fromPair(i + 1) : fromPair(i));
+  const shifted = (i) => (word(i) << offset) | ((word(i + 1) >>> 1) >>> ~offset);
+  return { first: shifted(0), second: shifted(1), third: shifted(2) };
+}
+
+// For a shader, which may run both sides of a branch: the magnitude of any float32, with no rare case. Products of
+// integers wrap, and that drops the whole turns.
+function reduceInIntegers(x) {
+  const offset = ((bitsOf(x) >> 23) & 255) - 126;
+  const significand = (bitsOf(x) & 0x7fffff) | 0x800000;
+  const multiple = offset > 127 ? 2 * significand : significand;
+  const { first, second, third } = wordsFrom(Math.min(offset, 127));
+  // The multiple of a number with one word on each side of its point, to within 3.
+  const times = (whole, fraction) =>
+    (Math.imul(multiple, whole) + ((Math.fround(multiple) * Math.fround(fraction >>> 8) * 2 ** -24) | 0) + 1) | 0;
+  // In 2^-30 and in 2^-58 quarter turns. The four bits that they share put the first one right.
+  const coarse = times(first, second);
+  const fine = times((first << 28) | (second >>> 4), (second << 28) | (third >>> 4));
+  const units = ((coarse << 2) >> 2) + ((fine - (coarse << 28) + 2 ** 27) >> 28);
+  const fraction = Math.fround(fine << 4) * 2 ** -32;
+  // Twelve bits of the angle times twelve of pi / 2 are exact.
+  const high = fromBits(bitsOf(Math.fround(units) + fraction) & -4096);
+  const low = Math.fround(units & -64) - high + Math.fround(units & 63) + fraction;
+  const r = orderedSum(high * (1.57080078125 * 2 ** -30), high * (-4.454455103442001e-06 * 2 ** -30) + low * (Math.PI * 2 ** -31));
+  const isReduced = Math.abs(x) < Math.PI / 4;
+  return {
+    count: isReduced ? 0 : (coarse + 2 ** 29) >> 30,
+    r: isReduced ? pair(Math.abs(x), 0) : pair(offset > 128 ? NaN : r.high, r.low),
+  };
 }
 
 // ---- Sine, cosine and tangent ----
@@ -110,21 +147,31 @@ function roughSine(x, quarters) {
   return negatedIf(fma(r * z, fma(z, fma(z, fma(z, 2.6051475e-6, -0.00019809442), 0.0083330665), -0.1666666), r), count << 31);
 }
 
+// For a shader, with quickSine's polynomials. It takes the magnitude of x.
+function plainSine(x, quarters) {
+  const { count, r } = reduceInIntegers(x);
+  const z = r.high * r.high;
+  const sine = r.high + mad(r.high * z, mad(z, mad(z, -0.00019507846, 0.008332106), -0.16666654), r.low);
+  const series = mad(z, mad(z, 2.4432102e-5, -0.0013887308), 0.041666646);
+  const head = orderedSum(1, -0.5 * z);
+  return turned(count + quarters, sine, head.high + mad(z * z, series, extra(head.low - r.high * r.low)));
+}
+
 const QUICK_ANGLE = narrow && fuses && compensates ? 1600 : MODERATE_ANGLE;
 const fusedSine = (x, quarters) => (compensates ? quickSine(x, quarters) : roughSine(x, quarters));
 const usualSine = (x, quarters) => (narrow && fuses ? fusedSine(x, quarters) : sineOf(reduceModerate(x), quarters));
 
 function sin(x) {
-  let result = x === 0 ? x : usualSine(x, 0);
-  if (Math.abs(x) > QUICK_ANGLE) {
+  let result = isPlain ? odd(x, plainSine(x, 0)) : x === 0 ? x : usualSine(x, 0);
+  if (!isPlain && Math.abs(x) > QUICK_ANGLE) {
     result = Math.sin(x);
   }
   return result;
 }
 
 function cos(x) {
-  let result = usualSine(x, 1);
-  if (Math.abs(x) > QUICK_ANGLE) {
+  let result = isPlain ? plainSine(x, 1) : usualSine(x, 1);
+  if (!isPlain && Math.abs(x) > QUICK_ANGLE) {
     result = Math.cos(x);
   }
   return result;
@@ -137,8 +184,8 @@ function tangentOf({ count, r }) {
 }
 
 function tan(x) {
-  let result = x === 0 ? x : tangentOf(reduceModerate(x));
-  if (Math.abs(x) > MODERATE_ANGLE) {
+  let result = isPlain ? odd(x, tangentOf(reduceInIntegers(x))) : x === 0 ? x : tangentOf(reduceModerate(x));
+  if (!isPlain && Math.abs(x) > MODERATE_ANGLE) {
     result = Math.tan(x);
   }
   return result;

@@ -123,9 +123,18 @@ function quickLog(x) {
   return mad(offset, Math.LN2 / 2 ** 23, mad(f * f, series, f));
 }
 
+// Without pairs. ln(1 + f) is f - f^2 / 2 and a rest so small that its roundings hardly count.
+function plainLog(x) {
+  const { exponent, fraction: f } = splitExponent(x);
+  const s = f / (2 + f);
+  const halfSquare = 0.5 * f * f;
+  const rest = s * mad(s * s, cubic(s * s, 2 / 3, 2 / 5, 2 / 7, 2 / 9), halfSquare);
+  return orSpecialLog(x, mad(exponent, LN2_HIGH, mad(exponent, LN2_LOW, rest) - halfSquare + f));
+}
+
 function log(x) {
   const isQuick = narrow && fuses;
-  let result = isQuick ? quickLog(x) : logRarely(x);
+  let result = isQuick ? quickLog(x) : isPlain ? plainLog(x) : logRarely(x);
   if (isQuick && !below(bitsOf(x) - (1 << 23), 254 << 23)) {
     result = Math.log(x);
   }

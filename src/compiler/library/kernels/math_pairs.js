@@ -12,6 +12,9 @@ const {
 } = this.constants;
 const { fma, bitsOf, fromBits, highWord, lowWord, fromWords, below } = this;
 
+// Float32 with neither fma nor doubles, which is all that a shader has.
+const isPlain = narrow && !fuses;
+
 const mad = (a, b, c) => (fuses ? fma(a, b, c) : a * b + c);
 const cubic = (x, a, b, c, d) => mad(x * x, mad(x, d, c), mad(x, b, a));
 const atLeast = (x, limit) => (x < limit ? limit : x);

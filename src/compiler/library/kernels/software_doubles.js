@@ -190,6 +190,24 @@ function remainder(a, b) {
   return withSign(isUndefined ? NOT_A_NUMBER : exponentOf(a) < exponentOf(b) ? magnitudeOf(a) : reduced, signOf(a));
 }
 
+// The same for float32, whose rests fit in one word. It is here because shaders lack it too.
+function remainderOfSingles(a, b) {
+  const [dividendBits, divisorBits] = [bitsOf(a) & ~SIGN_BIT, bitsOf(b) & ~SIGN_BIT];
+  const isUndefined = dividendBits >= 0x7f800000 || divisorBits > 0x7f800000 || divisorBits < 0x800000;
+  const divisor = (divisorBits & 0x7fffff) | 0x800000;
+  let rest = (dividendBits & 0x7fffff) | 0x800000;
+  let gap = isUndefined ? 0 : Math.max((dividendBits >> 23) - (divisorBits >> 23), 0);
+  do {
+    const scale = fromBits((127 + Math.min(gap, DIGIT_BITS)) << 23);
+    const digit = ((Math.fround(rest) / Math.fround(divisor)) * scale - 0.5) | 0;
+    rest = ((rest << Math.min(gap, DIGIT_BITS)) - Math.imul(digit, divisor)) | 0;
+    gap = (gap - DIGIT_BITS) | 0;
+  } while (gap > 0);
+  const reduced = Math.fround(rest < divisor ? rest : rest - divisor) * 2 ** -23 * fromBits(divisorBits & 0x7f800000);
+  const magnitude = isUndefined ? 0x7fc00000 : dividendBits < divisorBits ? dividendBits : bitsOf(reduced);
+  return fromBits(magnitude | (bitsOf(a) & SIGN_BIT));
+}
+
 // Three digits of the root of mantissa * 2^56. Each is the nearest one, so the rest has a sign, and is so small that
 // its low 64 bits are all of it.
 function sqrt(x) {
