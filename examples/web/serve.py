@@ -1,7 +1,9 @@
-"""Serves the current folder with the two headers that give a page shared memory: python3 serve.py [PORT]"""
+"""Serves the playground, or another folder, with the two headers that give a page threads."""
 
-import sys
+import argparse
+from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class IsolatingHandler(SimpleHTTPRequestHandler):
@@ -12,6 +14,13 @@ class IsolatingHandler(SimpleHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8000), IsolatingHandler)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("port", type=int, nargs="?", default=8000)
+    parser.add_argument("--directory", default=str(Path(__file__).resolve().parents[2] / "build/playground"))
+    options = parser.parse_args()
+    if not Path(options.directory).is_dir():
+        parser.error(f"there is no folder {options.directory}; examples/web/build.sh makes the playground's")
+    handler = partial(IsolatingHandler, directory=options.directory)
+    server = ThreadingHTTPServer(("127.0.0.1", options.port), handler)
     print(f"http://127.0.0.1:{server.server_port}/", flush=True)
     server.serve_forever()

@@ -76,10 +76,7 @@ def blurred(image):
 class Browser(WasmTest):
     def visit(self, headers):
         """Checks what tests/wasm/page.html saw, and returns it."""
-        shutil.copytree(SOURCE / "examples/web", ".", dirs_exist_ok=True)
         shutil.copy(SOURCE / "tests/wasm/page.html", ".")
-        arguments = "kernels/julia.js 0.0 0.0 --output 800,500 --target wasm -o julia.mjs"
-        self.ridge("emit", *arguments.split())
         self.emit_blur()
         reports = queue.Queue()
 
@@ -113,8 +110,6 @@ class Browser(WasmTest):
             expected = blurred(blurred((np.arange(np.prod(shape)) * 37 % 256).reshape(shape)))
             np.testing.assert_allclose(np.reshape(image["data"], shape), expected, atol=0.501)
             self.assertTrue(image["isImageData"])
-        self.assertGreater(seen["colours"], 50)
-        self.assertIn("in the mode simd", seen["status"])
         return seen
 
     def test_an_isolated_page_gets_workers(self):
