@@ -1,20 +1,13 @@
 #!/bin/bash
 # Runs tests of the hand-written GPU kernels on Oclgrind, which finds the races and stray accesses that PoCL hides.
-# It reports them only in its log, so the log must stay empty. It is slow, so a test file may have a comment
-# "Oclgrind: PATTERN..." for a few tests that between them launch every kernel. RIDGE_TEST_ALL runs the others too.
+# It reports them only in its log, so the log must stay empty. It is slow, so it runs a short list of tests,
+# unless RIDGE_TEST_ALL is set.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/operators.sh
 source scripts/operators.sh
 
-# Each is a test program and a pattern for its tests.
-checks=()
-for name in $(operator_device_tests) devices; do
-    chosen=$(sed -n 's|^/\* Oclgrind: \(.*\) \*/$|\1|p' "tests/test_$name.c")
-    [[ -n $chosen && ! -v RIDGE_TEST_ALL ]] || chosen='*'
-    read -ra patterns <<<"$chosen"
-    checks+=("${patterns[@]/#/$name:}")
-done
+mapfile -t checks < <(short_device_tests)
 unset RIDGE_TEST_ALL # The tests would take it as a wish for gigabytes.
 
 check() {

@@ -16,3 +16,15 @@ operator_device_tests() {
         if grep -q test_device "tests/test_$name.c"; then echo "$name"; fi
     done
 }
+
+# Prints PROGRAM:PATTERN for a few tests that between them launch every hand-written GPU kernel, for slow tools. A
+# test file names them in a comment, "Oclgrind: PATTERN...". RIDGE_TEST_ALL asks for all its tests.
+short_device_tests() {
+    local name chosen patterns
+    for name in $(operator_device_tests) devices; do
+        chosen=$(sed -n 's|^/\* Oclgrind: \(.*\) \*/$|\1|p' "tests/test_$name.c")
+        [[ -n $chosen && ! -v RIDGE_TEST_ALL ]] || chosen='*'
+        read -ra patterns <<<"$chosen"
+        printf '%s\n' "${patterns[@]/#/$name:}"
+    done
+}

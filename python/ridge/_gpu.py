@@ -100,7 +100,8 @@ class _CuPy:
     """It works on its current device, which `with site.place` sets."""
 
     def site_of(self, array: ArrayLike) -> Site:
-        stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
+        with array.device:
+            stream = sys.modules["cupy"].cuda.get_current_stream().ptr
         return Site(_dlpack_name(array), stream or _DEFAULT_STREAM, False, self, array.device)
 
     def export(self, site: Site, array: ArrayLike) -> object:

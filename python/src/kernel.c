@@ -1,3 +1,5 @@
+/* Kernels: making one from its source, and running or emitting a *call* of it, which is its arguments, its
+ * constants and the size of its output. Numbers become values here, and arrays become views. */
 #include "arrays.h"
 #include "core/random.h"
 

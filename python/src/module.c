@@ -1,3 +1,5 @@
+/* The extension's table of functions, and what they all share: a *holder* keeps a call's temporary objects
+ * until it returns, and a failed status becomes an exception. */
 #include "arrays.h"
 
 void *hold(holder *held, void *object) {

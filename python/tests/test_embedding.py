@@ -1,3 +1,5 @@
+"""Embedding tables: quantizing, lookups and files, against numpy."""
+
 import copy
 import gc
 import os

@@ -218,7 +218,7 @@ def test_other_libraries_are_waited_for(whole, table):
 
 def test_bench_uses_the_gpus_timer_and_ceilings(gpu, random):
     def inputs():
-        return gpu.put(random.integers(0, 1000, (16, 8), np.int32))
+        return gpu.put(random.random((16, 8)).astype(np.float16))
 
     variants = {
         "queued": lambda x: ridge.repeat(x, inner=(1, 2)),
@@ -226,13 +226,13 @@ def test_bench_uses_the_gpus_timer_and_ceilings(gpu, random):
     }
     with gpu.new_stream()[0]:
         result = ridge.bench(
-            variants, lambda x: np.repeat(gpu.get(x), 2, 1), inputs, seconds=0.01, bytes=1536
+            variants, lambda x: np.repeat(gpu.get(x), 2, 1), inputs, seconds=0.01, bytes=768, flops=1e12
         )
     assert [(row["device"], row["status"]) for row in result.results] == [
         (f"{DEVICE}:0", "ok"),
         (f"{DEVICE}:0", "wrong"),
     ]
-    assert result["queued"]["ceiling"] == "L1"
+    assert result["queued"]["ceiling"] == "L1"  # That of arithmetic does not bound float16.
 
 
 def test_bench_can_be_told_the_device(gpu):

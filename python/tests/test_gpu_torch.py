@@ -103,6 +103,16 @@ def test_a_collection_pools_in_one_call():
         assert torch.equal(bags.cuda().pool(*(part.cuda() for part in batch), keys=keys).cpu(), on_host)
 
 
+@pytest.mark.skipif(DEVICE != "cuda", reason="the manual's example names cuda")
+def test_the_manuals_example():
+    x = torch.ones(24, 24, device="cuda")
+    y = ridge.matmul(x, x)  # a CUDA tensor; the call has only been queued
+    table = ridge.EmbeddingTable.quantize(y, bits=32).to("cuda")
+    pooled = table.lookup(torch.tensor([[3, 14]]).cuda())
+    ridge.synchronize()  # raises the error of a bad index, if there was one
+    assert pooled.is_cuda and torch.equal(pooled.cpu(), torch.full((1, 24), 48.0))
+
+
 def test_lazy_negation_and_gradients_are_respected():
     x = torch.arange(6.0).reshape(2, 3).cuda()
     assert torch.equal(ridge.repeat(torch._neg_view(x)).cpu(), -x.cpu())

@@ -1,3 +1,5 @@
+"""`ridge.kernel`: its arguments, results, options and errors."""
+
 import os
 import pickle
 import signal

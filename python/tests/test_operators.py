@@ -1,3 +1,5 @@
+"""`ridge.matmul` and `ridge.repeat`, against numpy."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal

@@ -1,3 +1,5 @@
+/* Contexts: a device, a stream, a pool of threads, and the memory that calls reuse. *Scratch* is working
+ * memory for one call. A *local* context stands in for NULL, on the caller's stack. */
 #include "device/context.h"
 
 #include "core/limits.h"

@@ -57,7 +57,7 @@ set(compile "'${RIDGE_PYTHON}' -IS '${CMAKE_CURRENT_SOURCE_DIR}/stand_in/compile
 foreach(maker ${makers})
     target_link_libraries(${maker}_stand_in PRIVATE stand_in_core)
     target_compile_definitions(${maker}_stand_in_compiler PRIVATE "COMPILE_COMMAND=\"${compile}\"")
-    foreach(name driver streams compilation)
+    foreach(name driver streams timing compilation)
         set(test test_${maker}_${name})
         add_executable(${test} test_${name}.c)
         target_compile_definitions(${test} PRIVATE MAKER="${maker}")

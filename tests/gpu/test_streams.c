@@ -203,6 +203,18 @@ static void calls_can_be_captured_and_replayed(void **state) {
     stand_in_destroy_graph(graph);
 }
 
+static void a_capture_on_another_stream_is_left_alone(void **state) {
+    workbench *bench = *state;
+    void *other = stand_in_create_stream(0);
+    use_device_pointers_on(bench, bench->stream);
+    upload_inputs(bench, 1);
+    stand_in_begin_capture(other);
+    call_everything(bench, bench->device);
+    stand_in_destroy_graph(stand_in_end_capture(other));
+    stand_in_destroy_stream(other);
+    expect_on_device(bench, 1);
+}
+
 static void each_operator_explains_its_own_fault(void **state) {
     workbench *bench = *state;
     use_device_pointers_on(bench, bench->stream);
@@ -253,6 +265,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(calls_with_device_pointers_never_wait, set_up, tear_down),
         cmocka_unit_test_setup_teardown(changing_the_stream_does_not_wait, set_up, tear_down),
         cmocka_unit_test_setup_teardown(calls_can_be_captured_and_replayed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_capture_on_another_stream_is_left_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_operator_explains_its_own_fault, set_up, tear_down),
         cmocka_unit_test_setup_teardown(concurrent_chunks_keep_to_the_hardware_queues, set_up, tear_down),
     };

@@ -1,3 +1,5 @@
+/* Running a *trial*, which is a kernel and its arguments as kernel_trial.h describes them, in each *mode*,
+ * which is a device and one of its variants. */
 #include "support/kernel_trial.h"
 
 #include "core/json.h"

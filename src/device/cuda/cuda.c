@@ -50,7 +50,7 @@ static ridge_status check(device *self, CUresult result, const char *doing) {
 #define CHECKED(self, call, doing) check(self, IN_CONTEXT(self, call), doing)
 
 /* While any thread captures a graph, the driver refuses calls that a replay would not repeat, and spoils the
- * capture. This is for those that rightly happen once, such as loading a program. */
+ * capture. This is for those that rightly happen once, such as loading a program, or on another stream. */
 #define BESIDE_CAPTURE(self, call)                                                                           \
     __extension__({                                                                                          \
         CUstreamCaptureMode mode = CUDA_CAPTURE_RELAXED;                                                     \
@@ -243,15 +243,17 @@ static ridge_status make_pool(device *self) {
 static ridge_status allocate_in_order(device *self, int64_t bytes, void **address) {
     CUdeviceptr pointer = 0;
     TRY(inside(self)->pool ? RIDGE_OK : make_pool(self));
-    TRY(CHECKED(self,
-                MemAllocFromPoolAsync(&pointer, (size_t)bytes, inside(self)->pool, stream_of(self, NULL)),
-                "allocating scratch memory"));
+    CUstream stream = stream_of(self, NULL);
+    TRY(check(
+        self,
+        BESIDE_CAPTURE(self, MemAllocFromPoolAsync(&pointer, (size_t)bytes, inside(self)->pool, stream)),
+        "allocating scratch memory"));
     *address = (void *)(uintptr_t)pointer;
     return RIDGE_OK;
 }
 
 static void release_in_order(device *self, void *address) {
-    IN_CONTEXT(self, MemFreeAsync(pointer_of(address), stream_of(self, NULL)));
+    BESIDE_CAPTURE(self, MemFreeAsync(pointer_of(address), stream_of(self, NULL)));
 }
 
 /* Queued work may still use what is about to go, on any stream, and CUDA does not promise to wait for it. */

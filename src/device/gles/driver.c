@@ -1,3 +1,4 @@
+/* Loading EGL and OpenGL ES, choosing a renderer, and making its context current for each call. */
 #include "device/gles/driver.h"
 
 #include "core/once.h"

@@ -27,8 +27,7 @@ typedef hipDeviceProp_t hip_properties;
 HIP_RENAMED_FUNCTIONS(CHECK_RENAMED)
 
 #define CHECK_ADAPTED(name, result, ...)                                                                     \
-    _Static_assert(__builtin_types_compatible_p(result(*)(__VA_ARGS__), __typeof__(&hip##name)), "hi"        \
-                                                                                                 "p" #name);
+    _Static_assert(__builtin_types_compatible_p(result(*)(__VA_ARGS__), __typeof__(&hip##name)), #name);
 HIP_ADAPTED_FUNCTIONS(CHECK_ADAPTED)
 
 _Static_assert(CUDA_OUT_OF_MEMORY == (int)hipErrorOutOfMemory && CUDA_NO_DEVICE == (int)hipErrorNoDevice &&

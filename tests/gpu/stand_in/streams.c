@@ -217,6 +217,9 @@ CUresult core_MemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CU
 CUresult core_MemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream) {
     MAY_FAIL();
     find(pool, POOL);
+    if (!stream_of(stream)->capture) {
+        require_no_strict_capture();
+    }
     object *memory = NULL;
     CUresult result = allocate_memory(size, &memory);
     if (result == CUDA_SUCCESS) {

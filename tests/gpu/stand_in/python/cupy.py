@@ -22,7 +22,7 @@ class Device:
 cuda = types.SimpleNamespace(
     Device=Device,
     Stream=lambda non_blocking: driver.Stream(_current[-1]),
-    get_current_stream=lambda gpu: types.SimpleNamespace(ptr=driver.current_stream(gpu)),
+    get_current_stream=lambda: types.SimpleNamespace(ptr=driver.current_stream(_current[-1])),
     runtime=types.SimpleNamespace(getDeviceCount=lambda: driver.GPUS),
 )
 
