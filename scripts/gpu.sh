@@ -127,7 +127,7 @@ sanitize_on_gpu() {
 measure() {
     local output=(-o "$built/results/$2.json")
     [[ -z $only_listing ]] || output=(--list)
-    step "$1" "$2" "$built/ridge" bench --device "$RIDGE_TEST_DEVICES" --peers --launches 1 "${@:3}" "${output[@]}"
+    step "$1" "$2" "$built/ridge" bench --device "$RIDGE_TEST_DEVICES" --launches 1 "${@:3}" "${output[@]}"
     tar -C "$built" -czf "$output_folder/results.tar.gz" results
     timeout 15 "$built/ridge" report "$built"/results/*.json -o "$output_folder/report.html" >/dev/null 2>>"$log"
 }
@@ -138,15 +138,16 @@ bench_on_gpu() {
     mkdir "$built/results"
     measure 40 first matmul --filter classic --set size=64 --seconds 0.01
     rehearsal_ends_here
-    measure 60 large-matmul matmul --filter classic --set size=1024,2048,4096
-    measure 50 memory memory --filter levels --filter fma --filter transfers --filter 'chunks/*/mode=sequential'
-    measure 80 lookups embedding --filter serving --set pruned=0 --set bits=4,8,32 --set dim=128 --set bags=16384
+    measure 60 large-matmul matmul --peers --filter classic --set size=1024,2048,4096
+    measure 50 memory memory --peers --filter levels --filter fma --filter transfers --filter 'chunks/*/mode=sequential'
+    measure 80 lookups embedding --peers --filter serving --set rows=1000000 --set pruned=0 --set bits=4,8,32 \
+        --set dim=128 --set bags=8192
     measure 30 map kernels --filter map --set size=67108864
     measure 30 stencil kernels --filter blur --filter heat --set size=4096
-    measure 40 repeat repeat --filter uniform --filter shapes
-    measure 80 matmul matmul --filter peer --filter models
+    measure 40 repeat repeat --peers --filter uniform --filter shapes
+    measure 80 matmul matmul --peers --filter peer --filter models
     measure 60 linear linear --filter llama-decoding --set m=1
-    measure 60 many-tables embedding --filter short
+    measure 60 many-tables embedding --peers --filter short --set bits=4 --set dim=64
     measure 90 kernels kernels --full
 }
 

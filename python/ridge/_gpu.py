@@ -44,7 +44,7 @@ class _Library(Protocol):
 
     def upload(self, site: "Site", array: NDArray[Any]) -> ArrayLike: ...
 
-    def count(self, site: "Site", length: int, step: int) -> ArrayLike:
+    def multiples(self, site: "Site", length: int, step: int) -> ArrayLike:
         """0, step, 2 step and so on."""
 
 
@@ -82,7 +82,7 @@ class _PyTorch:
     def upload(self, site: Site, array: NDArray[Any]) -> ArrayLike:
         return sys.modules["torch"].from_numpy(array.copy()).to(site.place)
 
-    def count(self, site: Site, length: int, step: int) -> ArrayLike:
+    def multiples(self, site: Site, length: int, step: int) -> ArrayLike:
         return sys.modules["torch"].arange(length, device=site.place) * step
 
 
@@ -120,7 +120,7 @@ class _CuPy:
         with site.place:
             return sys.modules["cupy"].asarray(array)
 
-    def count(self, site: Site, length: int, step: int) -> ArrayLike:
+    def multiples(self, site: Site, length: int, step: int) -> ArrayLike:
         with site.place:
             return sys.modules["cupy"].arange(length, dtype=np.int64) * step
 
@@ -156,7 +156,7 @@ class _ArrayApi(NamedTuple):
     def upload(self, site: Site, array: NDArray[Any]) -> ArrayLike:
         return self._functions.asarray(array, device=site.place)
 
-    def count(self, site: Site, length: int, step: int) -> ArrayLike:
+    def multiples(self, site: Site, length: int, step: int) -> ArrayLike:
         return self.upload(site, np.arange(length) * step)
 
 
@@ -257,7 +257,7 @@ def upload(site: Site, array: NDArray[Any]) -> ArrayLike:
 
 
 def even_offsets(site: Site, bags: int, length: int) -> ArrayLike:
-    return site.library.count(site, bags, length)
+    return site.library.multiples(site, bags, length)
 
 
 def synchronize() -> None:

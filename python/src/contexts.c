@@ -139,6 +139,7 @@ static bool begin(native_call *call, const char *name, long threads, call_length
         return false;
     }
     call->context = call->slot->context;
+    call->must_wait = false;
     call->interruptible = length == CALL_LONG && !call->slot->turn && catch_interrupt(call->context);
     call->thread = length == CALL_BRIEF && !call->slot->turn ? NULL : PyEval_SaveThread();
     if (!call->slot->turn) {
@@ -172,8 +173,11 @@ static bool begin_at_site(native_call *call, const holder *held, const char *ask
     if (strcmp(numbered(asked), name) != 0 && strcmp(asked, "cpu") != 0) {
         return refuse("device is '%s', but the arrays are on %s", asked, name);
     }
+    if (!begin(call, name, 0, CALL_USUAL, PyLong_AsVoidPtr(PyTuple_GetItem(held->site, 1)))) {
+        return false;
+    }
     call->must_wait = PyTuple_GetItem(held->site, 2) == Py_True;
-    return begin(call, name, 0, CALL_USUAL, PyLong_AsVoidPtr(PyTuple_GetItem(held->site, 1)));
+    return true;
 }
 
 bool native_begin_operator(native_call *call, const holder *held, PyObject *device_name, const char *resident,

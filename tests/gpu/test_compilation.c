@@ -20,7 +20,7 @@ enum { BUFFER_BYTES = 64 << 20 };
 static int builds;
 static bool may_use_stack; /* A compiled kernel's arrays live there. */
 
-static const bool is_cuda = sizeof MAKER == sizeof "cuda";
+static const bool is_cuda = MAKER[0] == 'c';
 static char last_code[1 << 20];
 
 typedef ridge_status compile_function(const compiler_library *library, const char *source,

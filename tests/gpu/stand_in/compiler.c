@@ -15,7 +15,7 @@ typedef struct {
     char output[MAX_OUTPUT];
 } program;
 
-#define EXPORT_AS(name, function) STAND_IN_API __typeof__(function) name __attribute__((alias(#function)));
+#define EXPORT_AS(name, function) STAND_IN_API __typeof__(function)(name) __attribute__((alias(#function)));
 #define EXPORT(name) EXPORT_AS(nvrtc##name, name) EXPORT_AS(hiprtc##name, name)
 
 static int CreateProgram(program **made, const char *source, const char *name, int header_count,

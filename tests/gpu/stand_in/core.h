@@ -21,8 +21,8 @@ unsigned wave_threads_of(CUdevice gpu);
 CUcontext current_context(void);
 int pushed_contexts(void);
 
-#define REQUIRE(condition) require(condition, #condition, __func__)
-void require(bool holds, const char *what, const char *function);
+#define REQUIRE(condition) ((condition) ? (void)0 : abort_for(#condition, __func__))
+_Noreturn void abort_for(const char *what, const char *function);
 
 /* Starts each function that touches the driver's state, which threads take in turn. */
 #define LOCKED() __attribute__((cleanup(unlock_driver), unused)) const int lock = lock_driver()

@@ -16,11 +16,9 @@ static object *gone_objects;
 static int countdown;
 static bool started;
 
-void require(bool holds, const char *what, const char *function) {
-    if (!holds) {
-        fprintf(stderr, "the stand-in driver's %s requires %s\n", function, what);
-        abort();
-    }
+void abort_for(const char *what, const char *function) {
+    fprintf(stderr, "the stand-in driver's %s requires %s\n", function, what);
+    abort();
 }
 
 int lock_driver(void) {
@@ -80,6 +78,7 @@ object *find(const void *handle, object_kind kind) {
 void destroy(object *found) {
     object **link = &live_objects;
     while (*link != found) {
+        REQUIRE(*link != NULL);
         link = &(*link)->next_live;
     }
     *link = found->next_live;
