@@ -16,7 +16,7 @@ struct context_slot {
     PyThread_type_lock turn; /* NULL on the host. */
     int32_t threads;         /* What was asked for when it was made. */
     bool busy, is_for_pytorch;
-    bool has_queued; /* Calls on the caller's streams may still be running. */
+    bool has_queued; /* Calls on the caller's streams may be running, since a graph can replay them. */
     char device[];
 };
 
@@ -116,7 +116,6 @@ static ridge_status use_host_pointers(context_slot *slot) {
     context->pointers = RIDGE_POINTERS_HOST;
     TRY(ridge_context_set_stream(context, NULL));
     TRY(context->device->backend->synchronize(context->device));
-    slot->has_queued = false;
     return ridge_synchronize(context);
 }
 
@@ -124,7 +123,6 @@ static ridge_status use_host_pointers(context_slot *slot) {
 static ridge_status use_stream(context_slot *slot, void *stream) {
     ridge_context *context = slot->context;
     if (faults_have_arrived(&context->faults)) {
-        slot->has_queued = true;
         TRY_IN(use_host_pointers(slot), "an earlier call on %s", slot->device);
     }
     slot->has_queued = true;
@@ -213,14 +211,11 @@ bool native_end(native_call *call, ridge_status status) {
     return succeeded(status);
 }
 
-/* (device) */
+/* (device). Beginning a call with host pointers is what waits. */
 PyObject *core_synchronize(holder *held, PyObject *const *arguments) {
     native_call call;
-    if (!native_begin(&call, arguments[0], CALL_USUAL)) {
-        return NULL;
-    }
-    call.slot->has_queued = true; /* A graph may have replayed calls since the last wait. */
-    return native_end(&call, use_host_pointers(call.slot)) ? Py_NewRef(Py_None) : NULL;
+    return native_begin(&call, arguments[0], CALL_USUAL) && native_end(&call, RIDGE_OK) ? Py_NewRef(Py_None)
+                                                                                        : NULL;
 }
 
 PyObject *core_set_threads(holder *held, PyObject *const *arguments) {

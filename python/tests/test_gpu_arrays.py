@@ -178,6 +178,10 @@ def test_calls_can_be_captured_in_a_graph(gpu, whole, table):
         ids[:] = gpu.put([5, 7])
         driver.stand_in_replay(graph, handle)
         assert_array_equal(gpu.get(result)[0], table.dequantize()[[5, 7]].sum(0) @ weight)
+        ridge.synchronize()
+        driver.stand_in_replay(graph, handle)
+        table.update([5], np.zeros((1, 8)))  # It comes after the replay.
+        assert queued_on(stream) == 0
         driver.stand_in_destroy_graph(graph)
 
 

@@ -89,9 +89,11 @@ def test_results_have_the_modules_type(expected):
 
 
 def test_traced_models_call_the_operators_on_the_gpu(expected):
-    graph = torch.fx.symbolic_trace(convert(make_model("cuda")))
-    assert "ridge.lookup" in graph.code
-    assert_gives(graph, expected)
+    model = convert(make_model("cuda"))
+    exported = torch.export.export(model, (ids_on("cuda"),)).module()
+    assert "ridge.lookup" in exported.code
+    assert_gives(exported, expected)
+    assert_gives(torch.compile(model, backend="eager", fullgraph=True), expected)
 
 
 def test_a_collection_pools_in_one_call():

@@ -76,6 +76,9 @@ foreach(maker ${makers})
         endif()
     endforeach()
 endforeach()
+if(TEST cuda_compilation)
+    set_tests_properties(cuda_compilation PROPERTIES COST 60) # So that it starts early.
+endif()
 
 # The operators' own tests, on a stand-in whose kernels run. These choices reach what OpenCL does not share, and
 # docs/gpu.md says how to run the rest.

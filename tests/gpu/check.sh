@@ -2,7 +2,7 @@
 # The tests of the GPU backends that are too slow for `./run test`, which must have built everything first:
 #   check.sh hip         AMD's own compiler and runtime
 #   check.sh rehearsal   `./run gpu`, with the kit, on the stand-in driver
-# With no argument it runs both.
+# With no argument it runs both at once.
 set -euo pipefail
 trap 'echo "GPU check: line $LINENO failed: $BASH_COMMAND" >&2' ERR
 cd "$(dirname "$0")/../.."
@@ -84,5 +84,13 @@ rehearse() {
     grep -q 'OUT OF TIME' "$out/bench.log"
 }
 
-[[ ${1-hip} != hip ]] || check_hip
-[[ ${1-rehearsal} != rehearsal ]] || rehearse
+case ${1-both} in
+hip) check_hip ;;
+rehearsal) rehearse ;;
+both)
+    check_hip &
+    rehearse
+    wait $!
+    ;;
+*) say "usage: check.sh [hip | rehearsal]" && exit 2 ;;
+esac

@@ -150,6 +150,7 @@ _libraries = _register()
 _add_device_guard()
 torch.Tensor.to = _to
 torch.Tensor.cuda = lambda tensor, device=None: _to(tensor, f"cuda:{_number(device)}")
+torch._C._cuda_getDevice = lambda: _current[-1]
 torch._C._cuda_getCurrentRawStream = driver.current_stream
 vars(torch.cuda).update(
     _lazy_init=lambda: None,
