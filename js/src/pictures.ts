@@ -5,6 +5,7 @@ import { Resident } from "./resident.ts";
 import { Runner } from "./runner.ts";
 import { Source } from "./source.ts";
 import type { Value } from "./values.ts";
+import { openWebGL2 } from "./webgl2/index.ts";
 
 const PICTURE_CLASSES = [
   "HTMLImageElement",
@@ -14,6 +15,8 @@ const PICTURE_CLASSES = [
   "ImageBitmap",
   "ImageData",
 ];
+
+const HAVE_CURRENT_DATA = 2;
 
 const CONVERTERS = {
   unpack: `function (words) {
@@ -96,6 +99,10 @@ function bytesOf(picture: Picture, width: number, height: number): Uint8ClampedA
 
 /** A list of pictures has one more axis, in front. */
 export function inspectPictures(given: unknown[], name: string, isList: boolean): Value {
+  // Programs start drawing a video before its first frame has come. Until then it is clear, as it is on a page.
+  if (!isList && (given[0] as HTMLVideoElement).readyState < HAVE_CURRENT_DATA) {
+    given = [{ data: new Uint8ClampedArray(4), width: 1, height: 1 }];
+  }
   const [width, height] = sizeOf(given[0] as Picture, name);
   if (!given.every((each): each is Picture => isPicture(each) && `${sizeOf(each, name)}` === `${[width, height]}`)) {
     throw new TypeError(`${name} must hold only images, all of one size`);
@@ -143,6 +150,22 @@ export function readPixels(pixels: Resident, isTopFirst: boolean, isAsync: boole
   }
 }
 
+const painters = new WeakMap<Canvas, Backend>();
+
+/** Programs ask a canvas for WebGL2 themselves, to choose its attributes, whichever back end then computes. */
+function drawThroughWebGL2(pixels: Resident, canvas: Canvas): void | Promise<void> {
+  const painter = painters.get(canvas) ?? openWebGL2({ canvas });
+  painters.set(canvas, painter);
+  return pixels.read(false, (elements) => {
+    const copy = painter.upload("float32", elements.length, (target) => target.set(elements));
+    try {
+      painter.draw?.(copy, pixels.shape[1], pixels.shape[0], canvas);
+    } finally {
+      copy.release();
+    }
+  });
+}
+
 export function draw(pixels: Resident, canvas: Canvas): void | Promise<void> {
   const [height, width] = pixels.shape;
   if (canvas.width !== width || canvas.height !== height) {
@@ -151,8 +174,14 @@ export function draw(pixels: Resident, canvas: Canvas): void | Promise<void> {
   if (!canvas.getContext) {
     return;
   }
-  if (pixels.backend.draw && (pixels.backend.canvas ?? canvas) === canvas) {
-    return pixels.backend.draw(pixels.buffer, width, height, canvas);
+  // A canvas keeps the first kind of context that it is asked for, and refuses the others.
+  const gives = (kind: string) => (canvas as HTMLCanvasElement).getContext(kind);
+  const { backend } = pixels;
+  if (backend.draw && (backend.canvas ? backend.canvas === canvas : gives(backend.mode))) {
+    return backend.draw(pixels.buffer, width, height, canvas);
+  }
+  if (!gives("2d") && gives("webgl2")) {
+    return drawThroughWebGL2(pixels, canvas);
   }
   const context = context2d(canvas);
   const put = (bytes: Bytes) => {

@@ -86,10 +86,7 @@ export class Pictures {
   show(pixels: Memory, width: number, height: number, canvas: Canvas): void {
     const queue = this.#queue;
     const { device } = queue;
-    const context = canvas.getContext("webgpu") as GPUCanvasContext | null;
-    if (!context) {
-      throw new Error("the canvas gives no WebGPU context; it may have another kind already");
-    }
+    const context = canvas.getContext("webgpu") as GPUCanvasContext;
     const format = this.#gpu.getPreferredCanvasFormat();
     if (context.getConfiguration()?.device !== device) {
       context.configure({ device, format, alphaMode: "premultiplied" });

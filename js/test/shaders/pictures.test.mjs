@@ -54,6 +54,21 @@ forEachBackend(({ inPage }) => {
     assert.deepEqual(shown, Array(2).fill([255, 0, 0, 255, 255, 0, 255, 255]));
   });
 
+  test("it and WebAssembly draw on a canvas that has a WebGL2 context already", async () => {
+    const shown = await inPage(async (gpu) => {
+      const shown = [];
+      for (const mode of gpu.mode === "webgl2" ? ["webgl2", "webasm"] : ["webgpu"]) {
+        const canvas = document.createElement("canvas");
+        canvas.getContext("webgl2", { preserveDrawingBuffer: true });
+        const source = "function () { this.color(1, 0, this.thread.y); }";
+        await new GPU({ mode, canvas }).createKernel(source, { graphical: true, output: [1, 2] })();
+        shown.push(shownOn(canvas));
+      }
+      return shown;
+    });
+    shown.forEach((bytes) => assert.deepEqual(bytes, [255, 0, 255, 255, 255, 0, 0, 255]));
+  });
+
   test("every kind of picture is read exactly", async () => {
     const read = await inPage(
       async (gpu, bytes, width, height) => {
@@ -125,13 +140,13 @@ forEachBackend(({ inPage }) => {
     assert.deepEqual(pixels, BYTES);
   });
 
-  test("a video gives its current frame", async () => {
+  test("a video gives its current frame, and is clear before its first", async () => {
     const frames = await inPage(async (gpu) => {
       const canvas = Object.assign(document.createElement("canvas"), { width: 32, height: 16 });
       const context = canvas.getContext("2d");
       const video = Object.assign(document.createElement("video"), { muted: true, srcObject: canvas.captureStream() });
       const kernel = gpu.createKernel("function (p) { return p[this.thread.x * 15][16]; }", { output: [2] });
-      const frames = [];
+      const frames = [flatten(await kernel(document.createElement("video")))];
       void video.play();
       for (const [top, channel] of [
         ["#f00", 0],
@@ -151,6 +166,7 @@ forEachBackend(({ inPage }) => {
       return frames;
     });
     assert.deepEqual(frames, [
+      [0, 0, 0, 0, 0, 0, 0, 0],
       [0, 0, 1, 1, 1, 0, 0, 1],
       [0, 0, 1, 1, 0, 1, 0, 1],
     ]);

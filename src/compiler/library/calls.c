@@ -72,6 +72,30 @@ static ir_node *without_doubles(caller *self, const ir_node *old, ir_node *a, ir
                                                    : NULL;
 }
 
+/* What the library's pow does with a whole exponent from 1 to 63, and so the same bits. */
+static ir_node *power_by_squaring(caller *self, ir_node *square, int exponent) {
+    ir_node *result = NULL;
+    for (; exponent > 0; exponent >>= 1) {
+        if (exponent & 1) {
+            result = result ? in_software(self, "multiply", IR_F64, result, square) : square;
+        }
+        square = exponent > 1 ? in_software(self, "multiply", IR_F64, square, square) : square;
+    }
+    return result;
+}
+
+/* NULL unless a constant operand makes the power far shorter than the library's. */
+static ir_node *short_power(caller *self, const ir_node *old, ir_node *a, ir_node *b) {
+    if (b->op == IR_CONSTANT && b->number >= 1 && b->number < 64 && b->number == (int)b->number) {
+        return power_by_squaring(self, a, (int)b->number);
+    }
+    const ir_node *exponent = old->operands[1];
+    exponent = exponent->op == IR_CONVERT ? exponent->operands[0] : exponent;
+    return ir_is_constant(a, 2) && !ir_is_fraction(exponent->type)
+               ? in_software(self, "twoTo", IR_F64, b, NULL)
+               : NULL;
+}
+
 /* A function in software doubles is thousands of instructions. Unless doubles were asked for, only those are
  * worth it whose results are often whole. */
 static ir_node *math_without_doubles(caller *self, const ir_node *old, ir_node *a, ir_node *b) {
@@ -79,6 +103,10 @@ static ir_node *math_without_doubles(caller *self, const ir_node *old, ir_node *
         [MATH_POW] = true,   [MATH_EXP] = true,  [MATH_LOG] = true,  [MATH_LOG2] = true,
         [MATH_LOG10] = true, [MATH_CBRT] = true, [MATH_HYPOT] = true};
     ir_builder *ir = &self->base.ir;
+    ir_node *power = old->index == MATH_POW && b ? short_power(self, old, a, b) : NULL;
+    if (power) {
+        return power;
+    }
     ir_node model = *old;
     if (is_often_whole[old->index] || ir->program->signature->precision == PRECISION_DOUBLE) {
         /* The rare code of these takes any angle, and the usual code beside it would double its size. */

@@ -68,6 +68,10 @@ value intrinsic_member(lowering *self, built_in object, const syntax *member) {
 
 value call_intrinsic(lowering *self, const intrinsic *callee, const value *arguments, int count,
                      const syntax *where) {
+    /* gpu.js passes this on to GLSL, where it is atan2, and programs rely on that. */
+    if (count == 2 && strcmp(callee->name, "atan") == 0) {
+        callee = find_function(math_functions, "atan2").intrinsic;
+    }
     int wanted = callee->argument_count;
     if (wanted != ANY_COUNT && count != wanted) {
         bool is_math = find_function(math_functions, callee->name).kind == VALUE_INTRINSIC;

@@ -151,6 +151,12 @@ function multiply(a, b) {
   return withSign(isUsual ? usual : isUndefined ? NOT_A_NUMBER : INFINITE, signOf(a) ^ signOf(b));
 }
 
+// For a whole number, an infinity or NaN.
+function twoTo(x) {
+  const biased = exponentOf(x) < 1023 + 11 ? (toInt32(x) + 1023) | 0 : highWord(x) < 0 ? 0 : SPECIAL;
+  return isNotANumber(x) ? x : fromWords(Math.min(Math.max(biased, 0), SPECIAL) << 20, 0);
+}
+
 // Float32 finds a digit of this many bits to within a half.
 const DIGIT_BITS = 18;
 
