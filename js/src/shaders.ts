@@ -24,10 +24,13 @@ export const bytesOf = (dtype: Dtype, length: number): number => length * ARRAYS
 export const quadsOf = (bytes: number): number => Math.max(Math.ceil(bytes / QUAD_BYTES), 1);
 export const numberCount = (layout: ShaderLayout): number => NUMBER_INPUTS + layout.takesFloat.length;
 
+const PACKING = { forGpu: 0, always: 1, never: 2, forProcessor: 3 };
+
 /** The compiler's shader_packing. */
-export const packingOptions = ({ packed }: { packed?: boolean }): number[] => [
-  packed === undefined ? 0 : packed ? 1 : 2,
-];
+export function packingOptions(packed: boolean | undefined, isSoftware: boolean): number[] {
+  const automatic = isSoftware ? PACKING.forProcessor : PACKING.forGpu;
+  return [packed === undefined ? automatic : packed ? PACKING.always : PACKING.never];
+}
 
 /** Fills a shader's `numbers`, which start at byte `start` and are `pitch` bytes apart. */
 export function writeNumbers(

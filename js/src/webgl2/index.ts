@@ -16,7 +16,6 @@ function elementsOf({ dtype, length }: TextureBuffer, memory: ArrayBuffer): Elem
 class WebGL2Backend implements Backend<TextureBuffer> {
   readonly mode = "webgl2";
   readonly target = "glsl";
-  readonly targetOptions = packingOptions;
   readonly device: string;
   readonly isSoftware: boolean;
   readonly canvas: Canvas;
@@ -30,6 +29,10 @@ class WebGL2Backend implements Backend<TextureBuffer> {
     this.isSoftware = isSoftwareName(this.device);
     this.canvas = this.#machine.canvas;
     this.context = this.#machine.gl;
+  }
+
+  targetOptions({ packed }: { packed?: boolean }): number[] {
+    return packingOptions(packed, this.isSoftware);
   }
 
   load(stage: Stage): ShaderProgram {

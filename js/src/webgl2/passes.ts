@@ -27,6 +27,10 @@ export interface Gathering {
   elementBits: number;
 }
 
+/** Some drivers do not see for themselves that a division is a shift. */
+const over = (dividend: string, divisor: number): string =>
+  Number.isInteger(Math.log2(divisor)) ? `${dividend} >> ${Math.log2(divisor)}` : `${dividend} / ${divisor}u`;
+
 /** Takes one result out of the cells that a kernel drew, and lays it out as it lies in memory. */
 export const gather = (shape: Gathering): string => `${HEADING}
 ${Object.entries(shape)
@@ -36,13 +40,13 @@ uniform usampler2D source;
 out uvec4 result;
 
 uint place_of(uint index) {
-  uint cell = index / resultWords;
-  uint row = cell / rowCells;
+  uint cell = ${over("index", shape.resultWords)};
+  uint row = ${over("cell", shape.rowCells)};
   return 4u * rowTexels * row + (cell - row * rowCells) * cellWords + firstWord + index - cell * resultWords;
 }
 
 uvec4 texel_at(uint place) {
-  uint row = (place >> 2) / sourceWidth;
+  uint row = ${over("(place >> 2)", shape.sourceWidth)};
   return texelFetch(source, ivec2((place >> 2) - row * sourceWidth, row), 0);
 }
 
@@ -65,15 +69,20 @@ void main() {
   }
 }`;
 
-/** Fragment n gets the first fault in row n of the source, and its column. */
+/** Fragments run in squares, so a summary of one column would leave half of them idle. */
+export const FAULT_PARTS = 4;
+
+/** Each fragment gets the first fault in its part of its row of the source, and that fault's column. */
 export const FIND_FAULTS = `${HEADING}
 uniform usampler2D source;
 out uvec4 result;
 
 void main() {
+  int width = textureSize(source, 0).x;
+  int first = int(gl_FragCoord.x) * width / ${FAULT_PARTS};
   result = uvec4(0);
-  for (int x = textureSize(source, 0).x - 1; x >= 0; x--) {
-    uint code = texelFetch(source, ivec2(x, gl_FragCoord.x), 0).x;
+  for (int x = (int(gl_FragCoord.x) + 1) * width / ${FAULT_PARTS} - 1; x >= first; x--) {
+    uint code = texelFetch(source, ivec2(x, gl_FragCoord.y), 0).x;
     result = code != 0u ? uvec4(code, x, 0, 0) : result;
   }
 }`;

@@ -4,7 +4,7 @@ import type { Stage } from "../compiler.ts";
 import { countOf, type Dtype } from "../elements.ts";
 import { bytesOf, explainFault, numberCount, quadsOf, type Seed, type ShaderLayout, writeNumbers } from "../shaders.ts";
 import { type Context, fold, type Shader, type Texture } from "./context.ts";
-import { FIND_FAULTS, gather } from "./passes.ts";
+import { FAULT_PARTS, FIND_FAULTS, gather } from "./passes.ts";
 
 interface Layout extends ShaderLayout {
   /** The input on each texture unit. */
@@ -173,23 +173,18 @@ export class ShaderProgram implements Program<TextureBuffer> {
 
   #checkRows(faults: Texture, first: number, count: number): void {
     const context = this.#context;
-    const summary = context.acquire(faults.height, 1);
+    const summary = context.acquire(FAULT_PARTS, faults.height);
     try {
       context.beginTransfer();
       context.usePass(FIND_FAULTS);
       context.bind(0, faults.handle);
       context.drawTo(summary);
-      context.gl.viewport(first, 0, count, 1);
-      context.gl.drawArrays(context.gl.TRIANGLES, 0, 3);
+      context.drawRows(FAULT_PARTS, first, count);
       const words = context.readWords(summary);
-      for (let row = first; row < first + count; row++) {
-        if (words[4 * row]) {
-          throw explainFault(
-            this.#stage,
-            context.name,
-            words[4 * row],
-            this.#cellOf(row * faults.width + words[4 * row + 1]),
-          );
+      for (let part = FAULT_PARTS * first; part < FAULT_PARTS * (first + count); part++) {
+        if (words[4 * part]) {
+          const texel = Math.floor(part / FAULT_PARTS) * faults.width + words[4 * part + 1];
+          throw explainFault(this.#stage, context.name, words[4 * part], this.#cellOf(texel));
         }
       }
     } finally {

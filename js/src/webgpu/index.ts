@@ -10,7 +10,6 @@ import { Queue } from "./queue.ts";
 class WebGPUBackend implements Backend<StorageBuffer> {
   readonly mode = "webgpu";
   readonly target = "wgsl";
-  readonly targetOptions = packingOptions;
   readonly device: string;
   readonly isSoftware: boolean;
   readonly context: GPUDevice;
@@ -24,6 +23,10 @@ class WebGPUBackend implements Backend<StorageBuffer> {
     this.context = device;
     this.#queue = new Queue(device, this.device);
     this.#pictures = new Pictures(this.#queue, gpu);
+  }
+
+  targetOptions({ packed }: { packed?: boolean }): number[] {
+    return packingOptions(packed, this.isSoftware);
   }
 
   load(stage: Stage): ComputeProgram {

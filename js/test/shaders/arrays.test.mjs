@@ -31,6 +31,21 @@ forEachBackend(({ mode, inPage }) => {
     assert.match(seen.code, mode === "webgpu" ? /@compute/ : /^#version 300 es/);
   });
 
+  test("the example of docs/browser.md passes over a software adapter, and says why", async () => {
+    const [squares, logged] = await inPage(async () => {
+      const console = { log: (...words) => (console.text = words.join(" ")) };
+      const gpu = new GPU({ mode: "async" });
+      const square = gpu.createKernel(function (v) {
+        return v[this.thread.x] ** 2;
+      });
+      const squares = await square.setOutput([3])([1, 2, 3]);
+      console.log(square.mode, square.reason);
+      return [squares, console.text];
+    });
+    assert.deepEqual(squares, [1, 4, 9]);
+    assert.match(logged, /^webasm WebGPU is emulated .*; WebGL2 is emulated/);
+  });
+
   test("matmul, packed and unpacked, at sizes that groups of cells do not divide", async () => {
     assertPairs(
       await inPage(async (gpu) => {
@@ -165,6 +180,22 @@ forEachBackend(({ mode, inPage }) => {
           pairs[start] = [actual, board.flat()];
         }
         return pairs;
+      }),
+    );
+  });
+
+  test("a stencil that leaves early at its edges", async () => {
+    assertPairs(
+      await inPage(async (gpu) => {
+        function spread(t) {
+          const { x, y } = this.thread;
+          if (x === 0 || y === 0 || x === this.output.x - 1 || y === this.output.y - 1) {
+            return t[y][x];
+          }
+          return t[y - 1][x] + 2 * t[y + 1][x] + 3 * t[y][x - 1] + 5 * t[y][x + 1];
+        }
+        const t = pattern([5, 12]);
+        return { 12: [flatten(await gpu.createKernel(spread, { output: [12, 5] })(t)), plainly(spread, [12, 5], t)] };
       }),
     );
   });

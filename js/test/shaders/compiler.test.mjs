@@ -12,6 +12,9 @@ import { forEachBackend, TESTS_ALL } from "./support.mjs";
 
 const read = (name) => JSON.parse(readFileSync(`${ROOT}/tests/kernel/${name}`, "utf8"));
 const CASES = read("cases.json");
+const ALL_OF_MATH = CASES.find(({ name }) => name === "all of Math at f64");
+/** SwiftShader takes up to ten seconds to build each of these, for their logarithms in doubles. */
+const SLOW = /logarithms that are rounded|digits are counted with logarithms/;
 // The other mistakes are found before any target is reached.
 const FAULTS = read("mistakes.json").filter(({ error }) => /this loop ran|outside its array|in the cell/.test(error));
 
@@ -80,9 +83,24 @@ forEachBackend(({ inPage }) => {
     });
   });
 
-  for (const trial of CASES.filter(({ name }) => !/at f64|leads to a bit|that are rounded|digits are/.test(name))) {
+  for (const trial of CASES.filter((each) => each !== ALL_OF_MATH && (TESTS_ALL || !SLOW.test(each.name)))) {
     test(`case: ${trial.name}`, async () => assertValues(await run(trial), trial.expect, trial));
   }
+
+  test("all of Math in doubles is too much for one shader", async () => {
+    assert.match((await run(ALL_OF_MATH)).error, /software doubles come to \d+ operations.*use precision f32/);
+  });
+
+  ALL_OF_MATH.source.match(/Math\.\w+\(.*?\)/g).forEach((call, index) => {
+    if (TESTS_ALL || call === "Math.exp(t)") {
+      test(`${call} in doubles`, async () => {
+        const source = `function (v) { const t = v[this.thread.x]; return ${call}; }`;
+        const expected = ALL_OF_MATH.expect.map((cell) => cell[index]);
+        const tolerance = call.includes("pow") ? 2 ** -40 : ALL_OF_MATH.tolerance;
+        assertValues(await run({ ...ALL_OF_MATH, source }), expected, { source, tolerance });
+      });
+    }
+  });
 
   for (const trial of FAULTS) {
     test(`fault: ${trial.source}`, async () => {

@@ -46,36 +46,13 @@ static const char *pattern(const ir_node *node) {
                     [IR_LEADING_ZEROS] = "leading_zeros(uint($0))",
                     [IR_FROM_BITS] = "intBitsToFloat($0)",
                     [IR_FROM_WORDS] = "uvec2($1, $0)"},
-        [IR_F32] = {[IR_ADD] = "rounded($0 + $1)",
-                    [IR_SUBTRACT] = "rounded($0 - $1)",
-                    [IR_MULTIPLY] = "rounded($0 * $1)",
-                    [IR_DIVIDE] = "rounded($0 / $1)",
-                    [IR_MIN] = "minimum($0, $1)",
-                    [IR_MAX] = "maximum($0, $1)",
-                    [IR_NEGATE] = "negate($0)",
-                    [IR_ABS] = "abs($0)",
-                    [IR_FLOOR] = "floor($0)",
-                    [IR_CEIL] = "ceil($0)",
-                    [IR_TRUNC] = "trunc($0)",
-                    [IR_SQRT] = "sqrt($0)",
-                    [IR_TO_INT32] = "to_int32($0)",
-                    [IR_TO_INDEX] = "to_index($0)",
-                    [IR_TO_BITS] = "floatBitsToInt($0)"},
+        [IR_F32] = {[IR_TO_BITS] = "floatBitsToInt($0)"},
         [IR_F64] = {[IR_HIGH_WORD] = "int($0.y)", [IR_LOW_WORD] = "int($0.x)"}};
-    /* The compiler would forget NaN, and take a - a for 0. */
-    static const char *const with_itself[IR_OP_COUNT] = {[IR_SUBTRACT] = "rounded($0 - rounded($0))",
-                                                         [IR_DIVIDE] = "rounded($0 / rounded($0))",
-                                                         [IR_LESS_EQUAL] = "!is_nan($0)",
-                                                         [IR_EQUAL] = "!is_nan($0)",
-                                                         [IR_NOT_EQUAL] = "is_nan($0)"};
+    const char *shared = shader_float_pattern(node);
+    if (shared) {
+        return shared;
+    }
     ir_type type = ir_is_double(node->operands[0]->type) ? IR_F64 : node->operands[0]->type;
-    if (type == IR_F32 && with_itself[node->op] && node->operands[0] == node->operands[1]) {
-        return with_itself[node->op];
-    }
-    /* It would multiply by the rounded reciprocal of a constant. */
-    if (type == IR_F32 && node->op == IR_DIVIDE && node->operands[1]->op == IR_CONSTANT) {
-        return "rounded($0 / rounded($1))";
-    }
     return node->nonnegative && ir_operation_of(node->op)->infix ? NULL : patterns[type][node->op];
 }
 

@@ -98,7 +98,7 @@ enum { QUAD = 4 };
 ir_program *unroll_for_quads(workspace *space, const ir_program *program);
 /* The last pass for a shader. Each load gets one address, which counts elements. If its place in a quad is
  * known it becomes a column of an IR_LOAD_RUNS, whose address counts quads and may be outside the array. */
-ir_program *load_quads(workspace *space, const ir_program *program);
+ir_program *load_quads(workspace *space, const ir_program *program, bool has_groups);
 
 /* Leaves only the control flow that C has without `goto`: a jump ends an arm, ends a trip, or is a `break`.
  * That is a jump to a BLOCK which holds just the innermost loop. A loop's limit becomes an IR_CHECK, after

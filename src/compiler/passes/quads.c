@@ -9,7 +9,7 @@
 #include "core/tensor.h"
 
 enum { DEEPEST_TERM = 3, MOST_TERMS = MAX_ARRAY_RANK << DEEPEST_TERM };
-enum { MOST_UNROLLED_NODES = 80, FEWEST_TRIPS = 8 };
+enum { MOST_UNROLLED_NODES = 80, FEWEST_TRIPS = 8, MOST_EARLY_LOADS = 64 };
 
 static bool has_quads(const ir_input *input) {
     return dtype_size(input->dtype) == 4;
@@ -146,32 +146,80 @@ static ir_node *write_quad_address(ir_rewriter *self, const linear_sum *sum) {
     return ir_binary(&self->ir, IR_AND, write_sum(self, sum, 2), ir_integer(&self->ir, (1 << 30) - 1));
 }
 
+static linear_sum address_of(const ir_input *input, const ir_node *load) {
+    linear_sum sum = {0};
+    uint32_t stride = 1;
+    for (int axis = input->rank - 1; axis >= 0; stride *= (uint32_t)input->shape[axis--]) {
+        add_terms(&sum, load->operands[1 + axis], stride, DEEPEST_TERM);
+    }
+    return sum;
+}
+
+/* It needs no predicate, since the web's shaders may read outside an array. */
+static ir_node *write_quad(ir_rewriter *self, const ir_node *load, const linear_sum *sum) {
+    return ir_add(&self->ir, &(ir_node){IR_LOAD_RUNS, load->type, QUAD, .index = load->index},
+                  (ir_node *[]){ir_boolean(&self->ir, true), write_quad_address(self, sum)}, 2);
+}
+
 static ir_node *address_load(ir_rewriter *self, const ir_node *old) {
     if (old->op != IR_LOAD) {
         return ir_copy(self, old);
     }
     ir_builder *ir = &self->ir;
     const ir_input *input = &ir->program->signature->inputs[old->index];
-    linear_sum sum = {0};
-    uint32_t stride = 1;
-    for (int axis = input->rank - 1; axis >= 0; stride *= (uint32_t)input->shape[axis--]) {
-        add_terms(&sum, old->operands[1 + axis], stride, DEEPEST_TERM);
-    }
+    linear_sum sum = address_of(input, old);
     ir_node *predicate = ir_mapped(self, old->operands[0]);
     if (!has_quads(input) || !is_aligned(&sum)) {
         return ir_add(ir, old, (ir_node *[]){predicate, write_sum(self, &sum, 0)}, 2);
     }
-    ir_node *quad = ir_add(ir, &(ir_node){IR_LOAD_RUNS, old->type, QUAD, .index = old->index},
-                           (ir_node *[]){ir_boolean(ir, true), write_quad_address(self, &sum)}, 2);
+    ir_node *quad = write_quad(self, old, &sum);
     ir_node *element =
         ir_add(ir, &(ir_node){IR_COLUMN, old->type, 1, .index = (int)(sum.constant % QUAD)}, &quad, 1);
     return ir_select(ir, predicate, element, ir_constant_like(ir, element, 0));
 }
 
-static void note_addresses(ir_rewriter *self) {
-    self->ir.program->has_addresses = true;
+/* ---- The pass ---- */
+
+typedef struct {
+    ir_rewriter base;
+    const ir_program *program;
+    int early_loads_left;
+} quad_loader;
+
+static bool has_only_leaves(const linear_sum *sum) {
+    bool all = true;
+    for (int i = 0; i < sum->count; i++) {
+        all &= ir_is_leaf(sum->values[i]);
+    }
+    return all;
 }
 
-ir_program *load_quads(workspace *space, const ir_program *program) {
-    return ir_rewrite(space, program, &(ir_rewriter){address_load, .start = note_addresses});
+/* The cells of a group each have their own copy of a branch, such as a stencil's test for the edge, and
+ * cannot share what they load inside it. So those quads are loaded first, and the builder then reuses them.
+ */
+static void load_early(quad_loader *self, const ir_region *region, bool is_in_branch) {
+    FOR_EACH_NODE(node, region) {
+        if (node->op == IR_IF || node->op == IR_BLOCK) {
+            load_early(self, &node->regions[0], true);
+            load_early(self, &node->regions[1], true);
+        } else if (node->op == IR_LOAD && is_in_branch && self->early_loads_left > 0) {
+            const ir_input *input = &self->program->signature->inputs[node->index];
+            linear_sum sum = address_of(input, node);
+            if (has_quads(input) && is_aligned(&sum) && has_only_leaves(&sum)) {
+                write_quad(&self->base, node, &sum);
+                self->early_loads_left--;
+            }
+        }
+    }
+}
+
+static void start_loading(ir_rewriter *base) {
+    quad_loader *self = (quad_loader *)base;
+    base->ir.program->has_addresses = true;
+    load_early(self, &self->program->body, false);
+}
+
+ir_program *load_quads(workspace *space, const ir_program *program, bool has_groups) {
+    quad_loader self = {{address_load, .start = start_loading}, program, has_groups ? MOST_EARLY_LOADS : 0};
+    return ir_rewrite(space, program, &self.base);
 }

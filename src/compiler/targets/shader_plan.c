@@ -11,7 +11,8 @@ enum {
     MOST_GROUP_OPERATIONS = 2400,
     MOST_TALL_GROUP_OPERATIONS = 100, /* Of one cell. */
     /* A kernel with loops is bound by latency unless it has this many invocations. */
-    PLENTY = 8192
+    PLENTY_FOR_GPU = 8192,
+    PLENTY_FOR_PROCESSOR = 512
 };
 
 void check_shader_size(const c_printer *printer) {
@@ -86,8 +87,9 @@ static bool choose_group(shader_plan *plan, const ir_program *cell, const c_prin
     double trips = most_trips(&alone->program->body);
     bool has_loop = ir_has_loop(&cell->body);
     plan->has_uneven_loops = has_loop && diverges & (DEPENDS_ON_X | DEPENDS_ON_Y);
-    double most_cells = wishes.packing == PACK_IF_PLENTY && has_loop
-                            ? (double)size[0] * (double)size[1] * (double)size[2] / PLENTY
+    double plenty = wishes.packing == PACK_FOR_GPU ? PLENTY_FOR_GPU : PLENTY_FOR_PROCESSOR;
+    double most_cells = wishes.packing != PACK_ALWAYS && has_loop
+                            ? (double)size[0] * (double)size[1] * (double)size[2] / plenty
                             : QUAD * QUAD;
     /* A fault must name its cell, and cells that follow one another add up their trips. */
     bool can_group = wishes.packing != PACK_NEVER && !ir_has_operation(&alone->program->body, IR_CHECK) &&
@@ -120,7 +122,8 @@ shader_plan plan_shader(workspace *space, const c_dialect *dialect, const ir_pro
     const ir_program *group = group_cells(space, unrolls ? unroll_for_quads(space, cell) : cell, plan.columns,
                                           plan.rows, is_jammed);
     group = plan.columns > 1 ? optimize(space, group, &assumed) : group;
-    plan.printer.program = load_quads(space, remove_jumps(space, call_library(&plan.printer.library, group)));
+    group = remove_jumps(space, call_library(&plan.printer.library, group));
+    plan.printer.program = load_quads(space, group, plan.columns > 1);
     plan.has_checks = ir_has_operation(&plan.printer.program->body, IR_CHECK);
     plan.may_be_cut = most_trips(&alone.program->body) * (is_jammed ? 1 : plan.columns) > SAFE_TRIPS;
     note_loads(&plan, &plan.printer.program->body);
@@ -135,4 +138,32 @@ void start_layout(const shader_plan *plan, text_buffer *layout) {
                    ir_reads_double(plan->printer.program, i) ? "false" : "true");
     }
     text_print(layout, "]");
+}
+
+/* ---- Float32 ---- */
+
+const char *shader_float_pattern(const ir_node *node) {
+    static const char *const patterns[IR_OP_COUNT] = {
+        [IR_ADD] = "rounded($0 + $1)",      [IR_SUBTRACT] = "rounded($0 - $1)",
+        [IR_MULTIPLY] = "rounded($0 * $1)", [IR_DIVIDE] = "rounded($0 / $1)",
+        [IR_MIN] = "minimum($0, $1)",       [IR_MAX] = "maximum($0, $1)",
+        [IR_NEGATE] = "negate($0)",         [IR_ABS] = "abs($0)",
+        [IR_FLOOR] = "floor($0)",           [IR_CEIL] = "ceil($0)",
+        [IR_TRUNC] = "trunc($0)",           [IR_SQRT] = "sqrt($0)",
+        [IR_TO_INT32] = "to_int32($0)",     [IR_TO_INDEX] = "to_index($0)"};
+    /* A driver's compiler may forget NaN, and take a - a for 0. */
+    static const char *const with_itself[IR_OP_COUNT] = {[IR_SUBTRACT] = "rounded($0 - rounded($0))",
+                                                         [IR_DIVIDE] = "rounded($0 / rounded($0))",
+                                                         [IR_LESS_EQUAL] = "!is_nan($0)",
+                                                         [IR_EQUAL] = "!is_nan($0)",
+                                                         [IR_NOT_EQUAL] = "is_nan($0)"};
+    if (node->operands[0]->type != IR_F32) {
+        return NULL;
+    }
+    if (with_itself[node->op] && node->operands[0] == node->operands[1]) {
+        return with_itself[node->op];
+    }
+    /* It would also multiply by the rounded reciprocal of a divisor that it knows. */
+    bool has_known_divisor = node->op == IR_DIVIDE && node->operands[1]->op == IR_CONSTANT;
+    return has_known_divisor ? "rounded($0 / rounded($1))" : patterns[node->op];
 }

@@ -13,8 +13,9 @@ enum { PROBE_TRIPS = 3 };
 /* A fault is reported as its position in the source times FAULT_CODES, plus a fault_kind or this. */
 enum { FAULT_LOOPS_CUT = FAULT_KINDS, FAULT_CODES };
 
-/* Whether an invocation gets several cells. PACK_IF_PLENTY leaves enough invocations to fill a GPU. */
-typedef enum { PACK_IF_PLENTY, PACK_ALWAYS, PACK_NEVER } shader_packing;
+/* Whether an invocation gets several cells. PACK_FOR_GPU leaves enough invocations to fill a GPU, and
+ * PACK_FOR_PROCESSOR enough for the few cores of a software adapter. */
+typedef enum { PACK_FOR_GPU, PACK_ALWAYS, PACK_NEVER, PACK_FOR_PROCESSOR } shader_packing;
 
 typedef struct {
     shader_packing packing;
@@ -46,6 +47,10 @@ static inline const shader_plan *plan_of(const c_printer *printer) {
 static inline unsigned fault_code(const ir_node *check) {
     return (unsigned)(check->position * FAULT_CODES + check->index);
 }
+
+/* The pattern of a float32 operation that both languages write alike, or NULL. It calls `rounded` and the
+ * other functions that each language's basics define. */
+const char *shader_float_pattern(const ir_node *node);
 
 /* Opens a JSON object, with the members that every layout has. The caller adds its own, and the `}`. */
 void start_layout(const shader_plan *plan, text_buffer *layout);

@@ -1,3 +1,6 @@
+/* The printer's dialect for WGSL: its literals, the operations that it writes unlike C, and its loads and
+ * stores. A double is a vec2u, low word first. Array elements are cut out of 32-bit *words*, and a buffer
+ * that is read four words at a time holds *quads*. module.c gives each array its place. */
 #include "compiler/wgsl/dialect.h"
 
 #include "core/half.h"
@@ -50,37 +53,14 @@ static const char *pattern(const ir_node *node) {
                     [IR_LEADING_ZEROS] = "countLeadingZeros($0)",
                     [IR_FROM_BITS] = "bitcast<f32>($0)",
                     [IR_FROM_WORDS] = "vec2u(u32($1), u32($0))"},
-        [IR_F32] = {[IR_ADD] = "rounded($0 + $1)",
-                    [IR_SUBTRACT] = "rounded($0 - $1)",
-                    [IR_MULTIPLY] = "rounded($0 * $1)",
-                    [IR_DIVIDE] = "rounded($0 / $1)",
-                    [IR_MIN] = "minimum($0, $1)",
-                    [IR_MAX] = "maximum($0, $1)",
-                    [IR_NEGATE] = "negate($0)",
-                    [IR_ABS] = "abs($0)",
-                    [IR_FLOOR] = "floor($0)",
-                    [IR_CEIL] = "ceil($0)",
-                    [IR_TRUNC] = "trunc($0)",
-                    [IR_SQRT] = "sqrt($0)",
-                    [IR_NOT_EQUAL] = "!($0 == $1)", /* Dawn's != is false of NaN. */
-                    [IR_TO_INT32] = "to_int32($0)",
-                    [IR_TO_INDEX] = "to_index($0)",
-                    [IR_TO_BITS] = "bitcast<i32>($0)"},
+        /* Dawn's != is false of NaN. */
+        [IR_F32] = {[IR_NOT_EQUAL] = "!($0 == $1)", [IR_TO_BITS] = "bitcast<i32>($0)"},
         [IR_F64] = {[IR_HIGH_WORD] = "i32($0.y)", [IR_LOW_WORD] = "i32($0.x)"}};
-    /* The compiler may forget NaN, and take a - a for 0. */
-    static const char *const with_itself[IR_OP_COUNT] = {[IR_SUBTRACT] = "rounded($0 - rounded($0))",
-                                                         [IR_DIVIDE] = "rounded($0 / rounded($0))",
-                                                         [IR_LESS_EQUAL] = "!is_nan($0)",
-                                                         [IR_EQUAL] = "!is_nan($0)",
-                                                         [IR_NOT_EQUAL] = "is_nan($0)"};
+    const char *shared = shader_float_pattern(node);
+    if (shared) {
+        return shared;
+    }
     ir_type type = ir_is_double(node->operands[0]->type) ? IR_F64 : node->operands[0]->type;
-    if (type == IR_F32 && with_itself[node->op] && node->operands[0] == node->operands[1]) {
-        return with_itself[node->op];
-    }
-    /* It would multiply by the rounded reciprocal of a constant. */
-    if (type == IR_F32 && node->op == IR_DIVIDE && node->operands[1]->op == IR_CONSTANT) {
-        return "rounded($0 / rounded($1))";
-    }
     /* Dividing by a constant 0 is refused, even where it is never done. */
     bool divides = node->op == IR_DIVIDE || node->op == IR_REMAINDER;
     return type == IR_I32 && divides && ir_is_constant(node->operands[1], 0) ? "0i"

@@ -199,7 +199,7 @@ void emit_wgsl(workspace *space, const compile_request *request, text_buffer *te
     for_any_numbers.numbers = NULL;
     text_buffer code = {space};
     wgsl_writer self = {0};
-    module_layout layout = write_module(&self, space, &for_any_numbers, PACK_IF_PLENTY, &code);
+    module_layout layout = write_module(&self, space, &for_any_numbers, PACK_FOR_GPU, &code);
     text_print(text,
                "// A compute shader made by Ridge " RIDGE_VERSION ".\n//\n"
                "// Dispatch %" PRId64 " x %" PRId64 " x %" PRId64
