@@ -83,6 +83,15 @@ def test_lookups_take_every_form_of_bag(gpu, table):
     assert_array_equal(unpooled, rows[ids.ravel()])
 
 
+def test_empty_arrays_have_no_address(gpu, table):
+    nothing = gpu.put(np.zeros(0, np.int64))
+    assert_array_equal(gpu.get(table.lookup(nothing, gpu.put([0, 0]))), np.zeros((2, 8)))
+    assert gpu.get(table.lookup(nothing, nothing)).shape == (0, 8)
+    assert gpu.get(ridge.repeat(nothing, inner=3)).shape == (0,)
+    layer = ridge.Linear(np.ones((6, 32)), device=DEVICE)
+    assert gpu.get(layer(gpu.put(np.zeros((0, 32), np.float32)))).shape == (0, 6)
+
+
 def test_a_layer_takes_weights_from_a_gpu(gpu, whole):
     weight, bias, x = whole(6, 32), whole(6), whole(3, 64)
     layer = ridge.Linear(gpu.put(weight), gpu.put(bias), device=DEVICE)

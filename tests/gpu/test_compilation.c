@@ -4,6 +4,7 @@
 #include "stand_in/stand_in.h"
 
 #include "bench/digest.h"
+#include "bench/hold.h"
 #include "core/json.h"
 #include "core/status.h"
 #include "device/context.h"
@@ -261,6 +262,10 @@ static void launch_probes(const workbench *bench) {
     }
     uint64_t digest = 0;
     assert_ok(digest_on_device(bench->context, NULL, bench->in, 1000, &digest));
+    stream_hold hold = {0};
+    assert_ok(hold_begin(&hold, bench->context->device, NULL));
+    hold_end(&hold);
+    hold_release(&hold, bench->context->device);
 }
 
 static void memory_kernels(void **state) {

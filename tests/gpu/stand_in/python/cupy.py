@@ -73,7 +73,8 @@ class ndarray:
     def __dlpack__(self, *, stream):
         assert stream == (driver.current_stream(self.device.id) or 1), "only the current stream is emulated"
         strides = [stride // self.dtype.itemsize for stride in self._view.strides]
-        return driver.capsule(self.device.id, self.data.ptr, self.dtype.name, self.shape, strides)
+        address = self.data.ptr if self._view.size else None
+        return driver.capsule(self.device.id, address, self.dtype.name, self.shape, strides)
 
 
 def empty(shape, dtype):
