@@ -93,6 +93,11 @@ function instantiate(): Exports {
   return exports;
 }
 
+/** A GPU does this when it is made, so that its first kernel need not. */
+export function loadCompiler(): Exports {
+  return (instance ??= instantiate());
+}
+
 /** Copies a string into the compiler's memory. */
 function put(compiler: Exports, text: string): number {
   const bytes = new TextEncoder().encode(text);
@@ -106,7 +111,7 @@ function put(compiler: Exports, text: string): number {
 
 /** Makes one request, and gives its answer with the memory that the answer points into. */
 function ask(source: Source, request: (compiler: Exports, text: number) => number) {
-  const compiler = (instance ??= instantiate());
+  const compiler = loadCompiler();
   let status;
   try {
     compiler.begin();

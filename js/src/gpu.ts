@@ -1,6 +1,7 @@
 // The GPU class: it opens a back end, and makes the kernels that share it.
 import type { Canvas } from "./backend.ts";
 import { choose, is2dContext, isWebGPUAvailable, type ModeName, probeWebGL2 } from "./choose.ts";
+import { loadCompiler } from "./compiler.ts";
 import { Kernel, kernelClassOf } from "./kernel.ts";
 import { createCanvas } from "./pictures.ts";
 import { createPipeline, type Pipeline, type PipelineFunction, type PipelineSettings } from "./pipeline.ts";
@@ -72,6 +73,7 @@ export class GPU {
     this.setFunctions(settings.functions ?? []).setNativeFunctions(settings.nativeFunctions ?? []);
     this.#canvas = settings.canvas ?? (settings.context as { canvas?: Canvas } | undefined)?.canvas ?? null;
     this.#session = new Session(choose(settings.mode || "gpu", settings));
+    loadCompiler();
     this.mode = settings.mode || this.#session.backend.mode;
   }
 

@@ -53,6 +53,10 @@ static int position_of(const lexer *self, const char *at) {
     return (int)(at - self->space->source.text);
 }
 
+static bool starts_with_pair(const char *at, const char pair[static 2]) {
+    return at[0] == pair[0] && at[1] == pair[1];
+}
+
 static size_t match_one_of(const char *at, const char *const *choices, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (*at == *choices[i] && strncmp(at, choices[i], strlen(choices[i])) == 0) {
@@ -95,8 +99,8 @@ static character name_character_at(const char *at) {
 
 static size_t name_length(const char *start) {
     const char *at = start;
-    while (is_in_name(name_character_at(at).code)) {
-        at += name_character_at(at).length;
+    for (character next = name_character_at(at); is_in_name(next.code); next = name_character_at(at)) {
+        at += next.length;
     }
     return (size_t)(at - start);
 }
@@ -152,9 +156,9 @@ static bool skip_space(lexer *self) {
         character next = character_at(at);
         if (is_in(next.code, spaces, COUNT_OF(spaces))) {
             self->at += next.length;
-        } else if (strncmp(at, "//", 2) == 0 || (position_of(self, at) == 0 && strncmp(at, "#!", 2) == 0)) {
+        } else if (starts_with_pair(at, "//") || (position_of(self, at) == 0 && starts_with_pair(at, "#!"))) {
             self->at = find_line_end(at, NULL);
-        } else if (strncmp(at, "/*", 2) == 0) {
+        } else if (starts_with_pair(at, "/*")) {
             const char *end = strstr(at + 2, "*/");
             if (!end) {
                 refuse(self->space, position_of(self, at), "this comment never ends");
@@ -268,7 +272,7 @@ static token read_token(lexer *self) {
     if (is_digit(at[0]) || (at[0] == '.' && is_digit(at[1]))) {
         next.kind = TOKEN_NUMBER;
         length = number_length(at);
-    } else if (name_length(at) > 0) {
+    } else if (is_in_name(name_character_at(at).code)) {
         next.kind = TOKEN_NAME;
         length = name_length(at);
     } else if (*at == '"' || *at == '\'') {

@@ -16,10 +16,6 @@ static const char *const unsupported_keywords[] = {
     "async",      "await", "catch", "class", "delete", "extends", "finally", "import", "in",
     "instanceof", "super", "throw", "try",   "typeof", "with",    "yield",   "..."};
 
-bool token_is(const token *candidate, const char *spelling) {
-    return candidate->kind != TOKEN_STRING && strcmp(candidate->word->text, spelling) == 0;
-}
-
 static bool token_is_among(const token *candidate, const char *const *spellings, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (token_is(candidate, spellings[i])) {

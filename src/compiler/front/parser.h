@@ -5,13 +5,20 @@
 
 #include "compiler/front/syntax.h"
 
+#include <string.h>
+
 typedef struct {
     workspace *space;
     const token *first, *next;
     int depth;
 } parser;
 
-bool token_is(const token *candidate, const char *spelling);
+/* Nearly every comparison fails, and the first character says so without a call. */
+static ALWAYS_INLINE bool token_is(const token *candidate, const char *spelling) {
+    const char *text = candidate->word->text;
+    return *text == *spelling && candidate->kind != TOKEN_STRING && strcmp(text, spelling) == 0;
+}
+
 bool accept_token(parser *self, const char *spelling);
 void expect_token(parser *self, const char *spelling);
 _Noreturn void refuse_token(parser *self, const char *expected);

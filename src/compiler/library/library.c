@@ -14,13 +14,31 @@ typedef struct library_source {
     syntax_tree tree;
 } library_source;
 
-static library_source *parse_source(workspace *space, source_file file) {
-    library_source *source = NEW(space, library_source, 1);
-    source_file kernel_source = space->source;
-    space->source = file;
-    *source = (library_source){file, parse_helpers(space)};
-    space->source = kernel_source;
-    return source;
+/* Parsing takes much of a small kernel's compile time, so each part is parsed alone. */
+static const library_source *parse_part(kernel_library *library, library_part part) {
+    static const char *const math_texts[] = {[PART_EXPONENTIALS] = math_exponentials_js,
+                                             [PART_ANGLES] = math_angles_js,
+                                             [PART_REMAINDER] = math_remainder_js};
+    workspace *space = library->space;
+    if (!library->sources[part]) {
+        source_file kernel_source = space->source;
+        space->source = part == PART_DOUBLES
+                            ? (source_file){"software_doubles.js", software_doubles_js}
+                            : (source_file){"Ridge's math library",
+                                            workspace_format(space, "%s%s", math_pairs_js, math_texts[part])};
+        library_source *source = NEW(space, library_source, 1);
+        *source = (library_source){space->source, parse_helpers(space)};
+        library->sources[part] = source;
+        space->source = kernel_source;
+    }
+    return library->sources[part];
+}
+
+static library_part part_of(const ir_node *node) {
+    static const bool is_of_angles[MATH_COUNT] = {
+        [MATH_SIN] = true,  [MATH_COS] = true,  [MATH_TAN] = true,  [MATH_ASIN] = true,
+        [MATH_ACOS] = true, [MATH_ATAN] = true, [MATH_ATAN2] = true};
+    return node->op != IR_MATH ? PART_REMAINDER : is_of_angles[node->index] ? PART_ANGLES : PART_EXPONENTIALS;
 }
 
 static const ir_program *lower_from(workspace *space, const library_source *source,
@@ -79,13 +97,9 @@ static ir_function describe_math(workspace *space, const ir_node *node) {
 
 const ir_program *lower_math(kernel_library *library, const ir_node *node) {
     workspace *space = library->space;
-    if (!library->math) {
-        const char *text = workspace_format(space, "%s%s%s%s", math_pairs_js, math_exponentials_js,
-                                            math_angles_js, math_remainder_js);
-        library->math = parse_source(space, (source_file){"Ridge's math library", text});
-    }
     ir_function function = describe_math(space, node);
-    return lower_from(space, library->math, math_signature(library, node), keep(space, &function));
+    return lower_from(space, parse_part(library, part_of(node)), math_signature(library, node),
+                      keep(space, &function));
 }
 
 static const ir_program *find_compiled(const kernel_library *library, const ir_function *wanted, int lanes) {
@@ -118,10 +132,9 @@ const ir_program *doubles_function(kernel_library *library, const ir_function *w
     static const ir_signature signature = {.precision = PRECISION_SINGLE};
     workspace *space = library->space;
     const ir_program *known = find_compiled(library, wanted, 1);
-    if (!library->doubles) {
-        library->doubles = parse_source(space, (source_file){"software_doubles.js", software_doubles_js});
-    }
     return known ? known
-                 : add_compiled(library, lower_from(space, library->doubles, &signature, keep(space, wanted)),
-                                1);
+                 : add_compiled(
+                       library,
+                       lower_from(space, parse_part(library, PART_DOUBLES), &signature, keep(space, wanted)),
+                       1);
 }

@@ -12,13 +12,15 @@ typedef struct {
     bool has_fma, has_doubles, has_remainder;
 } number_unit;
 
+typedef enum { PART_EXPONENTIALS, PART_ANGLES, PART_REMAINDER, PART_DOUBLES, LIBRARY_PARTS } library_part;
+
 /* The functions compiled so far for one kernel. Start from `{space, unit, fast_math}`. */
 typedef struct {
     workspace *space;
     number_unit unit;
     bool fast_math;
-    struct library_source *math, *doubles; /* Parsed when first needed. */
-    const ir_program **functions;          /* By their index. Each comes after those that it calls. */
+    struct library_source *sources[LIBRARY_PARTS]; /* Each is parsed when first needed. */
+    const ir_program **functions;                  /* By their index. Each comes after those that it calls. */
     int function_count;
 } kernel_library;
 

@@ -1,3 +1,8 @@
+/* Planning a kernel for WebAssembly's vectors, and writing the function that the engine calls.
+ *
+ * A *version* is one plan of the kernel. Its exported function takes a *task*, which is a box of the output's
+ * cells, and covers each plane of it with *rectangles*: the left border, the interior and the right border.
+ */
 #include "compiler/wasm/assemble.h"
 
 #include "compiler/wasm/legalize.h"

@@ -1,3 +1,5 @@
+/* The bytes of WebAssembly's binary format. Instructions are appended to a function as they are made, and
+ * encode_module then puts the sections around the functions. Numbers are LEB128. */
 #include "compiler/wasm/binary.h"
 
 #include <string.h>
@@ -67,6 +69,11 @@ void put_indexed(wasm_function *function, wasm_opcode opcode, int index) {
 void put_access(wasm_function *function, wasm_opcode opcode, int64_t offset) {
     put_indexed(function, opcode, 0); /* No alignment is promised. */
     append_unsigned(&function->code, (uint64_t)offset);
+}
+
+void put_lane_access(wasm_function *function, wasm_opcode opcode, int64_t offset, int lane) {
+    put_access(function, opcode, offset);
+    append_byte(&function->code, lane);
 }
 
 void put_i32(wasm_function *function, int64_t number) {

@@ -30,6 +30,7 @@ void put(wasm_function *function, wasm_opcode opcode);
 void put_indexed(wasm_function *function, wasm_opcode opcode, int index);
 /* A load or a store, `offset` bytes past its address. */
 void put_access(wasm_function *function, wasm_opcode opcode, int64_t offset);
+void put_lane_access(wasm_function *function, wasm_opcode opcode, int64_t offset, int lane);
 void put_i32(wasm_function *function, int64_t number); /* Its low 32 bits. */
 void put_i64(wasm_function *function, int64_t number);
 void put_bytes(wasm_function *function, wasm_opcode opcode, const void *bytes, size_t size);

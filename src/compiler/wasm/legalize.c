@@ -58,21 +58,37 @@ static ir_node *legalize_integer(ir_rewriter *self, const ir_node *old) {
     }
 }
 
-/* Takes off a multiple of 2^32, which is exact. Infinities become NaN, which WebAssembly converts to 0. */
+static ir_node *truncated_double(ir_builder *ir, ir_node *number) {
+    return ir_convert(ir, number->type == IR_WHOLE ? number : ir_unary(ir, IR_TRUNC, number), IR_F64);
+}
+
+/* The low 32 bits of a whole double below 2^51. WebAssembly's conversions saturate, which takes x86 several
+ * instructions; a sum this large has those bits at the end of its significand. */
+static ir_node *low_bits(ir_builder *ir, ir_node *whole) {
+    ir_node *shifted = ir_binary(ir, IR_ADD, whole, ir_constant_like(ir, whole, 0x1.8p52));
+    return ir_add(ir, &(ir_node){IR_LOW_WORD, IR_I32, whole->lanes}, &shifted, 1);
+}
+
+static ir_node *as_integer(ir_builder *ir, ir_node *number) {
+    return number->lanes > 1 && ir_is_double(number->type) ? low_bits(ir, truncated_double(ir, number))
+                                                           : ir_convert(ir, number, IR_I32);
+}
+
+/* Takes off a multiple of 2^32, which is exact. Infinities become NaN. */
 static ir_node *wrapped(ir_builder *ir, ir_node *number) {
-    number = ir_convert(ir, number->type == IR_WHOLE ? number : ir_unary(ir, IR_TRUNC, number), IR_F64);
+    number = truncated_double(ir, number);
     ir_node *turn = ir_constant_like(ir, number, 0x1p32);
     ir_node *turns =
         ir_unary(ir, IR_FLOOR, ir_binary(ir, IR_MULTIPLY, number, ir_constant_like(ir, number, 0x1p-32)));
     ir_node *rest = ir_binary(ir, IR_SUBTRACT, number, ir_binary(ir, IR_MULTIPLY, turns, turn));
-    ir_node *fits = ir_binary(ir, IR_LESS, rest, ir_constant_like(ir, number, 0x1p31));
-    return ir_convert(ir, ir_select(ir, fits, rest, ir_binary(ir, IR_SUBTRACT, rest, turn)), IR_I32);
+    ir_node *bits = low_bits(ir, rest);
+    return ir_select(ir, ir_binary(ir, IR_LESS, rest, turn), bits, ir_constant_like(ir, bits, 0));
 }
 
 static ir_node *as_index(ir_builder *ir, ir_node *number) {
     ir_node *fits =
         ir_binary(ir, IR_LESS, ir_unary(ir, IR_ABS, number), ir_constant_like(ir, number, 0x1p31));
-    ir_node *index = ir_convert(ir, number, IR_I32);
+    ir_node *index = as_integer(ir, number);
     return ir_select(ir, fits, index, ir_constant_like(ir, index, -1));
 }
 
@@ -122,6 +138,9 @@ static ir_node *legalize_node(ir_rewriter *self, const ir_node *old) {
     if (old->op == IR_CONVERT && old->operands[0]->type == IR_BOOL) {
         ir_node *one = ir_constant_like(ir, old, 1);
         return ir_select(ir, ir_mapped(self, old->operands[0]), one, ir_constant_like(ir, old, 0));
+    }
+    if (old->op == IR_CONVERT && old->type == IR_I32) {
+        return as_integer(ir, ir_mapped(self, old->operands[0]));
     }
     return old->type == IR_I32 && ir_is_lanewise(old) ? legalize_integer(self, old) : ir_copy(self, old);
 }

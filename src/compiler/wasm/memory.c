@@ -142,6 +142,30 @@ static void redirect_to_zeros(const wasm_emitter *self, const place *at) {
     put_indexed(self->function, LOCAL_SET, at->address);
 }
 
+/* Reads each lane straight into the vector. An instruction takes its address from under the vector so far, so
+ * the addresses go on the stack last lane first. */
+static void gather(const wasm_emitter *self, const place *at, int first, int count) {
+    int64_t offsets[WASM_LANES];
+    for (int lane = count - 1; lane >= 0; lane--) {
+        offsets[lane] = push_lane_address(self, at, first + lane);
+    }
+    put_access(self->function, count == WASM_LANES ? V128_LOAD32_ZERO : V128_LOAD64_ZERO, offsets[0]);
+    for (int lane = 1; lane < count; lane++) {
+        put_lane_access(self->function, count == WASM_LANES ? V128_LOAD32_LANE : V128_LOAD64_LANE,
+                        offsets[lane], lane);
+    }
+}
+
+static void convert_lanes(const wasm_emitter *self, const ir_node *node, const place *at, int first,
+                          int count) {
+    for (int lane = first; lane < first + count; lane++) {
+        put_scalar_load(self, at->dtype, push_lane_address(self, at, lane));
+        if (node->lanes > 1) {
+            insert_lane(self, node->type, lane);
+        }
+    }
+}
+
 static void load(const wasm_emitter *self, const ir_node *node, const place *at) {
     bool is_long_integer = at->dtype == RIDGE_INT64 || at->dtype == RIDGE_UINT64;
     bool is_whole_vector =
@@ -154,12 +178,10 @@ static void load(const wasm_emitter *self, const ir_node *node, const place *at)
         if (is_whole_vector) {
             get(self, at->address);
             put_vector_load(self, at, half);
-        }
-        for (int lane = half * lanes_in_half; !is_whole_vector && lane < (half + 1) * lanes_in_half; lane++) {
-            put_scalar_load(self, at->dtype, push_lane_address(self, at, lane));
-            if (node->lanes > 1) {
-                insert_lane(self, node->type, lane);
-            }
+        } else if (node->lanes > 1 && dtype_size(at->dtype) >= 4 && !is_long_integer) {
+            gather(self, at, half * lanes_in_half, lanes_in_half);
+        } else {
+            convert_lanes(self, node, at, half * lanes_in_half, lanes_in_half);
         }
         if (at->predicate && at->predicate->lanes > 1 && !at->is_scattered) {
             push(self, at->predicate, 0);

@@ -1,5 +1,5 @@
-// The Math library, for every target. library.c joins the math_*.js files, and compiles the functions that a
-// kernel needs like any other code. This file has what the others share.
+// The Math library, for every target. library.c puts this file, which has what the others share, before each of the
+// other math_*.js files, and compiles the functions that a kernel needs like any other code.
 //
 // Each function is written once, over numbers that may be float32 or doubles. It gets its last bit right by
 // working in pairs: a rounded number, and what the rounding lost.
