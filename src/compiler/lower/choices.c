@@ -113,6 +113,10 @@ static value select_value(lowering *self, ir_node *condition, value a, value b, 
 
 value lower_conditional(lowering *self, const syntax *node) {
     ir_node *condition = lower_condition(self, node->first);
+    /* Most of the library's choices are between machines, and the side not taken is most of its text. */
+    if (self->is_library && condition->op == IR_CONSTANT) {
+        return lower_expression(self, condition->number != 0 ? node->second : node->third);
+    }
     if (self->is_library) {
         value if_true = lower_expression(self, node->second);
         return select_value(self, condition, if_true, lower_expression(self, node->third), node);
