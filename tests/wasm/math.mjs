@@ -13,6 +13,8 @@ const EXPRESSIONS = [
   "Math.pow(a, b)",
   "a % b",
 ];
+/** These are computed in float32, to 1 ULP, and the others in doubles. */
+const IN_FLOAT32 = /\.(exp|log)\(/;
 const SOURCE = `function (as, bs) { const a = as[this.thread.x], b = bs[this.thread.x]; return [${EXPRESSIONS}]; }`;
 const SPECIAL = [0, 0.5, 1, 2, 3, 10, 1000, Math.PI, Infinity, NaN, 1e-45, 3e38, 5e-324, 1.7e308].flatMap((x) => [
   x,
@@ -64,7 +66,7 @@ for (const [precision, Type, descr, bits, largestExponent, allowed] of [
         const growth =
           precision === "f64" && expression.includes("pow") && error ? Math.abs(Math.log(Math.abs(exact))) / 25 : 0;
         assert.ok(
-          error <= (expression.includes("%") ? 0 : allowed + growth),
+          error <= (expression.includes("%") ? 0 : Math.max(allowed, +IN_FLOAT32.test(expression)) + growth),
           `${expression} of ${a}, ${bs[i]} is ${got}, not ${exact}`,
         );
         worst = Math.max(worst, error);

@@ -73,8 +73,10 @@ static const ir_signature *math_signature(const kernel_library *library, const i
     static const char *const names[] = {"single", "narrow", "fuses", "compensates"};
     bool is_single = node->type == IR_F32;
     bool fuses = library->unit.has_fma && (is_single || library->unit.has_doubles);
-    /* Without fma, pairs of float32 cost more than doubles do. */
-    bool is_narrow = is_single && node->op == IR_MATH && (fuses || !library->unit.has_doubles);
+    /* Without fma, pairs of float32 cost more than doubles do. Only exp and log need none. */
+    bool needs_pairs = node->index != MATH_EXP && node->index != MATH_LOG;
+    bool is_narrow =
+        is_single && node->op == IR_MATH && (fuses || !library->unit.has_doubles || !needs_pairs);
     const bool flags[] = {is_single, is_narrow, fuses, compensates(library, node, is_narrow)};
     ir_input *constants = NEW(library->space, ir_input, COUNT_OF(names));
     for (size_t i = 0; i < COUNT_OF(names); i++) {

@@ -145,7 +145,7 @@ static void redirect_to_zeros(const wasm_emitter *self, const place *at) {
 /* Reads each lane straight into the vector. An instruction takes its address from under the vector so far, so
  * the addresses go on the stack last lane first. */
 static void gather(const wasm_emitter *self, const place *at, int first, int count) {
-    int64_t offsets[WASM_LANES];
+    int64_t offsets[WASM_LANES] = {0};
     for (int lane = count - 1; lane >= 0; lane--) {
         offsets[lane] = push_lane_address(self, at, first + lane);
     }

@@ -12,7 +12,7 @@ const {
 } = this.constants;
 const { fma, bitsOf, fromBits, highWord, lowWord, fromWords, below } = this;
 
-// Float32 with neither fma nor doubles, which is all that a shader has.
+// Float32 without fma. A shader has nothing else, and other machines without fma use it for exp and log.
 const isPlain = narrow && !fuses;
 
 const mad = (a, b, c) => (fuses ? fma(a, b, c) : a * b + c);
