@@ -263,7 +263,8 @@ export class Kernel extends Settings {
       throw new TypeError("the kernel has no output: call setOutput([x, y]), or give the setting `output`");
     }
     if (output.length < 1 || output.length > 3 || !output.every((cells) => Number.isInteger(cells) && cells > 0)) {
-      throw new RangeError(`the output is [${output.join(", ")}]; it must be one to three whole numbers above 0`);
+      const spelt = output.map((cells) => (typeof cells === "string" ? `"${cells}"` : cells));
+      throw new RangeError(`the output is [${spelt.join(", ")}]; it must be one to three whole numbers above 0`);
     }
     return output;
   }

@@ -5,6 +5,7 @@ import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, syml
 import { tmpdir } from "node:os";
 import { after, before, describe, test } from "node:test";
 import { gzipSync } from "node:zlib";
+import { buildSync } from "esbuild";
 import { build } from "vite";
 import { launch, serve } from "./browser.mjs";
 import { listNames, RECORD } from "./names.mjs";
@@ -54,6 +55,21 @@ test("Node ends although workers are waiting, and kernels run in its worker thre
     console.log(gpu.createKernel("function () { return Math.sqrt(this.thread.x); }", { output: [1e6 + 1] })().at(-1) + "");`;
   assert.equal(node("-e", work), "1000");
   assert.equal(node("-e", `new (require("worker_threads").Worker)(${JSON.stringify(work)}, { eval: true })`), "1000");
+});
+
+test("a program survives esbuild's keepNames, which tsx uses", () => {
+  for (const minify of [false, true]) {
+    const outfile = `${folder}/kept.cjs`;
+    buildSync({
+      entryPoints: [`${folder}/bundled.mjs`],
+      bundle: true,
+      keepNames: true,
+      minify,
+      format: "cjs",
+      outfile,
+    });
+    assert.equal(node("-p", 'require("./kept.cjs").sums.join()'), "3,3");
+  }
 });
 
 test("its types check a program, as an ES module and as CommonJS", () => {

@@ -3,9 +3,12 @@ import { GPU, input } from "ridge.js";
 
 function sumOfRow(rows) {
   const clamp = (value) => Math.min(value, this.constants.most);
+  function isPositive(value) {
+    return value > 0;
+  }
   let sum = 0;
   for (let i = 0; i < 2; i++) {
-    if (rows[this.thread.x][i] > 0) {
+    if (isPositive(rows[this.thread.x][i])) {
       sum += clamp(rows[this.thread.x][i]);
     }
   }

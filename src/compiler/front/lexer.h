@@ -9,6 +9,7 @@ typedef struct word {
     struct symbol *symbol; /* What the name means just now, while names are being resolved. */
     struct word *next_in_bucket;
     struct word *exported; /* The name of the variable that stands for `exports.NAME`, if there is one. */
+    bool names_function;   /* The parser has seen `function NAME`. */
 } word;
 
 typedef enum { TOKEN_END, TOKEN_NAME, TOKEN_PUNCTUATION, TOKEN_NUMBER, TOKEN_STRING } token_kind;

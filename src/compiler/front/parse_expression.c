@@ -105,6 +105,9 @@ static syntax *parse_function(parser *self, syntax *function) {
         refuse(self->space, self->next->position, "generators are not supported in kernels");
     }
     function->word = token_is(self->next, "(") ? NULL : expect_name(self);
+    if (function->word) {
+        function->word->names_function = true;
+    }
     expect_token(self, "(");
     parse_list(self, function, ")", parse_assignment);
     function->first = parse_block(self);
@@ -222,6 +225,17 @@ static syntax *parse_suffix(parser *self) {
     return suffix;
 }
 
+/* esbuild's keepNames, which tsx turns on, passes each inner function through a helper: `__name(f, "f")`. The
+ * helper gives the function back. It is outside the kernel's text, and a minifier renames it. */
+static bool only_names_function(const syntax *call) {
+    if (call->kind != SYNTAX_CALL || call->first->kind != SYNTAX_NAME || call->item_count != 2) {
+        return false;
+    }
+    const syntax *named = call->items[0];
+    return call->items[1]->kind == SYNTAX_STRING &&
+           (named->kind == SYNTAX_FUNCTION || (named->kind == SYNTAX_NAME && named->word->names_function));
+}
+
 static syntax *parse_postfix(parser *self) {
     if (accept_token(self, "new") && !strstr(self->next->word->text, "Array")) {
         refuse(self->space, self->next[-1].position, "'new' is not supported in kernels, except for arrays");
@@ -237,7 +251,7 @@ static syntax *parse_postfix(parser *self) {
                             node->first->kind == SYNTAX_NUMBER;
         suffix->first = is_lost_this ? new_syntax(self, SYNTAX_THIS) : node;
         suffix->position = suffix->kind == SYNTAX_CALL ? node->position : suffix->position;
-        node = measure_height(self, suffix);
+        node = only_names_function(suffix) ? suffix->items[0] : measure_height(self, suffix);
     }
     return node;
 }

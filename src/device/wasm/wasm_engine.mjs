@@ -99,23 +99,25 @@ function work({ memory, thread, layout, spins }, runTasks) {
   /** @type {Map<number, Entries>} */
   const programs = new Map();
   let pages = 0;
-  /** @param {number} task */
-  const run = (task) => {
-    if (pages !== words[layout.memoryPages / 4]) {
-      pages = memory.grow(0); // Makes this thread see what another has added.
-    }
-    const [id, address, length, entry, scratch, share] = new Uint32Array(words.buffer, layout.job, 6);
-    let entries = programs.get(id);
-    if (!entries) {
-      const module = new WebAssembly.Module(new Uint8Array(memory.buffer, address, length).slice());
-      entries = /** @type {Entries} */ (new WebAssembly.Instance(module, { env: { memory } }).exports);
-      if (programs.size === KEPT_PROGRAMS) {
-        programs.clear();
+  // A bundler that keeps names would wrap a named function in a helper of its own, which a worker lacks.
+  const [run] = [
+    (/** @type {number} */ task) => {
+      if (pages !== words[layout.memoryPages / 4]) {
+        pages = memory.grow(0); // Makes this thread see what another has added.
       }
-      programs.set(id, entries);
-    }
-    entries[entry](task, scratch + thread * share);
-  };
+      const [id, address, length, entry, scratch, share] = new Uint32Array(words.buffer, layout.job, 6);
+      let entries = programs.get(id);
+      if (!entries) {
+        const module = new WebAssembly.Module(new Uint8Array(memory.buffer, address, length).slice());
+        entries = /** @type {Entries} */ (new WebAssembly.Instance(module, { env: { memory } }).exports);
+        if (programs.size === KEPT_PROGRAMS) {
+          programs.clear();
+        }
+        programs.set(id, entries);
+      }
+      entries[entry](task, scratch + thread * share);
+    },
+  ];
   for (;;) {
     const round = Atomics.load(words, layout.round / 4);
     if (thread < words[layout.threads / 4]) {
