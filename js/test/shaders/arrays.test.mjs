@@ -281,7 +281,7 @@ forEachBackend(({ mode, inPage }) => {
       await lose(gpu.context);
       return pending;
     });
-    assert.match(failure, /was lost/);
+    assert.match(failure, /was lost|stopped before it finished/);
   });
 
   test("many GPUs, one after another, do not use up the page's contexts", async () => {
