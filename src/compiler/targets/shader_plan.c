@@ -91,12 +91,14 @@ static bool choose_group(shader_plan *plan, const ir_program *cell, const c_prin
     double most_cells = wishes.packing != PACK_ALWAYS && has_loop
                             ? (double)size[0] * (double)size[1] * (double)size[2] / plenty
                             : QUAD * QUAD;
+    /* Cells that run in turn can still share the loads that no loop holds. */
+    bool gains_in_turn = wishes.needs_columns || !has_loop;
     /* A fault must name its cell, and cells that follow one another add up their trips. */
-    bool can_group = wishes.packing != PACK_NEVER && !ir_has_operation(&alone->program->body, IR_CHECK) &&
-                     operations * wishes.most_columns <= MOST_GROUP_OPERATIONS &&
-                     size[0] >= wishes.most_columns && most_cells >= wishes.most_columns &&
-                     (can_jam || (wishes.needs_columns && cell->local_count == 0 &&
-                                  trips * wishes.most_columns <= SAFE_TRIPS));
+    bool can_group =
+        wishes.packing != PACK_NEVER && !ir_has_operation(&alone->program->body, IR_CHECK) &&
+        operations * wishes.most_columns <= MOST_GROUP_OPERATIONS && size[0] >= wishes.most_columns &&
+        most_cells >= wishes.most_columns &&
+        (can_jam || (gains_in_turn && cell->local_count == 0 && trips * wishes.most_columns <= SAFE_TRIPS));
     plan->columns = can_group ? wishes.most_columns : 1;
     plan->rows = 1;
     if (can_group && can_jam && !(diverges & DEPENDS_ON_Y) && operations <= MOST_TALL_GROUP_OPERATIONS &&
