@@ -67,14 +67,14 @@ async function comparePipelines(side) {
   await Promise.all(solvers.map(({ gpu }) => gpu.destroy()));
 }
 
-/** Each in a new process, where nothing has been compiled. @param {string} library */
-function timeFirstResult(library) {
+/** Each in a new process, where nothing has been compiled. @param {string} library @param {string} cell */
+function timeFirstResult(library, cell) {
   const script = `
     const times = [performance.now()];
     const gpu = new (require(${JSON.stringify(load.resolve(library))}).GPU)({ mode: "webasm" });
     times.push(performance.now());
-    for (const source of ["function (a, b) { return a[this.thread.x] * 2 + b; }", "function (a, b) { return a[0] - b; }"]) {
-      gpu.createKernel(source, { output: [64] })(new Float32Array(64), 0.5);
+    for (const sign of ["+", "-"]) {
+      gpu.createKernel("function (a, b) { return ${cell} " + sign + " b; }", { output: [64] })(new Float32Array(64), 0.5);
       times.push(performance.now());
     }
     console.log(JSON.stringify(times.slice(1).map((time, i) => time - times[i])));`;
@@ -87,7 +87,9 @@ const bundle = readFileSync(`${PACKAGE}/dist/ridge.min.js`);
 console.log(
   `ridge.min.js: ${Math.round(bundle.length / 1000)} kB, or ${Math.round(gzipSync(bundle).length / 1000)} with gzip`,
 );
-console.log(`ridge.js: ${timeFirstResult(PACKAGE)}\ngpu.js: ${timeFirstResult("gpu.js")}`);
+for (const cell of ["a[this.thread.x] * 2", "Math.sin(a[this.thread.x])"]) {
+  console.log(`${cell}\n  ridge.js: ${timeFirstResult(PACKAGE, cell)}\n  gpu.js: ${timeFirstResult("gpu.js", cell)}`);
+}
 for (const side of [64, 256, 512]) {
   await comparePipelines(side);
 }
