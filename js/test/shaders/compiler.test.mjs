@@ -56,7 +56,7 @@ function assertValues({ values, error }, expected, { source, tolerance = 0 }) {
   });
 }
 
-forEachBackend(({ inPage }) => {
+forEachBackend(({ mode, inPage }) => {
   const run = (trial) => inPage((gpu, given) => runTrial(gpu, given), trial);
   const runOnWebAssembly = (trial) =>
     inPage((_, given) => runTrial(new GPU({ mode: "webasm", threads: 1 }), given), trial);
@@ -92,7 +92,8 @@ forEachBackend(({ inPage }) => {
   });
 
   ALL_OF_MATH.source.match(/Math\.\w+\(.*?\)/g).forEach((call, index) => {
-    if (TESTS_ALL || call === "Math.exp(t)") {
+    // Through WebGL2, SwiftShader takes minutes to build some of these.
+    if ((TESTS_ALL && mode === "webgpu") || call === "Math.exp(t)") {
       test(`${call} in doubles`, async () => {
         const source = `function (v) { const t = v[this.thread.x]; return ${call}; }`;
         const expected = ALL_OF_MATH.expect.map((cell) => cell[index]);
