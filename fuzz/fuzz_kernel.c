@@ -7,6 +7,7 @@
 #include "compiler/lower/lower.h"
 #include "compiler/signature.h"
 #include "compiler/specialization.h"
+#include "compiler/targets/interpreter.h"
 #include "core/random.h"
 
 #include <math.h>
