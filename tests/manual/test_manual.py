@@ -28,7 +28,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 # What is tested is that an example works, so benchmarks get their smallest sizes and next to no time.
 BRIEF_RIDGE = """#!/bin/bash
-[[ $1 != bench ]] || set -- "$@" --quick --launches 1 --seconds 0.001
+[[ $1 != bench || $* == *--profile* ]] || set -- "$@" --quick --launches 1 --seconds 0.001
 exec {} "$@"
 """
 BUILD_AND_RUN = "cc -Wall -Werror example.c $(pkg-config --cflags --libs ridge) -lm && ./a.out"
