@@ -18,7 +18,7 @@ ridge_status bench_list(supervisor *self, json_t *results, json_t **jobs);
 ridge_status bench_check_choice(const bench_options *options, const json_t *const *lists, int count);
 
 /* Fills a document from results_create. After RIDGE_CANCELLED it has the rows so far, and is not complete. */
-ridge_status bench_run(supervisor *self, json_t *results);
+ridge_status bench_run(supervisor *runner, json_t *results);
 
 /* Users' code is on one thread unless it says otherwise, and its ceilings must be too. */
 enum { USERS_THREADS = 1 };
