@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { CONTROL_STEPS = 8 << 10, CONTROL_CHAINS = 8, CONTROL_TRIES = 5 };
+enum { CONTROL_STEPS = 2 << 10, CONTROL_TRIES = 5 };
 
 /* The number that follows `skipped` words at the start of a file, or 0. It allocates nothing. */
 static double read_word(const char *path, int skipped) {
@@ -49,16 +49,12 @@ double stolen_share(double reading, double seconds) {
     return fmin(fmax(read_stolen_seconds() - reading - 1.001 * doubt, 0) / seconds, 1);
 }
 
-/* Enough separate chains to fill the core, so that sharing it shows. */
-static double time_arithmetic(void) {
-    uint64_t chains[CONTROL_CHAINS] = {0};
+/* Instructions that do nothing run as fast as the core can issue them. Two threads on a core issue in turns,
+ * so sharing slows these by half or more, where arithmetic would lose little. */
+static double time_issuing(void) {
     const double start = now_seconds();
-    for (uint64_t step = 0; step < CONTROL_STEPS; step++) {
-        UNROLL
-        for (int i = 0; i < CONTROL_CHAINS; i++) {
-            chains[i] = (chains[i] ^ step) + 1;
-            __asm__ volatile("" : "+r"(chains[i]));
-        }
+    for (int step = 0; step < CONTROL_STEPS; step++) {
+        __asm__ volatile(".rept 64\nnop\n.endr");
     }
     return now_seconds() - start;
 }
@@ -66,7 +62,7 @@ static double time_arithmetic(void) {
 double time_control(void) {
     double seconds[CONTROL_TRIES];
     for (int i = 0; i < CONTROL_TRIES; i++) {
-        seconds[i] = time_arithmetic();
+        seconds[i] = time_issuing();
     }
     return estimate_median(seconds, CONTROL_TRIES).median;
 }

@@ -14,6 +14,6 @@ double read_stolen_seconds(void);
 /* The share of `seconds` that is sure to have been stolen since that reading. */
 double stolen_share(double reading, double seconds);
 
-/* Times the control: some microseconds of arithmetic that never changes. A lower clock slows it, and so does
+/* Times the control: some microseconds of instructions that never change. A lower clock slows it, and so does
  * a busy thread on the same core, which may be another virtual machine's. */
 double time_control(void);
