@@ -68,7 +68,8 @@ def assert_held_by(path, block):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("examples").symlink_to(SOURCE / "examples")
+    for name in "examples", "include", "src":
+        Path(name).symlink_to(SOURCE / name)
     Path("bin").mkdir()
     Path("bin/ridge").write_text(BRIEF_RIDGE.format(shutil.which("ridge")))
     Path("bin/ridge").chmod(0o755)
