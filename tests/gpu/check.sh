@@ -36,7 +36,8 @@ make_bare_machine() {
     # Neither CMake nor the loader finds the system's copies of the kit's libraries, or LLVM.
     local ignored=(/usr/include {,/usr}/lib/*-linux-gnu /usr/lib/llvm-*/{include,lib})
     echo "set(CMAKE_IGNORE_PATH ${ignored[*]})" >"$scratch/hide.cmake"
-    cc -shared -fPIC tests/gpu/hidden_libraries.c -o "$scratch/hide.so"
+    local hidden='?(/usr)/lib?(/*)/lib@(cmocka.so|cpuinfo.so|hwloc.so|jansson.so|png16.so|LLVM)*'
+    cc -shared -fPIC -DHIDDEN="\"$hidden\"" tests/install/hidden_libraries.c -o "$scratch/hide.so"
     # Most of a build's time goes on files that need nothing from the kit, and those have been compiled already.
     cat >"$scratch/reuse" <<EOF
 #!/bin/bash

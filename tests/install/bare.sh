@@ -5,7 +5,9 @@ trap 'echo "bare check: line $LINENO failed: $BASH_COMMAND" >&2' ERR
 bin=$(cd "$1" && pwd)/bin
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cc -shared -fPIC "$(dirname "$0")/hidden_libraries.c" -o "$scratch/hide.so"
+# The wheel's own copies have a hash before the ".so", so they do not match.
+hidden='*lib@(cpuinfo.so|hwloc.so|jansson.so|png16.so|udev.so|LLVM)*'
+cc -shared -fPIC -DHIDDEN="\"$hidden\"" "$(dirname "$0")/hidden_libraries.c" -o "$scratch/hide.so"
 cd "$scratch"
 export LD_AUDIT=$scratch/hide.so
 
